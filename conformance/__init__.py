@@ -1,0 +1,1 @@
+"""Checks for backends, gradient rules and models."""

@@ -1,0 +1,1 @@
+"""Reverse-mode differentiation: the registry, the tape, and the transforms on top."""

@@ -1,0 +1,155 @@
+"""Functions that bring their own gradient."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial, wraps
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from unified._autodiff.recording import check_count, fitting_gradient
+from unified._errors import DTypeError, GradientError
+from unified._interface.context import Handles, Operation, TensorHandle
+from unified._interface.dtypes import DIFFERENTIABLE
+from unified._interface.frames import Frame
+from unified._interface.shapes import Shape
+from unified._interface.wrapper import WrapperContext
+from unified._primitives.markers import CUSTOM_GRADIENT, STOP_GRADIENT
+from unified._support.trees import Structure, flatten
+from unified._tensor.conversion import as_tensor, is_array
+from unified._tensor.dispatch import apply_many, copy
+from unified._tensor.tensor import Tensor, box
+
+if TYPE_CHECKING:
+    from unified._graph.graph import Graph
+
+
+def custom_gradient(fn: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callable[..., Any]:
+    """Give a function a gradient of its own: `fn` returns `(outputs, backward)`.
+
+    `backward` takes a gradient per output, and returns a list with one per positional argument,
+    or None for none. Higher orders differentiate `backward`. It is a `GradientError` for `fn` to
+    use a followed tensor that is not among its positional arguments.
+    """
+    if not callable(fn):
+        raise DTypeError(f"custom_gradient: expected a function; got {type(fn).__name__}.")
+    label = getattr(fn, "__name__", type(fn).__name__)
+
+    @wraps(fn)
+    def with_custom_gradient(*args: Any, **kwargs: Any) -> Any:
+        leaves, structure = flatten(args)
+        inputs = {
+            index: copy(as_tensor(label, leaf))
+            for index, leaf in enumerate(leaves)
+            if is_array(leaf) or isinstance(leaf, float)
+        }
+        given = [box(inputs[i]._handle) if i in inputs else x for i, x in enumerate(leaves)]
+
+        with _Enclosure(x._handle for x in inputs.values()) as enclosure:
+            result = fn(*structure.unflatten(given), **kwargs)
+            if not (isinstance(result, tuple | list) and len(result) == 2 and callable(result[1])):
+                raise GradientError(
+                    f"{label}: a function with a custom gradient must return (outputs, backward); "
+                    f"got {type(result).__name__}."
+                )
+            returned, output_structure = flatten(result[0])
+            raw = [copy(as_tensor(label, leaf)) for leaf in returned]
+
+        shapes = {index: x.shape for index, x in inputs.items()}
+        spread = isinstance(result[0], tuple | list)
+        backward = partial(_flat_backward, label, result[1], structure, shapes)
+        outputs = apply_many(
+            CUSTOM_GRADIENT,
+            *raw,
+            *inputs.values(),
+            *map(box, enclosure.foreign.values()),
+            count=len(raw),
+            arity=len(inputs),
+            label=label,
+            backward=partial(_with_output_trees, backward, output_structure, spread),
+        )
+        for leaf, output in zip(returned, outputs, strict=True):
+            # `backward` may close over a result. Higher orders then need its custom gradient too.
+            if type(leaf) is Tensor and leaf._handle._serial in enclosure.made:
+                leaf._handle = output._handle
+        return output_structure.unflatten([copy(output) for output in outputs])
+
+    return with_custom_gradient
+
+
+def _with_output_trees(
+    backward: Callable[..., Any], outputs: Structure, spread: bool, *gradients: Tensor
+) -> Any:
+    tree = outputs.unflatten(gradients)
+    return backward(*tree) if spread else backward(tree)
+
+
+def _flat_backward(
+    label: str,
+    backward: Callable[..., Any],
+    arguments: Structure,
+    shapes: dict[int, Shape],
+    *gradients: Any,
+) -> list[Tensor | None]:
+    """Call the user's function, and return a gradient for each leaf that `shapes` lists."""
+    results = backward(*gradients)
+    check_count(label, results, arguments.num_children)
+    flat: list[Any] = []
+    for argument, result in zip(arguments.children(), results, strict=True):
+        try:
+            flat += (
+                [None] * argument.num_leaves if result is None else argument.flatten_up_to(result)
+            )
+        except ValueError as error:
+            raise GradientError(
+                f"{label}: a gradient must be a tree like its argument: {error}"
+            ) from None
+    return [
+        None if flat[index] is None else fitting_gradient(label, flat[index], shape)
+        for index, shape in shapes.items()
+    ]
+
+
+class _Enclosure(WrapperContext):
+    """Notes which values a function makes, and which it takes from elsewhere."""
+
+    name = "custom_gradient"
+    _built_in: ClassVar[bool] = True
+
+    def __init__(self, arguments: Iterable[TensorHandle]) -> None:
+        super().__init__()
+        self.made: set[int] = set()
+        self.foreign: dict[int, TensorHandle] = {}
+        self._arguments = {handle._serial for handle in arguments}
+
+    def wrap(self, operation: Operation) -> Operation:
+        return _Noting(self, operation)
+
+    def note(self, inputs: Iterable[TensorHandle], outputs: Handles) -> Handles:
+        for handle in inputs:
+            if handle.dtype in DIFFERENTIABLE and not self._owns(handle):
+                self.foreign[handle._serial] = handle
+        self.made.update(handle._serial for handle in outputs)
+        return outputs
+
+    def _owns(self, handle: TensorHandle) -> bool:
+        return handle._serial in self.made or handle._serial in self._arguments
+
+    def _run_graph(self, layer: Frame, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
+        assert layer.below is not None
+        return self.note(inputs, layer.below.run_graph(graph, inputs))
+
+    def _follows(self, tensor: Tensor, handle: TensorHandle) -> bool | None:
+        return False if self._owns(handle) else None  # the function gives their gradient itself
+
+
+class _Noting(Operation):
+    __slots__ = ("name", "_enclosure", "_parent")
+
+    def __init__(self, enclosure: _Enclosure, parent: Operation) -> None:
+        self.name = parent.name
+        self._enclosure = enclosure
+        self._parent = parent
+
+    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
+        used = () if self.name == STOP_GRADIENT.name else inputs
+        return self._enclosure.note(used, self._parent.execute(*inputs, **attrs))

@@ -1,0 +1,246 @@
+"""What a tape holds, and the backward pass over it.
+
+Values are known by their serial numbers. Only the closures that rules return hold any.
+"""
+
+from __future__ import annotations
+
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Container, Iterable, Sequence
+from typing import Any, TypeAlias
+
+from unified._autodiff.registry import Backward, GradientRegistry, missing_rule
+from unified._errors import GradientError, UnifiedError
+from unified._interface.context import TensorHandle
+from unified._interface.definitions import Result
+from unified._interface.dtypes import DIFFERENTIABLE
+from unified._interface.frames import Frame, active_frame
+from unified._ops.creation import zeros
+from unified._tensor.access import read
+from unified._tensor.conversion import as_tensor
+from unified._tensor.dispatch import cast
+from unified._tensor.tensor import Tensor, box
+
+Gradients: TypeAlias = dict[int, TensorHandle]
+
+
+class LanedBackward(ABC):
+    """The backward pass of an op with several outputs, not all of which need have a gradient."""
+
+    # For each output, a bit for each input that it depends on. None: each depends on all.
+    lanes: Sequence[int] | None = None
+
+    @abstractmethod
+    def __call__(self, gradients: list[TensorHandle | None], wanted: list[bool]) -> Any:
+        """Return a gradient per input. One that is not `wanted` may be None."""
+
+
+# The op's name, its backward pass (None if it has no rule), its inputs (0 where one is not
+# followed), and its output: several, if the backward pass is laned. A plain tuple, for speed.
+Record: TypeAlias = tuple[str, Any, Sequence[int], Any]
+
+
+class Recording:
+    """The ops that ran on followed values, in order."""
+
+    __slots__ = ("registry", "followed", "records", "pauses", "_roots", "_watched")
+
+    def __init__(self, registry: GradientRegistry) -> None:
+        self.registry = registry
+        self.followed: dict[int, Result] = {}
+        self.records: list[Record] = []
+        self.pauses = 0
+        self._roots: set[int] = set()
+        self._watched: dict[int, tuple[weakref.ref[Tensor], list[int]]] = {}
+
+    def watch(self, handle: TensorHandle) -> None:
+        """Follow a value from now on, if it can have a gradient."""
+        if handle._serial not in self.followed and handle.dtype in DIFFERENTIABLE:
+            self.followed[handle._serial] = (handle.shape, handle.dtype)
+            self._roots.add(handle._serial)
+
+    def watch_tensor(self, tensor: Tensor, handle: TensorHandle) -> None:
+        """Follow a tensor: at its first value, or for a variable, at each that no other led to."""
+        serials = self.watched_values(tensor)
+        if not serials:
+            self._watched[id(tensor)] = (weakref.ref(tensor), [handle._serial])
+        elif tensor._is_variable and handle._serial not in self.followed:
+            serials.append(handle._serial)
+        self.watch(handle)
+
+    def watched_values(self, tensor: Tensor) -> list[int]:
+        """Return the values whose gradients add up to that of a watched tensor."""
+        reference, serials = self._watched.get(id(tensor), (None, []))
+        return serials if reference is not None and reference() is tensor else []
+
+    def followed_among(self, handles: Iterable[TensorHandle]) -> list[int]:
+        """Return the serial number of each handle that is followed, and 0 for the others."""
+        followed = self.followed
+        return [handle._serial if handle._serial in followed else 0 for handle in handles]
+
+    def add(
+        self,
+        name: str,
+        backward: Backward | None,
+        inputs: Sequence[int],
+        outputs: Sequence[TensorHandle],
+    ) -> None:
+        """Record an op, and follow those of its outputs that can have a gradient."""
+        if len(outputs) > 1:
+            self.add_laned(name, _ZeroFilling(name, backward, outputs), inputs, outputs)
+        elif outputs and (output := outputs[0]).dtype in DIFFERENTIABLE:
+            self.followed[output._serial] = (output.shape, output.dtype)
+            self.records.append((name, backward, inputs, output._serial))
+
+    def add_laned(
+        self,
+        name: str,
+        backward: LanedBackward,
+        inputs: Sequence[int],
+        outputs: Sequence[TensorHandle],
+    ) -> None:
+        """Record an op whose backward pass is told which outputs have gradients."""
+        for index, output in enumerate(outputs):
+            if output.dtype in DIFFERENTIABLE and (backward.lanes is None or backward.lanes[index]):
+                self.followed[output._serial] = (output.shape, output.dtype)
+        self.records.append((name, backward, inputs, tuple([x._serial for x in outputs])))
+
+    def reach(self, sources: dict[int, int]) -> dict[int, int]:
+        """Spread the bits of each source to all values that depend on it, and return them all."""
+        bits = dict(sources)
+        for _, backward, inputs, outputs in self.records:
+            incoming = [bits.get(serial, 0) for serial in inputs]
+            if not any(incoming):
+                continue
+            lanes = backward.lanes if type(outputs) is tuple else None
+            for index, output in enumerate(outputs if type(outputs) is tuple else (outputs,)):
+                for position, value in enumerate(incoming):
+                    if value and (lanes is None or lanes[index] >> position & 1):
+                        bits[output] = bits.get(output, 0) | value
+        return bits
+
+    def backpropagate(
+        self,
+        seeds: Iterable[tuple[int, TensorHandle]],
+        sources: Collection[int],
+        *,
+        keep: bool,
+    ) -> Gradients:
+        """Return the gradient of each connected source, given those of some targets.
+
+        It runs on the active context. Unless `keep`, each record is freed as soon as it is used.
+        """
+        frame = active_frame()
+        wanted: Container[int] = self.followed
+        if not self._roots.issubset(sources):
+            wanted = self.reach(dict.fromkeys(sources, 1))
+        records = list(self.records)
+        if not keep:
+            self.records.clear()
+            self.pauses += 1  # for good
+
+        pending: Gradients = {}
+        found: Gradients = {}
+        for serial, seed in seeds:
+            if serial in wanted:
+                _accumulate(frame, pending, serial, seed)
+        while records and pending:
+            name, backward, inputs, output = records.pop()
+            if type(output) is tuple:
+                gradients = _run_laned(backward, inputs, output, pending, found, sources, wanted)
+                if gradients is NotImplemented:
+                    continue
+            else:
+                if output not in pending:
+                    continue
+                if output in sources:
+                    found[output] = pending[output]
+                    if not any(serial in wanted for serial in inputs):
+                        continue
+                if backward is None:
+                    raise missing_rule(name)
+                gradients = backward(box(pending.pop(output)))
+            if type(gradients) is not list or len(gradients) != len(inputs):
+                check_count(name, gradients, len(inputs))
+            for serial, gradient in zip(inputs, gradients):  # noqa: B905  # strict is slow
+                if gradient is not None and serial in wanted:
+                    _accumulate(
+                        frame, pending, serial, self._checked(frame, name, serial, gradient)
+                    )
+        found.update((serial, pending[serial]) for serial in sources if serial in pending)
+        return found
+
+    def _checked(self, frame: Frame, name: str, serial: int, gradient: Any) -> TensorHandle:
+        """Return what a backward pass gave for a value, as a handle of that value's dtype."""
+        shape, dtype = self.followed[serial]
+        if type(gradient) is Tensor:
+            handle = gradient._handle
+            if handle.shape == shape and handle.dtype is dtype and handle.context is frame.home:
+                return handle
+        return read(cast(fitting_gradient(name, gradient, shape), dtype), frame)
+
+
+class _ZeroFilling(LanedBackward):
+    """Gives a plain backward function zeros for the outputs that have no gradient."""
+
+    def __init__(self, name: str, backward: Backward | None, outputs: Sequence[TensorHandle]):
+        self._name = name
+        self._backward = backward
+        self._outputs = [(output.shape, output.dtype) for output in outputs]
+
+    def __call__(self, gradients: list[TensorHandle | None], wanted: list[bool]) -> Any:
+        if self._backward is None:
+            raise missing_rule(self._name)
+        pairs = zip(gradients, self._outputs, strict=True)
+        return self._backward(*[zeros(*spec) if g is None else box(g) for g, spec in pairs])
+
+
+def _run_laned(
+    backward: LanedBackward,
+    inputs: Sequence[int],
+    outputs: tuple[int, ...],
+    pending: Gradients,
+    found: Gradients,
+    sources: Container[int],
+    wanted: Container[int],
+) -> Any:
+    """Return the gradients of an op's inputs, or NotImplemented if the op is not on the path."""
+    found.update((x, pending[x]) for x in outputs if x in sources and x in pending)
+    gradients = [pending.pop(serial, None) for serial in outputs]
+    wanted_inputs = [serial in wanted for serial in inputs]
+    if not any(wanted_inputs) or all(gradient is None for gradient in gradients):
+        return NotImplemented
+    return backward(gradients, wanted_inputs)
+
+
+def _accumulate(frame: Frame, pending: Gradients, serial: int, gradient: TensorHandle) -> None:
+    if serial in pending:
+        (gradient,) = frame.operation("add").execute(pending[serial], gradient)
+    pending[serial] = gradient
+
+
+def check_count(name: str, gradients: Any, count: int) -> None:
+    """Refuse what a backward function returned, unless it has one entry per input."""
+    if not isinstance(gradients, list | tuple) or len(gradients) != count:
+        got = len(gradients) if isinstance(gradients, list | tuple) else type(gradients).__name__
+        raise GradientError(
+            f"{name}: its backward function must return a list with one gradient per input, "
+            f"{count} here; got {got}. Give None for an input that has no gradient."
+        )
+
+
+def fitting_gradient(name: str, gradient: Any, shape: tuple[int, ...]) -> Tensor:
+    """Return what a backward function gave for an input of `shape`, as a tensor."""
+    try:
+        tensor = as_tensor(name, gradient)
+    except UnifiedError:
+        raise GradientError(
+            f"{name}: its backward function must give tensors or None; got {gradient!r:.60}."
+        ) from None
+    if tensor.shape != shape:
+        raise GradientError(
+            f"{name}: its backward function gave a gradient of the shape {tensor.shape} for an "
+            f"input of the shape {shape}. If the op broadcasts, sum over the added axes."
+        )
+    return tensor

@@ -1,0 +1,137 @@
+"""The wrapper that records ops onto a tape."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from unified._autodiff.compiled import record_call
+from unified._autodiff.markers import MARKER_RULES
+from unified._autodiff.recording import Recording
+from unified._autodiff.registry import ForwardOperation, not_differentiable
+from unified._errors import DTypeError, GradientError
+from unified._interface.context import Context, Executable, Handles, Operation, TensorHandle
+from unified._interface.definitions import DEFINITIONS
+from unified._interface.dtypes import DIFFERENTIABLE
+from unified._interface.frames import Frame, active_frame
+from unified._interface.wrapper import WrapperContext
+from unified._tensor.composition import Composition
+from unified._tensor.tensor import Tensor, box
+
+if TYPE_CHECKING:
+    from unified._autodiff.tape import GradientTape
+    from unified._graph.graph import Graph
+
+
+class TapeContext(WrapperContext):
+    """Runs its parent's ops, and records on `tape` those that have a followed input."""
+
+    __module__ = "unified"
+
+    name = "tape"
+    _built_in: ClassVar[bool] = True
+    _is_tape: ClassVar[bool] = True
+    _is_open = True
+    _watches_variables = True
+
+    def __init__(self, tape: GradientTape, parent: Context | None = None) -> None:
+        super().__init__(parent)
+        if not isinstance(getattr(tape, "_recording", None), Recording):
+            raise DTypeError(f"TapeContext: expected a GradientTape; got {tape!r}.")
+        self._recording = tape._recording
+
+    @classmethod
+    def _onto(cls, recording: Recording) -> TapeContext:
+        """Return a context for a recording whose sources are all known from the start."""
+        context = cls.__new__(cls)
+        context._recording, context._watches_variables = recording, False
+        return context
+
+    def wrap(self, operation: Operation) -> Operation:
+        """Return an operation that runs `operation` and records it."""
+        return _TapeOperation(self, operation)
+
+    def compile(self, graph: Graph) -> Executable:
+        """Return a function that records one call, whose two passes the parent compiles."""
+
+        def run(*inputs: TensorHandle) -> Handles:
+            layer = self._layer()
+            return layer.run_graph(graph, [layer.adopt(handle) for handle in inputs])
+
+        return run
+
+    def __exit__(self, *exception: object) -> None:
+        super().__exit__()
+        trace = active_frame().trace
+        if trace is not None:  # the trace now holds these rules
+            registry = self._recording.registry
+            trace.consulted[registry] = registry._version
+
+    def _run_graph(self, layer: Frame, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
+        assert layer.below is not None
+        if not self._is_open:
+            return layer.below.run_graph(graph, inputs)
+        self._recording.registry._table()  # loading the rules changes the version
+        return record_call(self._recording, TapeContext._onto, layer.below, graph, inputs)
+
+    def _note_variable(self, variable: Any, handle: TensorHandle) -> None:
+        if self._watches(variable):
+            self._recording.watch_tensor(variable, handle)
+
+    def _watches(self, variable: Any) -> bool:
+        recording = self._recording
+        if not self._watches_variables or not self._is_open or recording.pauses:
+            return False
+        is_asked_for = variable.trainable or recording.watched_values(variable)
+        return bool(is_asked_for) and variable.dtype in DIFFERENTIABLE
+
+    def _follows(self, tensor: Tensor, handle: TensorHandle) -> bool | None:
+        recording = self._recording
+        if self._is_open and not recording.pauses and handle._serial in recording.followed:
+            return True
+        return (tensor._is_variable and self._watches(tensor)) or None
+
+
+class _TapeOperation(Operation):
+    __slots__ = ("name", "_context", "_recording", "_rules", "_parent")
+
+    def __init__(self, context: TapeContext, parent: Operation) -> None:
+        self.name = parent.name
+        self._context = context
+        self._recording = context._recording
+        is_marker = self.name in MARKER_RULES
+        self._rules = MARKER_RULES if is_marker else self._recording.registry._table()
+        self._parent = parent
+
+    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
+        recording, name = self._recording, self.name
+        # One plain loop, since comprehensions and map would cost a third of the op's time.
+        followed = recording.followed
+        serials, boxes = [], []
+        skipped: tuple[int, ...] = ()
+        for handle in inputs:
+            if handle._serial in followed:
+                serials.append(handle._serial)
+            else:
+                skipped += (len(serials),)
+                serials.append(0)
+            boxes.append(box(handle))
+        if len(skipped) == len(inputs) or recording.pauses or not self._context._is_open:
+            return self._parent.execute(*inputs, **attrs)
+
+        rule = self._rules.get(name)
+        if rule is None and isinstance(definition := DEFINITIONS.get(name), Composition):
+            return definition.expand(self._context._layer(), inputs, attrs)
+        outputs = self._parent.execute(*inputs, **attrs) if attrs else self._parent.execute(*inputs)
+        if rule is not_differentiable:
+            return outputs
+        backward = None
+        if rule is not None:
+            results = (box(outputs[0]),) if len(outputs) == 1 else tuple(map(box, outputs))
+            backward = rule(ForwardOperation(name, tuple(boxes), results, attrs, skipped))
+            if not callable(backward):
+                raise GradientError(
+                    f"{name}: its gradient rule must return a backward function; got {backward!r}."
+                )
+        recording.add(name, backward, serials, outputs)
+        return outputs

@@ -1,0 +1,1 @@
+"""Graphs, tracing Python into them, and compiled functions."""

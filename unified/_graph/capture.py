@@ -1,0 +1,144 @@
+"""Tracing Python code that closes over tensors and updates them in place."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from unified._graph.graph import Graph
+from unified._graph.trace import Trace, TracedHandle, Versioned
+from unified._interface.context import Handles, TensorHandle
+from unified._interface.frames import Frame
+from unified._interface.spec import NamedSpec
+from unified._primitives.markers import IDENTITY
+from unified._support.source import user_source
+from unified._tensor.access import local, read
+from unified._tensor.rebinding import rebound
+from unified._tensor.tensor import Tensor
+from unified._tensor.updates import refuse_slice
+
+
+class CapturingTrace(Trace):
+    """A trace in which each tensor from outside is an input, played by a stand-in.
+
+    Reads and updates go to the stand-in, so tracing leaves the real tensors as they are.
+    """
+
+    def __init__(self, label: str, caller: Frame, *, check_bounds: bool = True) -> None:
+        super().__init__(label, check_bounds=check_bounds)
+        self.frame.trace = self
+        self.assigned_into: set[Tensor] = set()
+        self.stand_ins: list[Tensor] = []  # one per input
+        self.captured: list[Tensor] = []
+        self._caller = caller
+        self._stand_in_for: dict[Tensor, Tensor] = {}
+        self._arguments: dict[Tensor, int] = {}
+        self._ties: dict[int, Tensor] = {}
+
+    def add_argument(self, tensor: Tensor, name: str = "input") -> Tensor:
+        """Return the stand-in for the next argument. All of them come before any capture."""
+        self._arguments[tensor] = len(self.stand_ins)
+        self.stand_ins.append(tensor._standing_for(self.add_input(tensor, name, tensor._is_weak)))
+        return self.stand_ins[-1]
+
+    def local(self, tensor: Tensor) -> Tensor:
+        """Return the tensor that holds the state of `tensor` within this trace."""
+        if tensor._handle.context is self:
+            return tensor
+        if tensor not in self._stand_in_for:
+            self._stand_in_for[tensor] = self._capture(tensor)
+        return self._stand_in_for[tensor]
+
+    def _capture(self, tensor: Tensor) -> Tensor:
+        handle = rebound(tensor._handle)
+        if handle.context is self:
+            return tensor._standing_for(handle)
+        if isinstance(handle, TracedHandle) and not handle.context.is_open:
+            handle.numpy()  # raises, naming the trace that it leaked from
+        position = self._arguments.get(local(tensor, self._caller))
+        if position is not None:  # it is also an argument, so the two must share updates
+            self._ties[position] = tensor
+            return self.stand_ins[position]
+        self.captured.append(tensor)
+        name = getattr(tensor, "name", None)
+        self.stand_ins.append(tensor._standing_for(self.add_input(tensor, str(name or "captured"))))
+        return self.stand_ins[-1]
+
+    def _distinct(self, specs: Sequence[NamedSpec]) -> list[NamedSpec]:
+        """Copy values as needed for each to be a new handle, however the graph is run."""
+        taken = {*self.constants, *[spec.name for spec in self._inputs]}
+        distinct = []
+        for spec in specs:
+            if spec.name in taken:
+                original = TracedHandle(self, spec, user_source())
+                spec = self.spec_of(*self.frame.operation(IDENTITY.name).execute(original))
+            distinct.append(spec)
+            taken.add(spec.name)
+        return distinct
+
+    def finish(self, results: Sequence[NamedSpec]) -> Traced:
+        """Return the graph whose outputs are `results`, and then the updated inputs."""
+        inputs = self._inputs[len(self._inputs) - len(self.stand_ins) :]
+        written = [
+            position
+            for position, (stand_in, spec) in enumerate(zip(self.stand_ins, inputs, strict=True))
+            if self.spec_of(stand_in._handle) is not spec
+        ]
+        updates = [self.spec_of(self.stand_ins[position]._handle) for position in written]
+        return Traced(
+            self.graph(self._distinct([*results, *updates])),
+            tuple(map(weakref.ref, self.captured)),
+            tuple((position, weakref.ref(tensor)) for position, tensor in self._ties.items()),
+            tuple(written),
+            tuple(i for i, tensor in enumerate(self.stand_ins) if tensor in self.assigned_into),
+            tuple(self.consulted.items()),
+        )
+
+
+class Traced(NamedTuple):
+    """A graph, and what it takes to run it in place of the Python code that it came from."""
+
+    graph: Graph
+    # Held weakly: once one has died, the code would close over something else.
+    captured: tuple[weakref.ref[Tensor], ...]
+    ties: tuple[tuple[int, weakref.ref[Tensor]], ...]  # arguments that were also closed over
+    written: tuple[int, ...]
+    assigned_into: tuple[int, ...]
+    consulted: tuple[tuple[Versioned, int], ...]
+
+    def inputs_for(self, arguments: list[Tensor], frame: Frame) -> list[Tensor] | None:
+        """Return the arguments and the captured tensors, or None if this trace does not fit."""
+        for thing, version in self.consulted:
+            if thing._version != version:
+                return None
+        for position, reference in self.ties:
+            tensor = reference()
+            if tensor is None or local(tensor, frame) is not arguments[position]:
+                return None
+        if not self.captured:
+            return arguments
+        inputs = list(arguments)
+        for reference in self.captured:
+            tensor = reference()
+            if tensor is None:
+                return None
+            inputs.append(local(tensor, frame))
+        return inputs if len(set(inputs)) == len(inputs) else None
+
+    def run(self, inputs: Sequence[Tensor], frame: Frame, *leading: TensorHandle) -> Handles:
+        """Run the graph, write all updates back or none, and return the other outputs.
+
+        `leading` are the values of the inputs that were added with `add_input`, ahead of the rest.
+        """
+        for position in self.assigned_into:
+            refuse_slice(inputs[position])
+        if frame.trace is not None:
+            frame.trace.consulted.update(self.consulted)
+        outputs = frame.run_graph(self.graph, [*leading, *[read(x, frame) for x in inputs]])
+        if not self.written:
+            return outputs
+        count = len(outputs) - len(self.written)
+        for position, handle in zip(self.written, outputs[count:], strict=True):
+            local(inputs[position], frame)._handle = handle
+        return outputs[:count]

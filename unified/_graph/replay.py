@@ -1,0 +1,58 @@
+"""Running a graph node by node, on any stack of contexts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from unified._errors import UnifiedError
+from unified._interface.context import Handles, TensorHandle
+from unified._interface.frames import Frame
+from unified._primitives.markers import CUSTOM_GRADIENT
+from unified._tensor.rebinding import call_with_bindings
+
+if TYPE_CHECKING:
+    from unified._graph.graph import Graph, Node
+
+
+def replay(graph: Graph, frame: Frame, inputs: Sequence[TensorHandle]) -> Handles:
+    """Run the nodes of `graph` on `frame`, letting go of each value after its last use."""
+    last_uses = graph._derived.get("last uses") or graph._derived.put(
+        "last uses", graph._last_uses()
+    )
+    values = {spec.name: handle for spec, handle in zip(graph.inputs, inputs, strict=True)}
+    closed_over = graph._closed_over
+    bindings = {closed_over[name]: values[name] for name in closed_over.keys() & values.keys()}
+    trace = frame.trace
+    outer_source = None if trace is None else trace.source
+    try:
+        for node, finished in zip(graph.nodes, last_uses, strict=True):
+            if trace is not None:
+                trace.source = node.source
+            outputs = _run(node, frame, [values[spec.name] for spec in node.inputs], bindings)
+            for spec, handle in zip(node.outputs, outputs, strict=True):
+                values[spec.name] = handle
+                if spec.name in closed_over:
+                    bindings[closed_over[spec.name]] = handle
+            for name in finished:
+                del values[name]
+    finally:
+        if trace is not None:
+            trace.source = outer_source
+    return tuple([values[spec.name] for spec in graph.outputs])
+
+
+def _run(
+    node: Node, frame: Frame, inputs: list[TensorHandle], bindings: dict[int, TensorHandle]
+) -> Handles:
+    attrs = node.attrs
+    if node.is_constant:
+        return (frame.constant(attrs["value"]),)
+    if node.op == CUSTOM_GRADIENT.name:
+        attrs = {**attrs, "backward": partial(call_with_bindings, bindings, attrs["backward"])}
+    try:
+        return frame.operation(node.op).execute(*inputs, **attrs)
+    except UnifiedError as error:
+        node._blame(error)
+        raise

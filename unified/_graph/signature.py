@@ -1,0 +1,136 @@
+"""Splitting the arguments of a compiled function into tensors, and a key for all the rest."""
+
+import inspect
+import reprlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from unified._errors import DTypeError, NotFoundError
+from unified._interface.dtypes import float64
+from unified._interface.frames import Frame
+from unified._interface.spec import describe
+from unified._primitives.custom import CustomOp
+from unified._support.caching import exact_key
+from unified._support.trees import flatten, leaf_paths
+from unified._tensor.access import local
+from unified._tensor.conversion import as_tensor, is_array, is_python_scalar, scalar
+from unified._tensor.tensor import Tensor
+from unified._tensor.weak import weak_scalar
+
+Parameter = inspect.Parameter
+
+
+class Static:
+    """An argument that the function gets as it is, even if it is a container or a float."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+class Parameters:
+    """The names of a function's parameters, and which of them are static."""
+
+    def __init__(self, fn: Callable[..., Any], static: str | Iterable[str]) -> None:
+        try:
+            parameters = list(inspect.signature(fn).parameters.values())
+        except (TypeError, ValueError):  # a built-in
+            parameters = [Parameter("args", Parameter.VAR_POSITIONAL)]
+        self._positional = [p.name for p in parameters if p.kind < Parameter.VAR_POSITIONAL]
+        rest = {p.kind: p.name for p in parameters}
+        self._more_positional = rest.get(Parameter.VAR_POSITIONAL, "args")
+        self._more_keywords = rest.get(Parameter.VAR_KEYWORD)
+        self._names = [p.name for p in parameters]
+        self.static = tuple(static) if isinstance(static, tuple | list | set) else (static,)
+        for name in self.static:
+            if not isinstance(name, str):
+                raise DTypeError(f"function: expected argument names in `static`; got {name!r}.")
+            if name not in self._names and self._more_keywords is None:
+                raise NotFoundError(
+                    f"function: `static` names {name!r}, and the parameters are {self._names}."
+                )
+
+    def name(self, position: int) -> str:
+        """Return what to call a positional argument."""
+        extra = position - len(self._positional)
+        return self._positional[position] if extra < 0 else f"{self._more_positional}[{extra}]"
+
+    def marked(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
+        """Return the arguments with the static ones wrapped in `Static`."""
+        static = self.static
+        if not static:
+            return args, kwargs
+        return (
+            tuple(
+                Static(value) if self.name(position).partition("[")[0] in static else value
+                for position, value in enumerate(args)
+            ),
+            {
+                name: Static(value)
+                if name in static or (name not in self._names and self._more_keywords in static)
+                else value
+                for name, value in kwargs.items()
+            },
+        )
+
+
+class Call:
+    """One call's arguments. Two calls can share a trace only if their keys are equal."""
+
+    __slots__ = ("arguments", "leaves", "structure", "positions", "tensors", "key")
+
+    def __init__(self, arguments: tuple[Any, Any], frame: Frame) -> None:
+        self.arguments = arguments
+        self.leaves, self.structure = flatten(arguments, ordered=True)
+        self.positions: list[int | None] = []  # of each leaf among the tensors
+        found: dict[Tensor, int] = {}  # a tensor that is passed twice is one input
+        parts: list[Any] = []
+        for leaf in self.leaves:
+            tensor = leaf if type(leaf) is Tensor else _traced_part(leaf, frame)
+            if tensor is None:
+                self.positions.append(None)
+                parts.append(exact_key(leaf.value if type(leaf) is Static else leaf))
+                continue
+            if frame.trace is not None:
+                tensor = local(tensor, frame)
+            position, handle = found.setdefault(tensor, len(found)), tensor._handle
+            self.positions.append(position)
+            kind = type(tensor) if type(tensor) is Tensor else _kind(tensor)
+            parts.append((position, handle.shape, handle.dtype, kind))
+        self.tensors = list(found)
+        self.key = (self.structure, CustomOp.generation, *parts)
+
+    def described(self, parameters: Parameters) -> dict[str, str]:
+        """Return what the key holds in words, by the path of each leaf."""
+        args, kwargs = self.arguments
+        named = [*[(parameters.name(i), value) for i, value in enumerate(args)], *kwargs.items()]
+        return dict(item for name, value in named for item in _described(name, value))
+
+
+def _traced_part(leaf: Any, frame: Frame) -> Tensor | None:
+    """Return a leaf as a tensor, or None if it is fixed per trace."""
+    if isinstance(leaf, float) and is_python_scalar(leaf):
+        return weak_scalar(scalar("function", leaf, float64, frame))
+    if is_array(leaf) and not isinstance(leaf, np.str_ | np.bytes_):
+        return as_tensor("function", leaf)
+    return None
+
+
+def _kind(tensor: Tensor) -> tuple[type, bool | None]:
+    return type(tensor), getattr(tensor, "trainable", None)
+
+
+def _described(name: str, value: Any) -> Iterator[tuple[str, str]]:
+    leaves, structure = flatten(value, ordered=True)
+    for path, leaf in zip(leaf_paths(structure), leaves, strict=True):
+        if type(leaf) is Static:
+            yield name + path, reprlib.repr(leaf.value)
+        elif is_array(leaf):
+            yield name + path, f"{type(leaf).__name__} {describe(leaf)}"
+        else:
+            yield name + path, "a float" if isinstance(leaf, float) else reprlib.repr(leaf)
+    if not structure.is_leaf():
+        yield name, str(structure).removeprefix("PyTreeSpec(").rpartition(", namespace")[0]

@@ -1,0 +1,188 @@
+"""The context that turns ops into the nodes of a graph."""
+
+from __future__ import annotations
+
+import weakref
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NoReturn, Protocol
+
+import numpy as np
+
+from unified._errors import TraceError
+from unified._graph.graph import CONSTANT, Graph, Node
+from unified._interface.context import Context, Device, Handles, Operation, TensorHandle
+from unified._interface.definitions import DEFINITIONS, Result, definition_of
+from unified._interface.dtypes import Array, as_dtype
+from unified._interface.frames import root_frame
+from unified._interface.spec import NamedSpec, Shaped, describe
+from unified._primitives.checks import CHECK_RANGE, limits_in_dtype
+from unified._primitives.markers import CUSTOM_GRADIENT
+from unified._support.source import Source, at, user_source
+
+
+class Versioned(Protocol):
+    """Something that a trace consults, and that counts its changes."""
+
+    _version: int
+
+
+class TracedHandle(TensorHandle):
+    """A value of a graph that is being built. It has a shape and a dtype, and no elements."""
+
+    __slots__ = ("shape", "dtype", "context", "spec", "source")
+
+    context: Trace
+
+    def __init__(self, trace: Trace, spec: NamedSpec, source: Source) -> None:
+        self.shape, self.dtype = spec.shape, spec.dtype
+        self.context, self.spec, self.source = trace, spec, source
+
+    @property
+    def native(self) -> NoReturn:
+        self.numpy()
+
+    def numpy(self) -> NoReturn:
+        if self.context.is_open:
+            problem = "is being traced, so it has no value yet."
+        else:
+            problem = (
+                "is used after its trace has ended. Return it from the function, or keep state "
+                "in a Variable and assign to that."
+            )
+        raise TraceError(
+            f"a tensor ({describe(self)}) of {self.context.label}, made at {self.source.quoted()}, "
+            f"{problem}{at()}"
+        )
+
+
+class Trace(Context):
+    """Builds one graph. It is the backend while a function is traced, whichever will run it."""
+
+    name = "trace"
+    _built_in: ClassVar[bool] = True
+
+    def __init__(self, label: str, *, check_bounds: bool = True) -> None:
+        self.label = label
+        self.is_open = True
+        self.source: Source | None = None  # stands in for the user's line during a replay
+        self.consulted: dict[Versioned, int] = {}
+        self.constants: dict[str, Array] = {}
+        self.frame = root_frame(self)
+        self._check_bounds = check_bounds
+        self._inputs: list[NamedSpec] = []
+        self._nodes: list[Node] = []
+        self._handles: list[weakref.ref[TracedHandle]] = []
+        self._names: set[str] = set()
+        self._name_counts: Counter[str] = Counter()
+
+    def operation(self, name: str) -> Operation:
+        definition_of(name, self.name)
+        if name == CHECK_RANGE.name and not self._check_bounds:
+            return _Clamp(self)
+        return _AddNode(self, name)
+
+    def handle(self, array: Array, device: Device | None = None) -> TensorHandle:
+        return self._take(np.array(array, as_dtype("handle", np.asarray(array).dtype)))
+
+    def _take(self, array: Array) -> TracedHandle:
+        (handle,) = self.add_node(CONSTANT, (), {"value": array}, [(array.shape, array.dtype)])
+        self.constants[handle.spec.name] = array
+        return handle
+
+    def add_input(self, like: Shaped, name: str = "input", weak: bool = False) -> TracedHandle:
+        """Add an input to the graph, after those it has."""
+        spec = NamedSpec(like.shape, like.dtype, self._unique(name), weak)
+        self._inputs.append(spec)
+        return self._new_handle(spec, self.source or user_source())
+
+    def add_node(
+        self,
+        op: str,
+        inputs: Sequence[TensorHandle],
+        attrs: Mapping[str, Any],
+        results: Sequence[Result],
+    ) -> tuple[TracedHandle, ...]:
+        """Append a node, and return its outputs."""
+        if not self.is_open:
+            raise TraceError(f"{op}: it runs in {self.label}, whose trace has ended.{at()}")
+        specs = tuple([self.spec_of(handle) for handle in inputs])
+        name, source = self._unique(op), self.source or user_source()
+        outputs = tuple(
+            NamedSpec(shape, dtype, name if len(results) == 1 else self._unique(f"{name}:{index}"))
+            for index, (shape, dtype) in enumerate(results)
+        )
+        self._nodes.append(Node(name, op, specs, outputs, attrs, source))
+        return tuple([self._new_handle(spec, source) for spec in outputs])
+
+    def spec_of(self, handle: TensorHandle) -> NamedSpec:
+        """Return the graph's value for a handle; one from a backend becomes a constant."""
+        if isinstance(handle, TracedHandle) and handle.context is self:
+            return handle.spec
+        return self._take(handle.numpy()).spec
+
+    def frozen(self, handle: TensorHandle) -> TensorHandle:
+        """Return a backend's handle as a constant, and a traced one as it is."""
+        return handle if isinstance(handle, TracedHandle) else self._take(handle.numpy())
+
+    def surviving(self) -> dict[int, NamedSpec]:
+        """Return the values whose handles something still holds, by their serial numbers."""
+        self.frame.scalars.clear()
+        handles = [reference() for reference in self._handles]
+        return {handle._serial: handle.spec for handle in handles if handle is not None}
+
+    def graph(self, outputs: Sequence[NamedSpec]) -> Graph:
+        """Return the graph so far, with these outputs."""
+        closed_over = {}
+        if any(node.op == CUSTOM_GRADIENT.name for node in self._nodes):
+            closed_over = {spec.name: serial for serial, spec in self.surviving().items()}
+        return Graph(self.label, self._inputs, self._nodes, outputs, closed_over)
+
+    def close(self) -> None:
+        """End the trace, dropping all that a leaked handle would keep alive, and all cycles."""
+        label = self.label
+        vars(self).clear()
+        self.label, self.is_open = label, False
+
+    def _new_handle(self, spec: NamedSpec, source: Source) -> TracedHandle:
+        handle = TracedHandle(self, spec, source)
+        self._handles.append(weakref.ref(handle))
+        return handle
+
+    def _unique(self, stem: str) -> str:
+        name = stem
+        while name in self._names:
+            self._name_counts[stem] += 1
+            name = f"{stem}_{self._name_counts[stem]}"
+        self._names.add(name)
+        return name
+
+
+class _AddNode(Operation):
+    __slots__ = ("name", "_trace")
+
+    def __init__(self, trace: Trace, name: str) -> None:
+        self.name = name
+        self._trace = trace
+
+    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
+        results = DEFINITIONS[self.name]._results(inputs, attrs)
+        return self._trace.add_node(self.name, inputs, attrs, results)
+
+
+class _Clamp(Operation):
+    """Takes the place of a check that was opted out of, so that all backends still agree."""
+
+    __slots__ = ("_trace",)
+
+    name = CHECK_RANGE.name
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+
+    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
+        (x,) = inputs
+        if attrs["what"] == "exponent":  # not a bound
+            return _AddNode(self._trace, self.name).execute(x, **attrs)
+        limits = [self._trace._take(np.array(n, x.dtype)) for n in limits_in_dtype(x, attrs)]
+        return _AddNode(self._trace, "clip").execute(x, *limits)

@@ -1,0 +1,137 @@
+"""The three classes that a backend implements."""
+
+from __future__ import annotations
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
+
+import numpy as np
+
+from unified._interface import dtypes
+from unified._interface.dtypes import Array, DType
+from unified._interface.shapes import Shape
+
+if TYPE_CHECKING:
+    from unified._graph.graph import Graph
+    from unified._interface.frames import Frame
+
+Handles: TypeAlias = "tuple[TensorHandle, ...]"
+Executable: TypeAlias = "Callable[..., tuple[TensorHandle, ...]]"
+
+# Tapes know a value by its serial number: holding the handle would pin the value, and id() is
+# reused. A copy on another backend is the same value, and has the same number. None has 0.
+next_serial = itertools.count(1).__next__
+
+
+class Device(NamedTuple):
+    """A place where tensors live, such as `Device("cpu", 0)`."""
+
+    kind: str
+    index: int = 0  # type: ignore[assignment]  # hides tuple.index
+
+    def __str__(self) -> str:
+        return f"{self.kind}:{self.index}"
+
+
+CPU = Device("cpu", 0)
+
+
+class TensorHandle(ABC):
+    """An immutable value held by a backend.
+
+    A subclass provides `shape`, `dtype` (NumPy's), `context` and `native` (the backend's own
+    array), as attributes or properties. `device` is the CPU unless it says otherwise.
+    """
+
+    __slots__ = ("_serial", "_copies", "__weakref__")
+    __module__ = "unified"
+
+    shape: Shape
+    dtype: DType
+    context: Context
+    native: Any
+    device: Device = CPU
+
+    _serial: int
+    _copies: dict[Frame, TensorHandle]  # unset until another backend adopts the value
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        handle = super().__new__(cls)
+        object.__setattr__(handle, "_serial", next_serial())  # a subclass may be frozen
+        return handle
+
+    @abstractmethod
+    def numpy(self) -> Array:
+        """Return the value as a NumPy array, which the caller will not write to."""
+
+    def _alias(self) -> TensorHandle:
+        """Return a handle on the same buffer that tapes take for another value."""
+        alias = TensorHandle.__new__(type(self))
+        state = object.__getstate__(self)
+        for attributes in state if isinstance(state, tuple) else (state,):
+            for name, value in (attributes or {}).items():
+                if name not in ("_serial", "_copies"):
+                    object.__setattr__(alias, name, value)
+        return alias
+
+
+class Operation(ABC):
+    """One op, prepared for one context. It keeps no state, so it can run again and again."""
+
+    __slots__ = ()
+    __module__ = "unified"
+
+    name: str
+
+    @abstractmethod
+    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> tuple[TensorHandle, ...]:
+        """Run the op and return new handles, leaving the inputs as they are."""
+
+
+class Context(ABC):
+    """A backend: it turns arrays into handles, and names into operations."""
+
+    __module__ = "unified"
+
+    name: str
+    dtypes: frozenset[DType] = frozenset(dtypes.ALL)
+
+    # Our own contexts have every op and keep every promise, so nothing need guard them.
+    _built_in: ClassVar[bool] = False
+    _root: Frame | None = None
+
+    @abstractmethod
+    def operation(self, name: str) -> Operation:
+        """Return the operation called `name`, or raise `UnsupportedOpError`."""
+
+    @abstractmethod
+    def handle(self, array: Array, device: Device | None = None) -> TensorHandle:
+        """Return a new handle that holds the values of a NumPy array."""
+
+    def compile(self, graph: Graph) -> Callable[..., tuple[TensorHandle, ...]]:
+        """Return a function from input handles to output handles. By default it replays."""
+        return graph._replayer(self)
+
+    def from_native(self, array: Any) -> TensorHandle:
+        """Return a handle for one of this backend's own arrays. By default, through NumPy."""
+        return self.handle(np.asarray(array).copy())
+
+    def synchronize(self) -> None:  # noqa: B027  # optional
+        """Wait until all work that was started has ended. By default there is none."""
+
+    def devices(self) -> tuple[Device, ...]:
+        """Return the devices of this backend. By default there is one CPU."""
+        return (CPU,)
+
+    def _take(self, array: Array) -> TensorHandle:
+        """Return a handle for an array that nobody will change, without a copy if possible."""
+        return self.handle(np.require(array, requirements=("C", "W")))
+
+    def _is_native(self, array: object) -> bool:
+        """Tell whether `array` is an immutable array that `from_native` can take as it is."""
+        return False
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {getattr(self, 'name', '?')!r}>"

@@ -1,0 +1,116 @@
+"""The table of ops: what each takes, what it gives, and how it runs without a kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, ClassVar, TypeAlias
+
+from unified._errors import DTypeError, UnsupportedOpError
+from unified._interface.context import Context, Handles, Operation, TensorHandle
+from unified._interface.dtypes import ALL, DType
+from unified._interface.shapes import Shape
+from unified._interface.spec import Shaped, TensorSpec
+from unified._support.suggest import did_you_mean
+
+Result: TypeAlias = tuple[Shape, DType]
+# Called as rule(op, *inputs, **attrs), on anything that has a shape and a dtype.
+ShapeRule: TypeAlias = Callable[..., Result]
+# From the common dtype of the arguments to the dtype that the kernel gets. No entry: refused.
+Promotion: TypeAlias = Mapping[DType, DType]
+
+ANY_DTYPE: Promotion = {dtype: dtype for dtype in ALL}
+
+DEFINITIONS: dict[str, Definition] = {}
+
+
+class Definition:
+    """An op that a context can be asked for by name."""
+
+    # A marker only changes what tapes see; no backend has a kernel for it.
+    is_marker: ClassVar[bool] = False
+
+    def __init__(
+        self,
+        name: str,
+        rule: ShapeRule,
+        promotion: Promotion = ANY_DTYPE,
+        attrs: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.name = name
+        self.attrs: Mapping[str, Any] = MappingProxyType(dict(attrs or {}))
+        self._rule = rule
+        self._promotion = promotion
+        DEFINITIONS[name] = self
+
+    def infer(self, /, *specs: Shaped, **attrs: Any) -> tuple[TensorSpec, ...]:
+        """Return the spec of each output, or raise the error that running the op would."""
+        return tuple(TensorSpec(*result) for result in self._results(specs, attrs))
+
+    def _results(self, inputs: Sequence[Shaped], attrs: Mapping[str, Any]) -> Sequence[Result]:
+        if attrs.keys() != self.attrs.keys():
+            raise DTypeError(
+                f"{self.name}: expected the attributes {list(self.attrs)}; got {list(attrs)}."
+            )
+        try:
+            return (self._rule(self, *inputs, **attrs),)
+        except TypeError as error:
+            if error.__traceback__ is None or error.__traceback__.tb_next is not None:
+                raise
+            raise DTypeError(f"{self.name}: it does not take {len(inputs)} inputs.") from None
+
+    def _kernel_dtype(self, dtype: DType) -> DType:
+        """Return the dtype in which the op runs for arguments of `dtype`."""
+        promoted = self._promotion.get(dtype)
+        if promoted is None:
+            raise DTypeError(
+                f"{self.name}: expected one of {', '.join(map(str, self._promotion))}; got "
+                f"{dtype}. Convert it with astype."
+            )
+        return promoted
+
+    def _host_kernel(self, backend: str) -> Callable[..., Any] | None:
+        """Return a function on NumPy arrays that stands in for a backend's missing kernel."""
+        return None
+
+    def _portable(self, backend: Context) -> Operation | None:
+        """Return an operation that runs on `backend` though it has no kernel for the op."""
+        kernel = self._host_kernel(backend.name)
+        return None if kernel is None else _HostOperation(self.name, backend, kernel)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name}>"
+
+
+class _HostOperation(Operation):
+    __slots__ = ("name", "_backend", "_kernel")
+
+    def __init__(self, name: str, backend: Context, kernel: Callable[..., Any]) -> None:
+        self.name = name
+        self._backend = backend
+        self._kernel = kernel
+
+    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
+        result = self._kernel(*[handle.numpy() for handle in inputs], **attrs)
+        arrays = result if isinstance(result, tuple) else (result,)
+        return tuple(self._backend._take(array) for array in arrays)
+
+
+def definition_of(name: str, backend: str) -> Definition:
+    """Return the op called `name`, which `backend` was asked for."""
+    if name not in DEFINITIONS:
+        raise UnsupportedOpError(
+            f"the {backend!r} backend has no op called {name!r}." + did_you_mean(name, DEFINITIONS)
+        )
+    return DEFINITIONS[name]
+
+
+def portable_operation(backend: Context, name: str) -> Operation:
+    """Return the operation for an op that `backend` has no kernel for."""
+    operation = definition_of(name, backend.name)._portable(backend)
+    if operation is None:
+        raise UnsupportedOpError(
+            f"{name}: the {backend.name!r} backend lacks this primitive, which every backend must "
+            "have. Run it on another backend, or add the kernel."
+        )
+    return operation

@@ -1,0 +1,113 @@
+"""Holding a plugin to the interface, so that its faults are named and cannot mislead a tape."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from unified._errors import BackendError, UnifiedError, UnsupportedOpError
+from unified._interface import dtypes
+from unified._interface.context import (
+    Context,
+    Executable,
+    Handles,
+    Operation,
+    TensorHandle,
+    next_serial,
+)
+from unified._interface.definitions import DEFINITIONS, portable_operation
+
+
+def validate(backend: Context, plugin: str | None = None) -> Context:
+    """Check the members that Python cannot, and return the context that its handles name."""
+    plugin = plugin or getattr(backend, "name", type(backend).__name__)
+
+    def invalid(problem: str) -> BackendError:
+        return BackendError(f"the backend {plugin!r} is invalid: {problem}")
+
+    if not isinstance(getattr(backend, "name", None), str):
+        raise invalid("its context lacks the member 'name', a string.")
+    dtype = next((dtype for dtype in reversed(dtypes.ALL) if dtype in backend.dtypes), None)
+    if dtype is None:
+        raise invalid("its member 'dtypes' must hold NumPy dtypes, such as un.float32.")
+    try:
+        probe = backend.handle(np.zeros(1, dtype))
+    except Exception as error:
+        raise invalid(f"its member 'handle' raised {type(error).__name__}: {error}") from error
+    if not isinstance(probe, TensorHandle):
+        raise invalid(f"its member 'handle' must return a un.TensorHandle; got {probe!r}.")
+    for member in ("shape", "dtype", "context", "native"):
+        if not hasattr(probe, member):
+            raise invalid(f"its handles lack the member {member!r}.")
+    if not isinstance(probe.shape, tuple):
+        raise invalid(f"the member 'shape' of its handles must be a tuple; got {probe.shape!r}.")
+    if not isinstance(probe.dtype, np.dtype):
+        raise invalid(f"the member 'dtype' of its handles must be NumPy's; got {probe.dtype!r}.")
+    return probe.context
+
+
+def operation(backend: Context, name: str) -> Operation:
+    """Return a plugin's own operation under guard, or else the one that serves any backend."""
+    definition = DEFINITIONS.get(name)
+    if definition is not None and definition.is_marker:
+        return portable_operation(backend, name)
+    try:
+        own = backend.operation(name)
+    except (UnsupportedOpError, NotImplementedError, KeyError):
+        return portable_operation(backend, name)
+    if not callable(getattr(own, "execute", None)):
+        raise BackendError(
+            f"the backend {backend.name!r} is invalid: its operation for {name!r} lacks the member "
+            f"'execute'; got {own!r}."
+        )
+    return _Guarded(name, executable(backend, name, own.execute))
+
+
+def executable(backend: Context, name: str, run: Callable[..., Any]) -> Executable:
+    """Return `run` with its errors named and its results made new handles."""
+
+    def guarded(*inputs: TensorHandle, **attrs: Any) -> Handles:
+        mark = next_serial()
+        try:
+            outputs = run(*inputs, **attrs)
+        except (UnifiedError, MemoryError):
+            raise
+        except Exception as error:
+            raise kernel_failure(backend.name, name, error) from error
+        if not isinstance(outputs, tuple | list) or not all(
+            isinstance(output, TensorHandle) for output in outputs
+        ):
+            raise BackendError(
+                f"{name}: the {backend.name!r} backend must return a tuple of handles; "
+                f"got {outputs!r}."
+            )
+        distinct: dict[int, TensorHandle] = {}
+        for output in outputs:
+            new = output._alias() if output._serial in distinct else renewed(output, mark)
+            distinct[new._serial] = new
+        return tuple(distinct.values())
+
+    return guarded
+
+
+def renewed(handle: TensorHandle, mark: int) -> TensorHandle:
+    """Return `handle` if it was made after the serial number `mark`, or else an alias."""
+    return handle if handle._serial > mark else handle._alias()
+
+
+def kernel_failure(backend: str, op: str, error: BaseException) -> BackendError:
+    """Return the error for a kernel that raised `error` on valid inputs."""
+    return BackendError(
+        f"{op}: the kernel failed on the {backend!r} backend: {type(error).__name__}: {error}"
+    )
+
+
+class _Guarded(Operation):
+    __slots__ = ("name", "_run")
+
+    def __init__(self, name: str, run: Executable) -> None:
+        self.name = name
+        self._run = run
+
+    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
+        return self._run(*inputs, **attrs)

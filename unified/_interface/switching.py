@@ -1,0 +1,64 @@
+"""Choosing the backend that runs ops."""
+
+from contextlib import ContextDecorator
+from functools import wraps
+from inspect import iscoroutinefunction
+from typing import Any
+
+from unified._errors import DTypeError
+from unified._interface.context import Context
+from unified._interface.frames import active_frame, close_scope, open_scope, set_default_frame
+from unified._interface.plugins import get_backend
+from unified._interface.wrapper import WrapperContext, stacked
+
+
+class backend(ContextDecorator):
+    """Run the ops of a `with` block, or of a decorated function, on a backend.
+
+    It takes a name or a `Context`. The choice holds for this thread or asyncio task alone, and
+    tapes and other wrappers that are active stay so.
+    """
+
+    __module__ = "unified"
+
+    def __init__(self, name: str | Context) -> None:
+        self._context = as_context(name)
+
+    def __enter__(self) -> Context:
+        open_scope(self, stacked(active_frame(), self._context))
+        return self._context
+
+    def __exit__(self, *exception: object) -> None:
+        close_scope(self)
+
+    def __call__(self, fn: Any) -> Any:
+        if not iscoroutinefunction(fn):
+            return super().__call__(fn)
+
+        @wraps(fn)
+        async def on_backend(*args: Any, **kwargs: Any) -> Any:
+            with self:
+                return await fn(*args, **kwargs)
+
+        return on_backend
+
+
+def as_context(name: str | Context) -> Context:
+    """Return a context as it is, or the backend that has a name."""
+    return name if isinstance(name, Context) else get_backend(name)
+
+
+def current_backend() -> Context:
+    """Return the backend that runs ops here, under any wrappers."""
+    return active_frame().backend
+
+
+def set_default_backend(name: str | Context) -> None:
+    """Choose the backend for all threads, outside any `with backend(...)` block."""
+    context = as_context(name)
+    if isinstance(context, WrapperContext):
+        raise DTypeError(
+            f"set_default_backend: expected a backend; got the wrapper {context!r}. "
+            "Enter a wrapper with a `with` block."
+        )
+    set_default_frame(context)

@@ -1,0 +1,163 @@
+"""Contexts that see ops on their way to a backend."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from unified._errors import DTypeError, UnsupportedOpError
+from unified._interface.context import Context, Device, Handles, Operation, TensorHandle
+from unified._interface.dtypes import Array, DType
+from unified._interface.frames import Frame, active_frame, close_scope, open_scope, root_frame
+
+if TYPE_CHECKING:
+    from unified._graph.graph import Graph
+    from unified._tensor.tensor import Tensor
+
+
+class WrapperContext(Context):
+    """The base of interceptors: override `wrap`, and stack one with `with wrapper:`.
+
+    Ops that a wrapped operation runs itself go to the contexts below the wrapper. A compiled
+    function reaches it op by op, unless it overrides `compile`.
+    """
+
+    __module__ = "unified"
+
+    name = "wrapper"
+    _is_tape: ClassVar[bool] = False
+    _parent: Context | None = None
+
+    def __init__(self, parent: Context | None = None) -> None:
+        if parent is not None and not isinstance(parent, Context):
+            raise DTypeError(
+                f"{type(self).__name__}: expected a Context or None as the parent; got "
+                f"{parent!r}. un.get_backend(name) gives the context for a name."
+            )
+        self._parent = parent
+
+    @property
+    def parent(self) -> Context:
+        """The context given at construction, or else whatever is below this one now."""
+        return self._below().top if self._parent is None else self._parent
+
+    @parent.setter
+    def parent(self, parent: Context | None) -> None:
+        self._parent = parent
+
+    def wrap(self, operation: Operation) -> Operation:
+        """Return an operation to run in place of the parent's. By default, that one itself."""
+        return operation
+
+    def operation(self, name: str) -> Operation:
+        """Return the wrapped operation, for use without a `with` block."""
+        self._below().operation(name)  # an unknown name fails here, not when it runs
+        return self.wrap(_ParentOperation(self, name))
+
+    def handle(self, array: Array, device: Device | None = None) -> TensorHandle:
+        """Return the backend's handle for an array."""
+        return self._below().backend.handle(array, device)
+
+    def from_native(self, array: Any) -> TensorHandle:
+        """Return the backend's handle for one of its own arrays."""
+        return self._below().backend.from_native(array)
+
+    def synchronize(self) -> None:
+        """Wait for the backend."""
+        self._below().backend.synchronize()
+
+    def devices(self) -> tuple[Device, ...]:
+        """Return the backend's devices."""
+        return self._below().backend.devices()
+
+    @property
+    def dtypes(self) -> frozenset[DType]:  # type: ignore[override]
+        """The backend's dtypes."""
+        return self._below().backend.dtypes
+
+    def __enter__(self) -> Self:
+        open_scope(self, stacked(active_frame(), self))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        close_scope(self)
+
+    def _layer(self) -> Frame:
+        """Return the stack with this wrapper on top, whether or not it has been entered."""
+        frame = active_frame()
+        layer = frame.find(self)
+        if layer is None:
+            layer = (frame if self._parent is None else frame_of(self._parent)).pushed(self)
+        return layer
+
+    def _below(self) -> Frame:
+        below = self._layer().below
+        assert below is not None
+        return below
+
+    def _follows(self, tensor: Tensor, handle: TensorHandle) -> bool | None:
+        """Tell whether a gradient depends on `tensor` staying a tensor; None asks further down."""
+        return None
+
+    def _operation_over(self, below: Frame, name: str) -> Operation:
+        """Return this wrapper's operation for a stack that has `below` under it."""
+        inner = below.operation(name)
+        if type(self).operation is WrapperContext.operation:
+            outer = self.wrap(inner)
+        else:
+            try:
+                outer = below.call(self.operation, name)
+            except UnsupportedOpError:  # it asked a plugin for an op that we supply
+                outer = inner
+        return outer if outer is inner or self._built_in else _Intercepted(name, outer, below)
+
+    def _run_graph(self, layer: Frame, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
+        """Run a graph on `layer`, the stack that has this wrapper on top."""
+        if type(self).compile is Context.compile:
+            return graph._replay(layer, inputs)
+        assert layer.below is not None
+        if graph not in layer.operations:
+            layer.operations[graph] = layer.below.call(self.compile, graph)
+        return tuple(layer.below.call(layer.operations[graph], *inputs))
+
+
+class _ParentOperation(Operation):
+    """The op of whatever is below a wrapper at the moment it runs."""
+
+    __slots__ = ("name", "_wrapper")
+
+    def __init__(self, wrapper: WrapperContext, name: str) -> None:
+        self.name = name
+        self._wrapper = wrapper
+
+    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
+        below = self._wrapper._below()
+        return below.operation(self.name).execute(*map(below.adopt, inputs), **attrs)
+
+
+class _Intercepted(Operation):
+    """A user's operation, run with only the contexts below it active, so it cannot recurse."""
+
+    __slots__ = ("name", "_operation", "_below")
+
+    def __init__(self, name: str, operation: Operation, below: Frame) -> None:
+        self.name = name
+        self._operation = operation
+        self._below = below
+
+    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
+        return tuple(self._below.call(self._operation.execute, *inputs, **attrs))
+
+
+def frame_of(context: Context) -> Frame:
+    """Return the stack that has `context` on top."""
+    return context._layer() if isinstance(context, WrapperContext) else root_frame(context)
+
+
+def stacked(frame: Frame, context: Context) -> Frame:
+    """Return what `frame` becomes inside `with backend(context):`."""
+    if not isinstance(context, WrapperContext):
+        return frame.moved_to(context)
+    if context._parent is not None:
+        frame = stacked(frame, context._parent)
+    return frame if frame.find(context) else frame.pushed(context)

@@ -1,0 +1,1 @@
+"""The array namespace. Its functions convert arguments, and then call `dispatch`."""

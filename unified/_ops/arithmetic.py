@@ -1,0 +1,165 @@
+"""Elementwise arithmetic. Arguments broadcast and are promoted as in NumPy."""
+
+import numpy as np
+
+from unified._interface.definitions import ANY_DTYPE
+from unified._ops.checks import in_range
+from unified._ops.comparison import where
+from unified._primitives import elementwise as primitive
+from unified._primitives.elementwise import binary_rule, unary_rule
+from unified._primitives.promotions import BOOL_AS_INT, DEFAULT_FLOAT, NUMBERS
+from unified._tensor.composition import composition
+from unified._tensor.conversion import as_tensor
+from unified._tensor.dispatch import apply, binary, copy, operand, promote, promoted_dtype, unary
+from unified._tensor.tensor import Tensor, TensorLike
+
+
+def add(x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """Return `x1 + x2`; for bools, that is `or`."""
+    return binary(primitive.ADD, x1, x2)
+
+
+def subtract(x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """Return `x1 - x2`; two bools are refused."""
+    return binary(primitive.SUBTRACT, x1, x2)
+
+
+def multiply(x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """Return `x1 * x2`; zero times infinity is NaN."""
+    return binary(primitive.MULTIPLY, x1, x2)
+
+
+def divide(x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """Return `x1 / x2`; two integers give float64."""
+    return binary(primitive.DIVIDE, x1, x2)
+
+
+def floor_divide(x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """Return `x1 // x2`, rounded down; an integer over zero gives 0."""
+    return binary(primitive.FLOOR_DIVIDE, x1, x2)
+
+
+def remainder(x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """Return `x1 % x2`, which has the sign of `x2`; an integer over zero gives 0."""
+    return binary(primitive.REMAINDER, x1, x2)
+
+
+def pow(x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """Return `x1 ** x2`; a negative power of an integer is a `DomainError`."""
+    x1, x2 = operand("pow", x1), operand("pow", x2)
+    kind = promoted_dtype(x1, x2).kind
+    if kind == "f" and isinstance(x1, Tensor) and x1.dtype.kind == "f":
+        if not isinstance(x2, Tensor) and x2 == 2:
+            return square(x1)  # the same values, and far quicker, also in the gradient
+    elif kind == "i" and (isinstance(x2, Tensor) or x2 < 0):
+        x1, x2 = promote(primitive.POW, x1, x2)
+        x2 = in_range(x2, 0, np.iinfo(np.int64).max + 1, "pow", "exponent")
+    return binary(primitive.POW, x1, x2)
+
+
+def negative(x: TensorLike, /) -> Tensor:
+    """Return `-x`; unsigned integers wrap, and bools are refused."""
+    return unary(primitive.NEGATIVE, x)
+
+
+def positive(x: TensorLike, /) -> Tensor:
+    """Return `+x`, a copy; bools are refused."""
+    return unary(_positive, x)
+
+
+def conj(x: TensorLike, /) -> Tensor:
+    """Return the complex conjugate, which for a real number is the number."""
+    return unary(_conj, x)
+
+
+def abs(x: TensorLike, /) -> Tensor:
+    """Return the magnitude of `x`; its gradient at 0 is 0."""
+    return unary(primitive.ABS, x)
+
+
+def sign(x: TensorLike, /) -> Tensor:
+    """Return -1, 0 or 1, and NaN for NaN."""
+    return unary(primitive.SIGN, x)
+
+
+def floor(x: TensorLike, /) -> Tensor:
+    """Return the greatest whole number that is not above `x`, in the dtype of `x`."""
+    x = as_tensor("floor", x)
+    return unary(primitive.FLOOR, x) if x.dtype.kind == "f" else copy(x)
+
+
+def square(x: TensorLike, /) -> Tensor:
+    """Return `x * x`."""
+    return unary(_square, x)
+
+
+def maximum(x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """Return the greater of each pair; NaN wins, and a tie shares the gradient evenly."""
+    return binary(primitive.MAXIMUM, x1, x2)
+
+
+def minimum(x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """Return the lesser of each pair; NaN wins, and a tie shares the gradient evenly."""
+    return binary(primitive.MINIMUM, x1, x2)
+
+
+def clip(x: TensorLike, /, min: TensorLike = None, max: TensorLike = None) -> Tensor:
+    """Return `x` limited to [`min`, `max`]; on a bound, it shares the gradient with the bound."""
+    x = as_tensor("clip", x)
+    if x.dtype.kind in "iu":  # as in NumPy, a bound that no value can pass need not fit the dtype
+        info = np.iinfo(x.dtype)
+        min = None if type(min) is int and min <= info.min else min
+        max = None if type(max) is int and max >= info.max else max
+    if min is None:
+        return copy(x) if max is None else minimum(x, max)
+    return maximum(x, min) if max is None else apply(_clip, *promote(_clip, x, min, max))
+
+
+def multiply_no_nan(a: TensorLike, b: TensorLike, /) -> Tensor:
+    """Return `a * b`, but 0 where either is 0, whatever the other. Its gradient is a product's."""
+    return binary(_multiply_no_nan, a, b)
+
+
+def div_no_nan(a: TensorLike, b: TensorLike, /) -> Tensor:
+    """Return `a / b`, but 0, with gradients of 0, where `b` is 0."""
+    return binary(_div_no_nan, a, b)
+
+
+def divide_keeping_zeros(a: TensorLike, b: TensorLike, /) -> Tensor:
+    """Return `a / b` as `multiply_no_nan(a, 1 / b)` would, without the overflow of `1 / b`."""
+    return binary(_divide_keeping_zeros, a, b)
+
+
+@composition(unary_rule, NUMBERS)
+def _positive(x: Tensor) -> Tensor:
+    return copy(x)
+
+
+@composition(unary_rule, BOOL_AS_INT)
+def _conj(x: Tensor) -> Tensor:
+    return copy(x)
+
+
+@composition(unary_rule, BOOL_AS_INT)
+def _square(x: Tensor) -> Tensor:
+    return x * x
+
+
+@composition(primitive.ternary_rule, ANY_DTYPE)
+def _clip(x: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    return minimum(maximum(x, low), high)
+
+
+@composition(binary_rule, ANY_DTYPE)
+def _multiply_no_nan(a: Tensor, b: Tensor) -> Tensor:
+    return where((a == 0) | (b == 0), 0, a * b) if a.dtype.kind == "f" else a * b
+
+
+@composition(binary_rule, DEFAULT_FLOAT)
+def _div_no_nan(a: Tensor, b: Tensor) -> Tensor:
+    return where(b == 0, 0, a / b)
+
+
+@composition(binary_rule, DEFAULT_FLOAT)
+def _divide_keeping_zeros(a: Tensor, b: Tensor) -> Tensor:
+    return where((a == 0) | (abs(b) == np.inf), 0, a / b)

@@ -1,0 +1,161 @@
+"""Comparisons, tests of elements, logic, and choosing by a condition."""
+
+import math
+
+import numpy as np
+
+from unified._interface.definitions import Definition
+from unified._interface.dtypes import bool_, float64, uint64
+from unified._primitives import elementwise as primitive
+from unified._primitives.elementwise import comparison_rule, predicate_rule
+from unified._tensor.composition import composition
+from unified._tensor.conversion import as_tensor
+from unified._tensor.dispatch import apply, binary, cast, operand, promote, unary
+from unified._tensor.tensor import Tensor, TensorLike
+
+
+def equal(x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """Return `x1 == x2`; NaN equals nothing."""
+    return _compare(primitive.EQUAL, x1, x2)
+
+
+def not_equal(x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """Return `x1 != x2`; NaN differs from everything."""
+    return _compare(primitive.NOT_EQUAL, x1, x2)
+
+
+def less(x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """Return `x1 < x2`; False where either is NaN."""
+    return _compare(primitive.LESS, x1, x2)
+
+
+def less_equal(x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """Return `x1 <= x2`; False where either is NaN."""
+    return _compare(primitive.LESS_EQUAL, x1, x2)
+
+
+def greater(x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """Return `x1 > x2`; False where either is NaN."""
+    return _compare(_greater, x1, x2)
+
+
+def greater_equal(x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """Return `x1 >= x2`; False where either is NaN."""
+    return _compare(_greater_equal, x1, x2)
+
+
+def isnan(x: TensorLike, /) -> Tensor:
+    """Return where `x` is NaN."""
+    return unary(_isnan, x)
+
+
+def isinf(x: TensorLike, /) -> Tensor:
+    """Return where `x` is an infinity of either sign."""
+    return unary(_isinf, x)
+
+
+def isfinite(x: TensorLike, /) -> Tensor:
+    """Return where `x` is neither an infinity nor NaN."""
+    return unary(_isfinite, x)
+
+
+def bitwise_and(x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """Return `x1 & x2`, for bools and integers."""
+    return binary(primitive.BITWISE_AND, x1, x2)
+
+
+def bitwise_or(x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """Return `x1 | x2`, for bools and integers."""
+    return binary(primitive.BITWISE_OR, x1, x2)
+
+
+def bitwise_xor(x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """Return `x1 ^ x2`, for bools and integers."""
+    return binary(primitive.BITWISE_XOR, x1, x2)
+
+
+def bitwise_invert(x: TensorLike, /) -> Tensor:
+    """Return `~x`, for bools and integers."""
+    return unary(primitive.BITWISE_INVERT, x)
+
+
+def logical_and(x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """Return where both are true; any number but 0 is."""
+    return binary(_logical_and, truth("logical_and", x1), truth("logical_and", x2))
+
+
+def logical_or(x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """Return where either is true; any number but 0 is."""
+    return binary(_logical_or, truth("logical_or", x1), truth("logical_or", x2))
+
+
+def logical_not(x: TensorLike, /) -> Tensor:
+    """Return where `x` is False or 0."""
+    return ~truth("logical_not", x)
+
+
+def where(condition: TensorLike, x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """Return `x1` where `condition` holds, else `x2`; a NaN in the other spoils no gradient."""
+    return apply(primitive.WHERE, truth("where", condition), *promote(primitive.WHERE, x1, x2))
+
+
+def truth(op: str, x: TensorLike) -> Tensor:
+    """Return an argument of `op` as bools."""
+    return cast(as_tensor(op, x), bool_)
+
+
+def _compare(op: Definition, x: TensorLike, y: TensorLike) -> Tensor:
+    """Compare exactly, as NumPy does, also where no one integer dtype holds both sides."""
+    x, y = operand(op.name, x), operand(op.name, y)
+    if isinstance(x, Tensor) and isinstance(y, Tensor):
+        if {x.dtype.kind, y.dtype.kind} == {"i", "u"} and uint64 in (x.dtype, y.dtype):
+            unsigned = binary(op, cast(x, uint64), cast(y, uint64))
+            # A negative number is below the other side, which floats tell exactly.
+            in_floats = binary(op, cast(x, float64), cast(y, float64))
+            return where((x if x.dtype.kind == "i" else y) < 0, in_floats, unsigned)
+        return binary(op, x, y)
+    return binary(op, _comparable(x, y), _comparable(y, x))
+
+
+def _comparable(value: TensorLike, other: TensorLike) -> TensorLike:
+    """Return an infinity for a Python int beyond the integer dtype that it is compared with."""
+    if isinstance(value, int) and isinstance(other, Tensor) and other.dtype.kind in "iu":
+        info = np.iinfo(other.dtype)
+        if not info.min <= value <= info.max:
+            return math.inf if value > 0 else -math.inf
+    return value
+
+
+@composition(comparison_rule)
+def _greater(x: Tensor, y: Tensor) -> Tensor:
+    return y < x
+
+
+@composition(comparison_rule)
+def _greater_equal(x: Tensor, y: Tensor) -> Tensor:
+    return y <= x
+
+
+@composition(predicate_rule)
+def _isnan(x: Tensor) -> Tensor:
+    return x != x
+
+
+@composition(predicate_rule)
+def _isinf(x: Tensor) -> Tensor:
+    return abs(x) == math.inf
+
+
+@composition(predicate_rule)
+def _isfinite(x: Tensor) -> Tensor:
+    return abs(x) < math.inf
+
+
+@composition(comparison_rule, {bool_: bool_})
+def _logical_and(x: Tensor, y: Tensor) -> Tensor:
+    return x & y
+
+
+@composition(comparison_rule, {bool_: bool_})
+def _logical_or(x: Tensor, y: Tensor) -> Tensor:
+    return x | y

@@ -1,0 +1,220 @@
+"""Making tensors, and converting them."""
+
+from typing import Any
+
+import numpy as np
+
+from unified._errors import DomainError, DTypeError, NotFoundError, ShapeError
+from unified._interface.context import Device
+from unified._interface.dtypes import DType, as_dtype, float64, int64
+from unified._interface.frames import active_frame
+from unified._interface.shapes import as_int, as_shape
+from unified._primitives.elementwise import ASTYPE
+from unified._primitives.layout import BROADCAST_TO
+from unified._tensor import dispatch
+from unified._tensor.access import local
+from unified._tensor.conversion import as_tensor, host_array, is_array, is_python_scalar, scalar
+from unified._tensor.dispatch import apply, cast, operand, promoted_dtype
+from unified._tensor.tensor import Tensor, TensorLike, box
+
+DeviceLike = Device | str | None
+
+
+def asarray(
+    obj: TensorLike, /, dtype: Any = None, *, device: DeviceLike = None, copy: bool | None = None
+) -> Tensor:
+    """Return `obj` as a tensor on the active backend, differentiably if it holds tensors.
+
+    An array is copied, unless `copy=False`: then the tensor shares its memory where the backend
+    can, and writing to the array afterwards is at your own risk.
+    """
+    _check_device("asarray", device)
+    wanted = None if dtype is None else as_dtype("asarray", dtype)
+    if copy is False:
+        if not is_array(obj) or (wanted is not None and wanted != obj.dtype):
+            raise ShapeError(
+                "asarray: copy=False needs an array or a tensor that has the dtype already; got "
+                f"{obj.dtype if is_array(obj) else type(obj).__name__}."
+            )
+        if isinstance(obj, np.ndarray) and obj.dtype.isnative:
+            shared = np.asarray(obj).view(as_dtype("asarray", obj.dtype))
+            return box(active_frame().constant(shared))
+    if not isinstance(obj, Tensor):
+        return as_tensor("asarray", obj, wanted)
+    if wanted is not None and wanted != obj.dtype:
+        return cast(obj, wanted)
+    frame = active_frame()
+    is_elsewhere = local(obj, frame)._handle.context is not frame.home
+    return dispatch.copy(obj) if copy or obj._is_weak or is_elsewhere else obj
+
+
+def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = None) -> Tensor:
+    """Return a tensor that shares the memory of `x` where the backend can, unless `copy=True`."""
+    if not hasattr(x, "__dlpack__"):
+        raise DTypeError(
+            f"from_dlpack: expected an object with __dlpack__; got {type(x).__name__}."
+        )
+    return asarray(np.from_dlpack(x), device=device, copy=bool(copy))
+
+
+def astype(x: TensorLike, dtype: Any, /, *, copy: bool = True, device: DeviceLike = None) -> Tensor:
+    """Return `x` in `dtype`; floats are truncated to integers, and integers wrap."""
+    _check_device("astype", device)
+    x, dtype = as_tensor("astype", x), as_dtype("astype", dtype)
+    if x.dtype != dtype:
+        return apply(ASTYPE, x, dtype=dtype)
+    return asarray(x, copy=copy or None)
+
+
+def result_type(*arrays_and_dtypes: Any) -> DType:
+    """Return the dtype that an op gives to a mix of tensors, dtypes and Python scalars."""
+    if not arrays_and_dtypes:
+        raise DTypeError("result_type: expected at least one tensor, dtype or scalar.")
+    examples = [
+        0.0 if getattr(x, "_is_weak", False) else x if is_python_scalar(x) else _dtype_of(x)
+        for x in arrays_and_dtypes
+    ]
+    return as_dtype("result_type", np.result_type(*examples))
+
+
+def full(
+    shape: Any, fill_value: TensorLike, dtype: Any = None, *, device: DeviceLike = None
+) -> Tensor:
+    """Return a tensor filled with `fill_value`, by default in that value's dtype."""
+    return _filled("full", shape, fill_value, dtype, device)
+
+
+def zeros(shape: Any, dtype: Any = None, *, device: DeviceLike = None) -> Tensor:
+    """Return a tensor of zeros, by default float64."""
+    return _filled("zeros", shape, 0.0, dtype, device)
+
+
+def ones(shape: Any, dtype: Any = None, *, device: DeviceLike = None) -> Tensor:
+    """Return a tensor of ones, by default float64."""
+    return _filled("ones", shape, 1.0, dtype, device)
+
+
+def empty(shape: Any, dtype: Any = None, *, device: DeviceLike = None) -> Tensor:
+    """Return a tensor to be filled later, by default float64. It holds zeros."""
+    return _filled("empty", shape, 0.0, dtype, device)
+
+
+def full_like(
+    x: TensorLike, /, fill_value: TensorLike, dtype: Any = None, *, device: DeviceLike = None
+) -> Tensor:
+    """Return a tensor filled with `fill_value`, with the shape and by default the dtype of `x`."""
+    return _filled_like("full_like", x, fill_value, dtype, device)
+
+
+def zeros_like(x: TensorLike, /, dtype: Any = None, *, device: DeviceLike = None) -> Tensor:
+    """Return zeros with the shape, and by default the dtype, of `x`."""
+    return _filled_like("zeros_like", x, 0, dtype, device)
+
+
+def ones_like(x: TensorLike, /, dtype: Any = None, *, device: DeviceLike = None) -> Tensor:
+    """Return ones with the shape, and by default the dtype, of `x`."""
+    return _filled_like("ones_like", x, 1, dtype, device)
+
+
+def empty_like(x: TensorLike, /, dtype: Any = None, *, device: DeviceLike = None) -> Tensor:
+    """Return a tensor to be filled later, with the shape and by default the dtype of `x`."""
+    return _filled_like("empty_like", x, 0, dtype, device)
+
+
+def arange(
+    start: Any, /, stop: Any = None, step: Any = 1, dtype: Any = None, *, device: DeviceLike = None
+) -> Tensor:
+    """Return the numbers from `start` up to but without `stop`; one argument is `stop`."""
+    limits = [_number("arange", n) for n in ((0, start) if stop is None else (start, stop))]
+    step = _number("arange", step)
+    if step == 0 or not all(abs(n) < np.inf for n in (*limits, step)):
+        raise DomainError(
+            f"arange: expected finite limits and a step other than 0; got {limits} and {step}."
+        )
+    wanted = None if dtype is None else as_dtype("arange", dtype)
+    try:
+        values = np.arange(limits[0], limits[1], step, dtype=wanted)
+    except (OverflowError, TypeError, ValueError) as error:
+        raise DomainError(f"arange: the range does not fit: {error}") from None
+    return asarray(values, device=device)
+
+
+def linspace(
+    start: TensorLike,
+    stop: TensorLike,
+    /,
+    num: int = 50,
+    *,
+    dtype: Any = None,
+    device: DeviceLike = None,
+    endpoint: bool = True,
+) -> Tensor:
+    """Return `num` evenly spaced numbers along a new first axis, differentiable in the ends."""
+    (num,) = as_shape("linspace", as_int("linspace", "num", num))
+    start, stop = operand("linspace", start), operand("linspace", stop)
+    inexact = promoted_dtype(start, stop, 0.0)
+    start, stop = asarray(start, inexact), asarray(stop, inexact)
+    width, intervals = stop - start, max(num - bool(endpoint), 1)
+    counts = asarray(np.arange(num).reshape(-1, *[1] * width.ndim), inexact, device=device)
+    values = counts * (width / intervals) + start
+    if endpoint and num > 1:
+        values[-1] = stop
+    wanted = inexact if dtype is None else as_dtype("linspace", dtype)
+    return cast(values // 1 if wanted.kind in "iu" else values, wanted)
+
+
+def eye(
+    n_rows: int,
+    n_cols: int | None = None,
+    /,
+    k: int = 0,
+    dtype: Any = None,
+    *,
+    device: DeviceLike = None,
+) -> Tensor:
+    """Return a matrix with ones on the diagonal `k` places above the main one."""
+    _check_device("eye", device)
+    rows, columns = as_shape("eye", (n_rows, n_rows if n_cols is None else n_cols))
+    diagonal = arange(rows, dtype=int64)[:, None] + as_int("eye", "k", k) == arange(columns)
+    return cast(diagonal, float64 if dtype is None else as_dtype("eye", dtype))
+
+
+def _filled(op: str, shape: Any, value: TensorLike, dtype: Any, device: DeviceLike) -> Tensor:
+    _check_device(op, device)
+    shape, value = as_shape(op, shape), operand(op, value)
+    dtype = promoted_dtype(value) if dtype is None else as_dtype(op, dtype)
+    if not isinstance(value, Tensor):
+        value = box(scalar(op, value, dtype, active_frame()))
+    return apply(BROADCAST_TO, cast(value, dtype), shape=shape)
+
+
+def _filled_like(
+    op: str, x: TensorLike, value: TensorLike, dtype: Any, device: DeviceLike
+) -> Tensor:
+    x = x if is_array(x) else as_tensor(op, x)
+    return _filled(op, x.shape, value, x.dtype if dtype is None else dtype, device)
+
+
+def _dtype_of(x: Any) -> DType:
+    return as_dtype("result_type", x.dtype if is_array(x) else x)
+
+
+def _number(op: str, value: Any) -> Any:
+    """Return a Python or NumPy scalar as it is, and the value of a scalar tensor or array."""
+    if is_python_scalar(value):
+        return value
+    array = host_array(op, value)
+    if array.ndim:
+        raise ShapeError(f"{op}: expected a scalar; got the shape {array.shape}.")
+    return array[()]
+
+
+def _check_device(op: str, device: DeviceLike) -> None:
+    if device is None:
+        return
+    backend = active_frame().backend
+    default = backend.devices()[0]
+    if device not in (default, str(default), default.kind):
+        raise NotFoundError(
+            f"{op}: the {backend.name!r} backend makes tensors on {default}; got {device!r}."
+        )

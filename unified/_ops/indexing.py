@@ -1,0 +1,144 @@
+"""Reading and writing parts of a tensor, with NumPy's indexing. An index out of range raises."""
+
+from typing import Any
+
+import numpy as np
+
+from unified._errors import DTypeError, ShapeError
+from unified._interface.definitions import Definition
+from unified._interface.dtypes import Array
+from unified._interface.shapes import Shape, as_axis, broadcasts_to
+from unified._ops.comparison import where
+from unified._ops.selection import Selection, as_index_array
+from unified._primitives.indexing import GATHER, SCATTER, SCATTER_ADD, SLICE, UPDATE_SLICE
+from unified._primitives.layout import BROADCAST_TO, FLIP, PERMUTE_DIMS, RESHAPE
+from unified._tensor.conversion import as_tensor
+from unified._tensor.dispatch import apply, cast, copy, promote
+from unified._tensor.tensor import Tensor, TensorLike
+
+
+def getitem(x: Tensor, key: Any) -> Tensor:
+    """Return `x[key]`."""
+    selection = Selection("getitem", x.shape, key)
+    result = _read(x, selection)
+    if not selection.index_shape:
+        result._is_slice = True
+    return result
+
+
+def with_item(x: Tensor, key: Any, value: TensorLike) -> Tensor:
+    """Return what `x[key] = value` makes of `x`. Where an index repeats, the last value stays."""
+    values = cast(as_tensor("setitem", value, x.dtype), x.dtype)
+    is_mask = isinstance(key, Tensor) and key.dtype.kind == "b" and key.shape == x.shape[: key.ndim]
+    if is_mask and not values.ndim:  # no shape depends on the mask, so this can be traced
+        return where(_reshaped(key, key.shape + (1,) * (x.ndim - key.ndim)), values, x)
+    return _write("setitem", SCATTER, x, Selection("setitem", x.shape, key), values)
+
+
+def scatter_add(x: TensorLike, index: Any, values: TensorLike) -> Tensor:
+    """Return `x` with `values` added to `x[index]`; where an index repeats, they add up."""
+    x, values = promote(SCATTER_ADD, as_tensor("scatter_add", x), values)
+    return _write("scatter_add", SCATTER_ADD, x, Selection("scatter_add", x.shape, index), values)
+
+
+def take(x: TensorLike, indices: TensorLike, /, axis: int | None = None) -> Tensor:
+    """Return the elements at `indices` along `axis`, or in the flat tensor."""
+    x, axis = _along("take", x, axis)
+    key = (*[slice(None)] * axis, _positions("take", indices))
+    return _read(x, Selection("take", x.shape, key))
+
+
+def take_along_axis(x: TensorLike, indices: TensorLike, /, axis: int | None = -1) -> Tensor:
+    """Return one element along `axis` per index; `indices` has as many axes as `x`."""
+    x, axis = _along("take_along_axis", x, axis)
+    positions = _positions("take_along_axis", indices)
+    if positions.ndim != x.ndim:
+        raise ShapeError(
+            f"take_along_axis: expected indices with {x.ndim} axes, as the shape {x.shape} has; "
+            f"got {positions.shape}."
+        )
+    key = tuple(
+        positions if index == axis else np.arange(size).reshape(-1, *[1] * (x.ndim - index - 1))
+        for index, size in enumerate(x.shape)
+    )
+    return _read(x, Selection("take_along_axis", x.shape, key))
+
+
+def _along(op: str, x: TensorLike, axis: int | None) -> tuple[Tensor, int]:
+    x = as_tensor(op, x)
+    return (_reshaped(x, (x.size,)), 0) if axis is None else (x, as_axis(op, axis, x.ndim))
+
+
+def _positions(op: str, indices: TensorLike) -> Tensor | Array:
+    positions = as_index_array(op, indices)
+    if positions.dtype.kind == "b":
+        raise DTypeError(f"{op}: expected integer indices; got bool. For a mask, write x[mask].")
+    return positions
+
+
+def _read(x: Tensor, selection: Selection) -> Tensor:
+    result = _view(x, selection)
+    if selection.indices:
+        gathered = apply(GATHER, _permuted(result, _picked_first(selection)), *selection.indices)
+        result = _permuted(gathered, _inverse(_index_axes_first(selection)))
+    return copy(x) if result is x else result
+
+
+def _write(op: str, scatter: Definition, x: Tensor, selection: Selection, values: Tensor) -> Tensor:
+    values = _fitted(op, values, selection.shape)
+    if selection.indices:
+        order = _picked_first(selection)
+        target = _permuted(_view(x, selection), order)
+        values = _permuted(values, _index_axes_first(selection))
+        view = _permuted(apply(scatter, target, values, *selection.indices), _inverse(order))
+    else:
+        view = values if scatter is SCATTER else _view(x, selection) + values
+    part = _flipped(_reshaped(view, selection.window_shape), selection)
+    window = selection.window
+    return copy(part) if window is None else apply(UPDATE_SLICE, x, part, **window)
+
+
+def _view(x: Tensor, selection: Selection) -> Tensor:
+    window = selection.window
+    part = x if window is None else apply(SLICE, x, **window)
+    return _reshaped(_flipped(part, selection), selection.view_shape)
+
+
+def _fitted(op: str, values: Tensor, shape: Shape) -> Tensor:
+    """Broadcast `values` to `shape`. As in NumPy, spare leading axes of size 1 are dropped."""
+    spare = max(values.ndim - len(shape), 0)
+    if not broadcasts_to(values.shape, (1,) * spare + shape):
+        raise ShapeError(
+            f"{op}: the index selects the shape {shape}, and values of the shape {values.shape} "
+            "do not broadcast to it."
+        )
+    values = _reshaped(values, values.shape[spare:])
+    return values if values.shape == shape else apply(BROADCAST_TO, values, shape=shape)
+
+
+def _picked_first(selection: Selection) -> list[int]:
+    """Return the order of the view's axes that the primitives need."""
+    others = [axis for axis in range(len(selection.view_shape)) if axis not in selection.picked]
+    return selection.picked + others
+
+
+def _index_axes_first(selection: Selection) -> list[int]:
+    """Return the order of the result's axes that the primitives use."""
+    start, stop = selection.position, selection.position + len(selection.index_shape)
+    return [*range(start, stop), *range(start), *range(stop, len(selection.shape))]
+
+
+def _inverse(order: list[int]) -> list[int]:
+    return sorted(range(len(order)), key=order.__getitem__)
+
+
+def _permuted(x: Tensor, order: list[int]) -> Tensor:
+    return x if order == sorted(order) else apply(PERMUTE_DIMS, x, axes=tuple(order))
+
+
+def _reshaped(x: Tensor, shape: Shape) -> Tensor:
+    return x if x.shape == shape else apply(RESHAPE, x, shape=shape)
+
+
+def _flipped(x: Tensor, selection: Selection) -> Tensor:
+    return apply(FLIP, x, axis=tuple(selection.flips)) if selection.flips else x

@@ -1,0 +1,107 @@
+"""Rearranging the elements of tensors. Every result is a value of its own, not a view."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+from unified._errors import DTypeError, ShapeError
+from unified._interface.shapes import as_axes, as_axis, as_shape, check_rank
+from unified._primitives import layout as primitive
+from unified._tensor.conversion import as_tensor, is_array
+from unified._tensor.dispatch import apply, promote
+from unified._tensor.tensor import Tensor, TensorLike
+
+
+def reshape(x: TensorLike, /, shape: Any, *, copy: bool | None = None) -> Tensor:
+    """Return the elements, in row-major order, in a new shape; one size may be -1."""
+    x, shape = as_tensor("reshape", x), as_shape("reshape", shape, smallest=-1)
+    if -1 in shape:
+        known = -prod(shape)
+        if shape.count(-1) > 1 or known == 0 or x.size // known * known != x.size:
+            raise ShapeError(
+                f"reshape: no one size can take the place of -1 in {shape}, for the {x.size} "
+                f"elements of the shape {x.shape}."
+            )
+        shape = tuple([x.size // known if n == -1 else n for n in shape])
+    return apply(primitive.RESHAPE, x, shape=shape)
+
+
+def expand_dims(x: TensorLike, /, axis: int | Sequence[int] = 0) -> Tensor:
+    """Return `x` with a new axis of size 1 at each position of the result that `axis` names."""
+    x = as_tensor("expand_dims", x)
+    axes = axis if isinstance(axis, tuple | list) else (axis,)
+    ndim = x.ndim + len(axes)
+    new, sizes = as_axes("expand_dims", axes, ndim), iter(x.shape)
+    return reshape(x, [1 if index in new else next(sizes) for index in range(ndim)])
+
+
+def squeeze(x: TensorLike, /, axis: int | Sequence[int] | None = None) -> Tensor:
+    """Return `x` without the axes of size 1 that `axis` names, or without all of them."""
+    x = as_tensor("squeeze", x)
+    units = [index for index, size in enumerate(x.shape) if size == 1]
+    axes = units if axis is None else as_axes("squeeze", axis, x.ndim)
+    if not set(axes) <= set(units):
+        raise ShapeError(f"squeeze: expected a size of 1 at axis {axis} of the shape {x.shape}.")
+    return reshape(x, [size for index, size in enumerate(x.shape) if index not in axes])
+
+
+def permute_dims(x: TensorLike, /, axes: Sequence[int] | None = None) -> Tensor:
+    """Return `x` with its axes in the order `axes`, or reversed."""
+    x = as_tensor("permute_dims", x)
+    if axes is None:
+        axes = tuple(range(x.ndim))[::-1]
+    order = as_axes("permute_dims", axes, x.ndim, keep_order=True)
+    return apply(primitive.PERMUTE_DIMS, x, axes=order)
+
+
+def matrix_transpose(x: TensorLike, /) -> Tensor:
+    """Return `x` with its last two axes swapped."""
+    x = as_tensor("matrix_transpose", x)
+    ndim = x.ndim
+    if ndim < 2:
+        raise ShapeError(f"matrix_transpose: expected two axes or more; got the shape {x.shape}.")
+    return apply(primitive.PERMUTE_DIMS, x, axes=(*range(ndim - 2), ndim - 1, ndim - 2))
+
+
+def broadcast_to(x: TensorLike, /, shape: Any) -> Tensor:
+    """Return `x` repeated along new leading axes, and axes of size 1, to fill `shape`."""
+    x = as_tensor("broadcast_to", x)
+    return apply(primitive.BROADCAST_TO, x, shape=as_shape("broadcast_to", shape))
+
+
+def flip(x: TensorLike, /, axis: int | Sequence[int] | None = None) -> Tensor:
+    """Return `x` in reverse order along `axis`, or along all axes."""
+    x = as_tensor("flip", x)
+    return apply(primitive.FLIP, x, axis=as_axes("flip", axis, x.ndim))
+
+
+def concat(arrays: Sequence[TensorLike], /, axis: int | None = 0) -> Tensor:
+    """Join tensors along an axis that they have; with `axis=None`, flatten them first."""
+    parts = _parts("concat", arrays)
+    if axis is None:
+        parts, axis = [reshape(part, -1) for part in parts], 0
+    if not parts[0].ndim:
+        raise ShapeError("concat: scalars have no axis to be joined along. Use un.stack.")
+    axis = as_axis("concat", axis, parts[0].ndim)
+    return apply(primitive.CONCAT, *promote(primitive.CONCAT, *parts), axis=axis)
+
+
+def stack(arrays: Sequence[TensorLike], /, axis: int = 0) -> Tensor:
+    """Join tensors of one shape along a new axis."""
+    parts = _parts("stack", arrays)
+    shape = parts[0].shape
+    for part in parts:
+        if part.shape != shape:
+            raise ShapeError(f"stack: expected tensors of one shape; got {shape} and {part.shape}.")
+    check_rank("stack", len(shape) + 1)
+    axis = as_axis("stack", axis, len(shape) + 1)
+    shape = (*shape[:axis], 1, *shape[axis:])
+    return concat([apply(primitive.RESHAPE, part, shape=shape) for part in parts], axis)
+
+
+def _parts(op: str, arrays: Any) -> list[Tensor]:
+    if not isinstance(arrays, tuple | list) and not (is_array(arrays) and arrays.shape):
+        raise DTypeError(f"{op}: expected a list or tuple of tensors; got {type(arrays).__name__}.")
+    if not len(arrays):
+        raise ShapeError(f"{op}: expected at least one tensor; got none.")
+    return [as_tensor(op, part) for part in arrays]

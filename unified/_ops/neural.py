@@ -1,0 +1,153 @@
+"""The ops of neural networks. Each keeps the dtype of a float input."""
+
+import math
+
+import numpy as np
+
+from unified._errors import DTypeError, ShapeError
+from unified._interface.definitions import Definition, Result
+from unified._interface.dtypes import int64
+from unified._interface.shapes import Axes, as_axes, reduced
+from unified._interface.spec import Shaped
+from unified._ops.arithmetic import add, maximum
+from unified._ops.checks import in_range
+from unified._ops.comparison import isfinite, where
+from unified._ops.creation import arange, full
+from unified._ops.identity import stop_gradient
+from unified._ops.manipulation import reshape
+from unified._ops.reductions import Axis, max, reduce, sum, widened
+from unified._ops.transcendental import exp, log
+from unified._primitives.elementwise import binary_rule, unary_rule
+from unified._primitives.primitive import common_dtype
+from unified._primitives.promotions import DEFAULT_FLOAT, NUMBERS
+from unified._primitives.reductions import REDUCTION_ATTRS, check_axes, reduction_rule
+from unified._tensor.composition import composition
+from unified._tensor.conversion import as_tensor
+from unified._tensor.dispatch import apply, binary, cast, copy, promote, unary
+from unified._tensor.tensor import Tensor, TensorLike
+
+_CHANNEL_AXES = {"NHWC": -1, "NCHW": 1}
+
+
+def relu(x: TensorLike) -> Tensor:
+    """Return `maximum(x, 0)`, with a gradient of 0 at 0."""
+    return unary(_relu, x)
+
+
+def softmax(x: TensorLike, axis: Axis = -1) -> Tensor:
+    """Return `exp(x)` scaled to sum to 1 along `axis`; a row that is all -inf gives NaN."""
+    return _normalise(_softmax, x, axis)
+
+
+def log_softmax(x: TensorLike, axis: Axis = -1) -> Tensor:
+    """Return `log(softmax(x))`, finite also where the softmax underflows."""
+    return _normalise(_log_softmax, x, axis)
+
+
+def logsumexp(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
+    """Return `log(sum(exp(x)))` without overflow; a row that is empty or all -inf gives -inf."""
+    return reduce(_logsumexp, x, axis, keepdims)
+
+
+def cross_entropy(logits: TensorLike, labels: TensorLike) -> Tensor:
+    """Return one loss per row, `-log_softmax(logits)` at its integer label, which must exist."""
+    (logits,), labels = promote(_cross_entropy, logits), as_tensor("cross_entropy", labels)
+    _cross_entropy_rule(_cross_entropy, logits, labels)
+    labels = in_range(labels, 0, logits.shape[-1], "cross_entropy", "label")
+    return apply(_cross_entropy, logits, cast(labels, int64))
+
+
+def bias_add(x: TensorLike, bias: TensorLike, data_format: str = "NHWC") -> Tensor:
+    """Add one bias per channel: along the last axis for "NHWC", along axis 1 for "NCHW"."""
+    x, bias = as_tensor("bias_add", x), as_tensor("bias_add", bias)
+    if not isinstance(data_format, str) or data_format not in _CHANNEL_AXES:
+        raise ShapeError(f"bias_add: expected 'NHWC' or 'NCHW' as the format; got {data_format!r}.")
+    axis = x.ndim - 1 if data_format == "NHWC" else 1
+    if bias.ndim != 1 or not 0 <= axis < x.ndim or x.shape[axis] != bias.shape[0]:
+        raise ShapeError(
+            f"bias_add: expected a vector as long as axis {_CHANNEL_AXES[data_format]} of the "
+            f"shape {x.shape}, the channels in {data_format}; got the shape {bias.shape}."
+        )
+    if not np.can_cast(bias.dtype, x.dtype, "same_kind"):
+        raise DTypeError(
+            f"bias_add: the result keeps the dtype {x.dtype}, which cannot hold a bias of "
+            f"{bias.dtype}. Convert one of them with astype."
+        )
+    bias = cast(bias, x.dtype)
+    return add(x, bias if axis == x.ndim - 1 else reshape(bias, bias.shape + (1,) * (x.ndim - 2)))
+
+
+def is_label(labels: Tensor, classes: int) -> Tensor:
+    """Return a mask with a new last axis, true at each label."""
+    return labels[..., None] == arange(classes)
+
+
+def _normalise(op: Definition, x: TensorLike, axis: Axis) -> Tensor:
+    (x,) = promote(op, x)
+    return apply(op, x, axis=as_axes(op.name, axis, x.ndim))
+
+
+def _along_axes_rule(op: Definition, x: Shaped, *, axis: Axes) -> Result:
+    check_axes(op, x, axis)
+    return unary_rule(op, x)
+
+
+def _cross_entropy_rule(op: Definition, logits: Shaped, labels: Shaped) -> Result:
+    if labels.dtype.kind not in "iu":
+        raise DTypeError(
+            f"cross_entropy: expected integer labels, one class per row; got {labels.dtype}. "
+            "For one-hot labels, take un.argmax first."
+        )
+    if not logits.shape or labels.shape != logits.shape[:-1]:
+        raise ShapeError(
+            f"cross_entropy: expected logits (..., classes) and labels (...); got {logits.shape} "
+            f"and {labels.shape}."
+        )
+    return labels.shape, common_dtype(op, logits)
+
+
+@composition(unary_rule, NUMBERS)
+def _relu(x: Tensor) -> Tensor:
+    return maximum(x, 0)
+
+
+@composition(binary_rule, DEFAULT_FLOAT)
+def _subtract_peak(x: Tensor, peak: Tensor) -> Tensor:
+    # An op of its own because it must be exactly 0 at the peak, which a compiler has to be told.
+    return x - peak
+
+
+def _below_peak(x: Tensor, axis: Axes) -> Tensor:
+    return binary(_subtract_peak, x, stop_gradient(max(x, axis, keepdims=True)))
+
+
+@composition(_along_axes_rule, DEFAULT_FLOAT, axis=Axes)
+def _softmax(x: Tensor, *, axis: Axes) -> Tensor:
+    if not x.size:
+        return copy(x)
+    weights = exp(_below_peak(widened(x), axis))
+    return cast(weights / sum(weights, axis, keepdims=True), x.dtype)
+
+
+@composition(_along_axes_rule, DEFAULT_FLOAT, axis=Axes)
+def _log_softmax(x: Tensor, *, axis: Axes) -> Tensor:
+    if not x.size:
+        return copy(x)
+    shifted = _below_peak(widened(x), axis)
+    return cast(shifted - log(sum(exp(shifted), axis, keepdims=True)), x.dtype)
+
+
+@composition(reduction_rule, DEFAULT_FLOAT, **REDUCTION_ATTRS)
+def _logsumexp(x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
+    shape = reduced(x.shape, axis, keepdims)
+    if not x.size:
+        return full(shape, -math.inf, x.dtype)
+    peak = stop_gradient(max(widened(x), axis, keepdims=True))
+    peak = where(isfinite(peak), peak, 0)
+    total = sum(exp(binary(_subtract_peak, x, peak)), axis, keepdims=True)
+    return cast(reshape(log(total) + peak, shape), x.dtype)
+
+
+@composition(_cross_entropy_rule, DEFAULT_FLOAT)
+def _cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    return sum(where(is_label(labels, logits.shape[-1]), -log_softmax(logits), 0), -1)

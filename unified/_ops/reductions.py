@@ -1,0 +1,105 @@
+"""Reductions. `axis` is an int, a sequence of ints, or None for all axes."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any, TypeAlias
+
+from unified._interface.definitions import Definition
+from unified._interface.dtypes import as_dtype, bool_, float16, float32, int64, uint64
+from unified._interface.shapes import Axes, as_axes, as_axis, reduced
+from unified._ops.comparison import truth
+from unified._ops.manipulation import reshape
+from unified._primitives import reductions as primitive
+from unified._primitives.promotions import DEFAULT_FLOAT
+from unified._primitives.reductions import REDUCTION_ATTRS, reduction_rule
+from unified._tensor.composition import composition
+from unified._tensor.conversion import as_tensor
+from unified._tensor.dispatch import apply, cast
+from unified._tensor.tensor import Tensor, TensorLike
+
+Axis: TypeAlias = int | Sequence[int] | None
+
+_SUM_DTYPES = {"b": int64, "i": int64, "u": uint64}
+
+
+def sum(
+    x: TensorLike, /, axis: Axis = None, *, dtype: Any = None, keepdims: bool = False
+) -> Tensor:
+    """Return the sum, 0 if empty. Integers widen to 64 bits; float16 accumulates in float32."""
+    x = as_tensor("sum", x)
+    dtype = _SUM_DTYPES.get(x.dtype.kind, x.dtype) if dtype is None else as_dtype("sum", dtype)
+    return cast(reduce(primitive.SUM, widened(cast(x, dtype)), axis, keepdims), dtype)
+
+
+def mean(x: TensorLike, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+    """Return the mean, NaN if empty. Integers give float64."""
+    return reduce(_mean, x, axis, keepdims)
+
+
+def max(x: TensorLike, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+    """Return the greatest element; NaN wins, ties share the gradient, and an empty axis raises."""
+    return reduce(primitive.MAX, x, axis, keepdims)
+
+
+def min(x: TensorLike, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+    """Return the least element; NaN wins, ties share the gradient, and an empty axis raises."""
+    return reduce(primitive.MIN, x, axis, keepdims)
+
+
+def argmax(x: TensorLike, /, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
+    """Return the index of the first greatest element or NaN; with no axis, in the flat tensor."""
+    return _position(primitive.ARGMAX, x, axis, keepdims)
+
+
+def argmin(x: TensorLike, /, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
+    """Return the index of the first least element or NaN; with no axis, in the flat tensor."""
+    return _position(primitive.ARGMIN, x, axis, keepdims)
+
+
+def any(x: TensorLike, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+    """Return whether any element is true; False if there is none."""
+    return reduce(_any, truth("any", x), axis, keepdims)
+
+
+def all(x: TensorLike, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+    """Return whether every element is true; True if there is none."""
+    return reduce(_all, truth("all", x), axis, keepdims)
+
+
+def reduce(op: Definition, x: TensorLike, axis: Axis, keepdims: bool) -> Tensor:
+    """Run an op that has the attributes `axis` and `keepdims`."""
+    x = as_tensor(op.name, x)
+    axes = as_axes(op.name, axis, x.ndim)
+    return apply(op, cast(x, op._kernel_dtype(x.dtype)), axis=axes, keepdims=bool(keepdims))
+
+
+def widened(x: Tensor) -> Tensor:
+    """Return `x` in the dtype that its sums accumulate in."""
+    return cast(x, float32) if x.dtype == float16 else x
+
+
+def _position(op: Definition, x: TensorLike, axis: int | None, keepdims: bool) -> Tensor:
+    x = as_tensor(op.name, x)
+    if axis is None:
+        position = apply(op, reshape(x, (x.size,)), axis=0)
+    else:
+        position = apply(op, x, axis=as_axis(op.name, axis, x.ndim))
+    if not keepdims:
+        return position
+    return reshape(position, reduced(x.shape, as_axes(op.name, axis, x.ndim), keepdims=True))
+
+
+@composition(reduction_rule, DEFAULT_FLOAT, **REDUCTION_ATTRS)
+def _mean(x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
+    count = prod([x.shape[index] for index in axis])
+    return cast(sum(widened(x), axis, keepdims=keepdims) / count, x.dtype)
+
+
+@composition(reduction_rule, {bool_: bool_}, **REDUCTION_ATTRS)
+def _any(x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
+    return sum(x, axis, keepdims=keepdims) != 0
+
+
+@composition(reduction_rule, {bool_: bool_}, **REDUCTION_ATTRS)
+def _all(x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
+    return sum(~x, axis, keepdims=keepdims) == 0

@@ -1,0 +1,74 @@
+"""The one op that can fail on values: a check that integers lie in a range."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from unified._errors import BoundsError, DomainError, UnifiedError
+from unified._interface.context import Context, Handles, Operation, TensorHandle
+from unified._interface.definitions import Definition, Result
+from unified._interface.dtypes import INTEGERS, Array
+from unified._interface.spec import Shaped
+from unified._primitives.primitive import Primitive, common_dtype
+
+
+def range_error(value: int | None, *, low: int, high: int, op: str, what: str) -> UnifiedError:
+    """Return the error for a `value` outside `low <= value < high`."""
+    if what == "exponent":
+        return DomainError(
+            f"{op}: an integer cannot be raised to the negative power {value}. "
+            "Convert the base to a float first."
+        )
+    if low >= high:
+        return BoundsError(f"{op}: any {what} is out of range for a size of 0.")
+    return BoundsError(
+        f"{op}: {what} {value} is out of range for a size of {high}. "
+        f"Use one from {low} to {high - 1}."
+    )
+
+
+def check_array(x: Array, *, low: int, high: int, op: str, what: str) -> Array:
+    """Return `x`, or raise for its first element outside `low <= element < high`."""
+    if x.size and (x.min() < low or x.max() >= high):
+        value = int(x[(x < low) | (x >= high)].flat[0])
+        raise range_error(value, low=low, high=high, op=op, what=what)
+    return x
+
+
+def limits_in_dtype(x: Shaped, attrs: Mapping[str, Any]) -> tuple[int, int]:
+    """Return the least and the greatest value of the dtype of `x` that pass a check."""
+    info = np.iinfo(x.dtype)
+    return max(attrs["low"], info.min), min(attrs["high"] - 1, info.max)
+
+
+def _check_rule(definition: Definition, x: Shaped, **attrs: Any) -> Result:
+    return x.shape, common_dtype(definition, x)
+
+
+class _RangeCheck(Primitive):
+    required = False
+
+    def _host_kernel(self, backend: str) -> Callable[..., Any]:
+        return check_array
+
+    def _portable(self, backend: Context) -> Operation:
+        return _CheckOnHost()
+
+
+class _CheckOnHost(Operation):
+    name = "check_range"
+
+    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
+        (x,) = inputs
+        check_array(x.numpy(), **attrs)
+        return (x._alias(),)
+
+
+# Returns its input. Whatever uses the checked value takes it from here, so it runs afterwards.
+CHECK_RANGE = _RangeCheck(
+    "check_range",
+    _check_rule,
+    {dtype: dtype for dtype in INTEGERS},
+    {"low": int, "high": int, "op": str, "what": str},
+)

@@ -1,0 +1,61 @@
+"""Primitives that rearrange elements."""
+
+from math import prod
+
+from unified._errors import ShapeError
+from unified._interface.definitions import ANY_DTYPE, Definition, Result
+from unified._interface.shapes import Axes, Shape, broadcasts_to
+from unified._interface.spec import Shaped
+from unified._primitives.primitive import Primitive, common_dtype
+from unified._primitives.reductions import check_axes
+
+
+def _reshape_rule(op: Definition, x: Shaped, *, shape: Shape) -> Result:
+    if prod(shape) != prod(x.shape):
+        raise ShapeError(
+            f"reshape: the shape {x.shape} has {prod(x.shape)} elements, and {shape} has "
+            f"{prod(shape)}. Write -1 for one size to have it worked out."
+        )
+    return shape, x.dtype
+
+
+def _permute_dims_rule(op: Definition, x: Shaped, *, axes: Axes) -> Result:
+    if sorted(axes) != list(range(len(x.shape))):
+        raise ShapeError(
+            f"permute_dims: expected each axis of the shape {x.shape} once; got {axes}."
+        )
+    return tuple([x.shape[axis] for axis in axes]), x.dtype
+
+
+def _broadcast_to_rule(op: Definition, x: Shaped, *, shape: Shape) -> Result:
+    if not broadcasts_to(x.shape, shape):
+        raise ShapeError(
+            f"broadcast_to: the shape {x.shape} does not broadcast to {shape}. Counted from the "
+            "right, each size must be 1 or the target's."
+        )
+    return shape, x.dtype
+
+
+def _flip_rule(op: Definition, x: Shaped, *, axis: Axes) -> Result:
+    check_axes(op, x, axis)
+    return x.shape, x.dtype
+
+
+def _concat_rule(op: Definition, first: Shaped, *others: Shaped, axis: int) -> Result:
+    check_axes(op, first, (axis,))
+    before, after = first.shape[:axis], first.shape[axis + 1 :]
+    for other in others:
+        shape = other.shape
+        if len(shape) != len(first.shape) or (shape[:axis], shape[axis + 1 :]) != (before, after):
+            raise ShapeError(
+                f"concat: shapes may differ only along axis {axis}; got {first.shape} and {shape}."
+            )
+    size = sum(x.shape[axis] for x in (first, *others))
+    return (*before, size, *after), common_dtype(op, first, *others)
+
+
+RESHAPE = Primitive("reshape", _reshape_rule, ANY_DTYPE, {"shape": tuple[int, ...]})
+PERMUTE_DIMS = Primitive("permute_dims", _permute_dims_rule, ANY_DTYPE, {"axes": Axes})
+BROADCAST_TO = Primitive("broadcast_to", _broadcast_to_rule, ANY_DTYPE, {"shape": tuple[int, ...]})
+FLIP = Primitive("flip", _flip_rule, ANY_DTYPE, {"axis": Axes})
+CONCAT = Primitive("concat", _concat_rule, ANY_DTYPE, {"axis": int})

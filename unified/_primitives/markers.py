@@ -1,0 +1,54 @@
+"""Ops that compute nothing. They pass values on under new identities, for the sake of tapes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from unified._interface.context import Context, Handles, Operation, TensorHandle
+from unified._interface.definitions import ANY_DTYPE, Definition, Result
+from unified._interface.spec import Shaped
+from unified._primitives.elementwise import unary_rule
+
+Value = TypeVar("Value")
+
+
+class Marker(Definition):
+    """An op whose outputs are its first inputs. It stays a node until a graph is lowered."""
+
+    is_marker = True
+
+    def __init__(self, name: str, attrs: Mapping[str, Any] | None = None) -> None:
+        super().__init__(name, unary_rule, ANY_DTYPE, attrs)
+
+    def passed_on(self, inputs: Sequence[Value], attrs: Mapping[str, Any]) -> Sequence[Value]:
+        """Return the inputs that become the outputs."""
+        return inputs[: attrs.get("count", 1)]
+
+    def _results(self, inputs: Sequence[Shaped], attrs: Mapping[str, Any]) -> Sequence[Result]:
+        return [(x.shape, x.dtype) for x in self.passed_on(inputs, attrs)]
+
+    def _portable(self, backend: Context) -> Operation:
+        return _Aliasing(self)
+
+
+class _Aliasing(Operation):
+    __slots__ = ("name", "_marker")
+
+    def __init__(self, marker: Marker) -> None:
+        self.name = marker.name
+        self._marker = marker
+
+    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
+        return tuple([handle._alias() for handle in self._marker.passed_on(inputs, attrs)])
+
+
+IDENTITY = Marker("identity")
+STOP_GRADIENT = Marker("stop_gradient")
+
+# Inputs: a variable's new value, and its old one. The gradient goes to the old one, which is how a
+# variable's gradient sums over all its reads, also within one compiled call.
+ASSIGN = Marker("assign")
+
+# Inputs: the `count` results of a function, its `arity` arguments, and the other values it used.
+CUSTOM_GRADIENT = Marker(
+    "custom_gradient", {"count": int, "arity": int, "label": str, "backward": Callable}
+)

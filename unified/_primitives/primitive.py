@@ -1,0 +1,44 @@
+"""The class of primitives, and their public table."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+
+from unified._errors import DTypeError
+from unified._interface.definitions import DEFINITIONS, Definition
+from unified._interface.dtypes import DType
+from unified._interface.spec import Shaped
+
+
+class Primitive(Definition):
+    """An op that is not made of others.
+
+    `name` is what a context is asked for, `attrs` maps the name of each attribute to its type,
+    and `required` says whether every backend must have a kernel for it.
+    """
+
+    __module__ = "unified"
+
+    required = True
+
+
+def primitives() -> Mapping[str, Primitive]:
+    """Return the primitives by name."""
+    found = {name: op for name, op in DEFINITIONS.items() if isinstance(op, Primitive)}
+    return MappingProxyType(dict(sorted(found.items())))
+
+
+def common_dtype(op: Definition, first: Shaped, *others: Shaped) -> DType:
+    """Return the one dtype of some inputs, checking that it is one that a kernel of `op` takes."""
+    dtype = first.dtype
+    for other in others:
+        if other.dtype != dtype:
+            raise DTypeError(
+                f"{op.name}: an operation takes inputs of one dtype; got {dtype} and "
+                f"{other.dtype}. The functions of the namespace promote them."
+            )
+    if op._promotion.get(dtype) is not dtype and op._kernel_dtype(dtype) != dtype:
+        raise DTypeError(
+            f"{op.name}: an operation does not take {dtype}. The functions of the namespace "
+            f"promote it to {op._kernel_dtype(dtype)}."
+        )
+    return dtype

@@ -1,0 +1,93 @@
+"""Exact cache keys, and a bounded cache that threads can share."""
+
+import threading
+import weakref
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+Value = TypeVar("Value")
+
+_PLAIN = frozenset({int, bool, str, bytes, type(None)})
+
+
+def exact_key(value: Any) -> Hashable:
+    """Return a key that is equal only for values that no program can tell apart.
+
+    Unlike `==`, it separates 1, 1.0 and True, and 0.0 and -0.0, and it equates NaN with itself.
+    """
+    kind: Any = type(value)
+    if kind in _PLAIN:
+        return kind, value
+    if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
+        return kind, value.dtype, value.shape, value.tobytes()
+    if isinstance(value, float | complex):
+        return kind, repr(value)
+    if isinstance(value, tuple | list):
+        return kind, tuple(map(exact_key, value))
+    if isinstance(value, dict):
+        return kind, tuple(map(exact_key, value.items()))
+    if isinstance(value, set | frozenset):
+        return kind, frozenset(map(exact_key, value))
+    if kind.__hash__ in (None, object.__hash__):
+        return _Identity(value)
+    try:
+        hash(value)
+    except TypeError:  # a frozen dataclass with a list in it, say
+        return _Identity(value)
+    return kind, value
+
+
+class _Identity:
+    """Stands for one object, without keeping it alive where that can be avoided."""
+
+    __slots__ = ("_id", "_target")
+
+    def __init__(self, target: object) -> None:
+        self._id = id(target)
+        self._target: Callable[[], object]
+        try:
+            self._target = weakref.ref(target)
+        except TypeError:
+            self._target = lambda: target
+
+    def __hash__(self) -> int:
+        return self._id
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, _Identity):
+            return False
+        target = self._target()
+        return target is not None and target is other._target()
+
+
+class BoundedCache(Generic[Value]):
+    """Keeps the `limit` entries that were used last."""
+
+    __slots__ = ("_entries", "_limit", "_lock")
+
+    def __init__(self, limit: int) -> None:
+        self._entries: OrderedDict[Hashable, Value] = OrderedDict()
+        self._limit = limit
+        self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def get(self, key: Hashable) -> Value | None:
+        """Return the entry for `key`, or None."""
+        with self._lock:
+            value = self._entries.get(key)
+            if value is not None:
+                self._entries.move_to_end(key)
+        return value
+
+    def put(self, key: Hashable, value: Value) -> Value:
+        """Store `value` and return it, dropping the stalest entry if the cache is full."""
+        with self._lock:
+            self._entries[key] = value
+            if len(self._entries) > self._limit:
+                self._entries.popitem(last=False)
+        return value

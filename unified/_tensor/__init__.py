@@ -1,0 +1,1 @@
+"""Tensors, and the path from a call in the namespace to an operation."""

@@ -1,0 +1,82 @@
+"""Getting at what a tensor points to: as a handle for an op, or as values for Python."""
+
+from typing import Any
+
+import numpy as np
+
+from unified._errors import GradientError, ShapeError, TraceError
+from unified._interface.context import TensorHandle
+from unified._interface.dtypes import Array
+from unified._interface.frames import Frame, active_frame
+from unified._interface.spec import describe
+from unified._support.source import at
+from unified._tensor.rebinding import rebound
+from unified._tensor.tensor import Tensor
+
+
+def read(tensor: Tensor, frame: Frame) -> TensorHandle:
+    """Return the handle that an op on `frame` gets for `tensor`.
+
+    Operations see only handles, so all that needs the box happens here: a trace captures it,
+    another backend adopts its value, and tapes watch it if it is a variable.
+    """
+    handle = tensor._handle
+    if handle.context is not frame.home:
+        tensor = local(tensor, frame)
+        handle = frame.adopt(rebound(tensor._handle))
+    if tensor._is_variable:
+        for tape in frame.tapes:
+            tape._note_variable(tensor, handle)
+    return handle
+
+
+def local(tensor: Tensor, frame: Frame) -> Tensor:
+    """Return the box that holds the state of `tensor`: in a trace, that may be a stand-in."""
+    return tensor if frame.trace is None else frame.trace.local(tensor)
+
+
+def present_handle(tensor: Tensor) -> TensorHandle:
+    """Return what `tensor` points at, on whichever backend that is."""
+    return rebound(local(tensor, active_frame())._handle)
+
+
+def values(tensor: Tensor, how: str) -> Array:
+    """Return the values, read-only. `how` names the user's act for an error."""
+    if active_frame().trace is not None:
+        # Also for a tensor from outside: its present value would be frozen into the graph.
+        raise TraceError(
+            f"{how} needs the value of a tensor ({describe(tensor)}), and a function that is being "
+            "traced has none. Use un.where in place of a branch, return the tensor and read it "
+            f"outside, or name the argument in `static`.{at()}"
+        )
+    view = np.asarray(rebound(tensor._handle).numpy()).view()
+    view.flags.writeable = False
+    return view
+
+
+def element(tensor: Tensor, how: str) -> Any:
+    """Return the only element as a Python scalar."""
+    array = values(tensor, how)
+    if array.size != 1:
+        raise ShapeError(
+            f"{how} needs a tensor with one element; got the shape {array.shape}. "
+            "Reduce it first, as with un.any, un.all or un.sum."
+        )
+    return array.item()
+
+
+def refuse_to_cut(tensor: Tensor, act: str) -> None:
+    """Raise if a recording tape follows `tensor`, whose gradient `act` would lose."""
+    frame = active_frame()
+    if not frame.tapes or frame.trace is not None:
+        return
+    handle = rebound(tensor._handle)
+    follows = None
+    while follows is None and frame.wrapper is not None and frame.below is not None:
+        follows, frame = frame.wrapper._follows(tensor, handle), frame.below
+    if follows:
+        raise GradientError(
+            f"a tape is following this tensor ({describe(tensor)}), and {act} would cut its "
+            "gradient. Use the functions of `unified`; to read the value on purpose, call "
+            f".numpy(), .item() or un.stop_gradient.{at()}"
+        )

@@ -1,0 +1,53 @@
+"""Ops that are made of others, yet have a name for gradient rules and kernels to attach to."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from unified._interface.context import Context, Handles, Operation, TensorHandle
+from unified._interface.definitions import ANY_DTYPE, Definition, Promotion, ShapeRule
+from unified._interface.frames import Frame, root_frame
+from unified._tensor.access import read
+from unified._tensor.tensor import Tensor, box
+
+Body = Callable[..., Tensor]
+
+
+class Composition(Definition):
+    """An op that a backend without a kernel for it, or a tape without a rule, takes apart."""
+
+    def __init__(
+        self, body: Body, rule: ShapeRule, promotion: Promotion, attrs: Mapping[str, Any]
+    ) -> None:
+        super().__init__(body.__name__.lstrip("_"), rule, promotion, attrs)
+        self._body = body
+
+    def expand(
+        self, frame: Frame, inputs: Sequence[TensorHandle], attrs: Mapping[str, Any]
+    ) -> Handles:
+        """Run the ops that this one is made of on `frame`."""
+        return (read(frame.call(self._body, *map(box, inputs), **attrs), frame),)
+
+    def _portable(self, backend: Context) -> Operation:
+        return _Expanded(self, backend)
+
+
+def composition(
+    rule: ShapeRule, promotion: Promotion = ANY_DTYPE, /, **attrs: Any
+) -> Callable[[Body], Composition]:
+    """Make the decorated function the body of an op of the same name, less its underscore.
+
+    The body gets promoted tensors and normalised attributes, and returns the result of an op.
+    """
+    return lambda body: Composition(body, rule, promotion, attrs)
+
+
+class _Expanded(Operation):
+    __slots__ = ("name", "_op", "_backend")
+
+    def __init__(self, op: Composition, backend: Context) -> None:
+        self.name = op.name
+        self._op = op
+        self._backend = backend
+
+    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
+        return self._op.expand(root_frame(self._backend), inputs, attrs)

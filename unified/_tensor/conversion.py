@@ -1,0 +1,97 @@
+"""Turning what users pass into tensors."""
+
+from typing import Any
+
+import numpy as np
+
+import unified as un
+from unified._errors import DomainError, DTypeError, ShapeError, UnifiedError
+from unified._interface.context import TensorHandle
+from unified._interface.dtypes import ALL, Array, DType, as_dtype
+from unified._interface.frames import Frame, active_frame
+from unified._interface.shapes import MAX_RANK
+from unified._support.quiet import quiet
+from unified._tensor.tensor import Tensor, TensorLike, box
+
+_MAX_CACHED_SCALARS = 256
+_SCALAR_TYPES = frozenset({bool, int, float})
+
+
+def is_python_scalar(value: object) -> bool:
+    """Tell whether `value` is weak. `np.float64` is a subclass of float, but is not."""
+    return type(value) in _SCALAR_TYPES or (
+        isinstance(value, int | float) and not isinstance(value, np.generic)
+    )
+
+
+def is_array(value: object) -> bool:
+    """Tell whether `value` is a tensor, or an array or scalar of NumPy or a library like it."""
+    return hasattr(type(value), "__array__") and hasattr(value, "dtype")
+
+
+def as_tensor(op: str, value: TensorLike, dtype: DType | None = None) -> Tensor:
+    """Return a tensor as it is, or else a new one with a copy of `value`, read as `dtype`."""
+    if isinstance(value, Tensor):
+        return value
+    frame = active_frame()
+    if isinstance(value, list | tuple) and holds_tensor(op, value):
+        return un.stack([un.asarray(item, dtype=dtype) for item in value])
+    if frame.backend._is_native(value) and (dtype is None or dtype == value.dtype):
+        as_dtype(op, value.dtype)
+        return box(frame.backend.from_native(value))
+    return box(frame.constant(host_array(op, value, dtype)))
+
+
+def host_array(op: str, value: Any, dtype: DType | None = None) -> Array:
+    """Return a private NumPy copy of `value`, in a supported dtype."""
+    if type(value).__name__ == "MaskedArray":
+        raise DTypeError(f"{op}: a masked array would lose its mask. Call .filled() first.")
+    try:
+        array: Array = quiet().run(np.array, value)
+    except UnifiedError:
+        raise
+    except ValueError as error:
+        raise ShapeError(f"{op}: expected nested sequences of equal lengths: {error}") from None
+    huge = array.dtype.hasobject and array.size > 0 and all(map(is_python_scalar, array.flat))
+    if array.dtype.kind not in "biuf" and not huge:
+        got = f"an array of {array.dtype}" if is_array(value) else f"{value!r:.60}"
+        raise DTypeError(
+            f"{op}: expected a tensor, an array or a Python scalar, with one of the dtypes "
+            f"{', '.join(map(str, ALL))}; got {got}."
+        )
+    if dtype is None:
+        dtype = as_dtype(op, "int64" if huge else array.dtype)
+    if array.dtype is dtype:
+        return array
+    try:
+        # From the value again: NumPy checks that Python integers fit, and casts arrays unchecked.
+        array = quiet().run(np.array, array if is_array(value) else value, dtype)
+    except (OverflowError, ValueError) as error:
+        raise DomainError(
+            f"{op}: {value!r:.60} does not fit {dtype} ({error}). Use a wider dtype."
+        ) from None
+    return array.view(dtype)  # int64 has two equal dtype objects; this is the canonical one
+
+
+def scalar(op: str, value: Any, dtype: DType, frame: Frame) -> TensorHandle:
+    """Return a shared handle for a Python scalar. It must only ever be an input of an op."""
+    key = (value or repr(value), dtype)  # 0.0 equals -0.0
+    handle = frame.scalars.get(key)
+    if handle is None:
+        if len(frame.scalars) >= _MAX_CACHED_SCALARS:
+            frame.scalars.clear()
+        handle = frame.scalars[key] = frame.constant(host_array(op, value, dtype))
+    return handle
+
+
+def holds_tensor(op: str, nested: list[Any] | tuple[Any, ...], depth: int = 1) -> bool:
+    """Tell whether there is a tensor anywhere in nested sequences."""
+    if _SCALAR_TYPES.issuperset(map(type, nested)):
+        return False
+    if depth > MAX_RANK:
+        raise ShapeError(f"{op}: sequences nest at most {MAX_RANK} deep, one level per axis.")
+    return any(
+        isinstance(item, Tensor)
+        or (isinstance(item, list | tuple) and holds_tensor(op, item, depth + 1))
+        for item in nested
+    )

@@ -1,0 +1,125 @@
+"""The gate that every op goes through: promote, check, and ask the active context."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from unified._interface.context import TensorHandle
+from unified._interface.definitions import Definition
+from unified._interface.dtypes import DType, as_dtype
+from unified._interface.frames import Frame, active_frame, entered_frame
+from unified._interface.shapes import broadcast
+from unified._primitives.elementwise import ASTYPE
+from unified._primitives.markers import IDENTITY
+from unified._tensor.access import read
+from unified._tensor.conversion import as_tensor, is_python_scalar, scalar
+from unified._tensor.tensor import Tensor, TensorLike, box
+
+_new = object.__new__
+
+
+def apply(op: Definition, /, *inputs: Tensor, **attrs: Any) -> Tensor:
+    """Run an op with one output on tensors that have the dtypes it takes."""
+    frame = active_frame()
+    handles = [read(tensor, frame) for tensor in inputs]
+    op._rule(op, *handles, **attrs)
+    return box(frame.operation(op.name).execute(*handles, **attrs)[0])
+
+
+def apply_many(op: Definition, /, *inputs: Tensor, **attrs: Any) -> list[Tensor]:
+    """Run an op with any number of outputs."""
+    frame = active_frame()
+    handles = [read(tensor, frame) for tensor in inputs]
+    op._results(handles, attrs)
+    return [box(handle) for handle in frame.operation(op.name).execute(*handles, **attrs)]
+
+
+# `unary` and `binary` are `apply` with promotion, for elementwise ops. They carry most calls, so
+# they do inline what there is to do for plain tensors that are on the right backend already.
+
+
+def unary(op: Definition, x: TensorLike) -> Tensor:
+    """Run an elementwise op of one argument."""
+    frame = entered_frame() or active_frame()
+    if (
+        type(x) is not Tensor
+        or (a := x._handle).context is not frame.home
+        or op._promotion.get(a.dtype) is not a.dtype
+    ):
+        (a,) = _promoted_handles(op, frame, x)
+    result = _new(Tensor)
+    (result._handle,) = (frame.operations.get(op.name) or frame.operation(op.name)).execute(a)
+    return result
+
+
+def binary(op: Definition, x: TensorLike, y: TensorLike) -> Tensor:
+    """Run an elementwise op of two arguments."""
+    frame = entered_frame() or active_frame()
+    if (
+        type(x) is not Tensor
+        or type(y) is not Tensor
+        or not (a := x._handle).context is (b := y._handle).context is frame.home
+        or not op._promotion.get(a.dtype) is a.dtype is b.dtype
+    ):
+        a, b = _promoted_handles(op, frame, x, y)
+    if a.shape != b.shape and a.shape and b.shape:
+        broadcast(op.name, a.shape, b.shape)
+    result = _new(Tensor)
+    (result._handle,) = (frame.operations.get(op.name) or frame.operation(op.name)).execute(a, b)
+    return result
+
+
+def promote(op: Definition, *values: TensorLike) -> list[Tensor]:
+    """Return the arguments as inputs for `apply`, all in the dtype in which `op` runs."""
+    return [box(handle) for handle in _promoted_handles(op, active_frame(), *values)]
+
+
+def operand(op: str, value: TensorLike) -> TensorLike:
+    """Return a Python scalar as it is, and anything else as a tensor."""
+    return value if isinstance(value, Tensor) or is_python_scalar(value) else as_tensor(op, value)
+
+
+def promoted_dtype(*operands: TensorLike) -> DType:
+    """Return the dtype that NumPy gives to a mix of tensors and Python scalars."""
+    return _result_type(*map(_promotion_kind, operands))
+
+
+def cast(x: Tensor, dtype: DType) -> Tensor:
+    """Return `x` in `dtype`; that is `x` itself if it has it."""
+    return x if x._handle.dtype == dtype else apply(ASTYPE, x, dtype=dtype)
+
+
+def copy(x: Tensor) -> Tensor:
+    """Return the value of `x` under a new identity, through which gradients flow."""
+    return unary(IDENTITY, x)
+
+
+def _promoted_handles(op: Definition, frame: Frame, *values: TensorLike) -> list[TensorHandle]:
+    operands = [operand(op.name, value) for value in values]
+    dtype = op._kernel_dtype(_result_type(*map(_promotion_kind, operands)))
+    return [
+        read(cast(x, dtype), frame) if isinstance(x, Tensor) else scalar(op.name, x, dtype, frame)
+        for x in operands
+    ]
+
+
+def _promotion_kind(value: TensorLike) -> DType | str:
+    """Return the dtype of a tensor, or the name of the kind of a weak scalar."""
+    if isinstance(value, Tensor):
+        return "weak float" if value._is_weak else value._handle.dtype
+    if isinstance(value, float):
+        return "weak float"
+    return "weak bool" if isinstance(value, bool) else "weak int"
+
+
+_WEAK_EXAMPLES: dict[Any, Any] = {"weak bool": False, "weak int": 0, "weak float": 0.0}
+
+
+def _result_type(*kinds: DType | str) -> DType:
+    return _result_type_of(frozenset(kinds))
+
+
+@cache
+def _result_type_of(kinds: frozenset[DType | str]) -> DType:
+    return as_dtype("promotion", np.result_type(*[_WEAK_EXAMPLES.get(k, k) for k in kinds]))

@@ -1,0 +1,338 @@
+"""The tensor: a box that points at a handle."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+
+import unified as un
+from unified._errors import DTypeError, TraceError
+from unified._interface.context import Device, TensorHandle
+from unified._interface.dtypes import Array, DType
+from unified._interface.frames import active_frame
+from unified._interface.shapes import Shape
+from unified._interface.spec import describe
+
+# A tensor, a NumPy or JAX array, a Python scalar, or nested lists of these.
+TensorLike: TypeAlias = Any
+Operator: TypeAlias = "Callable[[Tensor, TensorLike], Tensor]"
+
+
+def _operator(function: str, reflected: str) -> Operator:
+    """Return the method for `tensor op other`. An operand that we do not know gets its turn."""
+
+    def method(self: Tensor, other: TensorLike) -> Any:
+        if type(other) is not Tensor and _defers_to(other, reflected):
+            return NotImplemented
+        return getattr(un, function)(self, other)
+
+    return method
+
+
+def _reflected(function: str) -> Operator:
+    """Return the method for `other op tensor`."""
+
+    def method(self: Tensor, other: TensorLike) -> Any:
+        return getattr(un, function)(other, self)
+
+    return method
+
+
+def _in_place(function: str) -> Operator:
+    """Return the method for `tensor op= other`."""
+
+    def method(self: Tensor, other: TensorLike) -> Tensor:
+        updates.update(function, self, getattr(un, function)(self, other))
+        return self
+
+    return method
+
+
+def _defers_to(other: object, reflected: str) -> bool:
+    if isinstance(other, (float, int, Tensor, complex, list, tuple)) or hasattr(other, "__array__"):
+        return False
+    if reflected in ("__eq__", "__ne__"):
+        return True
+    return hasattr(other, reflected) and type(other).__module__ != "builtins"
+
+
+class Tensor:
+    """An array on some backend. Make one with `asarray`, or from a backend's handle.
+
+    A handle never changes: `x[i] = v` and `x += y` point the tensor at a new one, of the same shape
+    and dtype. So they are differentiable, and no other tensor sees them.
+    """
+
+    # _is_slice is set only on the result of basic indexing, which NumPy would make a view.
+    __slots__ = ("_handle", "_is_slice", "__weakref__")
+    __module__ = "unified"
+    __array_priority__ = 1000
+
+    _handle: TensorHandle
+    _is_slice: bool
+    _is_variable: ClassVar[bool] = False
+    _is_weak: ClassVar[bool] = False
+
+    def __init__(self, handle: TensorHandle) -> None:
+        if not isinstance(handle, TensorHandle):
+            raise DTypeError(
+                f"Tensor: expected a TensorHandle; got {type(handle).__name__}. "
+                "un.asarray makes a tensor from values."
+            )
+        trace = active_frame().trace
+        self._handle = handle if trace is None else trace.frozen(handle)
+
+    @property
+    def shape(self) -> Shape:
+        """The size of each axis."""
+        return self._handle.shape
+
+    @property
+    def dtype(self) -> DType:
+        """The type of the elements, a NumPy dtype."""
+        return self._handle.dtype
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self._handle.shape)
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        count: int = math.prod(self._handle.shape)
+        return count
+
+    @property
+    def device(self) -> Device:
+        """Where the values are."""
+        return self._handle.device
+
+    @property
+    def handle(self) -> TensorHandle:
+        """The present value, as its backend holds it."""
+        return access.present_handle(self)
+
+    @property
+    def backend(self) -> str:
+        """The name of the backend that holds the value."""
+        return self._handle.context.name
+
+    @property
+    def T(self) -> Tensor:
+        """The tensor with its axes reversed."""
+        return self.transpose()
+
+    @property
+    def mT(self) -> Tensor:
+        """The tensor with its last two axes swapped."""
+        return un.matrix_transpose(self)
+
+    def numpy(self) -> Array:
+        """Return the values as a read-only array. No gradient passes through it."""
+        return access.values(self, ".numpy()")
+
+    def item(self) -> Any:
+        """Return the only element as a Python scalar. No gradient passes through it."""
+        return access.element(self, ".item()")
+
+    def tolist(self) -> Any:
+        """Return the values as nested lists. No gradient passes through them."""
+        return access.values(self, ".tolist()").tolist()
+
+    def copy(self) -> Tensor:
+        """Return an equal tensor that is updated, and watched by tapes, apart from this one."""
+        return dispatch.copy(self)
+
+    def astype(self, dtype: Any, *, copy: bool = True) -> Tensor:
+        """Return the values converted to `dtype`; see `un.astype`."""
+        return un.astype(self, dtype, copy=copy)
+
+    def reshape(self, *shape: Any) -> Tensor:
+        """Return the elements in a new shape, given as one sequence or as several sizes."""
+        return un.reshape(self, shape[0] if len(shape) == 1 else shape)
+
+    def transpose(self, *axes: Any) -> Tensor:
+        """Return the tensor with its axes in the given order, or reversed."""
+        return un.permute_dims(self, axes[0] if len(axes) == 1 else axes or None)
+
+    def sum(self, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Tensor:
+        """Return the sum over `axis`; see `un.sum`."""
+        return un.sum(self, axis, dtype=dtype, keepdims=keepdims)
+
+    def mean(self, axis: Any = None, *, keepdims: bool = False) -> Tensor:
+        """Return the mean over `axis`; see `un.mean`."""
+        return un.mean(self, axis, keepdims=keepdims)
+
+    def max(self, axis: Any = None, *, keepdims: bool = False) -> Tensor:
+        """Return the greatest element along `axis`; see `un.max`."""
+        return un.max(self, axis, keepdims=keepdims)
+
+    def min(self, axis: Any = None, *, keepdims: bool = False) -> Tensor:
+        """Return the least element along `axis`; see `un.min`."""
+        return un.min(self, axis, keepdims=keepdims)
+
+    def __getitem__(self, key: Any) -> Tensor:
+        return indexing.getitem(self, key)
+
+    def __setitem__(self, key: Any, value: TensorLike) -> None:
+        updates.refuse_slice(self)
+        updates.update("setitem", self, indexing.with_item(self, key, value))
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise DTypeError("len: a scalar tensor has no length, and cannot be iterated over.")
+        length: int = self.shape[0]
+        return length
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, value: TensorLike) -> bool:
+        return bool(un.any(self == value))
+
+    def __neg__(self) -> Tensor:
+        return un.negative(self)
+
+    def __pos__(self) -> Tensor:
+        return un.positive(self)
+
+    def __abs__(self) -> Tensor:
+        return un.abs(self)
+
+    def __invert__(self) -> Tensor:
+        return un.bitwise_invert(self)
+
+    __add__ = _operator("add", "__radd__")
+    __sub__ = _operator("subtract", "__rsub__")
+    __mul__ = _operator("multiply", "__rmul__")
+    __truediv__ = _operator("divide", "__rtruediv__")
+    __floordiv__ = _operator("floor_divide", "__rfloordiv__")
+    __mod__ = _operator("remainder", "__rmod__")
+    __pow__ = _operator("pow", "__rpow__")
+    __matmul__ = _operator("matmul", "__rmatmul__")
+    __and__ = _operator("bitwise_and", "__rand__")
+    __or__ = _operator("bitwise_or", "__ror__")
+    __xor__ = _operator("bitwise_xor", "__rxor__")
+
+    __lt__ = _operator("less", "__gt__")
+    __le__ = _operator("less_equal", "__ge__")
+    __gt__ = _operator("greater", "__lt__")
+    __ge__ = _operator("greater_equal", "__le__")
+    __eq__ = _operator("equal", "__eq__")  # type: ignore[assignment]
+    __ne__ = _operator("not_equal", "__ne__")  # type: ignore[assignment]
+    __hash__ = object.__hash__  # by identity, so that variables can key an optimiser's state
+
+    __radd__ = _reflected("add")
+    __rsub__ = _reflected("subtract")
+    __rmul__ = _reflected("multiply")
+    __rtruediv__ = _reflected("divide")
+    __rfloordiv__ = _reflected("floor_divide")
+    __rmod__ = _reflected("remainder")
+    __rpow__ = _reflected("pow")
+    __rmatmul__ = _reflected("matmul")
+    __rand__ = _reflected("bitwise_and")
+    __ror__ = _reflected("bitwise_or")
+    __rxor__ = _reflected("bitwise_xor")
+
+    __iadd__ = _in_place("add")
+    __isub__ = _in_place("subtract")
+    __imul__ = _in_place("multiply")
+    __itruediv__ = _in_place("divide")
+    __ifloordiv__ = _in_place("floor_divide")
+    __imod__ = _in_place("remainder")
+    __ipow__ = _in_place("pow")
+    __imatmul__ = _in_place("matmul")
+    __iand__ = _in_place("bitwise_and")
+    __ior__ = _in_place("bitwise_or")
+    __ixor__ = _in_place("bitwise_xor")
+
+    def __bool__(self) -> bool:
+        return bool(access.element(self, "bool(), `if` or `while`"))
+
+    def __int__(self) -> int:
+        return int(access.element(self, "int()"))
+
+    def __float__(self) -> float:
+        access.refuse_to_cut(self, "float(), or a function of the math module,")
+        return float(access.element(self, "float()"))
+
+    def __index__(self) -> int:
+        if self.shape or self.dtype.kind not in "iu":
+            raise DTypeError(f"expected an integer scalar; got a tensor of {describe(self)}.")
+        return int(access.element(self, "use as a Python integer"))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        access.refuse_to_cut(self, "converting it to a NumPy array")
+        values = access.values(self, "converting to a NumPy array")
+        return np.array(values, dtype, copy=copy is not False)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+        return numpy_calls.call_ufunc(ufunc, method, args, kwargs)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return numpy_calls.call_on_host(function, args, kwargs)
+
+    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
+        access.refuse_to_cut(self, "exporting it with DLPack")
+        values = access.values(self, "exporting with DLPack")
+        return (self.handle.numpy() if copy is False else values.copy()).__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return np.empty(0).__dlpack_device__()  # exports go through host memory
+
+    def __copy__(self) -> Tensor:
+        return self.copy()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
+        return self.__copy__()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return un.asarray, (self.numpy(),)
+
+    def __repr__(self) -> str:
+        return self._shown("Tensor", "")
+
+    def __format__(self, spec: str) -> str:
+        if not spec:
+            return str(self)
+        try:
+            values = self.numpy()
+        except TraceError:
+            return repr(self)
+        return np.array2string(values, formatter={"all": lambda x: format(x, spec)})
+
+    def __str__(self) -> str:
+        try:
+            return str(self.numpy())
+        except TraceError:
+            return repr(self)
+
+    def _shown(self, kind: str, extra: str) -> str:
+        try:
+            values = np.array2string(self.numpy(), separator=", ", prefix=f"{kind}(")
+        except TraceError:
+            return f"{kind}(traced {describe(self)}{extra})"
+        shape = "" if self.size else f", shape={self.shape}"
+        return f"{kind}({values}{shape}, dtype={self.dtype}, backend={self.backend!r}{extra})"
+
+    def _standing_for(self, handle: TensorHandle) -> Self:
+        """Return a tensor of the same kind that points at `handle`, to take its part in a trace."""
+        stand_in = object.__new__(type(self))
+        stand_in._handle = handle
+        return stand_in
+
+
+def box(handle: TensorHandle) -> Tensor:
+    """Return a new tensor that points at `handle`, without the checks of `Tensor(handle)`."""
+    tensor = object.__new__(Tensor)
+    tensor._handle = handle
+    return tensor
+
+
+# These modules are written in terms of the class above, and its methods in terms of them.
+from unified._ops import indexing  # noqa: E402
+from unified._tensor import access, dispatch, numpy_calls, updates  # noqa: E402

@@ -1,0 +1,42 @@
+"""Updates in place: pointing a tensor at a new value."""
+
+import numpy as np
+
+from unified._errors import DTypeError, ShapeError
+from unified._interface.frames import active_frame
+from unified._primitives.markers import ASSIGN, STOP_GRADIENT
+from unified._tensor.access import local, read
+from unified._tensor.dispatch import apply_many, cast, unary
+from unified._tensor.tensor import Tensor
+
+
+def update(op: str, tensor: Tensor, result: Tensor) -> None:
+    """Give `tensor` the value of `result`, which an op has just made. Shape and dtype stay."""
+    if result.shape != tensor.shape:
+        raise ShapeError(
+            f"{op}: an update in place keeps the shape {tensor.shape}; the new value has "
+            f"{result.shape}."
+        )
+    if result.dtype != tensor.dtype and not np.can_cast(result.dtype, tensor.dtype, "same_kind"):
+        raise DTypeError(
+            f"{op}: an update in place keeps the dtype {tensor.dtype}, which cannot hold the new "
+            f"value's {result.dtype}. Convert one of them with astype."
+        )
+    result = cast(result, tensor.dtype)
+    if tensor._is_variable:
+        (result,) = apply_many(ASSIGN, unary(STOP_GRADIENT, result), tensor)
+    frame = active_frame()
+    local(tensor, frame)._handle = read(result, frame)
+
+
+def refuse_slice(tensor: Tensor) -> None:
+    """Raise before item assignment into a slice, which NumPy would pass on to its base."""
+    if getattr(tensor, "_is_slice", False):
+        raise DTypeError(
+            "setitem: a slice is a value, not a view, so assigning into it would not change the "
+            "tensor it came from. Write x[i, j] = v in place of x[i][j] = v, or .copy() the slice "
+            "first."
+        )
+    frame = active_frame()
+    if frame.trace is not None:
+        frame.trace.assigned_into.add(local(tensor, frame))

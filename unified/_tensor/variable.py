@@ -1,0 +1,69 @@
+"""Variables: tensors that hold a model's state."""
+
+from __future__ import annotations
+
+from typing import ClassVar, Self
+
+from unified._errors import TraceError
+from unified._interface.context import TensorHandle
+from unified._interface.frames import active_frame
+from unified._primitives.markers import STOP_GRADIENT
+from unified._support.source import at
+from unified._tensor.conversion import as_tensor
+from unified._tensor.dispatch import operand, promoted_dtype, unary
+from unified._tensor.tensor import Tensor, TensorLike
+from unified._tensor.updates import update
+
+
+class Variable(Tensor):
+    """A tensor that tapes watch unasked, if it is trainable. Its shape and dtype are fixed.
+
+    Every update in place is an `assign`, and passes no gradient to the new value. The gradient of
+    a variable is the sum over all its reads.
+    """
+
+    __slots__ = ("trainable", "name")
+    __module__ = "unified"
+
+    _is_variable: ClassVar[bool] = True
+
+    def __init__(self, value: TensorLike, trainable: bool = True, name: str | None = None) -> None:
+        if active_frame().trace is not None:
+            raise TraceError(
+                "Variable: a compiled function cannot create a variable, since its Python code "
+                f"does not run at every call. Create it outside, and close over it.{at()}"
+            )
+        self._handle = unary(STOP_GRADIENT, as_tensor("Variable", value))._handle
+        self.trainable = bool(trainable)
+        self.name = name
+
+    def assign(self, value: TensorLike) -> Self:
+        """Replace the value with one of the same shape, cast as `+=` would; return the variable."""
+        value = operand("assign", value)
+        update("assign", self, as_tensor("assign", value, promoted_dtype(self, value)))
+        return self
+
+    def assign_add(self, value: TensorLike) -> Self:
+        """Add `value` in place, and return the variable."""
+        update("assign_add", self, self + value)
+        return self
+
+    def assign_sub(self, value: TensorLike) -> Self:
+        """Subtract `value` in place, and return the variable."""
+        update("assign_sub", self, self - value)
+        return self
+
+    def __copy__(self) -> Variable:
+        return Variable(self, self.trainable, self.name)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Variable, (self.numpy(), self.trainable, self.name)
+
+    def __repr__(self) -> str:
+        name = "" if self.name is None else f", name={self.name!r}"
+        return self._shown("Variable", name + ("" if self.trainable else ", trainable=False"))
+
+    def _standing_for(self, handle: TensorHandle) -> Self:
+        stand_in = super()._standing_for(handle)
+        stand_in.trainable, stand_in.name = self.trainable, self.name
+        return stand_in

@@ -1,0 +1,58 @@
+"""What a Python float becomes when it is an argument of a compiled function."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from unified._interface.context import TensorHandle
+from unified._tensor.conversion import is_python_scalar
+from unified._tensor.tensor import Tensor
+
+
+def _staying_weak(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Return `method`, changed to give a weak result where Python would give a float."""
+
+    def weak_method(self: WeakScalar, *others: Any) -> Any:
+        result = method(self, *others)
+        if all(isinstance(other, WeakScalar) or is_python_scalar(other) for other in others):
+            return weak_scalar(result._handle)
+        return result
+
+    return weak_method
+
+
+class WeakScalar(Tensor):
+    """A traced float64 scalar that takes the dtype of the tensor it meets, as a float does."""
+
+    __slots__ = ()
+
+    _is_weak: ClassVar[bool] = True
+
+    __neg__ = _staying_weak(Tensor.__neg__)
+    __pos__ = _staying_weak(Tensor.__pos__)
+    __abs__ = _staying_weak(Tensor.__abs__)
+
+    # A float is immutable, so `x += y` makes a new one.
+    __add__ = __iadd__ = _staying_weak(Tensor.__add__)
+    __sub__ = __isub__ = _staying_weak(Tensor.__sub__)
+    __mul__ = __imul__ = _staying_weak(Tensor.__mul__)
+    __truediv__ = __itruediv__ = _staying_weak(Tensor.__truediv__)
+    __floordiv__ = __ifloordiv__ = _staying_weak(Tensor.__floordiv__)
+    __mod__ = __imod__ = _staying_weak(Tensor.__mod__)
+    __pow__ = __ipow__ = _staying_weak(Tensor.__pow__)
+
+    __radd__ = _staying_weak(Tensor.__radd__)
+    __rsub__ = _staying_weak(Tensor.__rsub__)
+    __rmul__ = _staying_weak(Tensor.__rmul__)
+    __rtruediv__ = _staying_weak(Tensor.__rtruediv__)
+    __rfloordiv__ = _staying_weak(Tensor.__rfloordiv__)
+    __rmod__ = _staying_weak(Tensor.__rmod__)
+    __rpow__ = _staying_weak(Tensor.__rpow__)
+
+
+def weak_scalar(handle: TensorHandle) -> WeakScalar:
+    """Return a weak scalar that points at `handle`."""
+    scalar = object.__new__(WeakScalar)
+    scalar._handle = handle
+    return scalar
