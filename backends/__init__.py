@@ -1,0 +1,1 @@
+"""The built-in backends. Each subpackage has a `create()`, which `get_backend` calls once."""

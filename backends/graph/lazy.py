@@ -1,0 +1,125 @@
+"""Nodes that wait to be run, and running them."""
+
+from __future__ import annotations
+
+import itertools
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+import unified as un
+from unified._interface.dtypes import Array
+from unified._interface.guard import kernel_failure
+from unified._support.quiet import quiet
+from unified._support.source import at, user_source
+
+from .kernels import Kernel
+
+# A node runs unasked once the longest path of waiting nodes that ends in it holds this many bytes.
+# Each node counts for a share, so a loop that reads nothing still has flat memory.
+_MAX_BACKLOG = 1 << 22
+_MAX_WAITING_DEPTH = 64
+
+_next_number = itertools.count().__next__
+_running = threading.RLock()  # threads may share nodes, and a custom kernel may read a tensor
+
+
+class LazyNode:
+    """An op with its operands until it has run, and afterwards only its results."""
+
+    __slots__ = ("op", "number", "source", "kernel", "operands", "attrs", "backlog", "results")
+
+    op: str
+    number: int
+    operands: Sequence[tuple[LazyNode, int]]  # a node, and which of its outputs
+    results: tuple[Array, ...] | None
+    backlog: int
+
+    @classmethod
+    def constant(cls, array: Array) -> LazyNode:
+        """Return a node that has run already."""
+        node = cls()
+        node.op, node.number = "constant", _next_number()
+        node._finish((array,))
+        return node
+
+    @classmethod
+    def pending(
+        cls,
+        op: str,
+        kernel: Kernel,
+        operands: Sequence[tuple[LazyNode, int]],
+        attrs: Mapping[str, Any],
+    ) -> LazyNode:
+        """Return a node that will run when a result is read, or when too much waits behind it."""
+        node = cls()
+        node.op, node.number, node.results = op, _next_number(), None
+        node._wait(kernel, operands, attrs)
+        if node.backlog > _MAX_BACKLOG:
+            evaluate(node)
+        return node
+
+    @property
+    def name(self) -> str:
+        """The op, and a number that is unique in the process."""
+        return f"{self.op}_{self.number}"
+
+    def _wait(
+        self, kernel: Kernel, operands: Sequence[tuple[LazyNode, int]], attrs: Mapping[str, Any]
+    ) -> None:
+        self.kernel, self.operands, self.attrs, self.source = kernel, operands, attrs, user_source()
+        deepest = held = 0
+        for operand, index in operands:
+            if operand.results is not None:
+                held += operand.results[index].nbytes
+            elif operand.backlog > deepest:
+                deepest = operand.backlog
+        # With nothing waiting before it, a node holds only what its caller has anyway.
+        self.backlog = _MAX_BACKLOG // _MAX_WAITING_DEPTH + (deepest and deepest + held)
+
+    def _run(self) -> None:
+        arrays = [node.results[index] for node, index in self.operands]  # type: ignore[index]
+        try:
+            result = self.kernel(*arrays, **self.attrs)
+        except MemoryError:
+            raise
+        except un.UnifiedError as error:
+            error.args = (str(error).partition("\n  at ")[0] + at(self.source),)
+            raise
+        except Exception as error:
+            failure = kernel_failure("graph", self.op, error)
+            raise un.BackendError(f"{failure}{at(self.source)}") from error
+        self._finish(tuple(map(np.asarray, result if type(result) is tuple else (result,))))
+
+    def _finish(self, results: tuple[Array, ...]) -> None:
+        self.results, self.operands, self.attrs, self.backlog = results, (), {}, 0
+
+
+def evaluate(node: LazyNode) -> tuple[Array, ...]:
+    """Return the results of a node, first running all that they need."""
+    if node.results is None:
+        with _running:
+            quiet().run(_run_in_order, _waiting_for(node))
+    assert node.results is not None
+    return node.results
+
+
+def _waiting_for(last: LazyNode) -> list[LazyNode]:
+    """Return the nodes that have yet to run for `last`, the newest first."""
+    found: dict[int, LazyNode] = {}
+    stack = [last]
+    while stack:
+        node = stack.pop()
+        if node.results is None and node.number not in found:
+            found[node.number] = node
+            stack.extend([operand for operand, _ in node.operands])
+    return [found[number] for number in sorted(found, reverse=True)]
+
+
+def _run_in_order(nodes: list[LazyNode]) -> None:
+    while nodes:  # popping frees each result as soon as its last user has run
+        node = nodes.pop()
+        if node.results is None:
+            node._run()

@@ -1,0 +1,113 @@
+"""Turning a graph into a straight-line Python function on NumPy arrays.
+
+The text of the function holds only names that are made here. Kernels, constants and attributes
+reach it as objects in its globals, so nothing that a user wrote is ever parsed as code.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import unified as un
+from unified._graph.graph import Node
+from unified._graph.lowering import lower
+from unified._interface.definitions import DEFINITIONS
+from unified._interface.dtypes import Array
+from unified._interface.guard import kernel_failure
+from unified._primitives.custom import CustomOp
+from unified._support.quiet import quiet
+
+from .buffers import plan_overwrites
+from .kernels import has_kernel, kernel_for
+from .optimiser import optimise
+
+_FILE = "<unified program>"
+_FIRST_NODE_LINE = 2
+
+
+class Program:
+    """An optimised graph as a function from arrays to a tuple of arrays. Threads can share it."""
+
+    def __init__(self, graph: un.Graph, backend: str) -> None:
+        writer = _Writer(optimise(lower(graph, has_kernel)), backend)
+        self.source = writer.source
+        self._backend = backend
+        self._nodes = writer.nodes
+        exec(compile(self.source, _FILE, "exec"), writer.globals)
+        self._function = writer.globals.pop("program")  # left in, it would form a cycle
+
+    def __call__(self, *arrays: Array) -> tuple[Array, ...]:
+        try:
+            outputs: tuple[Array, ...] = quiet().run(self._function, *arrays)
+        except Exception as error:
+            line = error.__traceback__ and error.__traceback__.tb_next
+            if line is None or isinstance(error, MemoryError):
+                raise
+            node = self._nodes[line.tb_lineno - _FIRST_NODE_LINE]
+            if isinstance(error, un.UnifiedError):
+                node._blame(error)
+                raise
+            raise node._blame(kernel_failure(self._backend, node.op, error)) from error
+        return outputs
+
+
+class _Writer:
+    """Writes one line per node. A variable is cleared after its last use, and then used again."""
+
+    def __init__(self, graph: un.Graph, backend: str) -> None:
+        self.globals: dict[str, Any] = {"asarray": np.asarray}
+        self.nodes: list[Node] = []
+        self._backend = backend
+        self._global_names: dict[int, str] = {}
+        self._names = {spec.name: f"x{index}" for index, spec in enumerate(graph.inputs)}
+        self._spare: list[str] = []
+        self._variable_count = 0
+
+        lines = [f"def program({', '.join(self._names.values())}):"]
+        last_uses = graph._last_uses()
+        overwrites = plan_overwrites(graph, last_uses)
+        for node, finished, overwritten in zip(graph.nodes, last_uses, overwrites, strict=True):
+            if node.is_constant:
+                self._names[node.outputs[0].name] = self._global("c", node.attrs["value"])
+            else:
+                lines.append(f"    {self._statement(node, finished, overwritten)}")
+                self.nodes.append(node)
+        outputs = "".join(f"{self._names[spec.name]}, " for spec in graph.outputs)
+        self.source = "\n".join([*lines, f"    return ({outputs})"])
+
+    def _statement(self, node: Node, finished: list[str], overwritten: str | None) -> str:
+        kernel = kernel_for(node.op, self._backend)
+        arguments = [self._names[spec.name] for spec in node.inputs]
+        if overwritten is not None:
+            arguments.append(f"out={self._names[overwritten]}")
+        function = self._global("k", partial(kernel, **node.attrs) if node.attrs else kernel)
+        call = f"{function}({', '.join(arguments)})"
+        if has_kernel(node.op) and not node.outputs[0].shape:
+            call = f"asarray({call})"  # NumPy gives a scalar
+
+        released = self._release(finished)
+        targets = [self._variable(spec.name) for spec in node.outputs]
+        cleared = [name for name in released if name not in targets] + self._release(finished)
+        gives_tuple = isinstance(DEFINITIONS[node.op], CustomOp)
+        statement = f"{', '.join(targets)}{',' * gives_tuple} = {call}"
+        return f"{statement}; del {', '.join(cleared)}" if cleared else statement
+
+    def _release(self, values: list[str]) -> list[str]:
+        """Make spare the variables that hold any of `values`, and return them."""
+        held = [value for value in values if self._names.get(value, "").startswith("v")]
+        variables = [self._names.pop(value) for value in held]
+        self._spare += variables
+        return variables
+
+    def _variable(self, value: str) -> str:
+        if not self._spare:
+            self._spare.append(f"v{self._variable_count}")
+            self._variable_count += 1
+        self._names[value] = self._spare.pop()
+        return self._names[value]
+
+    def _global(self, prefix: str, value: Any) -> str:
+        name = self._global_names.setdefault(id(value), f"{prefix}{len(self._global_names)}")
+        self.globals[name] = value
+        return name

@@ -1,0 +1,170 @@
+"""The three classes of the interface, on JAX."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, ClassVar
+
+import jax
+import numpy as np
+
+import unified as un
+from unified._graph.graph import Node
+from unified._interface.context import Executable, Handles, next_serial
+from unified._interface.definitions import DEFINITIONS, Result, definition_of, portable_operation
+from unified._interface.dtypes import Array, as_dtype
+from unified._interface.frames import root_frame
+from unified._interface.spec import NamedSpec
+from unified._primitives.custom import CustomOp
+from unified._support.caching import BoundedCache, exact_key
+from unified._support.source import user_source
+from unified._tensor.composition import Composition
+from unified._tensor.conversion import host_array
+
+from .executable import GraphExecutable, compile_function, on_device
+from .kernels import KERNELS, slice_from, spans, update_slice_from
+
+MAX_EAGER_EXECUTABLES = 2048
+
+_Compiled = tuple[Callable[..., Sequence[jax.Array]], Sequence[Result]]
+
+
+class JaxHandle(un.TensorHandle):
+    """A JAX array."""
+
+    __slots__ = ("shape", "dtype", "context", "native")
+
+    native: jax.Array
+
+    @property
+    def device(self) -> un.Device:  # type: ignore[override]
+        return _device(next(iter(self.native.devices())))
+
+    def numpy(self) -> Array:
+        return np.asarray(self.native)
+
+    def _alias(self) -> JaxHandle:
+        return _handle(self.context, self.native, (self.shape, self.dtype))
+
+
+def _handle(context: un.Context, array: jax.Array, result: Result) -> JaxHandle:
+    handle = object.__new__(JaxHandle)
+    handle.shape, handle.dtype = result  # quicker than asking the array
+    handle.context, handle.native, handle._serial = context, array, next_serial()
+    return handle
+
+
+def _device(device: Any) -> un.Device:
+    return un.Device(device.platform, device.id)
+
+
+class JaxOperation(un.Operation):
+    """Runs an executable, compiling it on the first use of each set of shapes and attributes."""
+
+    __slots__ = ("name", "_context")
+
+    def __init__(self, context: JaxContext, name: str) -> None:
+        self.name = name
+        self._context = context
+
+    def execute(self, /, *inputs: un.TensorHandle, **attrs: Any) -> Handles:
+        context = self._context
+        definition = DEFINITIONS[self.name]
+        if type(definition) is CustomOp and context.name not in definition.kernels:
+            return portable_operation(context, self.name).execute(*inputs, **attrs)
+        key = (
+            definition,
+            exact_key(attrs) if attrs else None,
+            *[(x.shape, x.dtype) for x in inputs],
+        )
+        run, results = context.executables.get(key) or context.executables.put(
+            key, self._compile(inputs, attrs)
+        )
+        arrays = run(*context.arrays(inputs))
+        return tuple([_handle(context, x, result) for x, result in zip(arrays, results)])  # noqa: B905
+
+    def _compile(self, inputs: Sequence[un.TensorHandle], attrs: Mapping[str, Any]) -> _Compiled:
+        results = DEFINITIONS[self.name]._results(inputs, attrs)
+        specs = tuple(NamedSpec(x.shape, x.dtype, f"x{i}") for i, x in enumerate(inputs))
+        outputs = tuple(NamedSpec(*result, f"y{i}") for i, result in enumerate(results))
+        node = Node(self.name, self.name, specs, outputs, attrs, user_source())
+        return GraphExecutable(un.Graph(self.name, specs, [node], outputs)), results
+
+
+class _WindowOperation(JaxOperation):
+    """Passes the start of a window as an operand, so that `x[i]` does not compile for each `i`."""
+
+    __slots__ = ()
+
+    KERNELS: ClassVar[dict[str, Any]] = {"slice": slice_from, "update_slice": update_slice_from}
+
+    def execute(self, /, *inputs: un.TensorHandle, **attrs: Any) -> Handles:
+        context = self._context
+        (result,) = DEFINITIONS[self.name]._results(inputs, attrs)
+        span, step = spans(attrs["start"], attrs["stop"]), attrs["step"]
+        start = np.array(attrs["start"], np.uint32)  # the widest that JAX passes on unchanged
+        key = (self.name, span, step, inputs[0].shape, inputs[0].dtype)
+        found = context.executables.get(key)
+        if found is None:
+            kernel = partial(self.KERNELS[self.name], span=span, step=step)
+            compiled = compile_function(lambda *xs: (kernel(*xs),), [*inputs, start])
+            found = context.executables.put(key, (compiled, [result]))
+        return (_handle(context, found[0](*context.arrays(inputs), start)[0], result),)
+
+
+class JaxContext(un.Context):
+    """The XLA backend. It computes in 64 bits where asked, and changes no global JAX setting."""
+
+    name = "jax"
+    _built_in: ClassVar[bool] = True
+
+    def __init__(self) -> None:
+        self.executables: BoundedCache[_Compiled] = BoundedCache(MAX_EAGER_EXECUTABLES)
+
+    def operation(self, name: str) -> un.Operation:
+        if name in _WindowOperation.KERNELS:
+            return _WindowOperation(self, name)
+        definition = definition_of(name, self.name)
+        if isinstance(definition, CustomOp):
+            definition._host_kernel(self.name)  # one that has no kernel for us fails here
+        if name in KERNELS or isinstance(definition, Composition | CustomOp):
+            return JaxOperation(self, name)
+        return portable_operation(self, name)
+
+    def handle(self, array: Array, device: un.Device | None = None) -> JaxHandle:
+        return self._take(host_array("handle", array))
+
+    def from_native(self, array: Any) -> JaxHandle:
+        if not self._is_native(array):
+            return self.handle(array)
+        return _handle(self, array, (array.shape, as_dtype("from_native", array.dtype)))
+
+    def compile(self, graph: un.Graph) -> Executable:
+        key = GraphExecutable
+        run = graph._derived.get(key) or graph._derived.put(key, GraphExecutable(graph))
+        results = [(spec.shape, spec.dtype) for spec in graph.outputs]
+
+        def executable(*inputs: un.TensorHandle) -> Handles:
+            arrays = run(*self.arrays(inputs))
+            return tuple([_handle(self, x, result) for x, result in zip(arrays, results)])  # noqa: B905
+
+        return executable
+
+    def synchronize(self) -> None:
+        jax.block_until_ready(jax.live_arrays())
+
+    def devices(self) -> tuple[un.Device, ...]:
+        return tuple(map(_device, jax.local_devices()))
+
+    def arrays(self, handles: Sequence[un.TensorHandle]) -> list[jax.Array]:
+        """Return the JAX array of each handle, adopting any that is another backend's."""
+        return [(x if x.context is self else root_frame(self).adopt(x)).native for x in handles]
+
+    def _take(self, array: Array) -> JaxHandle:
+        return _handle(self, on_device(array), (array.shape, array.dtype))
+
+    def _is_native(self, array: object) -> bool:
+        # A weakly typed array would not match the executables, which are compiled for strong ones.
+        is_concrete = isinstance(array, jax.Array) and not isinstance(array, jax.core.Tracer)
+        return is_concrete and not getattr(array, "weak_type", False)
