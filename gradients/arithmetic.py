@@ -1,0 +1,104 @@
+"""Elementwise arithmetic, choices and conversions."""
+
+import unified as un
+from unified import Backward, ForwardOperation, Tensor, gradient_registry, register_gradient
+
+from ._shared import broadcasting, over, times
+
+# Flat wherever they are continuous.
+for _name in (
+    "sign", "floor", "floor_divide", "equal", "not_equal", "less", "less_equal", "greater",
+    "greater_equal", "isnan", "isinf", "isfinite",
+):  # fmt: skip
+    gradient_registry.register_not_differentiable(_name)
+
+
+def _same(g: Tensor) -> Tensor:
+    return g
+
+
+@register_gradient("add")
+def add(op: ForwardOperation) -> Backward:
+    return broadcasting(op, _same, _same)
+
+
+@register_gradient("subtract")
+def subtract(op: ForwardOperation) -> Backward:
+    return broadcasting(op, _same, un.negative)
+
+
+@register_gradient("negative")
+def negative(op: ForwardOperation) -> Backward:
+    return lambda g: [-g]
+
+
+@register_gradient("multiply")
+@register_gradient("multiply_no_nan")
+def multiply(op: ForwardOperation) -> Backward:
+    x, y = op.inputs
+    return broadcasting(op, lambda g: times(g, y), lambda g: times(g, x))
+
+
+@register_gradient("divide")
+@register_gradient("divide_keeping_zeros")
+def divide(op: ForwardOperation) -> Backward:
+    (_, y), (quotient,) = op.inputs, op.outputs
+    return broadcasting(op, lambda g: over(g, y), lambda g: -times(over(g, y), quotient))
+
+
+@register_gradient("remainder")
+def remainder(op: ForwardOperation) -> Backward:
+    x, y = op.inputs
+    return broadcasting(op, _same, lambda g: -times(g, x // y))
+
+
+@register_gradient("square")
+def square(op: ForwardOperation) -> Backward:
+    (x,) = op.inputs
+    return lambda g: [2 * times(g, x)]
+
+
+@register_gradient("pow")
+def pow(op: ForwardOperation) -> Backward:
+    (x, y), (power,) = op.inputs, op.outputs
+    return broadcasting(
+        op,
+        lambda g: times(g, times(y, x ** (y - 1))),
+        lambda g: times(g, times(power, un.log(un.where(x == 0, 1, x)))),
+    )
+
+
+@register_gradient("abs")
+def abs(op: ForwardOperation) -> Backward:
+    (x,) = op.inputs
+    return lambda g: [times(g, un.sign(x))]
+
+
+def _share(g: Tensor, loses: Tensor, ties: Tensor) -> Tensor:
+    return un.where(loses, 0, un.where(ties, g * 0.5, g))
+
+
+@register_gradient("maximum")
+def maximum(op: ForwardOperation) -> Backward:
+    x, y = op.inputs
+    return broadcasting(op, lambda g: _share(g, x < y, x == y), lambda g: _share(g, y < x, x == y))
+
+
+@register_gradient("minimum")
+def minimum(op: ForwardOperation) -> Backward:
+    x, y = op.inputs
+    return broadcasting(op, lambda g: _share(g, y < x, x == y), lambda g: _share(g, x < y, x == y))
+
+
+@register_gradient("where")
+def where(op: ForwardOperation) -> Backward:
+    condition = op.inputs[0]
+    return broadcasting(
+        op, None, lambda g: un.where(condition, g, 0), lambda g: un.where(condition, 0, g)
+    )
+
+
+@register_gradient("astype")
+def astype(op: ForwardOperation) -> Backward:
+    dtype = op.inputs[0].dtype
+    return lambda g: [un.astype(g, dtype)]

@@ -1,0 +1,67 @@
+"""Reading and writing parts of a tensor.
+
+These rules run primitives directly: their indices were checked on the way forward.
+"""
+
+from math import prod
+
+import unified as un
+from unified import Backward, ForwardOperation, Tensor, register_gradient
+from unified._primitives.indexing import GATHER, SCATTER, SCATTER_ADD, SLICE, UPDATE_SLICE
+from unified._tensor.dispatch import apply
+
+from ._shared import broadcasting
+
+
+@register_gradient("slice")
+def slice(op: ForwardOperation) -> Backward:
+    shape, window = op.inputs[0].shape, op.attrs
+    return lambda g: [apply(UPDATE_SLICE, un.zeros(shape, g.dtype), g, **window)]
+
+
+@register_gradient("update_slice")
+def update_slice(op: ForwardOperation) -> Backward:
+    shape, window = op.inputs[1].shape, op.attrs
+    return broadcasting(
+        op,
+        lambda g: apply(UPDATE_SLICE, g, un.zeros(shape, g.dtype), **window),
+        lambda g: apply(SLICE, g, **window),
+    )
+
+
+@register_gradient("gather")
+def gather(op: ForwardOperation) -> Backward:
+    shape, indices = op.inputs[0].shape, op.inputs[1:]
+    return lambda g: [
+        apply(SCATTER_ADD, un.zeros(shape, g.dtype), g, *indices),
+        *[None] * len(indices),
+    ]
+
+
+@register_gradient("scatter_add")
+def scatter_add(op: ForwardOperation) -> Backward:
+    indices = op.inputs[2:]
+    return broadcasting(
+        op, lambda g: g, lambda g: apply(GATHER, g, *indices), *[None] * len(indices)
+    )
+
+
+@register_gradient("scatter")
+def scatter(op: ForwardOperation) -> Backward:
+    shape, indices = op.inputs[1].shape, op.inputs[2:]
+
+    def for_values(g: Tensor) -> Tensor:
+        # Where an index repeats, only the value that stayed has an effect. Scatter tickets to see.
+        rest = g.ndim - len(indices)
+        index_shape = shape[: len(shape) - rest]
+        tickets = un.reshape(un.arange(prod(index_shape)), index_shape)
+        drawn = apply(SCATTER, un.zeros(g.shape[: len(indices)], un.int64), tickets, *indices)
+        stayed = un.reshape(apply(GATHER, drawn, *indices) == tickets, index_shape + (1,) * rest)
+        return un.where(stayed, apply(GATHER, g, *indices), 0)
+
+    return broadcasting(
+        op,
+        lambda g: apply(SCATTER, g, un.zeros(shape, g.dtype), *indices),
+        for_values,
+        *[None] * len(indices),
+    )

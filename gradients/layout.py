@@ -1,0 +1,40 @@
+"""Ops that rearrange elements."""
+
+from itertools import accumulate, pairwise
+
+import unified as un
+from unified import Backward, ForwardOperation, register_gradient
+
+from ._shared import summed_to
+
+
+@register_gradient("reshape")
+def reshape(op: ForwardOperation) -> Backward:
+    shape = op.inputs[0].shape
+    return lambda g: [un.reshape(g, shape)]
+
+
+@register_gradient("permute_dims")
+def permute_dims(op: ForwardOperation) -> Backward:
+    axes = op.attrs["axes"]
+    return lambda g: [un.permute_dims(g, [axes.index(axis) for axis in range(len(axes))])]
+
+
+@register_gradient("broadcast_to")
+def broadcast_to(op: ForwardOperation) -> Backward:
+    shape = op.inputs[0].shape
+    return lambda g: [summed_to(g, shape)]
+
+
+@register_gradient("flip")
+def flip(op: ForwardOperation) -> Backward:
+    axes = op.attrs["axis"]
+    return lambda g: [un.flip(g, axes)]
+
+
+@register_gradient("concat")
+def concat(op: ForwardOperation) -> Backward:
+    axis, skipped = op.attrs["axis"], set(op.skip_input_indices)
+    ends = accumulate([x.shape[axis] for x in op.inputs], initial=0)
+    parts = [(*[slice(None)] * axis, slice(start, stop)) for start, stop in pairwise(ends)]
+    return lambda g: [None if index in skipped else g[part] for index, part in enumerate(parts)]

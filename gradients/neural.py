@@ -1,0 +1,71 @@
+"""The ops of neural networks."""
+
+import unified as un
+from unified import Backward, ForwardOperation, Tensor, register_gradient
+from unified._ops.neural import is_label
+
+from ._shared import times, with_reduced_axes
+
+Axes = tuple[int, ...]
+
+
+@register_gradient("relu")
+def relu(op: ForwardOperation) -> Backward:
+    (y,) = op.outputs
+    return lambda g: [un.where(y == 0, 0, g)]
+
+
+@register_gradient("softmax")
+def softmax(op: ForwardOperation) -> Backward:
+    (p,), axes = op.outputs, op.attrs["axis"]
+
+    def backward(g: Tensor) -> list[Tensor]:
+        average = un.sum(times(g, p), axes, keepdims=True)
+        return [_balanced(times(g - average, p), p, axes)]
+
+    return backward
+
+
+@register_gradient("log_softmax")
+def log_softmax(op: ForwardOperation) -> Backward:
+    (y,), axes = op.outputs, op.attrs["axis"]
+
+    def backward(g: Tensor) -> list[Tensor]:
+        p = un.exp(y)
+        return [_balanced(g - times(un.sum(g, axes, keepdims=True), p), p, axes)]
+
+    return backward
+
+
+@register_gradient("logsumexp")
+def logsumexp(op: ForwardOperation) -> Backward:
+    (x,), (y,), axes = op.inputs, op.outputs, op.attrs["axis"]
+
+    def backward(g: Tensor) -> list[Tensor]:
+        # A softmax, since exp(x - y) fails where y is too large to hold the log of the sum.
+        is_dead = with_reduced_axes(y, x.shape, axes) == -un.inf
+        p = un.where(is_dead, 0, un.nn.softmax(x, axes))
+        return [times(with_reduced_axes(g, x.shape, axes), p)]
+
+    return backward
+
+
+@register_gradient("cross_entropy")
+def cross_entropy(op: ForwardOperation) -> Backward:
+    logits, labels = op.inputs
+
+    def backward(g: Tensor) -> list[Tensor | None]:
+        # At the label, p - 1 is minus the sum of the others, and that keeps its digits near 0.
+        mask = is_label(labels, logits.shape[-1])
+        others = un.where(mask, 0, un.nn.softmax(logits))
+        slope = un.where(mask, -un.sum(others, -1, keepdims=True), others)
+        return [times(g[..., None], slope), None]
+
+    return backward
+
+
+def _balanced(gradient: Tensor, p: Tensor, axes: Axes) -> Tensor:
+    """Repair a gradient that sums to 0 where cancellation has hit it: at a probability near 1."""
+    dominates = p > 0.75  # clear of one half, so that rounding cannot let two pass
+    others = un.sum(un.where(dominates, 0, gradient), axes, keepdims=True)
+    return un.where(dominates, -others, gradient)

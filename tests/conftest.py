@@ -1,0 +1,28 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+import unified as un
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    # The fixtures below only choose a backend, so they need no reset between examples.
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=["numpy", "graph", "jax"])
+def backend(request):
+    """Run the test on each built-in backend, and give it that backend's context."""
+    with un.backend(request.param) as context:
+        yield context
+
+
+@pytest.fixture(params=["eager", "compiled"])
+def mode(request, backend):
+    """A decorator that leaves a function as it is, or compiles it; on each backend."""
+    return un.function if request.param == "compiled" else lambda fn: fn
