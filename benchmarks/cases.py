@@ -1,0 +1,111 @@
+"""The comparisons. Each builds two functions of no arguments that give the same answer."""
+
+from collections.abc import Callable
+from functools import partial
+from types import SimpleNamespace
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import scipy.optimize
+import torch
+
+import unified as un
+
+from . import workloads as work
+
+torch_xp = SimpleNamespace(
+    sin=torch.sin, tanh=torch.tanh, exp=torch.exp, log=torch.log, sum=torch.sum, max=torch.amax
+)
+
+
+class Case(NamedTuple):
+    backend: str
+    mode: str
+    workload: str
+    peer: str
+    build: Callable  # gives (ours, theirs); called under our backend, with JAX in 64 bits
+    ops: int = 1  # times are shown per op
+
+
+def _ours(fn, inputs):
+    return partial(fn, *un.tree_map(un.asarray, inputs))
+
+
+def _jax(fn, inputs):
+    return partial(fn, *jax.tree.map(jnp.asarray, inputs))
+
+
+def _torch_gradient(loss, inputs):
+    source, *rest = un.tree_map(torch.tensor, inputs)
+    leaves = [leaf.requires_grad_() for leaf in un.tree_leaves(source)]
+    return lambda: torch.autograd.grad(loss(torch_xp, source, *rest), leaves)
+
+
+def _chain_total(xp, *inputs):
+    return xp.sum(work.chain(xp, *inputs))
+
+
+def chain():
+    inputs = work.vectors(3, 16)
+    theirs = partial(work.chain, torch_xp, *map(torch.tensor, inputs))
+    return _ours(partial(work.chain, un), inputs), theirs
+
+
+def taped_against_torch(loss, make_inputs):
+    inputs = make_inputs()
+    return _ours(un.grad(partial(loss, un)), inputs), _torch_gradient(loss, inputs)
+
+
+def taped_against_jax(loss, make_inputs):
+    inputs = make_inputs()
+    return _ours(un.grad(partial(loss, un)), inputs), _jax(jax.grad(partial(loss, jnp)), inputs)
+
+
+def compiled_against_jax(loss, make_inputs):
+    inputs = make_inputs()
+    ours = un.function(un.grad(partial(loss, un)))
+    return _ours(ours, inputs), _jax(jax.jit(jax.grad(partial(loss, jnp))), inputs)
+
+
+def compiled_against_numpy(loss, make_inputs, by_hand):
+    inputs = make_inputs()
+    return _ours(un.function(un.grad(partial(loss, un))), inputs), partial(by_hand, *inputs)
+
+
+def elementwise():
+    inputs = work.vectors(2, work.LONG)
+    ours = un.function(partial(work.elementwise, un))
+    return _ours(ours, inputs), partial(work.elementwise, np, *inputs)
+
+
+def call():
+    inputs = work.vectors(1, 16)
+    return _ours(un.function(lambda x: x + x), inputs), _jax(jax.jit(lambda x: x + x), inputs)
+
+
+CHAIN = _chain_total, partial(work.vectors, 3, 16)
+SMALL = work.mlp_loss, partial(work.mlp_inputs, *work.SMALL_MLP)
+LARGE = work.mlp_loss, partial(work.mlp_inputs, *work.LARGE_MLP)
+ROSENBROCK = work.rosenbrock, partial(work.vectors, 1, work.LONG)
+OPS = work.CHAIN_OPS
+
+# fmt: off
+CASES = [
+    Case("numpy", "eager", "chain", "PyTorch", chain, OPS),
+    Case("numpy", "eager", "chain, taped", "PyTorch", partial(taped_against_torch, *CHAIN), OPS),
+    Case("numpy", "eager", "small MLP", "PyTorch", partial(taped_against_torch, *SMALL)),
+    Case("numpy", "eager", "large MLP", "PyTorch", partial(taped_against_torch, *LARGE)),
+    Case("graph", "compiled", "small MLP", "NumPy by hand",
+         partial(compiled_against_numpy, *SMALL, work.mlp_gradient_by_hand)),
+    Case("graph", "compiled", "Rosenbrock", "rosen_der",
+         partial(compiled_against_numpy, *ROSENBROCK, scipy.optimize.rosen_der)),
+    Case("graph", "compiled", "elementwise", "NumPy", elementwise),
+    Case("jax", "compiled", "large MLP", "jax.jit", partial(compiled_against_jax, *LARGE)),
+    Case("jax", "compiled", "small MLP", "jax.jit", partial(compiled_against_jax, *SMALL)),
+    Case("jax", "compiled", "Rosenbrock", "jax.jit", partial(compiled_against_jax, *ROSENBROCK)),
+    Case("jax", "compiled", "call", "jax.jit", call),
+    Case("jax", "eager", "chain, taped", "jax.grad", partial(taped_against_jax, *CHAIN), OPS),
+]
+# fmt: on
