@@ -14,23 +14,34 @@ times = un.multiply_no_nan
 over = divide_keeping_zeros
 
 
-def broadcasting(op: ForwardOperation, *partials: Partial | None) -> Backward:
-    """Return the backward pass of an op that broadcasts, from one function per input.
+def broadcasting(op: ForwardOperation, for_x: Partial, for_y: Partial) -> Backward:
+    """Return the backward pass of an op of two inputs that broadcast, from a function for each.
 
-    The functions of inputs that are not followed are dropped, and with them what they keep.
+    The function for an input that is not followed is dropped, and with it what it keeps.
     """
-    needed = list(partials)
-    for index in op.skip_input_indices:
-        needed[index] = None
-    shapes = [x.shape for x in op.inputs]
+    x, y = op.inputs
+    if x._handle.shape != y._handle.shape:
+        for_x, for_y = _summing(for_x, x.shape), _summing(for_y, y.shape)
+    if not op.skip_input_indices:
+        return lambda g: [for_x(g), for_y(g)]
+    if 0 in op.skip_input_indices:
+        return lambda g: [None, for_y(g)]
+    return lambda g: [for_x(g), None]
 
-    def backward(g: Tensor) -> list[Tensor | None]:
-        return [
-            None if partial is None else summed_to(partial(g), shape)
-            for partial, shape in zip(needed, shapes)  # noqa: B905  # strict is slow
-        ]
 
-    return backward
+def per_input(op: ForwardOperation, *partials: Partial | None) -> Backward:
+    """Like `broadcasting`, for any number of inputs. Those without a function get no gradient."""
+    needed = {
+        index: _summing(partial, op.inputs[index].shape)
+        for index, partial in enumerate(partials)
+        if partial is not None and index not in op.skip_input_indices
+    }
+    indices = range(len(op.inputs))
+    return lambda g: [needed[index](g) if index in needed else None for index in indices]
+
+
+def _summing(partial: Partial, shape: tuple[int, ...]) -> Partial:
+    return lambda g: summed_to(partial(g), shape)
 
 
 def summed_to(g: Tensor, shape: tuple[int, ...]) -> Tensor:

@@ -3,7 +3,7 @@
 import unified as un
 from unified import Backward, ForwardOperation, Tensor, gradient_registry, register_gradient
 
-from ._shared import broadcasting, over, times
+from ._shared import broadcasting, over, per_input, times
 
 # Flat wherever they are continuous.
 for _name in (
@@ -93,7 +93,7 @@ def minimum(op: ForwardOperation) -> Backward:
 @register_gradient("where")
 def where(op: ForwardOperation) -> Backward:
     condition = op.inputs[0]
-    return broadcasting(
+    return per_input(
         op, None, lambda g: un.where(condition, g, 0), lambda g: un.where(condition, 0, g)
     )
 

@@ -10,7 +10,7 @@ from unified import Backward, ForwardOperation, Tensor, register_gradient
 from unified._primitives.indexing import GATHER, SCATTER, SCATTER_ADD, SLICE, UPDATE_SLICE
 from unified._tensor.dispatch import apply
 
-from ._shared import broadcasting
+from ._shared import per_input
 
 
 @register_gradient("slice")
@@ -22,7 +22,7 @@ def slice(op: ForwardOperation) -> Backward:
 @register_gradient("update_slice")
 def update_slice(op: ForwardOperation) -> Backward:
     shape, window = op.inputs[1].shape, op.attrs
-    return broadcasting(
+    return per_input(
         op,
         lambda g: apply(UPDATE_SLICE, g, un.zeros(shape, g.dtype), **window),
         lambda g: apply(SLICE, g, **window),
@@ -32,18 +32,13 @@ def update_slice(op: ForwardOperation) -> Backward:
 @register_gradient("gather")
 def gather(op: ForwardOperation) -> Backward:
     shape, indices = op.inputs[0].shape, op.inputs[1:]
-    return lambda g: [
-        apply(SCATTER_ADD, un.zeros(shape, g.dtype), g, *indices),
-        *[None] * len(indices),
-    ]
+    return per_input(op, lambda g: apply(SCATTER_ADD, un.zeros(shape, g.dtype), g, *indices))
 
 
 @register_gradient("scatter_add")
 def scatter_add(op: ForwardOperation) -> Backward:
     indices = op.inputs[2:]
-    return broadcasting(
-        op, lambda g: g, lambda g: apply(GATHER, g, *indices), *[None] * len(indices)
-    )
+    return per_input(op, lambda g: g, lambda g: apply(GATHER, g, *indices))
 
 
 @register_gradient("scatter")
@@ -59,9 +54,6 @@ def scatter(op: ForwardOperation) -> Backward:
         stayed = un.reshape(apply(GATHER, drawn, *indices) == tickets, index_shape + (1,) * rest)
         return un.where(stayed, apply(GATHER, g, *indices), 0)
 
-    return broadcasting(
-        op,
-        lambda g: apply(SCATTER, g, un.zeros(shape, g.dtype), *indices),
-        for_values,
-        *[None] * len(indices),
+    return per_input(
+        op, lambda g: apply(SCATTER, g, un.zeros(shape, g.dtype), *indices), for_values
     )

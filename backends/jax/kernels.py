@@ -120,6 +120,11 @@ def subtract_peak(x: Array, peak: Array) -> Array:
     return jnp.where(x == peak, peak * 0, x - peak)
 
 
+def tanh_slope(x: Array) -> Array:
+    # With no division, XLA fuses it into the product that follows; tanh(x) is the forward pass's.
+    return jnp.exp(-2 * jnp.abs(x)) * jnp.square(1 + jnp.abs(jnp.tanh(x)))
+
+
 def slice_from(x: Array, start: Array, *, span: Ints, step: Ints) -> Array:
     """`slice`, with the start as an operand, so that one executable serves every position."""
     return lax.slice(lax.dynamic_slice(x, list(start), span), (0,) * x.ndim, span, step)
@@ -217,5 +222,6 @@ KERNELS: dict[str, Kernel] = {
     "scatter": scatter,
     "scatter_add": _in_float32(scatter_add),
     # Compositions
+    "tanh_slope": _in_float32(tanh_slope),
     "subtract_peak": _broadcasting(subtract_peak),
 }

@@ -4,6 +4,7 @@ A kernel that has a parameter `out` may be given an input's buffer there, to ove
 """
 
 from collections.abc import Callable
+from math import isnan
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,8 @@ Ints = tuple[int, ...]
 
 def _has_nan(x: Array) -> bool:
     # argmax stops at the first NaN, and takes a fifth of the time of isnan(x).any().
-    if not x.size or x.dtype.kind != "f":
-        return False
     flat = x if x.ndim == 1 else x.ravel("K")
-    peak = flat.item(flat.argmax())
-    return bool(peak != peak)
+    return len(flat) > 0 and isnan(flat.item(flat.argmax()))
 
 
 def multiply_no_nan(a: Array, b: Array) -> Array:

@@ -131,8 +131,8 @@ class Recording:
 
         It runs on the active context. Unless `keep`, each record is freed as soon as it is used.
         """
-        frame = active_frame()
-        wanted: Container[int] = self.followed
+        frame, followed = active_frame(), self.followed
+        wanted: Container[int] = followed
         if not self._roots.issubset(sources):
             wanted = self.reach(dict.fromkeys(sources, 1))
         records = list(self.records)
@@ -144,7 +144,7 @@ class Recording:
         found: Gradients = {}
         for serial, seed in seeds:
             if serial in wanted:
-                _accumulate(frame, pending, serial, seed)
+                pending[serial] = _sum(frame, pending[serial], seed) if serial in pending else seed
         while records and pending:
             name, backward, inputs, output = records.pop()
             if type(output) is tuple:
@@ -164,21 +164,21 @@ class Recording:
             if type(gradients) is not list or len(gradients) != len(inputs):
                 check_count(name, gradients, len(inputs))
             for serial, gradient in zip(inputs, gradients):  # noqa: B905  # strict is slow
-                if gradient is not None and serial in wanted:
-                    _accumulate(
-                        frame, pending, serial, self._checked(frame, name, serial, gradient)
-                    )
+                if gradient is None or serial not in wanted:
+                    continue
+                shape, dtype = followed[serial]
+                if not (
+                    type(gradient) is Tensor
+                    and (handle := gradient._handle).context is frame.home
+                    and handle.dtype is dtype
+                    and handle.shape == shape
+                ):
+                    handle = read(cast(fitting_gradient(name, gradient, shape), dtype), frame)
+                pending[serial] = (
+                    _sum(frame, pending[serial], handle) if serial in pending else handle
+                )
         found.update((serial, pending[serial]) for serial in sources if serial in pending)
         return found
-
-    def _checked(self, frame: Frame, name: str, serial: int, gradient: Any) -> TensorHandle:
-        """Return what a backward pass gave for a value, as a handle of that value's dtype."""
-        shape, dtype = self.followed[serial]
-        if type(gradient) is Tensor:
-            handle = gradient._handle
-            if handle.shape == shape and handle.dtype is dtype and handle.context is frame.home:
-                return handle
-        return read(cast(fitting_gradient(name, gradient, shape), dtype), frame)
 
 
 class _ZeroFilling(LanedBackward):
@@ -214,10 +214,8 @@ def _run_laned(
     return backward(gradients, wanted_inputs)
 
 
-def _accumulate(frame: Frame, pending: Gradients, serial: int, gradient: TensorHandle) -> None:
-    if serial in pending:
-        (gradient,) = frame.operation("add").execute(pending[serial], gradient)
-    pending[serial] = gradient
+def _sum(frame: Frame, a: TensorHandle, b: TensorHandle) -> TensorHandle:
+    return frame.operation("add").execute(a, b)[0]
 
 
 def check_count(name: str, gradients: Any, count: int) -> None:

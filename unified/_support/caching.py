@@ -1,8 +1,8 @@
 """Exact cache keys, and a bounded cache that threads can share."""
 
+import itertools
 import threading
 import weakref
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Any, Generic, TypeVar
 
@@ -11,6 +11,8 @@ import numpy as np
 Value = TypeVar("Value")
 
 _PLAIN = frozenset({int, bool, str, bytes, type(None)})
+
+_tick = itertools.count().__next__
 
 
 def exact_key(value: Any) -> Hashable:
@@ -69,7 +71,8 @@ class BoundedCache(Generic[Value]):
     __slots__ = ("_entries", "_limit", "_lock")
 
     def __init__(self, limit: int) -> None:
-        self._entries: OrderedDict[Hashable, Value] = OrderedDict()
+        # Each value with the time of its last use: a hit then needs no lock, and hashes once.
+        self._entries: dict[Hashable, list[Any]] = {}
         self._limit = limit
         self._lock = threading.Lock()
 
@@ -78,16 +81,17 @@ class BoundedCache(Generic[Value]):
 
     def get(self, key: Hashable) -> Value | None:
         """Return the entry for `key`, or None."""
-        with self._lock:
-            value = self._entries.get(key)
-            if value is not None:
-                self._entries.move_to_end(key)
+        entry = self._entries.get(key)
+        if entry is None:
+            return None
+        entry[1] = _tick()
+        value: Value = entry[0]
         return value
 
     def put(self, key: Hashable, value: Value) -> Value:
         """Store `value` and return it, dropping the stalest entry if the cache is full."""
         with self._lock:
-            self._entries[key] = value
+            self._entries[key] = [value, _tick()]
             if len(self._entries) > self._limit:
-                self._entries.popitem(last=False)
+                del self._entries[min(self._entries.items(), key=lambda item: item[1][1])[0]]
         return value
