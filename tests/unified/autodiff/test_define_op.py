@@ -125,15 +125,15 @@ def test_functions_as_attributes(mode, op_name, assert_close):
     assert_close(results, [2, 3])
 
 
-@pytest.mark.parametrize("key", ["name", "op", "self", "out", "count", "inputs", "lambda"])
-def test_an_attribute_may_have_any_name(placement, key, op_name, assert_close):
+def test_an_attribute_may_have_any_name(placement, op_name, assert_close):
     outer, inner = placement
+    ones = dict.fromkeys(["name", "op", "self", "out", "count", "inputs", "lambda"], 1)
 
     def rule(op):
-        return lambda g: [g * op.attrs[key]]
+        return lambda g: [g * sum(op.attrs.values())]
 
-    op = un.define_op(op_name, {"numpy": lambda x, /, **attrs: x * attrs[key]}, rule)
-    assert_close(outer(un.value_and_grad(inner(lambda x: op(x, **{key: 3}))))(2.0), [6, 3])
+    op = un.define_op(op_name, {"numpy": lambda x, /, **attrs: x * sum(attrs.values())}, rule)
+    assert_close(outer(un.value_and_grad(inner(lambda x: op(x, **ones))))(2.0), [14, 7])
 
 
 def test_writing_to_an_attribute_afterwards_changes_nothing(backend, op_name, assert_close):

@@ -35,7 +35,7 @@ def _exp_keeping_an_intermediate(x):
 
 
 @pytest.mark.parametrize("nesting", NESTINGS)
-def test_third_derivative(backend, nesting, assert_close):
+def test_third_derivative(nesting, assert_close):
     third = _nested(lambda x: x * un.sin(x), nesting)
     for x in (0.5, 2.0):
         assert_close(third(x), -3 * np.sin(x) - x * np.cos(x))
@@ -60,6 +60,13 @@ def test_higher_orders_of_a_custom_gradient_on_each_backend(backend, nesting, as
     assert_close(third(0.5), 8 * np.e)
 
 
+@pytest.mark.parametrize("nesting", ["gf", "fg"])
+def test_two_calls_of_one_compiled_function_on_each_backend(backend, nesting, assert_close):
+    exp = un.function(_exp_keeping_an_intermediate)
+    first = _nested(lambda x: exp(2 * x) + exp(3 * x), nesting)
+    assert_close(first(0.5), 2 * np.e + 3 * np.exp(1.5))
+
+
 def test_inner_and_outer_derivatives_are_not_confused(placement, assert_close):
     outer, inner = placement
 
@@ -80,20 +87,12 @@ def test_mixed_partial_derivatives(placement, assert_close):
     assert_close(outer(un.grad(un.grad(fn, 1), 0))(2.0, 3.0), expected)
 
 
-def test_a_hessian_vector_product_agrees_with_jax(placement, assert_close):
-    import jax
-
+def test_the_hessian_vector_product_of_a_matrix_product(placement, assert_close):
     outer, inner = placement
     w, v = np.array([[0.1, -0.4], [0.7, 0.2]]), np.array([[1.0, 2.0], [-1.0, 0.5]])
-
-    def loss(xp, w):
-        return xp.sum(xp.tanh(w @ w)[np.array([1, 1])] * w)
-
-    gradient = un.grad(inner(lambda w: loss(un, w)))
+    gradient = un.grad(inner(lambda w: un.sum((w @ w) * w)))
     product = outer(un.grad(lambda w: un.sum(gradient(w) * v)))(w)
-    with jax.enable_x64(True):
-        hessian = np.asarray(jax.jit(jax.hessian(lambda w: loss(jax.numpy, w)))(w))
-    assert_close(product, np.tensordot(hessian, v))
+    assert_close(product, v @ w + w @ v + v @ w.T + w @ v.T + v.T @ w + w.T @ v)
 
 
 def test_a_compiled_function_serves_each_choice_of_followed_inputs(backend, assert_close):

@@ -24,11 +24,16 @@ PARTIALS = {
 }
 
 
-@pytest.mark.parametrize("name", PARTIALS)
-def test_binary_rules_undo_broadcasting(gradient_of, name, assert_close):
+def test_binary_rules_undo_broadcasting(gradient_of, assert_close):
+    def each_on_its_own_pair(*xs):  # in one function, so that XLA compiles once
+        pairs = zip(PARTIALS, xs[::2], xs[1::2], strict=True)
+        return [getattr(un, name)(a, b) for name, a, b in pairs]
+
     x, y = np.array([[1.5], [4.5]]), np.array([1.0, 2.0])
-    dx, dy = (np.broadcast_to(partial, (2, 2)) for partial in PARTIALS[name](x, y))
-    assert_close(gradient_of(getattr(un, name), x, y), [dx.sum(1, keepdims=True), dy.sum(0)])
+    gradients = iter(gradient_of(each_on_its_own_pair, *[x, y] * len(PARTIALS)))
+    for partials in PARTIALS.values():
+        dx, dy = (np.broadcast_to(partial, (2, 2)) for partial in partials(x, y))
+        assert_close([next(gradients), next(gradients)], [dx.sum(1, keepdims=True), dy.sum(0)])
 
 
 @pytest.mark.parametrize(
