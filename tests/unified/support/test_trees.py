@@ -1,0 +1,135 @@
+import dataclasses
+from collections import Counter, OrderedDict, defaultdict, namedtuple
+
+import pytest
+
+import unified as un
+
+Pair = namedtuple("Pair", "left right")
+
+
+@dataclasses.dataclass
+class Layer:
+    weight: object
+    bias: object = None
+    activation: str = dataclasses.field(default="relu", metadata={"static": True})
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Positive:
+    value: int
+
+    def __post_init__(self):
+        if self.value <= 0:
+            raise ValueError("not positive")
+
+
+class Params(dict):
+    pass
+
+
+class Layers(list):
+    pass
+
+
+class Row(tuple):
+    pass
+
+
+class AttrDict(dict):
+    def __init__(self, **items):
+        super().__init__(**items)
+        self.__dict__ = self
+
+
+def double(leaf):
+    return 2 * leaf
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        pytest.param(lambda a, b: (a, [b, None]), id="sequences"),
+        pytest.param(lambda a, b: {"a": a, "b": {"c": b}}, id="dict"),
+        pytest.param(Pair, id="named tuple"),
+        pytest.param(lambda a, b: Layer(a, b, "tanh"), id="dataclass"),
+        pytest.param(lambda a, b: OrderedDict(z=a, y=b), id="OrderedDict"),
+        pytest.param(lambda a, b: defaultdict(list, a=a, b=b), id="defaultdict"),
+        pytest.param(lambda a, b: Counter(a=a, b=b), id="Counter"),
+        pytest.param(lambda a, b: Params(a=a, b=b), id="dict subclass"),
+        pytest.param(lambda a, b: Layers([a, b]), id="list subclass"),
+        pytest.param(lambda a, b: Row([a, b]), id="tuple subclass"),
+        pytest.param(lambda a, b: Params(a=Layers([Layer(Row([a]), b)])), id="nested"),
+    ],
+)
+def test_a_container_is_mapped_into_one_of_its_own_class(build):
+    tree = build(1, 2)
+    mapped = un.tree_map(double, tree)
+    assert un.tree_leaves(tree) == [1, 2]
+    assert type(mapped) is type(tree)
+    assert mapped == build(2, 4)
+    assert tree == build(1, 2)
+
+
+def test_none_has_no_leaves_and_a_string_is_one():
+    assert un.tree_leaves(None) == []
+    assert un.tree_leaves(["ab", None, (), {}]) == ["ab"]
+
+
+def test_dicts_pair_up_by_key_and_keep_their_order():
+    summed = un.tree_map(lambda a, b: a + b, {"z": 1, "a": 2}, {"a": 10, "z": 20})
+    assert list(summed.items()) == [("z", 21), ("a", 12)]
+
+
+def test_dict_subclasses_pair_up_by_key():
+    summed = un.tree_map(lambda a, b: a + b, Params(z=1, a=2), Params(a=10, z=20))
+    assert summed == {"z": 21, "a": 12}
+
+
+@pytest.mark.parametrize(
+    ("tree", "other"),
+    [
+        ([1, 2], [1]),
+        ({"a": 1}, {"b": 1}),
+        (Params(a=1), Params(b=1)),
+        (Layer(1, activation="relu"), Layer(1, activation="tanh")),
+    ],
+)
+def test_trees_of_different_structure_are_refused(tree, other):
+    with pytest.raises(un.ShapeError, match="tree_map"):
+        un.tree_map(lambda a, b: a, tree, other)
+
+
+def test_a_tree_that_contains_itself_is_refused():
+    loop = []
+    loop.append(loop)
+    with pytest.raises(un.ShapeError, match="contains itself"):
+        un.tree_leaves(loop)
+
+
+def test_mapped_leaves_need_not_pass_the_checks_of_a_dataclass():
+    assert un.tree_map(lambda leaf: -leaf, Positive(3)).value == -3
+
+
+def test_a_dataclass_keeps_attributes_that_are_not_fields():
+    @dataclasses.dataclass
+    class Scaled:
+        weight: int
+        factor: dataclasses.InitVar[int]
+
+        def __post_init__(self, factor):
+            self.scale = factor
+
+    mapped = un.tree_map(double, Scaled(1, 5))
+    assert (mapped.weight, mapped.scale) == (2, 5)
+
+
+def test_a_dict_whose_items_are_its_attributes_shows_the_new_leaves():
+    mapped = un.tree_map(double, AttrDict(w=1))
+    assert (mapped["w"], mapped.w) == (2, 2)
+
+
+def test_variables_can_be_the_keys_of_a_dict():
+    a, b = un.Variable([3.0, 4.0]), un.Variable([1.0, 2.0])
+    mapped = un.tree_map(double, {a: 1, b: 2})
+    assert (mapped[a], mapped[b]) == (2, 4)
