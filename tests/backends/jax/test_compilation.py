@@ -1,0 +1,77 @@
+"""XLA takes long to compile, so it is asked to as seldom as possible."""
+
+import jax
+import numpy as np
+import pytest
+
+import unified as un
+from unified.backends.jax import context
+
+
+def assign(x, i):
+    x = x.copy()
+    x[i] = i
+    return x
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        pytest.param(lambda x, i: x[i], id="item"),
+        pytest.param(lambda x, i: x[i : i + 4 : 2, -i], id="slice"),
+        pytest.param(lambda x, i: x[[i, 0]], id="list"),
+        pytest.param(lambda x, i: x * (i + 0.5) + i, id="scalars"),
+        pytest.param(assign, id="assignment"),
+    ],
+)
+def test_a_new_position_or_scalar_compiles_nothing(backend, compilations, use):
+    array = np.arange(143.0).reshape(13, 11)
+    x = un.asarray(array)
+    use(x, 1)
+    compilations.clear()
+    for i in range(2, 9):
+        assert use(x, i).tolist() == use(array, i).tolist()
+    assert compilations == []
+
+
+def test_the_gradient_of_an_item_does_not_compile_per_position(backend, compilations):
+    gradient, x = un.grad(lambda x, i: x[i]), un.ones(7)
+    gradient(x, 0)
+    compilations.clear()
+    assert [gradient(x, i).tolist() for i in range(7)] == np.eye(7).tolist()
+    assert compilations == []
+
+
+def test_a_compiled_call_is_one_executable(backend, compilations, monkeypatch):
+    w, x, i = un.Variable(np.ones(3)), un.asarray([1.0, 2.0, 3.0]), un.asarray([0, 2])
+    inner = un.function(lambda w, x, i: (w * w * x)[i].sum())
+
+    @un.function
+    def step(x, i, rate):
+        w.assign_sub(rate * un.grad(inner)(w, x, i))
+
+    runs, original = [], jax.stages.Compiled.__call__
+    monkeypatch.setattr(
+        jax.stages.Compiled, "__call__", lambda self, *xs: runs.append(self) or original(self, *xs)
+    )
+    compilations.clear()
+    step(x, i, 0.25)
+    step(x, i, 0.5)
+    assert (len(compilations), len(runs)) == (1, 2)
+    assert w.tolist() == [0, 1, 1]
+
+
+def test_both_passes_of_a_recorded_call_are_compiled_once(backend, compilations):
+    gradient = un.grad(un.function(lambda x: (x * x * x).sum()))
+    gradient(np.ones(2))
+    compilations.clear()
+    assert gradient(np.array([2.0, 3.0])).tolist() == [12, 27]
+    assert compilations == []
+
+
+def test_the_cache_of_eager_executables_is_bounded(monkeypatch):
+    monkeypatch.setattr(context, "MAX_EAGER_EXECUTABLES", 2)
+    with un.backend(context.JaxContext()) as small:
+        for size in (1, 2, 3, 1):
+            assert (-un.asarray(np.ones(size))).tolist() == [-1] * size
+    assert len(small.executables) == 2
