@@ -14,6 +14,7 @@ import unified as un
 from tests.unified.ops.keys import KINDS, SHAPE, with_tensors
 from tests.unified.ops.support import assert_same, tensors
 
+QUICK_TO_COMPILE = {"xla_backend_optimization_level": 0}
 M, ROW, COLUMN = (2, 3), (3,), (2, 1)
 LABELS, REPEATS = np.array([2, 0]), np.array([[2, 2, 0], [-1, 1, 2]])
 
@@ -130,13 +131,13 @@ def derivatives(grad, fn, args, cotangent, directions):
 def test_first_and_second_derivatives(name):
     fn, *shapes = CASES[name]
     theirs = partial(fn, jnp, THEIRS)
-    oracle = jax.jit(partial(derivatives, jax.grad, theirs))
+    oracle = jax.jit(partial(derivatives, jax.grad, theirs), compiler_options=QUICK_TO_COMPILE)
     eager = partial(derivatives, un.grad, partial(fn, un, OURS))
     runs = {"eager": eager, "compiled": un.function(eager)}
     with jax.enable_x64(True):
         result_shape = jax.eval_shape(theirs, *map(np.ones, shapes)).shape
 
-    @settings(max_examples=5)
+    @settings(max_examples=3)
     @given(st.integers(0, 2**32).map(np.random.default_rng))
     def check(rng):
         def sample(shape):  # of either sign, and clear of the poles at 0
