@@ -172,8 +172,6 @@ def test_an_update_of_a_numpy_argument_is_never_dropped_in_silence(backend):
         x += 1
 
     array = np.zeros(2)
-    try:
+    with pytest.warns(UserWarning, match="NumPy array.*Pass a tensor"):
         bump(array)
-    except un.TraceError:
-        return
-    assert array.tolist() == [1, 1]
+    assert array.tolist() == [0, 0]

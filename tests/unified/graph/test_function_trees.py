@@ -118,8 +118,8 @@ def test_closed_over_variables_can_key_an_optimisers_state(mode):
     assert (a.tolist(), b.tolist()) == ([-4, -3], [-2, -1])
 
 
-def test_variables_that_are_passed_can_key_an_optimisers_state():
-    a, b = un.Variable([1.0, 2.0]), un.Variable([1.0, 2.0])
-    rates = {a: 2, b: 3}
-    scale = un.function(lambda v: v * rates.get(v, 1))
-    assert (scale(a).tolist(), scale(b).tolist()) == ([2, 4], [3, 6])
+def test_looking_up_a_variable_that_was_passed_raises_rather_than_misses():
+    v = un.Variable([1.0, 2.0])
+    rates = {v: 2}
+    with pytest.raises(un.TraceError, match=r"(?s)Close over.*rates\.get"):
+        un.function(lambda v: v * rates.get(v, 1))(v)
