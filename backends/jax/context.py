@@ -22,6 +22,7 @@ from unified._support.source import user_source
 from unified._tensor.composition import Composition
 from unified._tensor.conversion import host_array
 
+from .differences import KNOWN_DIFFERENCES
 from .executable import GraphExecutable, compile_function, on_device
 from .kernels import KERNELS, slice_from, spans, update_slice_from
 
@@ -117,6 +118,7 @@ class JaxContext(un.Context):
     """The XLA backend. It computes in 64 bits where asked, and changes no global JAX setting."""
 
     name = "jax"
+    known_differences = KNOWN_DIFFERENCES
     _built_in: ClassVar[bool] = True
 
     def __init__(self) -> None:

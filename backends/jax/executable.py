@@ -18,6 +18,7 @@ from unified._primitives.custom import CustomOp
 
 from .callbacks import call_on_host, take_error
 from .kernels import KERNELS
+from .rounding import products_to_round, rounded
 
 # Larger constants are passed at each call: XLA takes long to compile them in, and copies them.
 _MAX_EMBEDDED_CONSTANT = 1 << 10
@@ -27,7 +28,17 @@ def compile_function(fn: Any, inputs: Sequence[Shaped]) -> Any:
     """Compile `fn` ahead of time. The result keeps 64 bits without `enable_x64`."""
     specs = [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in inputs]
     with jax.enable_x64(True), jax.disable_jit(False):
-        return jax.jit(fn).lower(*specs).compile()
+        # By default XLA drops a conversion to a narrower float and back.
+        compiled = jax.jit(fn).lower(*specs).compile({"xla_allow_excess_precision": False})
+
+    def run(*arrays: Any) -> Any:
+        try:
+            return compiled(*arrays)
+        except ValueError:  # the user may have disabled jit, which is slow to ask beforehand
+            with jax.disable_jit(False):
+                return compiled(*arrays)
+
+    return run
 
 
 def on_device(array: np.ndarray[Any, Any]) -> jax.Array:
@@ -79,6 +90,7 @@ class GraphExecutable:
         names = [*[spec.name for spec in graph.inputs], *self._large_names]
         values: dict[str, Any] = dict(zip(names, arrays, strict=True))
         failures: list[tuple[jax.Array, jax.Array]] = []
+        to_round = products_to_round(graph)
         for node in graph.nodes:
             if node.outputs and node.outputs[0].name in values:
                 continue
@@ -89,6 +101,8 @@ class GraphExecutable:
                 raise
             except Exception as error:
                 raise node._blame(kernel_failure("jax", node.op, error)) from error
+            if node.name in to_round:
+                results = [rounded(product) for product in results]
             values.update(zip([spec.name for spec in node.outputs], results, strict=True))
             if failure is not None:
                 self._fallible.append(node)

@@ -37,9 +37,27 @@ def sign(x: Array) -> Array:
     return jnp.where(x == 0, 0, jnp.sign(x))  # XLA keeps the sign of -0.0
 
 
+def _opaque(x: Array) -> Array:
+    """Hide from XLA's algebra where `x` came from. On a CPU this costs nothing at run time."""
+    hidden: Array = lax.optimization_barrier(x)
+    return hidden
+
+
 def divide(x: Array, y: Array) -> Array:
-    # XLA would multiply by the reciprocal of a constant or broadcast divisor: 49. / 49 < 1.
-    return lax.div(x, lax.optimization_barrier(y))
+    # XLA would multiply by the reciprocal of a broadcast divisor, so that 49. / 49 < 1, and turn
+    # x / y / y into x / (y * y), which overflows.
+    return lax.div(_opaque(x), _opaque(y))
+
+
+def log1p(x: Array) -> Array:
+    # XLA's float64 is off by up to 120 units in the last place near -0.4.
+    return (
+        jnp.where(x < -0.3, jnp.log(1 + x), jnp.log1p(x)) if x.dtype == np.float64 else jnp.log1p(x)
+    )
+
+
+def multiply_no_nan(a: Array, b: Array) -> Array:
+    return jnp.where((a == 0) | (b == 0), jnp.zeros_like(a), a * b)
 
 
 def floor_divide(x: Array, y: Array) -> Array:
@@ -94,6 +112,8 @@ def _keeping_nan(reduction: Kernel) -> Kernel:
 
 
 def astype(x: Array, *, dtype: np.dtype[Any]) -> Array:
+    if x.dtype == np.float64 and dtype == np.float16:
+        return _to_odd_float32(x).astype(dtype)
     if not _is_float(x) or dtype.kind not in "iu":
         return x.astype(dtype)
     # XLA saturates. NumPy, on x86, converts to a signed integer of 32 or 64 bits, which is the
@@ -107,17 +127,19 @@ def astype(x: Array, *, dtype: np.dtype[Any]) -> Array:
     return result
 
 
+def _to_odd_float32(x: Array) -> Array:
+    """XLA goes to float16 through float32. If an inexact value ends in 1, that rounds only once."""
+    bits = lax.bitcast_convert_type(x, np.uint64)
+    dropped = np.uint64((1 << 29) - 1)
+    odd = jnp.where(bits & dropped, (bits & ~dropped) | (dropped + 1), bits)
+    return lax.bitcast_convert_type(odd, np.float64).astype(np.float32)
+
+
 def matmul(a: Array, b: Array) -> Array:
     if a.ndim != b.ndim:
         ndim = max(a.ndim, b.ndim)
         a, b = (x.reshape((1,) * (ndim - x.ndim) + x.shape) for x in (a, b))
     return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)  # the default on a GPU is TF32
-
-
-def subtract_peak(x: Array, peak: Array) -> Array:
-    # If x is a product, XLA fuses it into the subtraction, which then sees it unrounded. For huge
-    # logits the difference at the peak is far from 0, and the softmax is NaN.
-    return jnp.where(x == peak, peak * 0, x - peak)
 
 
 def tanh_slope(x: Array) -> Array:
@@ -180,9 +202,9 @@ KERNELS: dict[str, Kernel] = {
     "sign": sign,
     "floor": jnp.floor,
     "exp": jnp.exp,
-    "log": jnp.log,
-    "log1p": jnp.log1p,
-    "sqrt": jnp.sqrt,
+    "log": lambda x: jnp.log(_opaque(x)),  # not log(exp(x)) = x, nor log(x**y) = y * log(x)
+    "log1p": log1p,
+    "sqrt": lambda x: jnp.sqrt(_opaque(x)),  # not sqrt(x * x) = abs(x)
     "sin": jnp.sin,
     "cos": jnp.cos,
     "tanh": jnp.tanh,
@@ -222,6 +244,6 @@ KERNELS: dict[str, Kernel] = {
     "scatter": scatter,
     "scatter_add": _in_float32(scatter_add),
     # Compositions
+    "multiply_no_nan": _broadcasting(multiply_no_nan),
     "tanh_slope": _in_float32(tanh_slope),
-    "subtract_peak": _broadcasting(subtract_peak),
 }
