@@ -10,6 +10,7 @@ from unified._interface.definitions import DEFINITIONS, Result, definition_of, p
 from unified._interface.dtypes import Array
 from unified._interface.frames import root_frame
 from unified._primitives.checks import CHECK_RANGE
+from unified._primitives.markers import ASSIGN
 from unified._tensor.conversion import host_array
 
 from .kernels import kernel_for
@@ -61,6 +62,16 @@ class GraphOperation(un.Operation):
         return tuple([GraphHandle(context, node, i, result) for i, result in enumerate(results)])
 
 
+class _Assignment(un.Operation):
+    """Computes a variable's new value at once, so that a kernel that fails leaves the old one."""
+
+    name = ASSIGN.name
+
+    def execute(self, /, *inputs: un.TensorHandle, **attrs: Any) -> Handles:
+        inputs[0].numpy()
+        return (inputs[0]._alias(),)
+
+
 class GraphContext(un.Context):
     """The backend whose ops become nodes."""
 
@@ -68,6 +79,8 @@ class GraphContext(un.Context):
     _built_in: ClassVar[bool] = True
 
     def operation(self, name: str) -> un.Operation:
+        if name == ASSIGN.name:
+            return _Assignment()
         # A bad index must raise at the call, so a check reads its input. A marker needs no node.
         if name == CHECK_RANGE.name or definition_of(name, self.name).is_marker:
             return portable_operation(self, name)

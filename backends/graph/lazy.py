@@ -57,8 +57,6 @@ class LazyNode:
         node = cls()
         node.op, node.number, node.results = op, _next_number(), None
         node._wait(kernel, operands, attrs)
-        if node.backlog > _MAX_BACKLOG:
-            evaluate(node)
         return node
 
     @property
@@ -76,8 +74,10 @@ class LazyNode:
                 held += operand.results[index].nbytes
             elif operand.backlog > deepest:
                 deepest = operand.backlog
-        # With nothing waiting before it, a node holds only what its caller has anyway.
-        self.backlog = _MAX_BACKLOG // _MAX_WAITING_DEPTH + (deepest and deepest + held)
+        self.backlog = deepest + held + _MAX_BACKLOG // _MAX_WAITING_DEPTH
+        # With nothing waiting before it, a node holds only what its caller has at hand anyway.
+        if deepest and self.backlog > _MAX_BACKLOG:
+            evaluate(self)
 
     def _run(self) -> None:
         arrays = [node.results[index] for node, index in self.operands]  # type: ignore[index]

@@ -140,7 +140,6 @@ KERNELS: dict[str, Callable[..., Any]] = {
     "divide_keeping_zeros": divide_keeping_zeros,
     "tanh_slope": tanh_slope,
     "relu": relu,
-    "subtract_peak": np.subtract,
 }
 
 # Their results may share memory with their first input.

@@ -6,6 +6,7 @@ are followed like any others, so higher orders need nothing more.
 """
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any
 
 from unified._autodiff.recording import LanedBackward, Recording
@@ -63,15 +64,12 @@ class _Split:
         self._recording = Recording(registry)
         self._backward_graphs: BoundedCache[tuple[Traced, list[int]]]
         self._backward_graphs = BoundedCache(_MAX_BACKWARD_GRAPHS)
+        self._reached: BoundedCache[list[bool]] = BoundedCache(_MAX_BACKWARD_GRAPHS)
         trace = CapturingTrace(graph.name, active_frame())
         try:
             self._trace_forward(trace, graph, followed, recorder)
         finally:
             trace.close()
-        bits = self._recording.reach(
-            {serial: 1 << index for index, serial in enumerate(self._inputs) if followed[index]}
-        )
-        self.lanes = [bits.get(serial, 0) for serial in self._outputs]
 
     def _trace_forward(
         self, trace: CapturingTrace, graph: Graph, followed: Sequence[bool], recorder: Recorder
@@ -96,7 +94,7 @@ class _Split:
         inputs = set(self._inputs)
         outputs.update((serial, spec) for serial, spec in kept.items() if serial not in inputs)
         self._outputs = list(outputs)
-        values = [*self._inputs, *self._outputs]
+        self._values = values = [*self._inputs, *self._outputs]
         self.saved = [position for position, serial in enumerate(values) if serial in kept]
         self._saved_serials = [values[position] for position in self.saved]
         self.forward = trace.finish(list(outputs.values()))
@@ -107,10 +105,19 @@ class _Split:
         captured, self._captured = self._captured, []
         return captured
 
+    def reached(self, flags: list[bool]) -> list[bool]:
+        """Tell for each output whether it depends on a flagged input or output."""
+        key = tuple(flags)
+        found = self._reached.get(key)
+        if found is None:
+            serials = self._recording.reach(compress(self._values, flags))
+            found = self._reached.put(key, [serial in serials for serial in self._outputs])
+        return found
+
     def run_backward(
         self, saved: list[TensorHandle], gradients: list[TensorHandle | None], wanted: list[bool]
     ) -> list[Tensor | None]:
-        """Run the backward graph for these outputs and inputs, tracing it on first use."""
+        """Run the graph from these outputs back to the wanted values, tracing it on first use."""
         frame = active_frame()
         given = [index for index, gradient in enumerate(gradients) if gradient is not None]
         arguments = [box(x) for x in (*saved, *gradients) if x is not None]
@@ -137,7 +144,7 @@ class _Split:
         bindings = dict(zip(self._saved_serials, handles[:count], strict=True))
         bindings.update((serial, trace._take(array)) for serial, array in self._constants.items())
         seeds = [(self._outputs[index], x) for index, x in zip(given, handles[count:], strict=True)]
-        sources = {serial: index for index, serial in enumerate(self._inputs) if wanted[index]}
+        sources = {serial: index for index, serial in enumerate(self._values) if wanted[index]}
         found = trace.frame.call(
             call_with_bindings,
             bindings,
@@ -149,9 +156,11 @@ class _Split:
 
 class _CallBackward(LanedBackward):
     def __init__(self, split: _Split, saved: list[TensorHandle]) -> None:
-        self.lanes = split.lanes
         self._split = split
         self._saved = saved
 
-    def __call__(self, gradients: list[TensorHandle | None], wanted: list[bool]) -> Any:
-        return self._split.run_backward(self._saved, gradients, wanted)
+    def reached(self, flags: list[bool], arity: int) -> Sequence[bool]:
+        return self._split.reached(flags)
+
+    def __call__(self, gradients: list[TensorHandle | None], flags: list[bool]) -> Sequence[Any]:
+        return self._split.run_backward(self._saved, gradients, flags)

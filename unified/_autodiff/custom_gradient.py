@@ -40,7 +40,7 @@ def custom_gradient(fn: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callab
         inputs = {
             index: copy(as_tensor(label, leaf))
             for index, leaf in enumerate(leaves)
-            if is_array(leaf) or isinstance(leaf, float)
+            if is_array(leaf) and not getattr(leaf, "_is_weak", False)  # a float stays a float
         }
         given = [box(inputs[i]._handle) if i in inputs else x for i, x in enumerate(leaves)]
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Container, Iterable, Sequence
+from itertools import compress
 from typing import Any, TypeAlias
 
 from unified._autodiff.registry import Backward, GradientRegistry, missing_rule
@@ -26,14 +27,18 @@ Gradients: TypeAlias = dict[int, TensorHandle]
 
 
 class LanedBackward(ABC):
-    """The backward pass of an op with several outputs, not all of which need have a gradient."""
+    """The backward pass of an op with several outputs, not all of which need have a gradient.
 
-    # For each output, a bit for each input that it depends on. None: each depends on all.
-    lanes: Sequence[int] | None = None
+    Its `flags` and its results have an entry for each input, and then one for each output.
+    """
+
+    def reached(self, flags: list[bool], arity: int) -> Sequence[bool]:
+        """Tell for each output whether it depends on a flagged value."""
+        return [any(flags[:arity])] * (len(flags) - arity)
 
     @abstractmethod
-    def __call__(self, gradients: list[TensorHandle | None], wanted: list[bool]) -> Any:
-        """Return a gradient per input. One that is not `wanted` may be None."""
+    def __call__(self, gradients: list[TensorHandle | None], flags: list[bool]) -> Sequence[Any]:
+        """Return the gradients of the flagged values, given some of the outputs'."""
 
 
 # The op's name, its backward pass (None if it has no rule), its inputs (0 where one is not
@@ -101,24 +106,22 @@ class Recording:
         outputs: Sequence[TensorHandle],
     ) -> None:
         """Record an op whose backward pass is told which outputs have gradients."""
-        for index, output in enumerate(outputs):
-            if output.dtype in DIFFERENTIABLE and (backward.lanes is None or backward.lanes[index]):
+        flags = [*map(bool, inputs), *[False] * len(outputs)]
+        for output, is_reached in zip(outputs, backward.reached(flags, len(inputs)), strict=True):
+            if is_reached and output.dtype in DIFFERENTIABLE:
                 self.followed[output._serial] = (output.shape, output.dtype)
         self.records.append((name, backward, inputs, tuple([x._serial for x in outputs])))
 
-    def reach(self, sources: dict[int, int]) -> dict[int, int]:
-        """Spread the bits of each source to all values that depend on it, and return them all."""
-        bits = dict(sources)
-        for _, backward, inputs, outputs in self.records:
-            incoming = [bits.get(serial, 0) for serial in inputs]
-            if not any(incoming):
-                continue
-            lanes = backward.lanes if type(outputs) is tuple else None
-            for index, output in enumerate(outputs if type(outputs) is tuple else (outputs,)):
-                for position, value in enumerate(incoming):
-                    if value and (lanes is None or lanes[index] >> position & 1):
-                        bits[output] = bits.get(output, 0) | value
-        return bits
+    def reach(self, sources: Iterable[int]) -> set[int]:
+        """Return the sources, and all values that depend on one."""
+        reached = set(sources)
+        for _, backward, inputs, output in self.records:
+            if type(output) is tuple:
+                flags = [serial in reached for serial in (*inputs, *output)]
+                reached.update(compress(output, backward.reached(flags, len(inputs))))
+            elif not reached.isdisjoint(inputs):
+                reached.add(output)
+        return reached
 
     def backpropagate(
         self,
@@ -134,7 +137,7 @@ class Recording:
         frame, followed = active_frame(), self.followed
         wanted: Container[int] = followed
         if not self._roots.issubset(sources):
-            wanted = self.reach(dict.fromkeys(sources, 1))
+            wanted = self.reach(sources)
         records = list(self.records)
         if not keep:
             self.records.clear()
@@ -149,14 +152,13 @@ class Recording:
             name, backward, inputs, output = records.pop()
             if type(output) is tuple:
                 gradients = _run_laned(backward, inputs, output, pending, found, sources, wanted)
-                if gradients is NotImplemented:
-                    continue
             else:
                 if output not in pending:
                     continue
                 if output in sources:
                     found[output] = pending[output]
                     if not any(serial in wanted for serial in inputs):
+                        del pending[output]
                         continue
                 if backward is None:
                     raise missing_rule(name)
@@ -189,11 +191,17 @@ class _ZeroFilling(LanedBackward):
         self._backward = backward
         self._outputs = [(output.shape, output.dtype) for output in outputs]
 
-    def __call__(self, gradients: list[TensorHandle | None], wanted: list[bool]) -> Any:
+    def __call__(self, gradients: list[TensorHandle | None], flags: list[bool]) -> Sequence[Any]:
+        arity = len(flags) - len(gradients)
+        given = [None if gradient is None else box(gradient) for gradient in gradients]
+        if not any(flags[:arity]):
+            return [*[None] * arity, *given]
         if self._backward is None:
             raise missing_rule(self._name)
         pairs = zip(gradients, self._outputs, strict=True)
-        return self._backward(*[zeros(*spec) if g is None else box(g) for g, spec in pairs])
+        results = self._backward(*[zeros(*spec) if g is None else box(g) for g, spec in pairs])
+        check_count(self._name, results, arity)
+        return [*results, *given]
 
 
 def _run_laned(
@@ -204,14 +212,16 @@ def _run_laned(
     found: Gradients,
     sources: Container[int],
     wanted: Container[int],
-) -> Any:
-    """Return the gradients of an op's inputs, or NotImplemented if the op is not on the path."""
-    found.update((x, pending[x]) for x in outputs if x in sources and x in pending)
+) -> Sequence[Any]:
+    """Return the gradients of an op's inputs, and add those of its outputs that are sources."""
     gradients = [pending.pop(serial, None) for serial in outputs]
-    wanted_inputs = [serial in wanted for serial in inputs]
-    if not any(wanted_inputs) or all(gradient is None for gradient in gradients):
-        return NotImplemented
-    return backward(gradients, wanted_inputs)
+    if all(gradient is None for gradient in gradients):
+        return [None] * len(inputs)
+    results = backward(gradients, [x in wanted for x in inputs] + [x in sources for x in outputs])
+    for serial, gradient in zip(outputs, results[len(inputs) :], strict=True):
+        if gradient is not None and serial in sources:
+            found[serial] = gradient._handle
+    return results[: len(inputs)]
 
 
 def _sum(frame: Frame, a: TensorHandle, b: TensorHandle) -> TensorHandle:

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from unified._autodiff.compiled import record_call
 from unified._autodiff.markers import MARKER_RULES
 from unified._autodiff.recording import Recording
-from unified._autodiff.registry import ForwardOperation, not_differentiable
+from unified._autodiff.registry import Backward, ForwardOperation, Rule, not_differentiable
 from unified._errors import DTypeError, GradientError
 from unified._interface.context import Context, Executable, Handles, Operation, TensorHandle
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import DIFFERENTIABLE
 from unified._interface.frames import Frame, active_frame
 from unified._interface.wrapper import WrapperContext
+from unified._primitives.markers import label_of
+from unified._support.source import on_behalf_of, user_source
 from unified._tensor.composition import Composition
 from unified._tensor.tensor import Tensor, box
 
@@ -67,6 +70,11 @@ class TapeContext(WrapperContext):
             registry = self._recording.registry
             trace.consulted[registry] = registry._version
 
+    def _operation_over(self, below: Frame, name: str) -> Operation:
+        if type(self) is not TapeContext:  # a subclass may have a `wrap` of its own
+            return super()._operation_over(below, name)
+        return _TapeOperation(self, below.operation(name), locates=below.wants_sources)
+
     def _run_graph(self, layer: Frame, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
         assert layer.below is not None
         if not self._is_open:
@@ -93,15 +101,16 @@ class TapeContext(WrapperContext):
 
 
 class _TapeOperation(Operation):
-    __slots__ = ("name", "_context", "_recording", "_rules", "_parent")
+    __slots__ = ("name", "_context", "_recording", "_rules", "_parent", "_locates")
 
-    def __init__(self, context: TapeContext, parent: Operation) -> None:
+    def __init__(self, context: TapeContext, parent: Operation, locates: bool = False) -> None:
         self.name = parent.name
         self._context = context
         self._recording = context._recording
         is_marker = self.name in MARKER_RULES
         self._rules = MARKER_RULES if is_marker else self._recording.registry._table()
         self._parent = parent
+        self._locates = locates
 
     def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
         recording, name = self._recording, self.name
@@ -128,10 +137,18 @@ class _TapeOperation(Operation):
         backward = None
         if rule is not None:
             results = (box(outputs[0]),) if len(outputs) == 1 else tuple(map(box, outputs))
-            backward = rule(ForwardOperation(name, tuple(boxes), results, attrs, skipped))
+            forward = ForwardOperation(name, tuple(boxes), results, attrs, skipped)
+            backward = _located(rule, forward) if self._locates else rule(forward)
             if not callable(backward):
                 raise GradientError(
                     f"{name}: its gradient rule must return a backward function; got {backward!r}."
                 )
         recording.add(name, backward, serials, outputs)
         return outputs
+
+
+def _located(rule: Rule, op: ForwardOperation) -> Backward:
+    """Apply a rule so that the ops of its backward pass have the user's line of the forward op."""
+    for_op = partial(on_behalf_of, user_source(), label_of(op.name, op.attrs))
+    backward: Backward = for_op(rule, op)
+    return partial(for_op, backward) if callable(backward) else backward

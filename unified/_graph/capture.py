@@ -28,17 +28,18 @@ class CapturingTrace(Trace):
     def __init__(self, label: str, caller: Frame, *, check_bounds: bool = True) -> None:
         super().__init__(label, check_bounds=check_bounds)
         self.frame.trace = self
-        self.assigned_into: set[Tensor] = set()
         self.stand_ins: list[Tensor] = []  # one per input
         self.captured: list[Tensor] = []
         self._caller = caller
-        self._stand_in_for: dict[Tensor, Tensor] = {}
-        self._arguments: dict[Tensor, int] = {}
         self._ties: dict[int, Tensor] = {}
+        # These go by the id of a tensor, and keep the tensor so that the id stays its own.
+        self._arguments: dict[int, tuple[Tensor, int]] = {}
+        self._stand_in_for: dict[tuple[int, int], tuple[Tensor, Tensor]] = {}
+        self._assigned_into: dict[int, Tensor] = {}
 
     def add_argument(self, tensor: Tensor, name: str = "input") -> Tensor:
         """Return the stand-in for the next argument. All of them come before any capture."""
-        self._arguments[tensor] = len(self.stand_ins)
+        self._arguments[id(tensor)] = (tensor, len(self.stand_ins))
         self.stand_ins.append(tensor._standing_for(self.add_input(tensor, name, tensor._is_weak)))
         return self.stand_ins[-1]
 
@@ -46,17 +47,24 @@ class CapturingTrace(Trace):
         """Return the tensor that holds the state of `tensor` within this trace."""
         if tensor._handle.context is self:
             return tensor
-        if tensor not in self._stand_in_for:
-            self._stand_in_for[tensor] = self._capture(tensor)
-        return self._stand_in_for[tensor]
-
-    def _capture(self, tensor: Tensor) -> Tensor:
         handle = rebound(tensor._handle)
+        # What a backward function closes over is bound to another of our values at each call.
+        key = (id(tensor), handle._serial if handle.context is self else 0)
+        if key not in self._stand_in_for:
+            self._stand_in_for[key] = (tensor, self._capture(tensor, handle))
+        return self._stand_in_for[key][1]
+
+    def note_item_assignment(self, tensor: Tensor) -> None:
+        """Remember that `tensor[...] = v` ran, which a call must refuse if that is a slice."""
+        stand_in = self.local(tensor)
+        self._assigned_into[id(stand_in)] = stand_in
+
+    def _capture(self, tensor: Tensor, handle: TensorHandle) -> Tensor:
         if handle.context is self:
             return tensor._standing_for(handle)
         if isinstance(handle, TracedHandle) and not handle.context.is_open:
             handle.numpy()  # raises, naming the trace that it leaked from
-        position = self._arguments.get(local(tensor, self._caller))
+        _, position = self._arguments.get(id(local(tensor, self._caller)), (None, None))
         if position is not None:  # it is also an argument, so the two must share updates
             self._ties[position] = tensor
             return self.stand_ins[position]
@@ -91,7 +99,7 @@ class CapturingTrace(Trace):
             tuple(map(weakref.ref, self.captured)),
             tuple((position, weakref.ref(tensor)) for position, tensor in self._ties.items()),
             tuple(written),
-            tuple(i for i, tensor in enumerate(self.stand_ins) if tensor in self.assigned_into),
+            tuple(i for i, x in enumerate(self.stand_ins) if id(x) in self._assigned_into),
             tuple(self.consulted.items()),
         )
 
@@ -124,7 +132,7 @@ class Traced(NamedTuple):
             if tensor is None:
                 return None
             inputs.append(local(tensor, frame))
-        return inputs if len(set(inputs)) == len(inputs) else None
+        return inputs if len(set(map(id, inputs))) == len(inputs) else None
 
     def run(self, inputs: Sequence[Tensor], frame: Frame, *leading: TensorHandle) -> Handles:
         """Run the graph, write all updates back or none, and return the other outputs.

@@ -5,8 +5,7 @@ from __future__ import annotations
 import functools
 import sys
 import threading
-import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from types import MethodType
 from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar, overload
 
@@ -19,7 +18,7 @@ from unified._interface.context import Handles
 from unified._interface.frames import Frame, active_frame
 from unified._interface.spec import NamedSpec
 from unified._support.caching import BoundedCache
-from unified._support.source import at, user_frame
+from unified._support.source import at, warn_user
 from unified._support.trees import Structure, flatten
 from unified._tensor.tensor import Tensor
 
@@ -57,6 +56,8 @@ class Function(Generic[Params, Result]):
             with self._tracing:  # of threads that arrive together, one traces
                 found = self._find(call, frame) or self._trace(call, frame)
         traced_call, inputs = found
+        if traced_call.traced.written:
+            self._warn_of_lost_updates(call, traced_call.traced.written)
         result: Result = traced_call.result(inputs, traced_call.traced.run(inputs, frame))
         return result
 
@@ -79,7 +80,8 @@ class Function(Generic[Params, Result]):
     def _find(self, call: Call, frame: Frame) -> tuple[_TracedCall, list[Tensor]] | None:
         for traced_call in self._traces.get(call.key) or ():
             inputs = traced_call.traced.inputs_for(call.tensors, frame)
-            if inputs is not None:
+            keys = traced_call.numeric_keys
+            if inputs is not None and (not keys or keys == call.numeric_keys()):
                 return traced_call, inputs
         return None
 
@@ -96,6 +98,14 @@ class Function(Generic[Params, Result]):
         self.trace_count += 1
         return traced_call, inputs
 
+    def _warn_of_lost_updates(self, call: Call, written: tuple[int, ...]) -> None:
+        for leaf, position in zip(call.leaves, call.positions, strict=True):
+            if isinstance(leaf, np.ndarray) and position in written:
+                warn_user(
+                    f"{self._label} updates in place an argument that is a NumPy array. It gets a "
+                    "copy, so the array stays as it is. Pass a tensor to have it updated."
+                )
+
     def _warn_of_retracing(self, call: Call) -> None:
         if self.trace_count + 1 not in (TRACES_BEFORE_WARNING - 1, TRACES_BEFORE_WARNING):
             return
@@ -110,11 +120,10 @@ class Function(Generic[Params, Result]):
             if before.get(name) != now.get(name)
         )
         cause = next(changes, "an object that it takes or closes over was replaced")
-        warnings.warn(
+        warn_user(
             f"{self._label} has been traced {TRACES_BEFORE_WARNING} times, and each trace is slow. "
             f"This time {cause}. Pass numbers that change as tensors, keep shapes fixed, and keep "
-            "state in a Variable.",
-            stacklevel=user_frame()[1],
+            "state in a Variable."
         )
 
 
@@ -133,6 +142,7 @@ class _TracedCall(NamedTuple):
     traced: Traced
     structure: Structure
     leaves: list[Any]  # a _Leaf, or what the function returned while it was traced
+    numeric_keys: Hashable
 
     def result(self, inputs: list[Tensor], outputs: Handles) -> Any:
         made: list[Any] = [None] * len(outputs)
@@ -176,15 +186,15 @@ def _trace_call(fn: Callable[..., Any], call: Call, trace: CapturingTrace) -> _T
     returned, structure = flatten(result, ordered=True)
     returned = [trace.local(leaf) if isinstance(leaf, Tensor) else leaf for leaf in returned]
     # An input that is returned is the caller's own tensor, as it would be without compiling.
-    sources = {x: _Leaf(True, i) for i, x in enumerate(trace.stand_ins) if not x._is_weak}
+    sources = {id(x): _Leaf(True, i) for i, x in enumerate(trace.stand_ins) if not x._is_weak}
     outputs: list[NamedSpec] = []
     for leaf in returned:
-        if isinstance(leaf, Tensor) and leaf not in sources:
+        if isinstance(leaf, Tensor) and id(leaf) not in sources:
             is_slice = getattr(leaf, "_is_slice", False)
-            sources[leaf] = _Leaf(False, len(outputs), type(leaf), is_slice)
+            sources[id(leaf)] = _Leaf(False, len(outputs), type(leaf), is_slice)
             outputs.append(trace.spec_of(leaf._handle))
-    leaves = [sources[leaf] if isinstance(leaf, Tensor) else leaf for leaf in returned]
-    return _TracedCall(trace.finish(outputs), structure, leaves)
+    leaves = [sources[id(leaf)] if isinstance(leaf, Tensor) else leaf for leaf in returned]
+    return _TracedCall(trace.finish(outputs), structure, leaves, call.numeric_keys())
 
 
 def _unmarked(value: Any) -> Any:

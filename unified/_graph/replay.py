@@ -10,6 +10,7 @@ from unified._errors import UnifiedError
 from unified._interface.context import Handles, TensorHandle
 from unified._interface.frames import Frame
 from unified._primitives.markers import CUSTOM_GRADIENT
+from unified._support.source import on_behalf_of
 from unified._tensor.rebinding import call_with_bindings
 
 if TYPE_CHECKING:
@@ -24,22 +25,15 @@ def replay(graph: Graph, frame: Frame, inputs: Sequence[TensorHandle]) -> Handle
     values = {spec.name: handle for spec, handle in zip(graph.inputs, inputs, strict=True)}
     closed_over = graph._closed_over
     bindings = {closed_over[name]: values[name] for name in closed_over.keys() & values.keys()}
-    trace = frame.trace
-    outer_source = None if trace is None else trace.source
-    try:
-        for node, finished in zip(graph.nodes, last_uses, strict=True):
-            if trace is not None:
-                trace.source = node.source
-            outputs = _run(node, frame, [values[spec.name] for spec in node.inputs], bindings)
-            for spec, handle in zip(node.outputs, outputs, strict=True):
-                values[spec.name] = handle
-                if spec.name in closed_over:
-                    bindings[closed_over[spec.name]] = handle
-            for name in finished:
-                del values[name]
-    finally:
-        if trace is not None:
-            trace.source = outer_source
+    for node, finished in zip(graph.nodes, last_uses, strict=True):
+        arguments = [values[spec.name] for spec in node.inputs]
+        outputs = on_behalf_of(node.source, None, _run, node, frame, arguments, bindings)
+        for spec, handle in zip(node.outputs, outputs, strict=True):
+            values[spec.name] = handle
+            if spec.name in closed_over:
+                bindings[closed_over[spec.name]] = handle
+        for name in finished:
+            del values[name]
     return tuple([values[spec.name] for spec in graph.outputs])
 
 

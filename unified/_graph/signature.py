@@ -2,7 +2,7 @@
 
 import inspect
 import reprlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -44,7 +44,11 @@ class Parameters:
         self._more_positional = rest.get(Parameter.VAR_POSITIONAL, "args")
         self._more_keywords = rest.get(Parameter.VAR_KEYWORD)
         self._names = [p.name for p in parameters]
-        self.static = tuple(static) if isinstance(static, tuple | list | set) else (static,)
+        self.static = (
+            (static,)
+            if isinstance(static, str) or not isinstance(static, Iterable)
+            else tuple(static)
+        )
         for name in self.static:
             if not isinstance(name, str):
                 raise DTypeError(f"function: expected argument names in `static`; got {name!r}.")
@@ -86,7 +90,8 @@ class Call:
         self.arguments = arguments
         self.leaves, self.structure = flatten(arguments, ordered=True)
         self.positions: list[int | None] = []  # of each leaf among the tensors
-        found: dict[Tensor, int] = {}  # a tensor that is passed twice is one input
+        self.tensors: list[Tensor] = []
+        found: dict[int, int] = {}  # a tensor that is passed twice is one input
         parts: list[Any] = []
         for leaf in self.leaves:
             tensor = leaf if type(leaf) is Tensor else _traced_part(leaf, frame)
@@ -96,12 +101,19 @@ class Call:
                 continue
             if frame.trace is not None:
                 tensor = local(tensor, frame)
-            position, handle = found.setdefault(tensor, len(found)), tensor._handle
+            position, handle = found.setdefault(id(tensor), len(found)), tensor._handle
+            if position == len(self.tensors):
+                self.tensors.append(tensor)
             self.positions.append(position)
-            kind = type(tensor) if type(tensor) is Tensor else _kind(tensor)
+            kind = None if type(tensor) is Tensor else _kind(tensor)
             parts.append((position, handle.shape, handle.dtype, kind))
-        self.tensors = list(found)
         self.key = (self.structure, CustomOp.generation, *parts)
+
+    def numeric_keys(self) -> Hashable:
+        """Return the dict keys that are numbers, of which the structure equates 1, 1.0 and True."""
+        entries = [entry for path in self.structure.accessors() for entry in path]
+        keys = [entry.entry for entry in entries if entry.kind.name.endswith("DICT")]
+        return tuple([exact_key(key) for key in keys if not isinstance(key, str)])
 
     def described(self, parameters: Parameters) -> dict[str, str]:
         """Return what the key holds in words, by the path of each leaf."""
@@ -112,6 +124,8 @@ class Call:
 
 def _traced_part(leaf: Any, frame: Frame) -> Tensor | None:
     """Return a leaf as a tensor, or None if it is fixed per trace."""
+    if isinstance(leaf, Tensor):
+        return leaf
     if isinstance(leaf, float) and is_python_scalar(leaf):
         return weak_scalar(scalar("function", leaf, float64, frame))
     if is_array(leaf) and not isinstance(leaf, np.str_ | np.bytes_):
@@ -119,8 +133,13 @@ def _traced_part(leaf: Any, frame: Frame) -> Tensor | None:
     return None
 
 
-def _kind(tensor: Tensor) -> tuple[type, bool | None]:
-    return type(tensor), getattr(tensor, "trainable", None)
+def _kind(tensor: Tensor) -> tuple[Any, ...]:
+    attributes = getattr(tensor, "__dict__", None)  # of a user's subclass
+    return (
+        type(tensor),
+        getattr(tensor, "trainable", None),
+        (attributes and exact_key(attributes)) or None,
+    )
 
 
 def _described(name: str, value: Any) -> Iterator[tuple[str, str]]:

@@ -61,11 +61,11 @@ class Trace(Context):
 
     name = "trace"
     _built_in: ClassVar[bool] = True
+    _is_trace: ClassVar[bool] = True
 
     def __init__(self, label: str, *, check_bounds: bool = True) -> None:
         self.label = label
         self.is_open = True
-        self.source: Source | None = None  # stands in for the user's line during a replay
         self.consulted: dict[Versioned, int] = {}
         self.constants: dict[str, Array] = {}
         self.frame = root_frame(self)
@@ -94,7 +94,7 @@ class Trace(Context):
         """Add an input to the graph, after those it has."""
         spec = NamedSpec(like.shape, like.dtype, self._unique(name), weak)
         self._inputs.append(spec)
-        return self._new_handle(spec, self.source or user_source())
+        return self._new_handle(spec, user_source())
 
     def add_node(
         self,
@@ -107,7 +107,7 @@ class Trace(Context):
         if not self.is_open:
             raise TraceError(f"{op}: it runs in {self.label}, whose trace has ended.{at()}")
         specs = tuple([self.spec_of(handle) for handle in inputs])
-        name, source = self._unique(op), self.source or user_source()
+        name, source = self._unique(op), user_source()
         outputs = tuple(
             NamedSpec(shape, dtype, name if len(results) == 1 else self._unique(f"{name}:{index}"))
             for index, (shape, dtype) in enumerate(results)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -97,9 +98,12 @@ class Context(ABC):
 
     name: str
     dtypes: frozenset[DType] = frozenset(dtypes.ALL)
+    # For the conformance suite: why the backend fails "op", "op:property" or "*:property".
+    known_differences: Mapping[str, str] = MappingProxyType({})
 
     # Our own contexts have every op and keep every promise, so nothing need guard them.
     _built_in: ClassVar[bool] = False
+    _is_trace: ClassVar[bool] = False
     _root: Frame | None = None
 
     @abstractmethod

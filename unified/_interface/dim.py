@@ -92,6 +92,12 @@ def _quotient(dividend: int | Dim, divisor: int | Dim) -> int | Dim:
     """Divide exactly where that is possible; otherwise the quotient is a new factor."""
     if dividend == divisor:
         return 1
+    if isinstance(divisor, int):
+        whole = {
+            factors: n // divisor for factors, n in _terms(dividend).items() if not n % divisor
+        }
+        rest = dividend - _size(whole) * divisor
+        return _size(whole) + (rest // divisor if isinstance(rest, int) else _opaque(rest, divisor))
     (shared, count), *others = _terms(divisor).items()
     terms = _terms(dividend)
     if not others and all(
@@ -103,4 +109,8 @@ def _quotient(dividend: int | Dim, divisor: int | Dim) -> int | Dim:
                 for factors, n in terms.items()
             }
         )
+    return _opaque(dividend, divisor)
+
+
+def _opaque(dividend: int | Dim, divisor: int | Dim) -> Dim:
     return Dim(f"(({dividend}) // ({divisor}))")

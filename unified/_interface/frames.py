@@ -10,7 +10,6 @@ from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from unified._errors import DTypeError
 from unified._interface import guard
 from unified._interface.context import Context, Handles, Operation, TensorHandle, next_serial
 from unified._interface.dtypes import Array
@@ -76,6 +75,13 @@ class Frame:
         return self._root or self
 
     @property
+    def wants_sources(self) -> bool:
+        """Whether anything here asks for the user's line of each op, which is slow to find."""
+        if self.wrapper is None or self.below is None:
+            return self.trace is not None
+        return self.wrapper._wants_sources or self.below.wants_sources
+
+    @property
     def top(self) -> Context:
         """The context that sees an op first."""
         return self.backend if self.wrapper is None else self.wrapper
@@ -113,11 +119,7 @@ class Frame:
         backend = self.backend
         if backend._built_in:
             return backend._take(array)
-        if array.dtype not in backend.dtypes:
-            raise DTypeError(
-                f"the {backend.name!r} backend has no {array.dtype}. Convert the value to one of "
-                f"{', '.join(sorted(map(str, backend.dtypes)))} first."
-            )
+        guard.check_dtype(backend, array.dtype)
         mark = next_serial()
         return guard.renewed(backend._take(array), mark)
 

@@ -1,11 +1,11 @@
 """Holding a plugin to the interface, so that its faults are named and cannot mislead a tape."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from unified._errors import BackendError, UnifiedError, UnsupportedOpError
+from unified._errors import BackendError, DTypeError, UnifiedError, UnsupportedOpError
 from unified._interface import dtypes
 from unified._interface.context import (
     Context,
@@ -60,7 +60,7 @@ def operation(backend: Context, name: str) -> Operation:
             f"the backend {backend.name!r} is invalid: its operation for {name!r} lacks the member "
             f"'execute'; got {own!r}."
         )
-    return _Guarded(name, executable(backend, name, own.execute))
+    return _Guarded(name, backend, own)
 
 
 def executable(backend: Context, name: str, run: Callable[..., Any]) -> Executable:
@@ -81,13 +81,20 @@ def executable(backend: Context, name: str, run: Callable[..., Any]) -> Executab
                 f"{name}: the {backend.name!r} backend must return a tuple of handles; "
                 f"got {outputs!r}."
             )
-        distinct: dict[int, TensorHandle] = {}
-        for output in outputs:
-            new = output._alias() if output._serial in distinct else renewed(output, mark)
-            distinct[new._serial] = new
-        return tuple(distinct.values())
+        return all_new(outputs, mark, lambda handle: handle._alias())
 
     return guarded
+
+
+def all_new(
+    outputs: Sequence[TensorHandle], mark: int, alias: Callable[[TensorHandle], TensorHandle]
+) -> Handles:
+    """Return `outputs` with an alias for each that repeats, or is older than the serial `mark`."""
+    distinct: dict[int, TensorHandle] = {}
+    for output in outputs:
+        new = alias(output) if output._serial < mark or output._serial in distinct else output
+        distinct[new._serial] = new
+    return tuple(distinct.values())
 
 
 def renewed(handle: TensorHandle, mark: int) -> TensorHandle:
@@ -102,12 +109,32 @@ def kernel_failure(backend: str, op: str, error: BaseException) -> BackendError:
     )
 
 
-class _Guarded(Operation):
-    __slots__ = ("name", "_run")
+def check_dtype(backend: Context, dtype: dtypes.DType) -> None:
+    """Refuse a dtype that a backend does not list."""
+    if dtype not in backend.dtypes:
+        raise DTypeError(
+            f"the {backend.name!r} backend has no {dtype}, which this needs. It has "
+            f"{', '.join(sorted(map(str, backend.dtypes)))}."
+        )
 
-    def __init__(self, name: str, run: Executable) -> None:
+
+class _Guarded(Operation):
+    __slots__ = ("name", "_backend", "_run")
+
+    def __init__(self, name: str, backend: Context, own: Operation) -> None:
         self.name = name
-        self._run = run
+        self._backend = backend
+        self._run = executable(backend, name, own.execute)
 
     def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        return self._run(*inputs, **attrs)
+        if self.name == "astype":  # the one way to a dtype that does not go through `handle`
+            check_dtype(self._backend, attrs["dtype"])
+        outputs = self._run(*inputs, **attrs)
+        if len(outputs) != 1 and self.name in DEFINITIONS:
+            expected = len(DEFINITIONS[self.name]._results(inputs, attrs))
+            if len(outputs) != expected:
+                raise BackendError(
+                    f"{self.name}: the {self._backend.name!r} backend must return {expected} "
+                    f"handles; got {len(outputs)}."
+                )
+        return outputs

@@ -2,7 +2,7 @@
 
 from contextlib import ContextDecorator
 from functools import wraps
-from inspect import iscoroutinefunction
+from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
 from typing import Any
 
 from unified._errors import DTypeError
@@ -32,6 +32,11 @@ class backend(ContextDecorator):
         close_scope(self)
 
     def __call__(self, fn: Any) -> Any:
+        if isgeneratorfunction(fn) or isasyncgenfunction(fn):
+            raise DTypeError(
+                "backend: a generator runs after its call has returned, so it cannot be decorated. "
+                "Put the `with` block around the loop that uses it."
+            )
         if not iscoroutinefunction(fn):
             return super().__call__(fn)
 

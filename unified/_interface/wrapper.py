@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from unified._errors import DTypeError, UnsupportedOpError
-from unified._interface.context import Context, Device, Handles, Operation, TensorHandle
+from unified._interface.context import (
+    Context,
+    Device,
+    Handles,
+    Operation,
+    TensorHandle,
+    next_serial,
+)
 from unified._interface.dtypes import Array, DType
 from unified._interface.frames import Frame, active_frame, close_scope, open_scope, root_frame
+from unified._interface.guard import all_new
 
 if TYPE_CHECKING:
     from unified._graph.graph import Graph
@@ -26,6 +34,7 @@ class WrapperContext(Context):
 
     name = "wrapper"
     _is_tape: ClassVar[bool] = False
+    _wants_sources: ClassVar[bool] = False
     _parent: Context | None = None
 
     def __init__(self, parent: Context | None = None) -> None:
@@ -75,6 +84,11 @@ class WrapperContext(Context):
         """The backend's dtypes."""
         return self._below().backend.dtypes
 
+    @property
+    def known_differences(self) -> Mapping[str, str]:  # type: ignore[override]
+        """The backend's known differences."""
+        return self._below().backend.known_differences
+
     def __enter__(self) -> Self:
         open_scope(self, stacked(active_frame(), self))
         return self
@@ -118,7 +132,7 @@ class WrapperContext(Context):
         assert layer.below is not None
         if graph not in layer.operations:
             layer.operations[graph] = layer.below.call(self.compile, graph)
-        return tuple(layer.below.call(layer.operations[graph], *inputs))
+        return _run_users(layer.below, layer.operations[graph], inputs, {})
 
 
 class _ParentOperation(Operation):
@@ -146,7 +160,16 @@ class _Intercepted(Operation):
         self._below = below
 
     def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        return tuple(self._below.call(self._operation.execute, *inputs, **attrs))
+        return _run_users(self._below, self._operation.execute, inputs, attrs)
+
+
+def _run_users(
+    below: Frame, run: Callable[..., Any], inputs: Sequence[TensorHandle], attrs: Mapping[str, Any]
+) -> Handles:
+    """Run a user's code on `below`. An old handle among its results would mislead a tape."""
+    mark = next_serial()
+    outputs = below.call(run, *inputs, **attrs)
+    return all_new(outputs, mark, lambda handle: below.operation("identity").execute(handle)[0])
 
 
 def frame_of(context: Context) -> Frame:

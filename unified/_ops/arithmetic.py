@@ -3,6 +3,7 @@
 import numpy as np
 
 from unified._interface.definitions import ANY_DTYPE
+from unified._interface.shapes import broadcast
 from unified._ops.checks import in_range
 from unified._ops.comparison import where
 from unified._primitives import elementwise as primitive
@@ -110,9 +111,13 @@ def clip(x: TensorLike, /, min: TensorLike = None, max: TensorLike = None) -> Te
         info = np.iinfo(x.dtype)
         min = None if type(min) is int and min <= info.min else min
         max = None if type(max) is int and max >= info.max else max
-    if min is None:
-        return copy(x) if max is None else minimum(x, max)
-    return maximum(x, min) if max is None else apply(_clip, *promote(_clip, x, min, max))
+    if min is None and max is None:
+        return copy(x)
+    x, *bounds = promote(_clip, x, *[bound for bound in (min, max) if bound is not None])
+    if len(bounds) == 2:
+        return apply(_clip, x, *bounds)
+    broadcast("clip", x.shape, bounds[0].shape)
+    return minimum(x, *bounds) if min is None else maximum(x, *bounds)
 
 
 def multiply_no_nan(a: TensorLike, b: TensorLike, /) -> Tensor:

@@ -8,7 +8,7 @@ from unified._errors import DomainError, DTypeError, NotFoundError, ShapeError
 from unified._interface.context import Device
 from unified._interface.dtypes import DType, as_dtype, float64, int64
 from unified._interface.frames import active_frame
-from unified._interface.shapes import as_int, as_shape
+from unified._interface.shapes import as_int, as_shape, broadcast, broadcasts_to
 from unified._primitives.elementwise import ASTYPE
 from unified._primitives.layout import BROADCAST_TO
 from unified._tensor import dispatch
@@ -86,17 +86,17 @@ def full(
 
 def zeros(shape: Any, dtype: Any = None, *, device: DeviceLike = None) -> Tensor:
     """Return a tensor of zeros, by default float64."""
-    return _filled("zeros", shape, 0.0, dtype, device)
+    return _filled("zeros", shape, 0, float64 if dtype is None else dtype, device)
 
 
 def ones(shape: Any, dtype: Any = None, *, device: DeviceLike = None) -> Tensor:
     """Return a tensor of ones, by default float64."""
-    return _filled("ones", shape, 1.0, dtype, device)
+    return _filled("ones", shape, 1, float64 if dtype is None else dtype, device)
 
 
 def empty(shape: Any, dtype: Any = None, *, device: DeviceLike = None) -> Tensor:
     """Return a tensor to be filled later, by default float64. It holds zeros."""
-    return _filled("empty", shape, 0.0, dtype, device)
+    return _filled("empty", shape, 0, float64 if dtype is None else dtype, device)
 
 
 def full_like(
@@ -153,6 +153,7 @@ def linspace(
     (num,) = as_shape("linspace", as_int("linspace", "num", num))
     start, stop = operand("linspace", start), operand("linspace", stop)
     inexact = promoted_dtype(start, stop, 0.0)
+    broadcast("linspace", np.shape(start), np.shape(stop))
     start, stop = asarray(start, inexact), asarray(stop, inexact)
     width, intervals = stop - start, max(num - bool(endpoint), 1)
     counts = asarray(np.arange(num).reshape(-1, *[1] * width.ndim), inexact, device=device)
@@ -182,8 +183,12 @@ def eye(
 def _filled(op: str, shape: Any, value: TensorLike, dtype: Any, device: DeviceLike) -> Tensor:
     _check_device(op, device)
     shape, value = as_shape(op, shape), operand(op, value)
-    dtype = promoted_dtype(value) if dtype is None else as_dtype(op, dtype)
-    if not isinstance(value, Tensor):
+    if isinstance(value, Tensor):
+        dtype = value.dtype if dtype is None else as_dtype(op, dtype)
+        if not broadcasts_to(value.shape, shape):
+            raise ShapeError(f"{op}: a value of the shape {value.shape} cannot fill {shape}.")
+    else:
+        dtype = host_array(op, value).dtype if dtype is None else as_dtype(op, dtype)
         value = box(scalar(op, value, dtype, active_frame()))
     return apply(BROADCAST_TO, cast(value, dtype), shape=shape)
 

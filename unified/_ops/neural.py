@@ -13,17 +13,17 @@ from unified._ops.arithmetic import add, maximum
 from unified._ops.checks import in_range
 from unified._ops.comparison import isfinite, where
 from unified._ops.creation import arange, full
-from unified._ops.identity import stop_gradient
 from unified._ops.manipulation import reshape
 from unified._ops.reductions import Axis, max, reduce, sum, widened
-from unified._ops.transcendental import exp, log
-from unified._primitives.elementwise import binary_rule, unary_rule
+from unified._ops.transcendental import exp, log1p
+from unified._primitives.elementwise import unary_rule
+from unified._primitives.markers import STOP_GRADIENT
 from unified._primitives.primitive import common_dtype
 from unified._primitives.promotions import DEFAULT_FLOAT, NUMBERS
 from unified._primitives.reductions import REDUCTION_ATTRS, check_axes, reduction_rule
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
-from unified._tensor.dispatch import apply, binary, cast, copy, promote, unary
+from unified._tensor.dispatch import apply, cast, copy, promote, unary
 from unified._tensor.tensor import Tensor, TensorLike
 
 _CHANNEL_AXES = {"NHWC": -1, "NCHW": 1}
@@ -111,21 +111,22 @@ def _relu(x: Tensor) -> Tensor:
     return maximum(x, 0)
 
 
-@composition(binary_rule, DEFAULT_FLOAT)
-def _subtract_peak(x: Tensor, peak: Tensor) -> Tensor:
-    # An op of its own because it must be exactly 0 at the peak, which a compiler has to be told.
-    return x - peak
+def _peak(x: Tensor, axis: Axes) -> Tensor:
+    return unary(STOP_GRADIENT, max(x, axis, keepdims=True))
 
 
-def _below_peak(x: Tensor, axis: Axes) -> Tensor:
-    return binary(_subtract_peak, x, stop_gradient(max(x, axis, keepdims=True)))
+def _log_total(shifted: Tensor, axis: Axes) -> Tensor:
+    """Return `log(sum(exp(shifted)))`. A peak's weight of 1 is set aside: it swamps the rest."""
+    is_peak = cast(shifted == 0, shifted.dtype)
+    others = sum(exp(shifted) - is_peak, axis, keepdims=True)
+    return log1p(others + (sum(is_peak, axis, keepdims=True) - 1))
 
 
 @composition(_along_axes_rule, DEFAULT_FLOAT, axis=Axes)
 def _softmax(x: Tensor, *, axis: Axes) -> Tensor:
     if not x.size:
         return copy(x)
-    weights = exp(_below_peak(widened(x), axis))
+    weights = exp(x - _peak(widened(x), axis))
     return cast(weights / sum(weights, axis, keepdims=True), x.dtype)
 
 
@@ -133,8 +134,8 @@ def _softmax(x: Tensor, *, axis: Axes) -> Tensor:
 def _log_softmax(x: Tensor, *, axis: Axes) -> Tensor:
     if not x.size:
         return copy(x)
-    shifted = _below_peak(widened(x), axis)
-    return cast(shifted - log(sum(exp(shifted), axis, keepdims=True)), x.dtype)
+    shifted = x - _peak(widened(x), axis)
+    return cast(shifted - _log_total(shifted, axis), x.dtype)
 
 
 @composition(reduction_rule, DEFAULT_FLOAT, **REDUCTION_ATTRS)
@@ -142,10 +143,9 @@ def _logsumexp(x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
     shape = reduced(x.shape, axis, keepdims)
     if not x.size:
         return full(shape, -math.inf, x.dtype)
-    peak = stop_gradient(max(widened(x), axis, keepdims=True))
+    peak = _peak(widened(x), axis)
     peak = where(isfinite(peak), peak, 0)
-    total = sum(exp(binary(_subtract_peak, x, peak)), axis, keepdims=True)
-    return cast(reshape(log(total) + peak, shape), x.dtype)
+    return cast(reshape(_log_total(x - peak, axis) + peak, shape), x.dtype)
 
 
 @composition(_cross_entropy_rule, DEFAULT_FLOAT)

@@ -28,6 +28,8 @@ def sum(
     """Return the sum, 0 if empty. Integers widen to 64 bits; float16 accumulates in float32."""
     x = as_tensor("sum", x)
     dtype = _SUM_DTYPES.get(x.dtype.kind, x.dtype) if dtype is None else as_dtype("sum", dtype)
+    if dtype == bool_:
+        return reduce(_any, cast(x, bool_), axis, keepdims)
     return cast(reduce(primitive.SUM, widened(cast(x, dtype)), axis, keepdims), dtype)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from unified._errors import BoundsError, DTypeError, ShapeError, TraceError
+from unified._errors import BoundsError, DomainError, DTypeError, ShapeError, TraceError
 from unified._interface.dtypes import Array, int64
 from unified._interface.frames import active_frame
 from unified._interface.shapes import Shape, as_int, broadcast, check_rank
@@ -152,7 +152,10 @@ def as_index_array(op: str, value: Any) -> Tensor | Array:
     if isinstance(value, Tensor) or (isinstance(value, list | tuple) and holds_tensor(op, value)):
         index: Tensor | Array = as_tensor(op, value)
     else:
-        index = host_array(op, value)
+        try:
+            index = host_array(op, value)
+        except DomainError:
+            raise BoundsError(f"{op}: the index {value!r:.60} is out of range.") from None
         if not index.size and not is_array(value):
             index = index.astype(int64)
     if index.dtype.kind not in "biu":

@@ -52,3 +52,8 @@ ASSIGN = Marker("assign")
 CUSTOM_GRADIENT = Marker(
     "custom_gradient", {"count": int, "arity": int, "label": str, "backward": Callable}
 )
+
+
+def label_of(op: str, attrs: Mapping[str, Any]) -> str:
+    """Return what users know an op as: a function with a custom gradient goes by its own name."""
+    return str(attrs["label"]) if op == CUSTOM_GRADIENT.name else op

@@ -1,5 +1,6 @@
 """Exact cache keys, and a bounded cache that threads can share."""
 
+import dataclasses
 import itertools
 import threading
 import weakref
@@ -33,11 +34,14 @@ def exact_key(value: Any) -> Hashable:
         return kind, tuple(map(exact_key, value.items()))
     if isinstance(value, set | frozenset):
         return kind, frozenset(map(exact_key, value))
-    if kind.__hash__ in (None, object.__hash__):
+    if hasattr(kind, "__dataclass_fields__") and kind.__hash__ is not object.__hash__:
+        return kind, tuple([exact_key(getattr(value, f.name)) for f in dataclasses.fields(kind)])
+    # An array's == is elementwise, so it cannot be a key even if it hashes.
+    if kind.__hash__ in (None, object.__hash__) or hasattr(kind, "__array__"):
         return _Identity(value)
     try:
         hash(value)
-    except TypeError:  # a frozen dataclass with a list in it, say
+    except TypeError:
         return _Identity(value)
     return kind, value
 

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import threading
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import optree
@@ -39,7 +40,10 @@ def tree_map(fn: Callable[..., Any], tree: Any, *rest: Any) -> Any:
 
 
 def flatten(tree: Any, *, ordered: bool = False) -> tuple[list[Any], Structure]:
-    """Split a tree into leaves and structure; with `ordered`, the order of dict keys counts."""
+    """Split a tree into leaves and structure; with `ordered`, more must match for equal structures.
+
+    That is the order of dict keys, and the attributes of containers that hold no leaves.
+    """
     namespace = _ORDERED if ordered else _SORTED
     while True:
         try:
@@ -48,6 +52,8 @@ def flatten(tree: Any, *, ordered: bool = False) -> tuple[list[Any], Structure]:
             raise ShapeError(
                 f"a tree contains itself, or nests deeper than {optree.MAX_RECURSION_DEPTH} levels"
             ) from None
+        except ShapeError:  # the keys of a dict are tensors, which cannot be sorted
+            leaves, structure = optree.tree_flatten(tree, namespace=_ORDERED)
         if _known_leaf_types.issuperset(map(type, leaves)):
             return leaves, structure
         _classify(set(map(type, leaves)) - _known_leaf_types)
@@ -76,7 +82,10 @@ def _classify(kinds: Iterable[type]) -> None:
 
 def _register(kind: type, split: Any, join: Any, entry: Any) -> None:
     for namespace in (_ORDERED, _SORTED):
-        optree.register_pytree_node(kind, split, join, path_entry_type=entry, namespace=namespace)
+        splitter = partial(split, exact=namespace == _ORDERED)
+        optree.register_pytree_node(
+            kind, splitter, join, path_entry_type=entry, namespace=namespace
+        )
 
 
 class _Blueprint:
@@ -98,25 +107,26 @@ class _Blueprint:
         return repr(self.parts[1:])
 
 
-def _split_dataclass(node: Any) -> tuple[list[Any], _Blueprint, list[str]]:
+def _attributes(node: Any) -> dict[str, Any]:
+    """Return a container's attributes. Some dicts are their own `__dict__`: those have none."""
+    attributes = getattr(node, "__dict__", node)
+    return {} if attributes is node else dict(attributes)
+
+
+def _split_dataclass(node: Any, exact: bool) -> tuple[list[Any], _Blueprint, list[str]]:
     fields = dataclasses.fields(node)
     names = [field.name for field in fields if not field.metadata.get("static")]
     static = {f.name: getattr(node, f.name) for f in fields if f.metadata.get("static")}
-    has_extras = not getattr(node, "__dict__", {}).keys() <= {*names, *static}
-    blueprint = _Blueprint(static, (type(node), names, has_extras), static)
+    carried = {name: x for name, x in _attributes(node).items() if name not in names} | static
+    blueprint = _Blueprint(carried if exact else static, (type(node), names), carried)
     return [getattr(node, name) for name in names], blueprint, names
 
 
 def _join_dataclass(blueprint: _Blueprint, children: Iterable[Any]) -> Any:
-    (kind, names, has_extras), static = blueprint.parts
-    values = {**static, **dict(zip(names, children, strict=True))}
-    # __init__ may check or convert its arguments, and a tree of gradients need not pass. It runs
-    # only where it is the one way to get attributes that are not fields.
-    if has_extras:
-        node = kind(**{f.name: values[f.name] for f in dataclasses.fields(kind) if f.init})
-    else:
-        node = object.__new__(kind)
-    for name, value in values.items():
+    # Not through __init__: it may check or convert its arguments, and gradients need not pass.
+    (kind, names), carried = blueprint.parts
+    node = object.__new__(kind)
+    for name, value in (*carried.items(), *zip(names, children, strict=True)):
         object.__setattr__(node, name, value)
     return node
 
@@ -124,30 +134,39 @@ def _join_dataclass(blueprint: _Blueprint, children: Iterable[Any]) -> Any:
 def _emptied(node: Any) -> Any:
     """Return an empty container of the class of `node`, with its attributes."""
     shell = copy.copy(node)
+    if getattr(node, "__dict__", None) is node:
+        object.__setattr__(shell, "__dict__", shell)
     shell.clear()
     return shell
 
 
-def _split_dict(node: dict[Any, Any]) -> tuple[list[Any], _Blueprint, list[Any]]:
-    keys = list(node)
-    return list(node.values()), _Blueprint(keys, _emptied(node), keys), keys
+def _split_dict(node: dict[Any, Any], exact: bool) -> tuple[list[Any], _Blueprint, list[Any]]:
+    order, shell = list(node), _emptied(node)
+    plain: Any = dict.fromkeys(order)
+    keys = order if exact else optree.tree_structure(plain).entries()  # sorted, as a dict's are
+    matters = (keys, _attributes(shell)) if exact else keys
+    return [node[key] for key in keys], _Blueprint(matters, (shell, order), keys), keys
 
 
 def _join_dict(blueprint: _Blueprint, children: Iterable[Any]) -> Any:
-    shell, keys = blueprint.parts
-    node = copy.copy(shell)
-    node.update(zip(keys, children, strict=True))
+    (shell, order), keys = blueprint.parts
+    node, values = _emptied(shell), dict(zip(keys, children, strict=True))
+    for key in order:
+        node[key] = values[key]
     return node
 
 
-def _split_sequence(node: list[Any] | tuple[Any, ...]) -> tuple[list[Any], _Blueprint]:
-    return list(node), _Blueprint(None, _emptied(node) if isinstance(node, list) else type(node))
+def _split_sequence(node: Any, exact: bool) -> tuple[list[Any], _Blueprint]:
+    attributes = _attributes(node)
+    return list(node), _Blueprint(attributes if exact else None, type(node), attributes)
 
 
 def _join_sequence(blueprint: _Blueprint, children: Iterable[Any]) -> Any:
-    (shell,) = blueprint.parts
-    if isinstance(shell, type):
-        return tuple.__new__(shell, children)
-    node = copy.copy(shell)
-    node.extend(children)
+    kind, attributes = blueprint.parts
+    if issubclass(kind, tuple):
+        node: Any = tuple.__new__(kind, children)
+    else:
+        node = list.__new__(kind)
+        list.extend(node, children)
+    getattr(node, "__dict__", {}).update(attributes)
     return node

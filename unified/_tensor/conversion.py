@@ -11,6 +11,7 @@ from unified._interface.dtypes import ALL, Array, DType, as_dtype
 from unified._interface.frames import Frame, active_frame
 from unified._interface.shapes import MAX_RANK
 from unified._support.quiet import quiet
+from unified._tensor.access import present_handle
 from unified._tensor.tensor import Tensor, TensorLike, box
 
 _MAX_CACHED_SCALARS = 256
@@ -30,12 +31,15 @@ def is_array(value: object) -> bool:
 
 
 def as_tensor(op: str, value: TensorLike, dtype: DType | None = None) -> Tensor:
-    """Return a tensor as it is, or else a new one with a copy of `value`, read as `dtype`."""
+    """Return a tensor as it is (but not weak), or a new one with a copy of `value` as `dtype`."""
     if isinstance(value, Tensor):
-        return value
+        return box(present_handle(value)) if value._is_weak else value
     frame = active_frame()
     if isinstance(value, list | tuple) and holds_tensor(op, value):
-        return un.stack([un.asarray(item, dtype=dtype) for item in value])
+        items = [un.asarray(as_tensor(op, item, dtype), dtype=dtype) for item in value]
+        if len(shapes := {item.shape for item in items}) > 1:
+            raise ShapeError(f"{op}: expected items of one shape; got {sorted(shapes)}.")
+        return un.stack(items)
     if frame.backend._is_native(value) and (dtype is None or dtype == value.dtype):
         as_dtype(op, value.dtype)
         return box(frame.backend.from_native(value))

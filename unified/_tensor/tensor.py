@@ -15,6 +15,7 @@ from unified._interface.dtypes import Array, DType
 from unified._interface.frames import active_frame
 from unified._interface.shapes import Shape
 from unified._interface.spec import describe
+from unified._support.source import at
 
 # A tensor, a NumPy or JAX array, a Python scalar, or nested lists of these.
 TensorLike: TypeAlias = Any
@@ -224,7 +225,6 @@ class Tensor:
     __ge__ = _operator("greater_equal", "__le__")
     __eq__ = _operator("equal", "__eq__")  # type: ignore[assignment]
     __ne__ = _operator("not_equal", "__ne__")  # type: ignore[assignment]
-    __hash__ = object.__hash__  # by identity, so that variables can key an optimiser's state
 
     __radd__ = _reflected("add")
     __rsub__ = _reflected("subtract")
@@ -249,6 +249,15 @@ class Tensor:
     __iand__ = _in_place("bitwise_and")
     __ior__ = _in_place("bitwise_or")
     __ixor__ = _in_place("bitwise_xor")
+
+    def __hash__(self) -> int:
+        # By identity, so that variables can key an optimiser's state.
+        if self._handle.context._is_trace:
+            raise TraceError(
+                "an argument of a compiled function stands for many tensors, so it cannot be a key "
+                f"of a dict or a set. Close over the tensor, or pass the entry along with it.{at()}"
+            )
+        return id(self) >> 4
 
     def __bool__(self) -> bool:
         return bool(access.element(self, "bool(), `if` or `while`"))
@@ -323,6 +332,8 @@ class Tensor:
         """Return a tensor of the same kind that points at `handle`, to take its part in a trace."""
         stand_in = object.__new__(type(self))
         stand_in._handle = handle
+        if hasattr(self, "__dict__"):  # a user's subclass
+            vars(stand_in).update(vars(self))
         return stand_in
 
 

@@ -39,4 +39,4 @@ def refuse_slice(tensor: Tensor) -> None:
         )
     frame = active_frame()
     if frame.trace is not None:
-        frame.trace.assigned_into.add(local(tensor, frame))
+        frame.trace.note_item_assignment(tensor)

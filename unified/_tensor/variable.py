@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import ClassVar, Self
+import copy
+from typing import Any, ClassVar, Self
 
 from unified._errors import TraceError
 from unified._interface.context import TensorHandle
@@ -28,11 +29,7 @@ class Variable(Tensor):
     _is_variable: ClassVar[bool] = True
 
     def __init__(self, value: TensorLike, trainable: bool = True, name: str | None = None) -> None:
-        if active_frame().trace is not None:
-            raise TraceError(
-                "Variable: a compiled function cannot create a variable, since its Python code "
-                f"does not run at every call. Create it outside, and close over it.{at()}"
-            )
+        _refuse_in_trace()
         self._handle = unary(STOP_GRADIENT, as_tensor("Variable", value))._handle
         self.trainable = bool(trainable)
         self.name = name
@@ -53,11 +50,18 @@ class Variable(Tensor):
         update("assign_sub", self, self - value)
         return self
 
-    def __copy__(self) -> Variable:
-        return Variable(self, self.trainable, self.name)
+    def __copy__(self) -> Self:
+        _refuse_in_trace()
+        return self._standing_for(unary(STOP_GRADIENT, self)._handle)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = self.__copy__()
+        getattr(twin, "__dict__", {}).update(copy.deepcopy(getattr(self, "__dict__", {}), memo))
+        return twin
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Variable, (self.numpy(), self.trainable, self.name)
+        arguments = (type(self), self.numpy(), self.trainable, self.name)
+        return _restore, arguments, getattr(self, "__dict__", None)
 
     def __repr__(self) -> str:
         name = "" if self.name is None else f", name={self.name!r}"
@@ -67,3 +71,18 @@ class Variable(Tensor):
         stand_in = super()._standing_for(handle)
         stand_in.trainable, stand_in.name = self.trainable, self.name
         return stand_in
+
+
+def _refuse_in_trace() -> None:
+    if active_frame().trace is not None:
+        raise TraceError(
+            "Variable: a compiled function cannot create a variable, since its Python code does "
+            f"not run at every call. Create it outside, and close over it.{at()}"
+        )
+
+
+def _restore(kind: type[Variable], *arguments: Any) -> Variable:
+    """Make a variable of a subclass again, whose constructor may take other arguments."""
+    variable = object.__new__(kind)
+    Variable.__init__(variable, *arguments)
+    return variable
