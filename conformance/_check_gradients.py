@@ -1,0 +1,170 @@
+"""Checking a user's gradients: against finite differences, and across backends."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import unified as un
+from unified._interface.context import Handles
+from unified._interface.dtypes import DIFFERENTIABLE, Array
+from unified._interface.spec import describe
+from unified._primitives.elementwise import ASTYPE
+
+from . import _tolerances as tolerances
+from ._compare import Backends, Comparison
+from ._differences import Differences, Verdict, nearby
+from ._kernel_faults import Fault
+from ._observer import Hook, Observer, Step
+from ._problem import Problem, random_weights
+from ._report import Report, Result
+from ._rule_faults import find_rule_fault
+
+MAX_ORDER = 4
+
+
+def check_gradients(
+    fn: Callable[..., Any],
+    *args: Any,
+    backends: Backends = None,
+    order: int = 1,
+    rtol: float | None = None,
+    atol: float | None = None,
+) -> Report:
+    """Check the derivatives of `fn` up to `order`, for every float in the trees `args`.
+
+    They are compared with float64 finite differences along a few random directions, and then
+    across the backends, eager and compiled. It raises `Mismatch`, naming the first op at fault.
+    At a kink, finite differences are taken at a point close by.
+    """
+    op = "check_gradients"
+    if type(order) is not int or not 1 <= order <= MAX_ORDER:
+        raise un.GradientError(f"{op}: expected an order from 1 to {MAX_ORDER}; got {order!r}.")
+    problem = Problem.of(op, fn, args, floats=True)
+    if not any(problem.arrays[index].size for index in problem.floats):
+        raise un.GradientError(
+            f"{op}: there is no float input to differentiate with respect to; the arguments hold "
+            f"{', '.join(map(describe, problem.arrays)) or 'no arrays'}. Pass floats, or use "
+            "compare_backends to check values alone."
+        )
+    comparison = Comparison(op, fn, problem, backends, rtol, atol)
+    if not any(
+        x.dtype in DIFFERENTIABLE and np.isfinite(x).any() for x in comparison.values.values()
+    ):
+        got = ", ".join(
+            f"{describe(x)} {x if x.size == 1 else ''}".strip() for x in comparison.values.values()
+        )
+        raise un.GradientError(
+            f"{op}: {comparison.subject} returns no finite float to differentiate; got {got}."
+        )
+
+    rng = np.random.default_rng(0)
+    wide, hook = _widest(problem, comparison.reference)
+    judge = Judge(comparison.reference, hook, rtol, atol)
+    is_widened = any(a.dtype != b.dtype for a, b in zip(wide.arrays, problem.arrays, strict=True))
+    report = Report()
+    for degree in range(1, order + 1):
+        what = "gradient" if degree == 1 else f"derivative of order {degree}"
+        report.results.append(_against_differences(comparison, judge, wide, what))
+        weights = random_weights(problem.run(comparison.reference), rng)
+        report.results += comparison.results(problem.gradient(weights, with_values=True), what)
+        if is_widened:
+            both = wide.gradient(weights, with_values=True)
+            report.results += comparison.results(both, f"{what} in float64", needs=un.float64)
+        problem, wide = problem.gradient(weights), wide.gradient(weights)
+    return report
+
+
+def _against_differences(
+    comparison: Comparison, judge: "Judge", problem: Problem, what: str
+) -> Result:
+    # The rules are shared, so a wrong one is wrong on every backend. Name the first.
+    backend = comparison.backends[0].name
+    finding = judge.examine(problem)
+    if finding.detail is not None:
+        headline = f"the {what} of {comparison.subject} is wrong on {backend!r}: {finding.detail}"
+        raise comparison.mismatch(backend, headline, finding.fault)
+    check = f"{what}, finite differences"
+    if finding.is_conclusive:
+        return Result(backend, comparison.subject, check, "passed")
+    reason = "in some directions it is too flat or too rough here for finite differences to tell"
+    return Result(backend, comparison.subject, check, "skipped", message=reason)
+
+
+class Finding(NamedTuple):
+    detail: str | None = None  # None if nothing is wrong
+    fault: Fault | None = None
+    is_conclusive: bool = True
+
+
+class Judge(NamedTuple):
+    """Checks gradients against finite differences on one backend, whose ops `hook` runs."""
+
+    backend: un.Context
+    hook: Hook = Step.run
+    rtol: float | None = None
+    atol: float | None = None
+
+    def examine(self, problem: Problem) -> Finding:
+        """Return what is wrong with the gradient of `problem`, and the op at fault."""
+        rng = np.random.default_rng(1)
+        here = self._examine_at(problem, rng)
+        is_blamed = here.fault is not None and here.fault.op not in (None, "stop_gradient")
+        if is_blamed or here == Finding():
+            return here
+        # Kinks of several ops can add up to a smooth function, with a gradient that is not its own.
+        there = self._examine_at(nearby(problem, rng), rng)
+        if there.detail is None or here.detail is None:
+            moved = there.detail and f"close to the arguments, {there.detail}"
+            return there._replace(detail=moved)
+        return here if here.fault or not there.fault else here._replace(fault=there.fault)
+
+    def _examine_at(self, problem: Problem, rng: np.random.Generator) -> Finding:
+        weights = random_weights(self._evaluate(problem), rng)
+        if not any(w.any() for w in weights.values()):
+            return Finding(is_conclusive=False)
+        found = self._evaluate(problem.gradient(weights)).values()
+        gradients = dict(zip(problem.floats, found, strict=True))
+        rtol = tolerances.FINITE_DIFFERENCES if self.rtol is None else self.rtol
+        differences = Differences(problem, self._evaluate, weights, gradients, rtol, self.atol or 0)
+        verdict: Verdict = differences.verdict(rng)
+        if verdict.disagreement is None:
+            return Finding(is_conclusive=verdict.is_conclusive)
+
+        position, index, claimed, measured = differences.worst_element(verdict.disagreement)
+        (only, *others) = weights.values()
+        is_scalar = not others and only.size == 1
+        unit = only.item() if is_scalar else 1.0
+        detail = (
+            f"at the worst element, {problem.names[position]}{list(index) if index else ''}, it is "
+            f"{claimed / unit:.7g}, and finite differences give {measured / unit:.7g}"
+            + ("" if is_scalar else " (both for one random cotangent)")
+        )
+        return Finding(
+            detail, find_rule_fault(problem, self.backend, verdict.disagreement, self.hook)
+        )
+
+    def _evaluate(self, problem: Problem) -> dict[str, Array]:
+        return problem.run(
+            self.backend, under=None if self.hook is Step.run else Observer(self.hook)
+        )
+
+
+def _without_narrowing(step: Step) -> Handles:
+    """Run an op, but let a float64 value stay so: differences drown in coarser rounding."""
+    is_narrowing = step.op == ASTYPE.name and step.attrs["dtype"] in DIFFERENTIABLE
+    if is_narrowing and step.inputs[0].dtype == un.float64:
+        step = step._replace(attrs={"dtype": un.float64})
+    return step.run()
+
+
+def _widest(problem: Problem, backend: un.Context) -> tuple[Problem, Hook]:
+    """Return the most precise form in which the function and its gradient can run."""
+    wide = problem.in_float64()
+    for hook in (_without_narrowing, Step.run):
+        try:
+            wide.gradient({}).run(backend, under=Observer(hook))
+        except (un.DTypeError, un.BackendError):  # something in it insists on its dtype
+            continue
+        return wide, hook
+    return problem, Step.run

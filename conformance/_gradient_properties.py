@@ -1,0 +1,200 @@
+"""The properties of an op's derivatives.
+
+The rules are shared, so a wrong one agrees with itself on every backend. These compare with finite
+differences of the reference, and with formulas, always for random cotangents.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+import unified as un
+from unified._interface.dtypes import Array
+
+from . import _tolerances as tolerances
+from ._problem import Outputs, Problem, signed_noise
+from ._records import Example
+from ._trial import Trial, Violation, require_close
+
+_STEP = 2e-3
+_STENCIL = {1: 45 / 60, 2: -9 / 60, 3: 1 / 60}  # central, of the sixth order
+
+
+def gradient(trial: Trial, examples: Sequence[Example]) -> None:
+    """The gradient is that of finite differences: eager, compiled, and through a compiled call."""
+    weights = [cotangent(trial, example) for example in examples]
+    problems = [
+        trial.problem(x).gradient({"result": w}) for x, w in zip(examples, weights, strict=True)
+    ]
+    all_compiled = trial.run_compiled(problems)
+    for example, w, problem, compiled in zip(
+        examples, weights, problems, all_compiled, strict=True
+    ):
+        runs = {"eager": problem.run(trial.backend), "compiled": compiled}
+        if example is examples[0]:
+            plain = trial.problem(example)
+            call = replace(plain, fn=un.function(plain.fn))
+            runs["through a compiled call"] = call.gradient({"result": w}).run(trial.backend)
+        expected = [np.tensordot(j, w, w.ndim) for j in _jacobians(trial, example)]
+        for mode, found in runs.items():
+            _require_derivatives(trial, mode, found, expected, order=1)
+
+
+def low_precision_gradient(trial: Trial, examples: Sequence[Example]) -> None:
+    """A float32 input has a float32 gradient, as accurate as that allows."""
+    for example in examples:
+        narrow = example.with_arrays(
+            x.astype(np.float32) if x.dtype.kind == "f" else x for x in example.arrays
+        )
+        w = cotangent(trial, narrow)
+        found = trial.problem(narrow).gradient({"result": w}).run(trial.backend)
+        expected = [np.tensordot(j, w, w.ndim) for j in _jacobians(trial, narrow)]
+        _require_derivatives(trial, "in float32", found, expected, order=1, dtype=un.float32)
+
+
+def second_gradient(trial: Trial, examples: Sequence[Example]) -> None:
+    """The gradient can be differentiated in turn: in the inputs, and in the cotangent."""
+    rng = np.random.default_rng(2)
+    for example in examples:
+        plain, w = trial.problem(example), cotangent(trial, example)
+        w.flat[:1] = 0  # a rule that tests for a zero cotangent loses its derivative there
+        along = {index: signed_noise(rng, plain.arrays[index].shape) for index in plain.floats}
+
+        def slope(
+            *tensors: un.Tensor, plain: Problem = plain, along: dict[int, Array] = along
+        ) -> Outputs:
+            found = plain.gradient({"result": tensors[-1]}).fn(*tensors[:-1]).values()
+            pairs = zip(found, along.values(), strict=True)
+            return {"slope": sum(un.sum(g * v.astype(g.dtype)) for g, v in pairs)}
+
+        def reference_slope(
+            arrays: Sequence[Array], example: Example = example, along: dict[int, Array] = along
+        ) -> Array:
+            return _derivative(lambda xs: trial.expected(example, xs), arrays, along)
+
+        problem = Problem(slope, (*plain.arrays, w), (*plain.names, "the cotangent")).gradient({})
+        arrays = _wide(example)
+        expected = [np.tensordot(j, w, w.ndim) for j in _jacobians_of(reference_slope, arrays)]
+        expected.append(reference_slope(arrays))
+        _require_derivatives(trial, "second order", problem.run(trial.backend), expected, order=2)
+
+
+def gradient_edges(trial: Trial, examples: Sequence[Example]) -> None:
+    """At ties, kinks and special values, and in the tails, the gradient follows its formula."""
+    assert trial.record.gradient is not None
+    weights = [abs(cotangent(trial, example)) for example in examples]
+    problems = [
+        trial.problem(x).gradient({"result": w}) for x, w in zip(examples, weights, strict=True)
+    ]
+    all_compiled = trial.run_compiled(problems)
+    for example, w, problem, compiled in zip(
+        examples, weights, problems, all_compiled, strict=True
+    ):
+        with tolerances.silence():
+            formulas = trial.record.gradient(w, *example.args, **example.kwargs)
+        for mode, found in (("eager", problem.run(trial.backend)), ("compiled", compiled)):
+            for index, (name, actual) in zip(problem.floats, found.items(), strict=True):
+                if formulas[index] is not None:
+                    formula = np.ma.asarray(formulas[index])
+                    expected = np.where(np.ma.getmaskarray(formula), actual, formula.data)
+                    expected = expected.astype(problem.arrays[index].dtype)
+                    tolerance = tolerances.for_formula(expected)
+                    require_close(f"{mode}, the {name}", actual, expected, tolerance)
+
+
+def zero_cotangent(trial: Trial, examples: Sequence[Example]) -> None:
+    """A cotangent of zero gives zero, even where the slope is infinite or NaN."""
+    for example in examples:
+        zeros = np.zeros_like(trial.expected(example))
+        for name, found in (
+            trial.problem(example).gradient({"result": zeros}).run(trial.backend).items()
+        ):
+            require_close(f"with a cotangent of 0, the {name}", found, np.zeros_like(found), 0)
+
+
+def nan_cotangent(trial: Trial, examples: Sequence[Example]) -> None:
+    """A NaN in the cotangent reaches every input that the result depends on."""
+    for example in examples:
+        w = cotangent(trial, example) * np.nan
+        found = trial.problem(example).gradient({"result": w}).run(trial.backend)
+        for (name, actual), jacobian in zip(found.items(), _jacobians(trial, example), strict=True):
+            matters = np.tensordot(abs(jacobian), np.ones(w.shape), w.ndim) > 1e-6
+            elsewhere = 0 if trial.record.zero_beats_nan else actual
+            expected = np.where(matters, np.nan, elsewhere).astype(actual.dtype)
+            require_close(f"with a cotangent of NaN, the {name}", actual, expected, 0)
+
+
+def rule_against_parts(trial: Trial, examples: Sequence[Example]) -> None:
+    """A composition's own rule gives what differentiating the ops that it is made of gives."""
+    without = un.gradient_registry.copy()
+    without._set(trial.record.name, None)
+    for example in examples:
+        problem, w = trial.problem(example), cotangent(trial, example)
+        with un.backend(trial.backend), un.GradientTape(registry=without) as tape:
+            tensors = problem.tensors()
+            sources = [tensors[index] for index in problem.floats]
+            tape.watch(sources)
+            parts = [g.numpy() for g in tape.gradient(problem.fn(*tensors)["result"], sources, w)]
+        found = problem.gradient({"result": w}).run(trial.backend)
+        _require_derivatives(trial, "the rule against the parts", found, parts, order=1)
+
+
+def cotangent(trial: Trial, example: Example) -> Array:
+    """Return random weights for the result of an example; the same ones each time."""
+    result = trial.expected(example)
+    dtype = result.dtype if result.dtype.kind == "f" else np.float64
+    return np.array(signed_noise(np.random.default_rng(1), result.shape), dtype)
+
+
+def _require_derivatives(
+    trial: Trial,
+    what: str,
+    found: dict[str, Array],
+    expected: Sequence[Array],
+    order: int,
+    dtype: np.dtype[np.generic] | None = None,
+) -> None:
+    if len(found) != len(expected):
+        raise Violation(f"{what}: there are {len(found)} gradients for {len(expected)} inputs")
+    for (name, actual), wanted in zip(found.items(), expected, strict=True):
+        # The gradient for a cotangent has the result's dtype, which need not be the inputs'.
+        wanted = np.asarray(
+            wanted, actual.dtype if "cotangent" in name else dtype or trial.gradient_dtype
+        )
+        require_close(
+            f"{what}, the {name}", actual, wanted, tolerances.for_differences(wanted, order)
+        )
+
+
+def _wide(example: Example) -> list[Array]:
+    return [x.astype(np.float64) if x.dtype.kind == "f" else x for x in example.arrays]
+
+
+def _jacobians(trial: Trial, example: Example) -> list[Array]:
+    return _jacobians_of(lambda arrays: trial.expected(example, arrays), _wide(example))
+
+
+def _jacobians_of(fn: Callable[[Sequence[Array]], Array], arrays: Sequence[Array]) -> list[Array]:
+    """Return, for each float array, an array with its axes and then those of the result."""
+    shape = np.shape(fn(arrays))
+    return [
+        np.reshape(
+            [_derivative(fn, arrays, {index: unit.reshape(x.shape)}) for unit in np.eye(x.size)],
+            x.shape + shape,
+        )
+        for index, x in enumerate(arrays)
+        if x.dtype.kind == "f"
+    ]
+
+
+def _derivative(
+    fn: Callable[[Sequence[Array]], Array], arrays: Sequence[Array], along: dict[int, Array]
+) -> Array:
+    def at(step: float) -> Array:
+        moved = [np.asarray(x + step * along[i]) if i in along else x for i, x in enumerate(arrays)]
+        return np.asarray(fn(moved), np.float64)
+
+    with tolerances.silence():
+        terms = [c * np.nan_to_num(at(k * _STEP) - at(-k * _STEP)) for k, c in _STENCIL.items()]
+    return np.asarray(sum(terms) / _STEP)

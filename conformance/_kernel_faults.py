@@ -1,0 +1,137 @@
+"""Finding the first op whose result on one backend is not the reference's.
+
+Each op is run again on the reference with the very inputs that it got, so rounding in earlier ops
+cannot make it look wrong.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import unified as un
+from unified._interface.context import Handles
+from unified._interface.dtypes import Array
+from unified._interface.frames import active_frame, root_frame
+from unified._interface.spec import describe
+from unified._support.caching import exact_key
+from unified._support.source import Source, running_rule, user_source
+
+from . import _tolerances as tolerances
+from ._observer import Observer, Step
+from ._problem import Problem
+from ._records import rounding_of
+from ._tolerances import Rounding
+
+
+class Fault(NamedTuple):
+    """An op at fault, the user's line that ran it, and what is wrong with it."""
+
+    op: str | None
+    source: Source | None
+    detail: str
+
+
+class _Found(BaseException):  # so that no `except Exception` of the user's can swallow it
+    def __init__(self, fault: Fault) -> None:
+        self.fault = fault
+
+
+def find_kernel_fault(
+    problem: Problem, backend: un.Context, reference: un.Context, *, compiled: bool
+) -> Fault | None:
+    """Return the first op of `problem` that is wrong on `backend`, run alone or compiled alone."""
+    shadow = _Shadow(reference, compiled)
+    try:
+        problem.run(backend, under=Observer(shadow.check))
+    except _Found as found:
+        return found.fault
+    except Exception:  # it fails between ops, so none of them is to blame
+        return None
+    return None
+
+
+class _Shadow:
+    def __init__(self, reference: un.Context, compiled: bool) -> None:
+        self._reference = reference
+        self._compiled = compiled
+        self._functions: dict[Hashable, Callable[..., Any]] = {}
+
+    def check(self, step: Step) -> Handles:
+        if step.is_marker:
+            return step.run()
+        arrays = [array.copy() for array in step.arrays()]
+        try:
+            outputs = step.run()
+            detail = self._judge(step, arrays, outputs)
+        except un.UnifiedError as error:
+            self._expected(step, arrays)  # if that raises too, the op is right to
+            detail = f"it raised {type(error).__name__}: {error}"
+        if detail is None:
+            return outputs
+        if step.composition is not None:  # one of its parts may be the real cause
+            with Observer(self.check):
+                step.run_parts()
+        rule = running_rule()
+        role = f", in the gradient of {rule[0]}" if rule else ""
+        call = f"{step.op}({', '.join(map(describe, arrays))}){role}"
+        raise _Found(Fault(step.op, user_source(), f"{call}: {detail}"))
+
+    def _judge(self, step: Step, arrays: list[Array], outputs: Handles) -> str | None:
+        attempts = [[handle.numpy() for handle in outputs]]
+        if any(tolerances.difference(*pair, 0) for pair in zip(step.arrays(), arrays, strict=True)):
+            return "it changed its input"
+        if self._compiled:
+            key = (step.op, exact_key(dict(step.attrs)), *map(describe, arrays))
+            function = self._functions.setdefault(key, un.function(step._replace(inputs=()).call))
+            attempts.append([x.numpy() for x in function(*map(un.Tensor, step.inputs))])
+
+        expected = self._expected(step, arrays)
+        rounding = rounding_of(step.op)
+        rounding = Rounding.FUNCTION if rounding is Rounding.CORRECT else rounding
+
+        def reference(inputs: Sequence[Array]) -> Array:
+            return self._expected(step, inputs)[0]
+
+        for actual in attempts:
+            if len(actual) != len(expected):
+                return f"it gave {len(actual)} outputs, and should give {len(expected)}"
+            for got, wanted in zip(actual, expected, strict=True):
+                tolerance = tolerances.for_op(rounding, wanted, arrays, reference)
+                if detail := tolerances.difference(got, wanted, tolerance):
+                    return detail
+        return None
+
+    def _expected(self, step: Step, arrays: Sequence[Array]) -> list[Array]:
+        # On the bare reference: the backend under test may be a wrapper, which would come along.
+        return root_frame(self._reference).call(step.run_on, self._reference, arrays)
+
+
+def rounding_spread(problem: Problem, reference: un.Context, runs: int = 6) -> dict[str, float]:
+    """Return how far each output moves when every rounded value is disturbed a little."""
+    rng = np.random.default_rng(0)
+
+    def disturbed(handle: un.TensorHandle) -> un.TensorHandle:
+        if handle.dtype.kind != "f":
+            return handle
+        size = tolerances.NOISE_EPSILONS * tolerances.epsilon(handle.dtype)
+        with np.errstate(all="ignore"):
+            values = handle.numpy() * rng.uniform(1 - size, 1 + size, handle.shape)
+            return active_frame().constant(np.asarray(values, handle.dtype))
+
+    def hook(step: Step) -> Handles:
+        if step.is_marker or rounding_of(step.op) is Rounding.NONE or not step.inputs:
+            return step.run()
+        # The first input too, as a sum in another order does, or a fused multiply and add.
+        inputs = [disturbed(step.inputs[0]), *step.inputs[1:]]
+        return tuple(map(disturbed, step._replace(inputs=inputs).run()))
+
+    plain = problem.run(reference)
+    spread = dict.fromkeys(plain, 0.0)
+    for _ in range(runs):
+        for name, noisy in problem.run(reference, under=Observer(hook)).items():
+            if name in plain and noisy.shape == plain[name].shape:
+                with np.errstate(all="ignore"):
+                    moved = np.asarray(noisy.astype(np.float64) - plain[name])
+                spread[name] = max(spread[name], tolerances.largest(moved))
+    return spread

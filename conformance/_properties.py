@@ -1,0 +1,104 @@
+"""The table of properties: what each checks, on which examples, and who is to blame if it fails."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+import unified as un
+from unified._interface.definitions import DEFINITIONS
+from unified._tensor.composition import Composition
+
+from . import _gradient_properties as gradients
+from . import _samples as samples
+from . import _value_properties as values
+from ._records import Example, Record
+from ._trial import Trial
+
+
+class Property(NamedTuple):
+    """`check` must hold for the `planned` examples, and for `random` ones if it names a kind."""
+
+    check: Callable[[Trial, Sequence[Example]], None]
+    planned: Callable[[Trial], Sequence[Example]]
+    random: Literal["valid", "smooth"] | None = None
+    applies: Callable[[Record], bool] = lambda record: True
+    order: int = 0  # of the derivative that it concerns
+
+    @property
+    def name(self) -> str:
+        return self.check.__name__
+
+
+def _valid(trial: Trial) -> Sequence[Example]:
+    return trial.planned
+
+
+def _invalid(trial: Trial) -> Sequence[Example]:
+    lacking = set(un.Context.dtypes) - trial.backend.dtypes
+    examples = [example for example, _ in trial.record.invalid]
+    return [x for x in examples if not any(array.dtype in lacking for array in x.arrays)]
+
+
+def _subnormal(trial: Trial) -> Sequence[Example]:
+    return trial.supported(list(samples.planned_subnormal(trial.record, trial.dtypes)))
+
+
+def _smooth(trial: Trial) -> Sequence[Example]:
+    dtype = trial.gradient_dtype
+    return (
+        [] if dtype is None else trial.supported(list(samples.planned_smooth(trial.record, dtype)))
+    )
+
+
+def _few_smooth(trial: Trial) -> Sequence[Example]:
+    return _smooth(trial)[:3]
+
+
+def _in_float32(trial: Trial) -> Sequence[Example]:
+    return _smooth(trial)[1:2] if un.float32 in trial.backend.dtypes else []
+
+
+def _edges(trial: Trial) -> Sequence[Example]:
+    dtype = trial.gradient_dtype
+    return (
+        [] if dtype is None else trial.supported(list(samples.planned_edges(trial.record, dtype)))
+    )
+
+
+def _special(trial: Trial) -> Sequence[Example]:
+    return _edges(trial)[:3]
+
+
+def _has_floats(record: Record) -> bool:
+    return un.float64 in record.dtypes
+
+
+def _is_smooth(record: Record) -> bool:
+    return record.smooth is not None
+
+
+def _is_composition(record: Record) -> bool:
+    return isinstance(DEFINITIONS.get(record.name), Composition)
+
+
+def _has_own_rule(record: Record) -> bool:
+    return _is_composition(record) and _is_smooth(record) and record.name in un.gradient_registry
+
+
+PROPERTIES = [
+    Property(values.value, _valid, "valid"),
+    Property(values.subnormals, _subnormal, None, _has_floats),
+    Property(values.compiled, _valid, "valid"),
+    Property(values.shape_rule, _valid, "valid"),
+    Property(values.purity, _valid, "valid"),
+    Property(values.composition, _valid, "valid", _is_composition),
+    Property(values.errors, _invalid),
+    Property(gradients.gradient, _smooth, "smooth", _is_smooth, 1),
+    Property(gradients.low_precision_gradient, _in_float32, None, _is_smooth, 1),
+    Property(gradients.second_gradient, _few_smooth, None, _is_smooth, 2),
+    Property(gradients.gradient_edges, _edges, None, lambda r: r.gradient is not None, 1),
+    Property(
+        gradients.zero_cotangent, _special, None, lambda r: _is_smooth(r) and r.zero_beats_nan, 1
+    ),
+    Property(gradients.nan_cotangent, _few_smooth, None, _is_smooth, 1),
+    Property(gradients.rule_against_parts, _few_smooth, None, _has_own_rule, 1),
+]

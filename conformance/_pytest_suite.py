@@ -1,0 +1,51 @@
+"""The suite as pytest tests."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import unified as un
+
+from ._suite import DEFAULT_EXAMPLES, SuiteRun, properties_of, selected_ops
+
+
+class BackendSuite:
+    """Subclass it as `TestSomething` and set `backend`: pytest collects a test per op and property.
+
+    `known_differences` maps "op", "op:property" or "*:property" to a reason. Such a failure is
+    reported as expected, as are those that the backend's context lists under the same name.
+    """
+
+    __module__ = "unified.conformance"
+
+    backend: ClassVar[str | un.Context]
+    known_differences: ClassVar[Mapping[str, str]] = {}
+    ops: ClassVar[Sequence[str] | None] = None
+    examples: ClassVar[int] = DEFAULT_EXAMPLES
+    seed: ClassVar[int] = 0
+
+    _run: ClassVar[SuiteRun]
+
+    def pytest_generate_tests(self, metafunc: Any) -> None:
+        if metafunc.function.__name__ == "test_conformance":
+            cases = [(op, name) for op in selected_ops(self.ops) for name in properties_of(op)]
+            metafunc.parametrize(("op", "property"), cases)
+
+    def test_conformance(self, op: str, property: str) -> None:
+        import pytest
+
+        suite = type(self)
+        if not hasattr(suite, "backend"):
+            pytest.fail(
+                f"{suite.__name__} must set `backend` to a name or a Context.", pytrace=False
+            )
+        if "_run" not in vars(suite):
+            suite._run = SuiteRun(
+                suite.backend, suite.examples, suite.seed, suite.known_differences
+            )
+        result = suite._run.result(op, property)
+        if result.status == "failed":
+            pytest.fail(str(result), pytrace=False)
+        if result.status == "known":
+            pytest.xfail(result.message.partition("\n")[0])
+        if result.status == "skipped":
+            pytest.skip(result.message)

@@ -1,0 +1,160 @@
+"""Elementwise arithmetic."""
+
+from typing import Any
+
+import numpy as np
+
+import unified as un
+from unified._interface.dtypes import Array
+from unified._ops.arithmetic import divide_keeping_zeros
+
+from .._tolerances import Rounding
+from .elementwise import NUMBERS, VECTOR, elementwise, unsettled
+from .record import Example, Source
+
+CORRECT, FUNCTION = Rounding.CORRECT, Rounding.FUNCTION
+
+
+def _quotient_slopes(x: Array, y: Array) -> list[Any]:
+    return [1 / y, *unsettled(np.isinf(x) | np.isinf(y) | (x == 0) & ~(y**2 > 0), -(x / y) / y)]
+
+
+def _share(x: Array, y: Array, wins: Array) -> list[Any]:
+    share = np.where(x == y, 0.5, wins)
+    return unsettled(np.isnan(x) | np.isnan(y), share, 1 - share)
+
+
+def _clip_slopes(x: Array, low: Array, high: Array) -> list[Any]:
+    inner = np.maximum(x, low)
+    (to_x, to_low), (to_inner, to_high) = _share(x, low, x > low), _share(inner, high, inner < high)
+    return [to_x * to_inner, to_low * to_inner, to_high]
+
+
+def _pow_slopes(x: Array, y: Array) -> list[Any]:
+    odd = np.isinf(x) | np.isinf(y) | (np.isnan(x) & (y == 0)) | (np.isnan(y) & (x == 1))
+    in_base = np.where(y == 0, 0, y * x ** (y - 1))
+    return [
+        *unsettled(odd, in_base),
+        *unsettled(odd | (x < 0) | (x == 0) & ~(y > 0), np.where(x == 0, 0, x**y * np.log(x))),
+    ]
+
+
+def _pow_sample(source: Source) -> Example:
+    base, exponent = map(source.array, source.broadcastable(source.shape(), 2))
+    if exponent.dtype.kind == "i":
+        exponent = np.where(exponent < 0, ~exponent, exponent)
+    return Example(base, exponent)
+
+
+def _pow(x: Any, y: Any) -> Any:
+    # Given a single exponent of 0.5, NumPy takes a root, which differs at -0.0 and at -inf.
+    dtype = np.result_type(x, y)
+    twice = [np.stack([z, z]) for z in np.broadcast_arrays(np.array(x, dtype), np.array(y, dtype))]
+    return np.power(*twice)[0]
+
+
+def _off_the_steps(x: Array, y: Array) -> list[Array]:
+    """Keep x / y away from whole numbers, however the two broadcast."""
+    return [np.sign(x) * (2.3 + abs(x) / 10), np.sign(y) * (1 + abs(y) / 50)]
+
+
+def _flat_where(condition: Array, slopes: list[Any]) -> list[Any]:
+    return [
+        np.ma.array(np.where(condition, 0, slope), mask=np.ma.getmaskarray(slope) & ~condition)
+        for slope in slopes
+    ]
+
+
+def _zero_where(condition: Any, values: Any) -> Any:
+    return np.where(condition, np.zeros((), values.dtype), values)
+
+
+elementwise(un.add, np.add, CORRECT, arity=2, slopes=lambda x, y: [1, 1])
+elementwise(un.subtract, np.subtract, CORRECT, arity=2, dtypes=NUMBERS, slopes=lambda x, y: [1, -1])
+elementwise(un.multiply, np.multiply, CORRECT, arity=2, slopes=lambda x, y: [y, x])
+elementwise(
+    un.divide,
+    np.divide,
+    CORRECT,
+    arity=2,
+    slopes=_quotient_slopes,
+    always=[Example(np.arange(1.0, 200.0), np.array(49.0))],  # not a product with 1 / 49
+)
+elementwise(
+    un.floor_divide,
+    np.floor_divide,
+    CORRECT,
+    arity=2,
+    smooth=_off_the_steps,
+    slopes=lambda x, y: [0, 0],
+)
+elementwise(
+    un.remainder,
+    np.remainder,
+    CORRECT,
+    arity=2,
+    smooth=_off_the_steps,
+    slopes=lambda x, y: [1, -np.floor_divide(x, y)],
+)
+elementwise(
+    un.pow,
+    _pow,
+    FUNCTION,
+    arity=2,
+    sample=_pow_sample,
+    smooth=lambda x, y: [abs(x), y],
+    slopes=_pow_slopes,
+    always=[
+        Example(np.array([3, -1, 2]), np.array([64, 65, 70])),
+        Example(np.array([-np.inf, -0.0, 2.0]), np.array(0.5)),
+    ],
+    invalid=[(Example(np.array([2, 3]), np.array([1, -1])), un.DomainError)],
+)
+elementwise(un.negative, np.negative, dtypes=NUMBERS, slopes=lambda x: [-1])
+elementwise(un.positive, np.positive, dtypes=NUMBERS, slopes=lambda x: [1])
+elementwise(un.conj, np.conjugate, slopes=lambda x: [1])
+elementwise(un.abs, np.absolute, slopes=lambda x: [np.sign(x)])
+elementwise(un.sign, np.sign, dtypes=NUMBERS, slopes=lambda x: [0])
+elementwise(un.floor, np.floor, slopes=lambda x: [0])
+elementwise(un.square, np.square, CORRECT, slopes=lambda x: [2 * x])
+elementwise(
+    un.maximum, np.maximum, arity=2, slopes=lambda x, y: _share(x, y, x > y), keeps_zero_signs=False
+)
+elementwise(
+    un.minimum, np.minimum, arity=2, slopes=lambda x, y: _share(x, y, x < y), keeps_zero_signs=False
+)
+elementwise(
+    un.clip,
+    np.clip,
+    arity=3,
+    slopes=_clip_slopes,
+    keeps_zero_signs=False,
+    always=[
+        Example(VECTOR, None, 1),
+        Example(VECTOR, 0, None),
+        Example(np.array([0, 255], np.uint8), -1, 300),
+    ],
+)
+elementwise(
+    un.multiply_no_nan,
+    lambda a, b: _zero_where((a == 0) | (b == 0), np.multiply(a, b)),
+    CORRECT,
+    arity=2,
+    slopes=lambda a, b: [b, a],
+    keeps_zero_signs=False,
+)
+elementwise(
+    un.div_no_nan,
+    lambda a, b: _zero_where(b == 0, np.divide(a, b)),
+    CORRECT,
+    arity=2,
+    slopes=lambda a, b: _flat_where(b == 0, _quotient_slopes(a, b)),
+)
+elementwise(
+    divide_keeping_zeros,
+    lambda a, b: _zero_where((a == 0) | np.isinf(b), np.divide(a, b)),
+    CORRECT,
+    arity=2,
+    slopes=lambda a, b: [np.ma.masked_where(a == 0, slope) for slope in _quotient_slopes(a, b)],
+    keeps_zero_signs=False,
+)

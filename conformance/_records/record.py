@@ -1,0 +1,118 @@
+"""What the suite knows about an op."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from unified._interface.dtypes import ALL, Array, DType
+
+from .._literals import literal
+from .._tolerances import Rounding
+
+RECORDS: dict[str, Record] = {}
+
+
+class Example:
+    """One call. The arrays among `args` become tensors; all else is passed as it is."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self.args = args
+        self.kwargs = kwargs
+
+    @property
+    def arrays(self) -> list[Array]:
+        """The arguments that are arrays."""
+        return [arg for arg in self.args if isinstance(arg, np.ndarray)]
+
+    def call(self, fn: Callable[..., Any], arrays: Iterable[Any]) -> Any:
+        """Call `fn` with `arrays` in place of the example's own."""
+        given = iter(arrays)
+        return fn(
+            *[next(given) if isinstance(x, np.ndarray) else x for x in self.args], **self.kwargs
+        )
+
+    def with_arrays(self, arrays: Iterable[Array]) -> Example:
+        """Return the same call on other arrays."""
+        example: Example = self.call(Example, arrays)
+        return example
+
+    def __repr__(self) -> str:
+        keywords = [f"{name}={literal(value, short=True)}" for name, value in self.kwargs.items()]
+        return f"({', '.join([*[literal(x, short=True) for x in self.args], *keywords])})"
+
+
+class Source:
+    """Where a record's `sample` gets its choices: from Hypothesis, or from a fixed plan.
+
+    So a record describes its valid calls once, and the suite can both search among them at random,
+    and be sure of covering every dtype, every kind of shape, and the special values.
+    """
+
+    dtype: DType
+
+    def choice(self, options: Sequence[Any]) -> Any:
+        """Return one of the options. The first is the simplest."""
+        raise NotImplementedError
+
+    def shape(self, min_ndim: int = 0, *, empty: bool = True) -> tuple[int, ...]:
+        """Return a shape with at least `min_ndim` axes; unless `empty`, none has size 0."""
+        raise NotImplementedError
+
+    def array(self, shape: tuple[int, ...], dtype: DType | None = None) -> Array:
+        """Return an array, by default of the source's dtype."""
+        raise NotImplementedError
+
+    def integers(self, shape: tuple[int, ...], low: int, high: int) -> Array:
+        """Return int64 values with `low <= value < high`."""
+        raise NotImplementedError
+
+    def broadcastable(self, shape: tuple[int, ...], count: int) -> list[tuple[int, ...]]:
+        """Return `count` shapes that broadcast together."""
+        smaller = [shape, shape[1:], (*shape[:-1], 1)[: len(shape)], ()]
+        columns = tuple(1 if axis < len(shape) - 1 else n for axis, n in enumerate(shape))
+        patterns = [(0, 0, 0), (0, 1, 2), (2, 4, 0), (3, 0, 3), (0, 3, 1), (1, 2, 0)]
+        return [[*smaller, columns][kind] for kind in self.choice(patterns)[:count]]
+
+    def axis(self, ndim: int) -> int:
+        """Return one axis, counted from either end."""
+        axis: int = self.choice([*range(-1, -ndim - 1, -1), *range(ndim)])
+        return axis
+
+    def axes(self, ndim: int) -> int | tuple[int, ...] | None:
+        """Return what a reduction takes as `axis`."""
+        options = (
+            [None, -1, 0, (0, -1), (), 1] if ndim > 1 else [None, -1, ()] if ndim else [None, ()]
+        )
+        axes: int | tuple[int, ...] | None = self.choice(options)
+        return axes
+
+
+@dataclass(frozen=True)
+class Record:
+    """An op's reference, its valid and invalid inputs, and where it is smooth."""
+
+    name: str
+    function: Callable[..., Any]  # ours
+    reference: Callable[..., Any]  # NumPy or SciPy, called directly
+    sample: Callable[[Source], Example]
+    rounding: Rounding = Rounding.NONE
+    dtypes: Sequence[DType] = ALL
+    invalid: Sequence[tuple[Example, type[Exception]]] = ()
+    # Calls that are always tried, beside those that `sample` makes.
+    always: Sequence[Example] = ()
+    # Moves float inputs into the domain where the op is smooth. They arrive distinct, between 0.3
+    # and 2 in magnitude, and clear of whole numbers. None: the op has no gradient to check.
+    smooth: Callable[..., Sequence[Array]] | None = field(default=lambda *arrays: arrays)
+    # The gradient of each array from that of the result, as a formula that also holds at ties, in
+    # the tails and at special values. Masked elements are those that no convention settles.
+    gradient: Callable[..., Sequence[Any]] | None = None
+    keeps_zero_signs: bool = True
+    # Whether a zero gradient stays zero whatever the inputs, infinities and NaN included.
+    zero_beats_nan: bool = True
+
+    def __post_init__(self) -> None:
+        RECORDS[self.name] = self

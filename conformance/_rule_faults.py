@@ -1,0 +1,154 @@
+"""Finding the op whose gradient rule is wrong.
+
+The function runs at a point, and a small step to either side. That gives the change of every value
+in it, so each op's rule can be asked, alone, to explain its outputs' change from its inputs'.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+import unified as un
+from unified._interface.context import Handles
+from unified._interface.dtypes import DIFFERENTIABLE, Array
+from unified._primitives.markers import STOP_GRADIENT, label_of
+from unified._support.source import Source, running_rule, user_source
+
+from . import _tolerances as tolerances
+from ._differences import Disagreement, moved, norm
+from ._kernel_faults import Fault
+from ._observer import Hook, Observer, Step
+from ._problem import Problem, signed_noise
+
+_ATTEMPTS = 3  # with one random cotangent, errors might cancel
+
+
+class _Entry(NamedTuple):
+    step: Step
+    outputs: Handles
+    source: Source
+    rule: tuple[str, Source] | None  # the op whose gradient this one is part of
+
+
+def find_rule_fault(
+    problem: Problem, backend: un.Context, found: Disagreement, run: Hook = Step.run
+) -> Fault | None:
+    """Return the first op with a wrong rule, or else the place where the gradient is cut."""
+    sides = [
+        _log(moved(problem, found.direction, x * found.step), backend, run) for x in (0, 1, -1)
+    ]
+    (known, centre), (_, above), (_, below) = sides
+    cuts = []
+    for entry, high, low in zip(centre, above, below, strict=False):
+        step = entry.step
+        if not _signature(entry) == _signature(high) == _signature(low):
+            break  # the runs took different branches
+        changes = [_change(*pair) for pair in zip(high.step.inputs, low.step.inputs, strict=True)]
+        moving = {index: change for index, change in enumerate(changes) if change.any()}
+        if any(step.inputs[index]._serial not in known for index in moving):
+            cuts.append(
+                _cut(entry, None, f"{step.op} gets a value that no gradient passes through")
+            )
+        elif moving and step.op == STOP_GRADIENT.name:
+            cuts.append(_cut(entry, step.op, "stop_gradient cuts the gradient"))
+        elif moving and _is_unexplained(backend, entry, high, low, moving):
+            op = label_of(step.op, step.attrs)
+            role = f", which the gradient of {entry.rule[0]} uses," if entry.rule else ""
+            return Fault(op, entry.source, f"the gradient rule of {op}{role} is wrong")
+        known.update(handle._serial for handle in entry.outputs)
+    # A cut within a rule is a fault. One in the function itself may be meant, and harmless.
+    return min(cuts, key=lambda cut: cut[0])[1] if cuts else None
+
+
+def _cut(entry: _Entry, op: str | None, how: str) -> tuple[int, Fault]:
+    if entry.rule is None:
+        return 1 + (op is not None), Fault(op, entry.source, how)
+    owner, source = entry.rule
+    return 0, Fault(owner, source, f"the gradient rule of {owner} cannot be differentiated: {how}")
+
+
+def _log(problem: Problem, backend: un.Context, run: Hook) -> tuple[set[int], list[_Entry]]:
+    """Return the serial numbers of the inputs, and all the ops that the problem runs."""
+    entries: list[_Entry] = []
+
+    def record(step: Step) -> Handles:
+        if step.composition is not None and step.op not in un.gradient_registry:
+            with Observer(record):
+                return step.run_parts()
+        outputs = run(step)
+        entries.append(_Entry(step, outputs, user_source(), running_rule()))
+        return outputs
+
+    with un.backend(backend):
+        tensors = problem.tensors()
+        inputs = {tensor.handle._serial for tensor in tensors}
+        with Observer(record):
+            problem.fn(*tensors)
+    return inputs, entries
+
+
+def _signature(entry: _Entry) -> tuple[object, ...]:
+    return entry.step.op, *[handle.shape for handle in (*entry.step.inputs, *entry.outputs)]
+
+
+def _values(handle: un.TensorHandle) -> Array:
+    return handle.numpy().astype(np.float64)
+
+
+def _change(high: un.TensorHandle, low: un.TensorHandle) -> Array:
+    if high.dtype not in DIFFERENTIABLE:
+        return np.zeros(())
+    with np.errstate(all="ignore"):
+        return np.asarray(np.nan_to_num(_values(high) - _values(low), nan=0, posinf=0, neginf=0))
+
+
+def _is_unexplained(
+    backend: un.Context, entry: _Entry, high: _Entry, low: _Entry, moving: dict[int, Array]
+) -> bool:
+    floats = [index for index, x in enumerate(entry.outputs) if x.dtype in DIFFERENTIABLE]
+    if not floats:
+        return False
+    rng = np.random.default_rng(0)
+    eps = max(tolerances.epsilon(x.dtype) for x in (*entry.step.inputs, *entry.outputs))
+    for _ in range(_ATTEMPTS):
+        weights, rise, allowed = {}, 0.0, 0.0
+        with np.errstate(all="ignore"):
+            for index in floats:
+                y, up, down = (
+                    np.nan_to_num(_values(x.outputs[index]), posinf=0, neginf=0)
+                    for x in (entry, high, low)
+                )
+                w = weights[index] = signed_noise(rng, y.shape) * np.isfinite(
+                    _values(entry.outputs[index])
+                )
+                rise += float(np.sum(w * (up - down)))
+                # The second difference covers curvature, and a kink at this op.
+                allowed += 2 * float(np.abs(w * (up + down - 2 * y)).sum()) + 16 * eps * norm(w * y)
+            try:
+                gradients = _pull_back(backend, entry.step, list(moving), weights)
+            except un.GradientError:  # it has no rule, and so cannot be on the path
+                return False
+            claim = 0.0
+            for (index, change), g in zip(moving.items(), gradients, strict=True):
+                terms = np.where(change != 0, g * change, 0)
+                claim += float(terms.sum())
+                size = np.where(change != 0, g * _values(entry.step.inputs[index]), 0)
+                allowed += tolerances.FINITE_DIFFERENCES * norm(terms) + 16 * eps * norm(size)
+        if not np.isfinite(claim) or abs(rise - claim) > allowed:
+            return True
+    return False
+
+
+def _pull_back(
+    backend: un.Context, step: Step, sources: list[int], weights: dict[int, Array]
+) -> list[Array]:
+    with un.backend(backend), un.GradientTape() as tape:
+        inputs = [un.asarray(array) for array in step.arrays()]
+        tape.watch([inputs[index] for index in sources])
+        outputs = step.call(*inputs)
+        found = tape.gradient(
+            [outputs[index] for index in weights],
+            [inputs[index] for index in sources],
+            list(weights.values()),
+        )
+        return [gradient.numpy().astype(np.float64) for gradient in found]

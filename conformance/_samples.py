@@ -1,0 +1,232 @@
+"""The examples that a record is tried on: a fixed plan that is always run, and random ones."""
+
+from collections.abc import Callable, Iterator, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
+
+import unified as un
+from unified._interface.dtypes import Array, DType
+
+from ._records import Example, Record
+from ._records.record import Source
+
+Shape = tuple[int, ...]
+# Makes the nth array of an example.
+Filler = Callable[[Shape, DType, int, np.random.Generator], Array]
+
+# XLA compiles for each shape, so all come from a small pool.
+SHAPES: list[Shape] = [(3,), (2, 3), (), (2, 2, 3), (1,), (3, 1), (3, 3), (0,), (2, 0, 3)]
+LARGE: Shape = (2, 4100)  # compilers take other paths from 4,096 elements up
+_VARIANTS = 10  # enough for each option of each choice to have a turn
+
+
+def special_values(dtype: DType) -> Array:
+    """Return the values at which kernels go wrong. Subnormal numbers are tried on their own."""
+    if dtype.kind == "b":
+        return np.array([False, True])
+    if dtype.kind == "f":
+        info = np.finfo(dtype)
+        ordinary = [1, -1, 0.5, 2, 3, -2.5, 0.1, 49, -20, 1e-4, 1000]
+        extremes = [info.max, info.min, info.tiny, np.inf, -np.inf, np.nan]
+        return np.array([0.0, -0.0, *ordinary, *extremes], dtype)
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    signed = [-1, -2, -7, low, low + 1] if low else []
+    return np.array([0, 1, 2, 3, 7, 64, high // 2 + 1, high - 1, high, *signed], dtype)
+
+
+def _gradient_specials(dtype: DType) -> Array:
+    """Kinks, poles and tails, without the extremes at which a formula's order of steps matters."""
+    values = [0.0, -0.0, 1, -1, 0.5, 2, 3, -2.5, 30, -30, 1e-20, 1e20, np.inf, -np.inf, np.nan]
+    return np.array(values, dtype)
+
+
+def ordinary(shape: Shape, dtype: DType, nth: int, rng: np.random.Generator) -> Array:
+    if dtype.kind == "f":
+        return np.asarray(rng.normal(0, 2, shape), dtype)
+    low, high = {"b": (0, 2), "u": (0, 10), "i": (-9, 10)}[dtype.kind]
+    return np.asarray(rng.integers(low, high, shape), dtype)
+
+
+def ties(shape: Shape, dtype: DType, nth: int, rng: np.random.Generator) -> Array:
+    return np.asarray(rng.integers(0, 3, shape), dtype)
+
+
+def subnormal(shape: Shape, dtype: DType, nth: int, rng: np.random.Generator) -> Array:
+    least = np.finfo(dtype).smallest_subnormal
+    return np.asarray(rng.choice([least, -3 * least, 1000 * least, 0, 2], shape), dtype)
+
+
+def packed(specials: Callable[[DType], Array]) -> Filler:
+    """In a square, the first two arrays meet in every pair of special values."""
+
+    def fill(shape: Shape, dtype: DType, nth: int, rng: np.random.Generator) -> Array:
+        values = specials(dtype)
+        row, column = np.divmod(np.arange(prod(shape)), len(values))
+        return np.take(values, [row, column, row + 2 * column][nth % 3], mode="wrap").reshape(shape)
+
+    return fill
+
+
+def sprinkled(specials: Callable[[DType], Array]) -> Filler:
+    """In a square, each row and column has one special value, so that a reduction can show it."""
+
+    def fill(shape: Shape, dtype: DType, nth: int, rng: np.random.Generator) -> Array:
+        array, values = ordinary(shape, dtype, nth, rng), specials(dtype)
+        places = np.arange(nth, array.size, max(len(values) + 1, array.size // len(values)))
+        array.flat[places] = np.resize(values, len(places))
+        return array
+
+    return fill
+
+
+def smooth(shape: Shape, dtype: DType, nth: int, rng: np.random.Generator) -> Array:
+    """Values at least 0.02 from each other, from those of two other arrays, and from integers."""
+    grid = np.arange(0.31, 1.98, 0.02)
+    sizes = grid[abs(grid - 1) > 0.02][nth % 3 :: 3]
+    pool = np.concatenate([sizes, -sizes])
+    return np.asarray(rng.choice(pool, shape, replace=prod(shape) > len(pool)), dtype)
+
+
+class _Planned(Source):
+    """Takes the same option of every choice: the one numbered `variant`."""
+
+    def __init__(
+        self, dtype: DType, shape: Shape, fill: Filler, variant: int, broadcasts: bool = True
+    ) -> None:
+        self.dtype = dtype
+        self._shape, self._fill, self._variant, self._broadcasts = shape, fill, variant, broadcasts
+        self._rng = np.random.default_rng(variant)
+        self._arrays = 0
+
+    def choice(self, options: Sequence[Any]) -> Any:
+        return options[self._variant % len(options)]
+
+    def shape(self, min_ndim: int = 0, *, empty: bool = True) -> Shape:
+        shape = (2,) * (min_ndim - len(self._shape)) + self._shape
+        return shape if empty else tuple(size or 2 for size in shape)
+
+    def array(self, shape: Shape, dtype: DType | None = None) -> Array:
+        self._arrays += 1
+        return self._fill(shape, dtype or self.dtype, self._arrays - 1, self._rng)
+
+    def integers(self, shape: Shape, low: int, high: int) -> Array:
+        return np.asarray(self._rng.integers(low, high, shape))
+
+    def broadcastable(self, shape: Shape, count: int) -> list[Shape]:
+        return super().broadcastable(shape, count) if self._broadcasts else [shape] * count
+
+
+class _Drawn(_Planned):
+    """Leaves every choice to Hypothesis, which can then shrink a failure."""
+
+    def __init__(self, draw: st.DrawFn, dtypes: Sequence[DType], is_smooth: bool) -> None:
+        self._draw, self._is_smooth = draw, is_smooth
+        super().__init__(self.choice(dtypes), self.choice(SHAPES), smooth, 0)
+        if is_smooth:
+            self._rng = np.random.default_rng(draw(st.integers(0, 2**16)))
+
+    def choice(self, options: Sequence[Any]) -> Any:
+        return options[self._draw(st.integers(0, len(options) - 1))]
+
+    def array(self, shape: Shape, dtype: DType | None = None) -> Array:
+        if self._is_smooth:
+            return super().array(shape, dtype)
+        dtype = dtype or self.dtype
+        return self._draw(hnp.arrays(dtype, shape, elements=elements(dtype), fill=st.nothing()))
+
+    def integers(self, shape: Shape, low: int, high: int) -> Array:
+        return self._draw(hnp.arrays(np.int64, shape, elements=st.integers(low, high - 1)))
+
+
+def elements(dtype: DType) -> st.SearchStrategy[Any]:
+    """Return a strategy for any value of `dtype` but a subnormal one, often a special one."""
+    specials = st.sampled_from(special_values(dtype).tolist())
+    if dtype.kind != "f":
+        return hnp.from_dtype(dtype) | specials
+    return hnp.from_dtype(dtype, allow_subnormal=False) | specials
+
+
+def strategy(
+    record: Record, dtypes: Sequence[DType], *, is_smooth: bool = False
+) -> st.SearchStrategy[Example]:
+    """Return the Hypothesis strategy for valid calls of an op, or for those where it is smooth."""
+
+    @st.composite
+    def examples(draw: st.DrawFn) -> Example:
+        example = record.sample(_Drawn(draw, dtypes, is_smooth))
+        return _moved_to_smooth(record, example) if is_smooth else example
+
+    return examples()
+
+
+def planned(record: Record, dtypes: Sequence[DType]) -> Iterator[Example]:
+    """Yield the examples that cover every dtype, kind of shape, option and special value."""
+    for dtype in dtypes:
+        square = (len(special_values(dtype)),) * 2
+        yield record.sample(_Planned(dtype, square, packed(special_values), 0))
+        if dtype in (un.float32, un.float64, un.int64):
+            for variant in (1, 2):
+                yield record.sample(_Planned(dtype, square, sprinkled(special_values), variant))
+            yield record.sample(_Planned(dtype, LARGE, sprinkled(special_values), 1))
+    main = [dtype for dtype in dtypes if dtype in (un.float32, un.float64)] or dtypes[-1:]
+    for dtype in main:
+        yield record.sample(_Planned(dtype, LARGE, ordinary, 0))
+        yield record.sample(_Planned(dtype, (3, 3), ties, 1))
+    for variant, shape in enumerate(SHAPES):
+        yield record.sample(_Planned(main[variant % len(main)], shape, ordinary, variant))
+    for variant in range(_VARIANTS):
+        yield record.sample(_Planned(main[-1], (2, 2, 3), ordinary, variant))
+    yield from record.always
+
+
+def planned_subnormal(record: Record, dtypes: Sequence[DType]) -> Iterator[Example]:
+    """Yield examples with numbers so small that some hardware takes them for zero."""
+    for dtype in dtypes:
+        if dtype in (un.float32, un.float64):
+            yield record.sample(_Planned(dtype, (3, 3), subnormal, 1))
+
+
+def planned_smooth(record: Record, dtype: DType) -> Iterator[Example]:
+    """Yield small examples at which the op is smooth."""
+    shapes: list[Shape] = [
+        (2, 3),
+        (2, 2, 3),
+        (2, 3),
+        (3, 3),
+        (2, 2, 3),
+        (2, 3),
+        (3,),
+        (),
+        (2, 0, 3),
+    ]
+    for variant, shape in enumerate(shapes):
+        yield _moved_to_smooth(record, record.sample(_Planned(dtype, shape, smooth, variant)))
+
+
+def planned_edges(record: Record, dtype: DType) -> Iterator[Example]:
+    """Yield examples for the gradient's formula: ties, kinks, tails, and a large one."""
+    square = (len(_gradient_specials(dtype)),) * 2
+    for shape, fill, variant in [
+        (square, packed(_gradient_specials), 0),
+        (square, packed(_gradient_specials), 1),
+        (square, sprinkled(_gradient_specials), 1),
+        (square, ties, 0),
+        (square, ties, 2),
+        ((1025, 4), ordinary, 0),
+    ]:
+        yield record.sample(_Planned(dtype, shape, fill, variant, broadcasts=False))
+    for example in record.always:
+        arrays = example.arrays
+        if len(arrays) == len(example.args) and all(
+            x.dtype.kind != "f" or x.dtype == dtype for x in arrays
+        ):
+            yield example
+
+
+def _moved_to_smooth(record: Record, example: Example) -> Example:
+    assert record.smooth is not None
+    return example.with_arrays(map(np.asarray, record.smooth(*example.arrays)))

@@ -1,0 +1,224 @@
+"""Running the properties of every op on a backend."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import unified as un
+from unified._interface.switching import as_context
+from unified._interface.wrapper import frame_of
+from unified._support.suggest import did_you_mean
+
+from ._check_gradients import Judge
+from ._compare import reference_backend
+from ._gradient_properties import cotangent
+from ._kernel_faults import find_kernel_fault
+from ._programs import Program, programs
+from ._properties import PROPERTIES, Property
+from ._records import RECORDS, Example
+from ._report import Mismatch, Report, Result
+from ._trial import Trial, Violation, drawn, search
+
+DEFAULT_EXAMPLES = 12
+PROGRAMS = "programs"  # stands beside the ops, for random graphs of them
+
+
+def run_suite(
+    backend: str | un.Context,
+    ops: Iterable[str] | None = None,
+    examples: int = DEFAULT_EXAMPLES,
+    seed: int = 0,
+) -> Report:
+    """Check every property of every op, or of `ops`, on a backend. A failure does not stop the run.
+
+    Each op is tried on a fixed plan of dtypes, shapes and special values, and on `examples` random
+    calls, which `seed` decides. The name "programs" stands for random graphs of several ops.
+    """
+    run = SuiteRun(backend, examples, seed)
+    return Report([result for op in selected_ops(ops) for result in run.results(op)])
+
+
+def selected_ops(ops: Iterable[str] | None = None) -> list[str]:
+    """Return the names of the ops to check, having made sure that each has a record."""
+    known = [*sorted(RECORDS), PROGRAMS]
+    if ops is None:
+        return known
+    names = list(dict.fromkeys([ops] if isinstance(ops, str) else ops))
+    for name in names:
+        if name not in known:
+            raise un.NotFoundError(
+                f"the suite has no op called {name!r}.{did_you_mean(name, known)} `unified ops` "
+                "lists them; check an op of your own with check_gradients."
+            )
+    if not names:
+        raise un.NotFoundError("the suite was given no op to check. Pass None for all of them.")
+    return names
+
+
+def properties_of(op: str) -> list[str]:
+    """Return the names of the properties that apply to an op."""
+    if op == PROGRAMS:
+        return ["agreement"]
+    return [found.name for found in PROPERTIES if found.applies(RECORDS[op])]
+
+
+class SuiteRun:
+    """The suite's settings for one backend."""
+
+    def __init__(
+        self,
+        backend: str | un.Context,
+        examples: int = DEFAULT_EXAMPLES,
+        seed: int = 0,
+        known_differences: Mapping[str, str] | None = None,
+    ) -> None:
+        for name, number in (("examples", examples), ("seed", seed)):
+            if type(number) is not int or number < 0:
+                raise un.DTypeError(
+                    f"expected a whole number, 0 or more, as {name}; got {number!r}."
+                )
+        self.backend = as_context(backend)
+        frame_of(self.backend)  # an invalid plugin is refused once, not at every op
+        self._examples, self._seed = examples, seed
+        self._known = {**self.backend.known_differences, **(known_differences or {})}
+        self._trial: Trial | None = None
+        self._drawn: dict[bool, list[Example]] = {}
+
+    def results(self, op: str) -> Iterator[Result]:
+        """Check each property of an op."""
+        return (self.result(op, name) for name in properties_of(op))
+
+    def result(self, op: str, name: str) -> Result:
+        """Check one property of an op."""
+        start = time.perf_counter()
+        passed = Result(self.backend.name, op, name, "passed")
+        if op == PROGRAMS:
+            result = self._check_programs(passed)
+        else:
+            result = self._check(passed, next(p for p in PROPERTIES if p.name == name))
+        return replace(result, seconds=time.perf_counter() - start)
+
+    def _check(self, passed: Result, tested: Property) -> Result:
+        if self._trial is None or self._trial.record.name != passed.subject:
+            self._trial = Trial(RECORDS[passed.subject], self.backend, self._examples, self._seed)
+            self._drawn = {}
+        trial = self._trial
+        planned = tested.planned(trial)
+        if not planned:
+            return replace(passed, status="skipped", message="the backend lacks the dtypes for it")
+        is_smooth = tested.random == "smooth"
+        if tested.random and is_smooth not in self._drawn:
+            self._drawn[is_smooth] = trial.supported(
+                drawn(*trial.random(is_smooth=is_smooth), self._seed)
+            )
+        random = self._drawn[is_smooth] if tested.random else []
+
+        check = partial(tested.check, trial)
+        failure = _first_failure(check, [*planned, *random])
+        if failure is None:
+            return passed
+        example, error = failure
+        if any(example is other for other in random):
+            shrinking = _Shrinking(lambda x: check(trial.supported([x])))
+            example, error = (
+                shrinking.run(*trial.random(is_smooth=is_smooth), self._seed) or failure
+            )
+        op = passed.subject
+        if self._reason(op, passed.property) is None:
+            op = getattr(error, "op", None) or _culprit(trial, tested, example) or op
+        return self._failed(passed, op, error, f"{passed.subject}{example!r}")
+
+    def _check_programs(self, passed: Result) -> Result:
+        def check(program: Program) -> None:
+            program.check(self.backend)
+
+        dtypes = [dtype for dtype in (un.float64, un.float32) if dtype in self.backend.dtypes]
+        if not dtypes or not self._examples:
+            return replace(passed, status="skipped", message="it needs examples, and a float dtype")
+        failure = _Shrinking(check).run(programs(dtypes=dtypes), self._examples, self._seed)
+        if failure is None:
+            return passed
+        program, error = failure
+        op = error.op if isinstance(error, Mismatch) else None
+        return self._failed(passed, op or PROGRAMS, error, program.script(self.backend.name))
+
+    def _failed(self, passed: Result, op: str, error: Exception, example: str) -> Result:
+        is_ours = isinstance(error, Violation | Mismatch)
+        message = str(error) if is_ours else f"it raised {type(error).__name__}: {error}"
+        reason = self._reason(passed.subject, passed.property) or self._reason(op, passed.property)
+        if reason is not None:
+            return replace(
+                passed, status="known", op=op, message=f"{reason}\n{message}", example=example
+            )
+        return replace(passed, status="failed", op=op, message=message, example=example)
+
+    def _reason(self, op: str, name: str) -> str | None:
+        keys = (f"{op}:{name}", op, f"*:{name}")
+        return next((self._known[key] for key in keys if key in self._known), None)
+
+
+def _first_failure(
+    check: Callable[[Sequence[Example]], None], examples: Sequence[Example]
+) -> tuple[Example, Exception] | None:
+    """Check all examples at once, and only if that fails, one by one."""
+    try:
+        check(examples)
+    except Exception as together:
+        for example in sorted(examples, key=lambda x: sum(array.size for array in x.arrays)):
+            try:
+                check([example])
+            except Exception as error:
+                return example, error
+        return examples[0], Violation(f"it fails only beside other examples: {together}")
+    return None
+
+
+class _Shrinking:
+    """Lets Hypothesis look for a failure and shrink it, within a bounded number of attempts."""
+
+    MAX_ATTEMPTS = 100  # each may compile
+
+    def __init__(self, check: Callable[[Any], None]) -> None:
+        self._check = check
+        self._failures: dict[str, tuple[Any, Exception]] = {}
+        self._last: tuple[Any, Exception] | None = None
+        self._attempts = 0
+
+    def run(self, strategy: Any, count: int, seed: int) -> tuple[Any, Exception] | None:
+        """Return the smallest value found that fails, with its error."""
+        with suppress(Exception):  # it is the last failure, which `_visit` has kept
+            search(strategy, self._visit, count, seed)
+        return self._last
+
+    def _visit(self, value: Any) -> None:
+        key = repr(value)
+        if key not in self._failures:
+            self._attempts += self._last is not None
+            if self._attempts > self.MAX_ATTEMPTS:
+                return None
+            try:
+                return self._check(value)
+            except Exception as error:
+                self._failures[key] = (value, error)
+        self._last = self._failures[key]
+        raise AssertionError
+
+
+def _culprit(trial: Trial, tested: Property, example: Example) -> str | None:
+    """Return the op at fault, which may be one that the tested op, or its gradient, is made of."""
+    reference = reference_backend()
+    with suppress(Exception):  # a broken backend may fail here too; then the tested op stands
+        problem = last = trial.problem(example)
+        weights = {"result": cotangent(trial, example)} if tested.order else {}
+        for _ in range(tested.order):
+            last, problem = problem, problem.gradient(weights)
+        for compiled in (False, True):
+            if fault := find_kernel_fault(problem, trial.backend, reference, compiled=compiled):
+                return fault.op
+        if tested.random == "smooth" or tested.order > 1:
+            fault = Judge(reference).examine(last).fault
+            return None if fault is None else fault.op
+    return None

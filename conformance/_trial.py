@@ -1,0 +1,134 @@
+"""One op on one backend: the means to run its examples, which all properties share."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import hypothesis
+import numpy as np
+from hypothesis import HealthCheck, Phase
+from hypothesis.strategies import SearchStrategy
+
+import unified as un
+from unified._interface.dtypes import ALL, Array, DType
+
+from . import _samples as samples
+from . import _tolerances as tolerances
+from ._problem import Problem
+from ._records import Example, Record
+
+
+class Violation(Exception):
+    """A property does not hold for one example."""
+
+    def __init__(self, message: str, op: str | None = None) -> None:
+        super().__init__(message)
+        self.op = op  # the op at fault, if the property can tell
+
+
+def require_close(
+    what: str, actual: Array, expected: Array, tolerance: Any, **options: Any
+) -> None:
+    """Raise a `Violation` that describes the worst element, unless the arrays agree."""
+    if detail := tolerances.difference(actual, expected, tolerance, **options):
+        raise Violation(f"{what}: {detail}")
+
+
+def search(
+    strategy: SearchStrategy[Any], visit: Callable[[Any], Any], count: int, seed: int
+) -> None:
+    """Call `visit` on `count` values. If it raises, shrink the value and raise for the least."""
+    settings = hypothesis.settings(
+        max_examples=count,
+        database=None,
+        deadline=None,
+        derandomize=False,
+        phases=[Phase.generate, Phase.shrink],
+        report_multiple_bugs=False,
+        suppress_health_check=list(HealthCheck),
+        verbosity=hypothesis.Verbosity.quiet,
+    )
+
+    @hypothesis.seed(seed)
+    @settings
+    @hypothesis.given(strategy)
+    def run(value: Any) -> None:
+        visit(value)
+
+    if count:
+        run()
+
+
+def drawn(strategy: SearchStrategy[Any], count: int, seed: int) -> list[Any]:
+    """Return the values that `search` would visit."""
+    values: list[Any] = []
+    search(strategy, values.append, count, seed)
+    return values
+
+
+class Trial:
+    """A record, a backend, and the examples that the backend has the dtypes for."""
+
+    def __init__(self, record: Record, backend: un.Context, count: int, seed: int) -> None:
+        self.record, self.backend, self.count, self.seed = record, backend, count, seed
+        self.dtypes = [dtype for dtype in record.dtypes if dtype in backend.dtypes]
+        floats = [dtype for dtype in self.dtypes if dtype in (un.float32, un.float64)]
+        self.gradient_dtype: DType | None = floats[-1] if floats else None
+
+    @cached_property
+    def planned(self) -> list[Example]:
+        """The valid calls that every run includes."""
+        return self.supported(
+            list(samples.planned(self.record, self.dtypes)) if self.dtypes else []
+        )
+
+    def random(self, *, is_smooth: bool) -> tuple[SearchStrategy[Example], int]:
+        """Return the strategy for more calls, and how many to draw. Gradients cost more each."""
+        if is_smooth:
+            assert self.gradient_dtype is not None
+            return samples.strategy(
+                self.record, [self.gradient_dtype], is_smooth=True
+            ), self.count // 4
+        return samples.strategy(self.record, self.dtypes[::-1]), self.count * bool(self.dtypes)
+
+    def supported(self, examples: Sequence[Example]) -> list[Example]:
+        """Return the examples whose inputs and result the backend can hold."""
+        if self.backend.dtypes.issuperset(ALL):
+            return list(examples)
+        return [
+            example
+            for example in examples
+            if all(
+                x.dtype in self.backend.dtypes for x in (*example.arrays, self.expected(example))
+            )
+        ]
+
+    def expected(self, example: Example, arrays: Sequence[Array] | None = None) -> Array:
+        """Return the reference's result for an example, or for the same call on other arrays."""
+        with tolerances.silence():
+            arrays = example.arrays if arrays is None else arrays
+            return np.asarray(example.call(self.record.reference, arrays))
+
+    def tolerance(self, example: Example, expected: Array) -> Array:
+        """Return how far a result may be from the reference's."""
+        return tolerances.for_op(
+            self.record.rounding, expected, example.arrays, lambda xs: self.expected(example, xs)
+        )
+
+    def problem(self, example: Example) -> Problem:
+        """Return an example as a function of its arrays, with the one output "result"."""
+        arrays = tuple(example.arrays)
+        names = tuple(f"input {index}" for index in range(len(arrays)))
+        return Problem(
+            lambda *xs: {"result": example.call(self.record.function, xs)}, arrays, names
+        )
+
+    def run_compiled(self, problems: Sequence[Problem]) -> list[dict[str, Array]]:
+        """Run problems as parts of one compiled function, which compiles far sooner than many."""
+
+        def together(inputs: list[list[un.Tensor]]) -> list[Any]:
+            return [problem.fn(*xs) for problem, xs in zip(problems, inputs, strict=True)]
+
+        with un.backend(self.backend):
+            results = un.function(together)([problem.tensors() for problem in problems])
+            return [{name: x.numpy() for name, x in result.items()} for result in results]

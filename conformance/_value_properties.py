@@ -1,0 +1,134 @@
+"""The properties of an op's values. Each takes some examples, and raises a `Violation`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+import unified as un
+from unified._interface.context import Handles, next_serial
+from unified._interface.definitions import DEFINITIONS
+from unified._interface.spec import describe
+
+from . import _tolerances as tolerances
+from ._compare import reference_backend
+from ._observer import Hook, Observer, Step
+from ._records import Example, rounding_of
+from ._trial import Trial, Violation, require_close
+
+
+def value(trial: Trial, examples: Sequence[Example]) -> None:
+    """The value, shape and dtype are the reference's."""
+    for example in examples:
+        expected = trial.expected(example)
+        actual = trial.problem(example).run(trial.backend)["result"]
+        tolerance = trial.tolerance(example, expected)
+        signs = trial.record.keeps_zero_signs
+        require_close("the result", actual, expected, tolerance, signed_zeros=signs)
+
+
+def subnormals(trial: Trial, examples: Sequence[Example]) -> None:
+    """Numbers below the least normal one are not taken for zero."""
+    for example in examples:
+        expected = trial.expected(example)
+        actual = trial.problem(example).run(trial.backend)["result"]
+        tolerance = tolerances.down_to_subnormals(trial.tolerance(example, expected), expected)
+        require_close("the result", actual, expected, tolerance)
+
+
+def compiled(trial: Trial, examples: Sequence[Example]) -> None:
+    """A compiled function gives what eager code gives."""
+    problems = [trial.problem(example) for example in examples]
+    for example, problem, found in zip(
+        examples, problems, trial.run_compiled(problems), strict=True
+    ):
+        eager = problem.run(trial.backend)["result"]
+        tolerance = 2 * trial.tolerance(example, eager)  # each may be that far from the truth
+        signs = trial.record.keeps_zero_signs
+        require_close(
+            "compiled against eager", found["result"], eager, tolerance, signed_zeros=signs
+        )
+
+
+def shape_rule(trial: Trial, examples: Sequence[Example]) -> None:
+    """The shape rule predicts each result, so that tracing agrees with running."""
+
+    def check(step: Step) -> Handles:
+        outputs = step.run()
+        predicted = DEFINITIONS[step.op].infer(*step.inputs, **step.attrs)
+        for what, found in (
+            ("its handle says", outputs),
+            ("it holds", [x.numpy() for x in outputs]),
+        ):
+            if list(map(describe, found)) != list(map(describe, predicted)):
+                raise Violation(
+                    f"the shape rule of {step.op} gives {', '.join(map(describe, predicted))}, "
+                    f"and {what} {', '.join(map(describe, found))}",
+                    step.op,
+                )
+        return outputs
+
+    _observe(trial, examples, check)
+
+
+def purity(trial: Trial, examples: Sequence[Example]) -> None:
+    """An operation leaves its inputs as they are, and returns new handles."""
+
+    def check(step: Step) -> Handles:
+        before = [array.copy() for array in step.arrays()]
+        outputs = step.run()
+        for now, then in zip(step.arrays(), before, strict=True):
+            if detail := tolerances.difference(now, then, 0, signed_zeros=True):
+                raise Violation(f"{step.op} changed an input: {detail}", step.op)
+        if isinstance(DEFINITIONS[step.op], un.Primitive) and DEFINITIONS[step.op].required:  # type: ignore[attr-defined]
+            # Past the library's own guard, which would cover an old handle up.
+            mark = next_serial()
+            raw = trial.backend.operation(step.op).execute(*step.inputs, **step.attrs)
+            if any(handle._serial < mark for handle in raw):
+                raise Violation(f"{step.op} returned a handle that existed before", step.op)
+        return outputs
+
+    _observe(trial, examples, check)
+
+
+def composition(trial: Trial, examples: Sequence[Example]) -> None:
+    """A kernel for a composition gives what the ops that it is made of give."""
+
+    def check(step: Step) -> Handles:
+        outputs = step.run()
+        if step.composition is not None:
+            whole, parts = outputs[0].numpy(), step.run_parts()[0].numpy()
+            tolerance = tolerances.for_op(
+                rounding_of(step.op),
+                parts,
+                step.arrays(),
+                lambda xs: step.run_on(trial.backend, xs)[0],
+            )
+            require_close(f"{step.op} against its parts", whole, parts, 2 * tolerance)
+        return outputs
+
+    _observe(trial, examples, check)
+
+
+def errors(trial: Trial, examples: Sequence[Example]) -> None:
+    """A bad call raises its error, with the same message everywhere, eager and compiled."""
+    classes = {id(example): error for example, error in trial.record.invalid}
+    for example in examples:
+        expected = classes[id(example)]
+        messages = set()
+        runs = [(reference_backend(), False), (trial.backend, False), (trial.backend, True)]
+        for backend, is_compiled in runs:
+            try:
+                result = trial.problem(example).run(backend, compiled=is_compiled)["result"]
+            except expected as error:
+                messages.add(str(error).partition("\n")[0])
+            else:
+                shown = np.array2string(result, threshold=8)
+                mode = "compiled" if is_compiled else "eager"
+                raise Violation(f"{mode}, it should raise {expected.__name__}, and gives {shown}")
+        if len(messages) > 1:
+            raise Violation(f"the messages differ: {' / '.join(sorted(messages))}")
+
+
+def _observe(trial: Trial, examples: Sequence[Example], check: Hook) -> None:
+    for example in examples:
+        trial.problem(example).run(trial.backend, under=Observer(check))
