@@ -6,10 +6,10 @@ import numpy as np
 
 import unified as un
 
-ROUNDS = 9
-ROUND_SECONDS = 0.15
+ROUNDS = 20
+ROUND_SECONDS = 0.08
 BATCH_SECONDS = 0.002  # quick calls are timed in batches, to dwarf the cost of reading the clock
-PAUSE_SECONDS = 0.15  # the worker threads of the last library spin for a while
+PAUSE_SECONDS = 0.1  # the worker threads of the last library spin for a while
 
 
 def leaves(result):

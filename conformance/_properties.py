@@ -32,6 +32,19 @@ def _valid(trial: Trial) -> Sequence[Example]:
     return trial.planned
 
 
+def _telling(trial: Trial) -> Sequence[Example]:
+    """A few of the valid calls, each of which costs a compilation per part: the special floats."""
+    special = [
+        x
+        for x in trial.planned
+        if any(
+            a.shape == samples.square(un.float64) and a.dtype == trial.gradient_dtype
+            for a in x.arrays
+        )
+    ]
+    return [*trial.planned[:1], *special, *trial.supported(trial.record.always)]
+
+
 def _invalid(trial: Trial) -> Sequence[Example]:
     lacking = set(un.Context.dtypes) - trial.backend.dtypes
     examples = [example for example, _ in trial.record.invalid]
@@ -90,7 +103,7 @@ PROPERTIES = [
     Property(values.compiled, _valid, "valid"),
     Property(values.shape_rule, _valid, "valid"),
     Property(values.purity, _valid, "valid"),
-    Property(values.composition, _valid, "valid", _is_composition),
+    Property(values.composition, _telling, None, _is_composition),
     Property(values.errors, _invalid),
     Property(gradients.gradient, _smooth, "smooth", _is_smooth, 1),
     Property(gradients.low_precision_gradient, _in_float32, None, _is_smooth, 1),

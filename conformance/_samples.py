@@ -38,6 +38,11 @@ def special_values(dtype: DType) -> Array:
     return np.array([0, 1, 2, 3, 7, 64, high // 2 + 1, high - 1, high, *signed], dtype)
 
 
+def square(dtype: DType) -> Shape:
+    """Return the shape that has room for every pair of special values."""
+    return (len(special_values(dtype)),) * 2
+
+
 def _gradient_specials(dtype: DType) -> Array:
     """Kinks, poles and tails, without the extremes at which a formula's order of steps matters."""
     values = [0.0, -0.0, 1, -1, 0.5, 2, 3, -2.5, 30, -30, 1e-20, 1e20, np.inf, -np.inf, np.nan]
@@ -166,11 +171,12 @@ def strategy(
 def planned(record: Record, dtypes: Sequence[DType]) -> Iterator[Example]:
     """Yield the examples that cover every dtype, kind of shape, option and special value."""
     for dtype in dtypes:
-        square = (len(special_values(dtype)),) * 2
-        yield record.sample(_Planned(dtype, square, packed(special_values), 0))
+        yield record.sample(_Planned(dtype, square(dtype), packed(special_values), 0))
         if dtype in (un.float32, un.float64, un.int64):
             for variant in (1, 2):
-                yield record.sample(_Planned(dtype, square, sprinkled(special_values), variant))
+                yield record.sample(
+                    _Planned(dtype, square(dtype), sprinkled(special_values), variant)
+                )
             yield record.sample(_Planned(dtype, LARGE, sprinkled(special_values), 1))
     main = [dtype for dtype in dtypes if dtype in (un.float32, un.float64)] or dtypes[-1:]
     for dtype in main:
@@ -209,13 +215,13 @@ def planned_smooth(record: Record, dtype: DType) -> Iterator[Example]:
 
 def planned_edges(record: Record, dtype: DType) -> Iterator[Example]:
     """Yield examples for the gradient's formula: ties, kinks, tails, and a large one."""
-    square = (len(_gradient_specials(dtype)),) * 2
+    pairs = (len(_gradient_specials(dtype)),) * 2
     for shape, fill, variant in [
-        (square, packed(_gradient_specials), 0),
-        (square, packed(_gradient_specials), 1),
-        (square, sprinkled(_gradient_specials), 1),
-        (square, ties, 0),
-        (square, ties, 2),
+        (pairs, packed(_gradient_specials), 0),
+        (pairs, packed(_gradient_specials), 1),
+        (pairs, sprinkled(_gradient_specials), 1),
+        (pairs, ties, 0),
+        (pairs, ties, 2),
         ((1025, 4), ordinary, 0),
     ]:
         yield record.sample(_Planned(dtype, shape, fill, variant, broadcasts=False))

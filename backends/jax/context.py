@@ -22,8 +22,9 @@ from unified._support.source import user_source
 from unified._tensor.composition import Composition
 from unified._tensor.conversion import host_array
 
+from .compiling import compile_function, eager_options, on_device
 from .differences import KNOWN_DIFFERENCES
-from .executable import GraphExecutable, compile_function, on_device
+from .executable import GraphExecutable
 from .kernels import KERNELS, slice_from, spans, update_slice_from
 
 MAX_EAGER_EXECUTABLES = 2048
@@ -90,7 +91,8 @@ class JaxOperation(un.Operation):
         specs = tuple(NamedSpec(x.shape, x.dtype, f"x{i}") for i, x in enumerate(inputs))
         outputs = tuple(NamedSpec(*result, f"y{i}") for i, result in enumerate(results))
         node = Node(self.name, self.name, specs, outputs, attrs, user_source())
-        return GraphExecutable(un.Graph(self.name, specs, [node], outputs)), results
+        graph = un.Graph(self.name, specs, [node], outputs)
+        return GraphExecutable(graph, eager_options(specs + outputs)), results
 
 
 class _WindowOperation(JaxOperation):
@@ -109,7 +111,9 @@ class _WindowOperation(JaxOperation):
         found = context.executables.get(key)
         if found is None:
             kernel = partial(self.KERNELS[self.name], span=span, step=step)
-            compiled = compile_function(lambda *xs: (kernel(*xs),), [*inputs, start])
+            compiled = compile_function(
+                lambda *xs: (kernel(*xs),), [*inputs, start], eager_options(inputs)
+            )
             found = context.executables.put(key, (compiled, [result]))
         return (_handle(context, found[0](*context.arrays(inputs), start)[0], result),)
 

@@ -12,40 +12,16 @@ from unified._graph.graph import Node
 from unified._graph.lowering import lower
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.guard import kernel_failure
-from unified._interface.spec import Shaped
 from unified._primitives.checks import CHECK_RANGE, limits_in_dtype, range_error
 from unified._primitives.custom import CustomOp
 
 from .callbacks import call_on_host, take_error
+from .compiling import THOROUGH, Options, compile_function, on_device
 from .kernels import KERNELS
 from .rounding import products_to_round, rounded
 
 # Larger constants are passed at each call: XLA takes long to compile them in, and copies them.
 _MAX_EMBEDDED_CONSTANT = 1 << 10
-
-
-def compile_function(fn: Any, inputs: Sequence[Shaped]) -> Any:
-    """Compile `fn` ahead of time. The result keeps 64 bits without `enable_x64`."""
-    specs = [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in inputs]
-    with jax.enable_x64(True), jax.disable_jit(False):
-        # By default XLA drops a conversion to a narrower float and back.
-        compiled = jax.jit(fn).lower(*specs).compile({"xla_allow_excess_precision": False})
-
-    def run(*arrays: Any) -> Any:
-        try:
-            return compiled(*arrays)
-        except ValueError:  # the user may have disabled jit, which is slow to ask beforehand
-            with jax.disable_jit(False):
-                return compiled(*arrays)
-
-    return run
-
-
-def on_device(array: np.ndarray[Any, Any]) -> jax.Array:
-    """Return a JAX array for a NumPy array that nobody will change; it may share the memory."""
-    with jax.enable_x64(True):
-        result: jax.Array = jax.device_put(array)
-    return result
 
 
 class GraphExecutable:
@@ -55,7 +31,7 @@ class GraphExecutable:
     returns the first such failure, for the call to raise.
     """
 
-    def __init__(self, graph: un.Graph) -> None:
+    def __init__(self, graph: un.Graph, options: Options = THOROUGH) -> None:
         self._graph = lower(graph, KERNELS.__contains__)
         large = {
             node.outputs[0].name: on_device(node.attrs["value"])
@@ -64,7 +40,7 @@ class GraphExecutable:
         }
         self._large_names, self._large = list(large), list(large.values())
         self._fallible: list[Node] = []
-        self._compiled = compile_function(self._emit, [*graph.inputs, *self._large])
+        self._compiled = compile_function(self._emit, [*graph.inputs, *self._large], options)
         del self._graph
 
     def __call__(self, *arrays: jax.Array) -> Sequence[jax.Array]:

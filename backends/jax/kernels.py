@@ -18,7 +18,17 @@ def _is_float(x: Array) -> bool:
 
 def _broadcasting(kernel: Kernel) -> Kernel:
     """Broadcast explicitly, which works whatever the user has set `jax_numpy_rank_promotion` to."""
-    return lambda *inputs: kernel(*jnp.broadcast_arrays(*inputs))
+
+    def broadcast(*inputs: Array) -> Array:
+        shape = np.broadcast_shapes(*[x.shape for x in inputs])
+        return kernel(
+            *[
+                lax.broadcast_in_dim(x, shape, range(len(shape) - x.ndim, len(shape)))
+                for x in inputs
+            ]
+        )
+
+    return broadcast
 
 
 def _in_float32(kernel: Kernel) -> Kernel:

@@ -1,0 +1,63 @@
+"""Asking JAX for executables, without depending on its global settings."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from math import prod
+from typing import Any
+
+import jax
+import numpy as np
+
+from unified._interface.spec import Shaped
+
+Options = Mapping[str, Any]
+
+# By default XLA drops a conversion to a narrower float and back.
+THOROUGH: Options = {"xla_allow_excess_precision": False}
+
+# An eager op is compiled for each new shape, and these cut that to a third. One small op gains
+# nothing from optimised code: calling it takes longer than running it.
+_SINGLE_OP: Options = {**THOROUGH, "xla_cpu_use_fusion_emitters": False}
+_SMALL_OP: Options = {**_SINGLE_OP, "xla_backend_optimization_level": 0}
+_MAX_SMALL = 512
+
+
+def eager_options(values: Sequence[Shaped]) -> Options:
+    """Return the options for one op that reads and writes `values`."""
+    if not _knows_eager_options():
+        return THOROUGH
+    return _SMALL_OP if all(prod(x.shape) <= _MAX_SMALL for x in values) else _SINGLE_OP
+
+
+@cache
+def _knows_eager_options() -> bool:
+    try:
+        compile_function(lambda: (), [], _SMALL_OP)
+    except jax.errors.JaxRuntimeError:  # XLA's options come and go between releases
+        return False
+    return jax.default_backend() == "cpu"
+
+
+def compile_function(
+    fn: Callable[..., Any], inputs: Sequence[Shaped], options: Options
+) -> Callable[..., Any]:
+    """Compile `fn` ahead of time. The result keeps 64 bits without `enable_x64`."""
+    specs = [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in inputs]
+    with jax.enable_x64(True), jax.disable_jit(False):
+        compiled = jax.jit(fn).lower(*specs).compile(dict(options))
+
+    def run(*arrays: Any) -> Any:
+        try:
+            return compiled(*arrays)
+        except ValueError:  # the user may have disabled jit, which is slow to ask beforehand
+            with jax.disable_jit(False):
+                return compiled(*arrays)
+
+    return run
+
+
+def on_device(array: np.ndarray[Any, Any]) -> jax.Array:
+    """Return a JAX array for a NumPy array that nobody will change; it may share the memory."""
+    with jax.enable_x64(True):
+        result: jax.Array = jax.device_put(array)
+    return result
