@@ -19,24 +19,24 @@ def broadcasting(op: ForwardOperation, for_x: Partial, for_y: Partial) -> Backwa
 
     The function for an input that is not followed is dropped, and with it what it keeps.
     """
-    x, y = op.inputs
-    if x._handle.shape != y._handle.shape:
+    # Most recorded ops come through here, so it looks at what the tape holds, and makes no tensor.
+    (x, y), (follows_x, follows_y) = op._inputs, op._followed
+    if x.shape != y.shape:
         for_x, for_y = _summing(for_x, x.shape), _summing(for_y, y.shape)
-    if not op.skip_input_indices:
+    if follows_x and follows_y:
         return lambda g: [for_x(g), for_y(g)]
-    if 0 in op.skip_input_indices:
-        return lambda g: [None, for_y(g)]
-    return lambda g: [for_x(g), None]
+    return (lambda g: [for_x(g), None]) if follows_x else (lambda g: [None, for_y(g)])
 
 
 def per_input(op: ForwardOperation, *partials: Partial | None) -> Backward:
     """Like `broadcasting`, for any number of inputs. Those without a function get no gradient."""
+    inputs, skipped = op.inputs, op.skip_input_indices
     needed = {
-        index: _summing(partial, op.inputs[index].shape)
+        index: _summing(partial, inputs[index].shape)
         for index, partial in enumerate(partials)
-        if partial is not None and index not in op.skip_input_indices
+        if partial is not None and index not in skipped
     }
-    indices = range(len(op.inputs))
+    indices = range(len(inputs))
     return lambda g: [needed[index](g) if index in needed else None for index in indices]
 
 

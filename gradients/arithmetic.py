@@ -17,9 +17,14 @@ def _same(g: Tensor) -> Tensor:
     return g
 
 
+def _to_both(g: Tensor) -> list[Tensor]:
+    return [g, g]
+
+
 @register_gradient("add")
 def add(op: ForwardOperation) -> Backward:
-    return broadcasting(op, _same, _same)
+    x, y = op._inputs
+    return _to_both if x.shape == y.shape else broadcasting(op, _same, _same)
 
 
 @register_gradient("subtract")

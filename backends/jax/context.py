@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import repeat
 from typing import Any, ClassVar
 
 import jax
@@ -83,8 +84,7 @@ class JaxOperation(un.Operation):
         run, results = context.executables.get(key) or context.executables.put(
             key, self._compile(inputs, attrs)
         )
-        arrays = run(*context.arrays(inputs))
-        return tuple([_handle(context, x, result) for x, result in zip(arrays, results)])  # noqa: B905
+        return tuple(map(_handle, repeat(context), run(*context.arrays(inputs)), results))
 
     def _compile(self, inputs: Sequence[un.TensorHandle], attrs: Mapping[str, Any]) -> _Compiled:
         results = DEFINITIONS[self.name]._results(inputs, attrs)
@@ -150,12 +150,7 @@ class JaxContext(un.Context):
         key = GraphExecutable
         run = graph._derived.get(key) or graph._derived.put(key, GraphExecutable(graph))
         results = [(spec.shape, spec.dtype) for spec in graph.outputs]
-
-        def executable(*inputs: un.TensorHandle) -> Handles:
-            arrays = run(*self.arrays(inputs))
-            return tuple([_handle(self, x, result) for x, result in zip(arrays, results)])  # noqa: B905
-
-        return executable
+        return lambda *xs: tuple(map(_handle, repeat(self), run(*self.arrays(xs)), results))
 
     def synchronize(self) -> None:
         jax.block_until_ready(jax.live_arrays())

@@ -20,12 +20,13 @@ def _has_nan(x: Array) -> bool:
 
 
 def multiply_no_nan(a: Array, b: Array) -> Array:
-    product: Array = np.multiply(a, b)
+    # Multiply first, and repair only if need be: nearly every backward product comes through here.
+    product: Array = a * b
     return np.where((a == 0) | (b == 0), 0, product) if _has_nan(product) else product
 
 
 def divide_keeping_zeros(a: Array, b: Array) -> Array:
-    quotient: Array = np.divide(a, b)
+    quotient: Array = a / b
     return np.where((a == 0) | np.isinf(b), 0, quotient) if _has_nan(quotient) else quotient
 
 

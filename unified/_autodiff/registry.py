@@ -8,7 +8,8 @@ from importlib import import_module
 from typing import Any, TypeAlias, TypeVar
 
 from unified._errors import AlreadyExistsError, DTypeError, MissingGradientError
-from unified._tensor.tensor import Tensor
+from unified._interface.context import TensorHandle
+from unified._tensor.tensor import Tensor, box
 
 
 class ForwardOperation:
@@ -18,22 +19,46 @@ class ForwardOperation:
     ignored, so a rule need not compute them, nor keep what only they need.
     """
 
-    __slots__ = ("name", "inputs", "outputs", "attrs", "skip_input_indices")
+    __slots__ = ("name", "attrs", "_inputs", "_outputs", "_followed")
     __module__ = "unified"
 
     def __init__(
         self,
         name: str,
-        inputs: tuple[Tensor, ...],
-        outputs: tuple[Tensor, ...],
+        inputs: Sequence[Tensor],
+        outputs: Sequence[Tensor],
         attrs: Mapping[str, Any],
-        skip_input_indices: tuple[int, ...] = (),
+        skip_input_indices: Sequence[int] = (),
     ) -> None:
+        # A tape fills these in itself. It keeps handles, since most rules need few of the tensors.
         self.name = name
-        self.inputs = inputs
-        self.outputs = outputs
         self.attrs = attrs
-        self.skip_input_indices = skip_input_indices
+        self._inputs: Sequence[TensorHandle] = [tensor.handle for tensor in inputs]
+        self._outputs: Sequence[TensorHandle] = [tensor.handle for tensor in outputs]
+        self._followed: Sequence[int] = [i not in skip_input_indices for i in range(len(inputs))]
+
+    @property
+    def inputs(self) -> tuple[Tensor, ...]:
+        """The inputs, as they were when the op ran."""
+        return _boxes(self._inputs)
+
+    @property
+    def outputs(self) -> tuple[Tensor, ...]:
+        """The outputs."""
+        return _boxes(self._outputs)
+
+    @property
+    def skip_input_indices(self) -> tuple[int, ...]:
+        """The positions of the inputs that the tape is not following."""
+        return tuple([index for index, serial in enumerate(self._followed) if not serial])
+
+
+def _boxes(handles: Sequence[TensorHandle]) -> tuple[Tensor, ...]:
+    if len(handles) == 1:  # these two cases take half the time of the general one
+        return (box(handles[0]),)
+    if len(handles) == 2:
+        return box(handles[0]), box(handles[1])
+    return tuple(map(box, handles))
 
 
 # From the gradient of each output to the gradient of each input, or None for none.

@@ -19,11 +19,13 @@ from unified._interface.wrapper import WrapperContext
 from unified._primitives.markers import label_of
 from unified._support.source import on_behalf_of, user_source
 from unified._tensor.composition import Composition
-from unified._tensor.tensor import Tensor, box
+from unified._tensor.tensor import Tensor
 
 if TYPE_CHECKING:
     from unified._autodiff.tape import GradientTape
     from unified._graph.graph import Graph
+
+_new = object.__new__
 
 
 class TapeContext(WrapperContext):
@@ -114,18 +116,11 @@ class _TapeOperation(Operation):
 
     def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
         recording, name = self._recording, self.name
-        # One plain loop, since comprehensions and map would cost a third of the op's time.
         followed = recording.followed
-        serials, boxes = [], []
-        skipped: tuple[int, ...] = ()
-        for handle in inputs:
-            if handle._serial in followed:
-                serials.append(handle._serial)
-            else:
-                skipped += (len(serials),)
-                serials.append(0)
-            boxes.append(box(handle))
-        if len(skipped) == len(inputs) or recording.pauses or not self._context._is_open:
+        serials: tuple[int, ...] = ()
+        for handle in inputs:  # a comprehension costs twice as much for so few
+            serials += (handle._serial if handle._serial in followed else 0,)
+        if not any(serials) or recording.pauses or not self._context._is_open:
             return self._parent.execute(*inputs, **attrs)
 
         rule = self._rules.get(name)
@@ -136,9 +131,10 @@ class _TapeOperation(Operation):
             return outputs
         backward = None
         if rule is not None:
-            results = (box(outputs[0]),) if len(outputs) == 1 else tuple(map(box, outputs))
-            forward = ForwardOperation(name, tuple(boxes), results, attrs, skipped)
-            backward = _located(rule, forward) if self._locates else rule(forward)
+            op = _new(ForwardOperation)
+            op.name, op.attrs = name, attrs
+            op._inputs, op._outputs, op._followed = inputs, outputs, serials
+            backward = _located(rule, op) if self._locates else rule(op)
             if not callable(backward):
                 raise GradientError(
                     f"{name}: its gradient rule must return a backward function; got {backward!r}."

@@ -20,7 +20,7 @@ from unified._interface.spec import NamedSpec
 from unified._support.caching import BoundedCache
 from unified._support.source import at, warn_user
 from unified._support.trees import Structure, flatten
-from unified._tensor.tensor import Tensor
+from unified._tensor.tensor import Tensor, box
 
 Params = ParamSpec("Params")
 Result = TypeVar("Result")
@@ -143,8 +143,11 @@ class _TracedCall(NamedTuple):
     structure: Structure
     leaves: list[Any]  # a _Leaf, or what the function returned while it was traced
     numeric_keys: Hashable
+    is_plain: bool  # the leaves are the outputs, as plain tensors
 
     def result(self, inputs: list[Tensor], outputs: Handles) -> Any:
+        if self.is_plain:
+            return self.structure.unflatten(map(box, outputs))
         made: list[Any] = [None] * len(outputs)
         leaves = []
         for leaf in self.leaves:
@@ -194,7 +197,8 @@ def _trace_call(fn: Callable[..., Any], call: Call, trace: CapturingTrace) -> _T
             sources[id(leaf)] = _Leaf(False, len(outputs), type(leaf), is_slice)
             outputs.append(trace.spec_of(leaf._handle))
     leaves = [sources[id(leaf)] if isinstance(leaf, Tensor) else leaf for leaf in returned]
-    return _TracedCall(trace.finish(outputs), structure, leaves, call.numeric_keys())
+    is_plain = all(type(x) is _Leaf and x == _Leaf(False, i) for i, x in enumerate(leaves))
+    return _TracedCall(trace.finish(outputs), structure, leaves, call.numeric_keys(), is_plain)
 
 
 def _unmarked(value: Any) -> Any:

@@ -2,7 +2,8 @@
 
 import inspect
 import reprlib
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,9 @@ from unified._tensor.tensor import Tensor
 from unified._tensor.weak import weak_scalar
 
 Parameter = inspect.Parameter
+
+_PLAIN = frozenset({Tensor})
+_shape_and_dtype = attrgetter("_handle.shape", "_handle.dtype")
 
 
 class Static:
@@ -89,25 +93,39 @@ class Call:
     def __init__(self, arguments: tuple[Any, Any], frame: Frame) -> None:
         self.arguments = arguments
         self.leaves, self.structure = flatten(arguments, ordered=True)
-        self.positions: list[int | None] = []  # of each leaf among the tensors
-        self.tensors: list[Tensor] = []
+        leaves = self.leaves
+        # Distinct plain tensors, as in nearly every call, need no loop in Python.
+        is_plain = _PLAIN.issuperset(map(type, leaves)) and len(set(map(id, leaves))) == len(leaves)
+        if is_plain and frame.trace is None:
+            self.tensors: list[Tensor] = leaves
+            self.positions: Sequence[int | None] = range(len(leaves))  # of each leaf, in `tensors`
+            parts: Iterable[Any] = map(_shape_and_dtype, leaves)
+        else:
+            parts = self._sort_leaves(frame)
+        self.key = (self.structure, CustomOp.generation, *parts)
+
+    def _sort_leaves(self, frame: Frame) -> list[Any]:
+        """Find the tensors among any leaves, and return what each leaf adds to the key."""
+        self.tensors = []
+        self.positions = positions = list[int | None]()
         found: dict[int, int] = {}  # a tensor that is passed twice is one input
         parts: list[Any] = []
         for leaf in self.leaves:
-            tensor = leaf if type(leaf) is Tensor else _traced_part(leaf, frame)
+            tensor = _traced_part(leaf, frame)
             if tensor is None:
-                self.positions.append(None)
-                parts.append(exact_key(leaf.value if type(leaf) is Static else leaf))
+                positions.append(None)
+                parts.append(("static", exact_key(leaf.value if type(leaf) is Static else leaf)))
                 continue
-            if frame.trace is not None:
-                tensor = local(tensor, frame)
-            position, handle = found.setdefault(id(tensor), len(found)), tensor._handle
-            if position == len(self.tensors):
-                self.tensors.append(tensor)
-            self.positions.append(position)
-            kind = None if type(tensor) is Tensor else _kind(tensor)
-            parts.append((position, handle.shape, handle.dtype, kind))
-        self.key = (self.structure, CustomOp.generation, *parts)
+            tensor = local(tensor, frame)
+            position = found.setdefault(id(tensor), len(found))
+            positions.append(position)
+            if position < len(self.tensors):
+                parts.append(position)
+                continue
+            self.tensors.append(tensor)
+            spec = _shape_and_dtype(tensor)
+            parts.append(spec if type(tensor) is Tensor else (*spec, _kind(tensor)))
+        return parts
 
     def numeric_keys(self) -> Hashable:
         """Return the dict keys that are numbers, of which the structure equates 1, 1.0 and True."""

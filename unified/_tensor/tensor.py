@@ -25,10 +25,12 @@ Operator: TypeAlias = "Callable[[Tensor, TensorLike], Tensor]"
 def _operator(function: str, reflected: str) -> Operator:
     """Return the method for `tensor op other`. An operand that we do not know gets its turn."""
 
+    namespace = vars(un)  # still being filled; a look-up in it is quicker than getattr
+
     def method(self: Tensor, other: TensorLike) -> Any:
         if type(other) is not Tensor and _defers_to(other, reflected):
             return NotImplemented
-        return getattr(un, function)(self, other)
+        return namespace[function](self, other)
 
     return method
 
