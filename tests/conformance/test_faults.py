@@ -1,0 +1,86 @@
+"""A fixed sample of the faults that `python -m tests.faults` tries."""
+
+import pytest
+
+import unified as un
+from tests.faults.__main__ import main
+from tests.faults.backend import Delegating
+from tests.faults.catalogue import KINDS, catalogue, why_missed
+from tests.faults.ops import describe
+from unified._interface.definitions import DEFINITIONS
+from unified._primitives.custom import CustomOp
+from unified.conformance import run_suite
+
+SAMPLE = [
+    "tanh kernel: floats scaled",
+    "argmax kernel: one integer off by one",
+    "isnan kernel: one bool flipped",
+    "floor kernel: result in another dtype",
+    "exp kernel: float64 computed in float32",
+    "max kernel: NaN result becomes 0",
+    "sign kernel: wrong at -0.0",
+    "log1p kernel: wrong at inf",
+    "bitwise_invert kernel: wrong at the least integer",
+    "argmin kernel: wrong at ties",
+    "sum kernel: wrong for empty input",
+    "cos kernel: wrong from 4,096 elements up",
+    "less kernel: operands swapped",
+    "bitwise_or kernel: tiles instead of broadcasting",
+    "negative kernel: first input changed",
+    "sin rule: first gradient scaled",
+    "relu rule: wrong at 0, or a kink there",
+    "sqrt rule: cotangent 0 times slope inf is NaN",
+    "subtract rule: gradients swapped",
+    "add rule: the mean",
+    "log rule: cotangent ignored",
+    "exp rule: cut at what the rule keeps",
+    "floor rule: passes a gradient",
+]
+
+
+def ops_with_faults(part):
+    faults = [fault for fault in catalogue().values() if fault.part == part]
+    return {fault.op.name for fault in faults if not fault.why_harmless()}
+
+
+@pytest.mark.parametrize("fault", SAMPLE)
+def test_the_suite_catches_the_fault_and_names_its_op(fault):
+    assert why_missed(fault) is None
+
+
+def test_the_sample_covers_every_kind():
+    assert {catalogue()[fault].mutator.kind for fault in SAMPLE} == set(KINDS)
+
+
+@pytest.mark.parametrize("op", ["subtract", "max", "gather", "relu"])
+def test_the_backend_passes_without_a_fault(op):
+    report = run_suite(Delegating(describe(op)), ops=[op])
+    assert report.passed, str(report)
+
+
+def test_every_primitive_and_numpy_kernel_has_faults():
+    assert ops_with_faults("kernel") == {*un.primitives(), *un.get_backend("numpy").kernels}
+
+
+def test_every_rule_of_an_op_with_a_float_result_has_faults():
+    ours = [name for name, op in DEFINITIONS.items() if not isinstance(op, CustomOp)]
+    ruled = [name for name in ours if name in un.gradient_registry]
+    assert ops_with_faults("rule") == {name for name in ruled if "f" in describe(name).gives}
+
+
+def test_a_rule_is_restored_after_an_error():
+    right = un.gradient_registry.lookup("sin")
+    with pytest.raises(KeyError), catalogue()["sin rule: cotangent ignored"].planted():
+        raise KeyError
+    assert un.gradient_registry.lookup("sin") is right
+
+
+def test_the_command_exits_with_1_and_lists_survivors(monkeypatch, capsys):
+    monkeypatch.setattr("tests.faults.__main__.why_missed", lambda fault: "the suite passes")
+    assert main(["--op", "sin", "--kind", "cotangent", "--jobs", "1"]) == 1
+    assert "sin rule: cotangent ignored (the suite passes)" in capsys.readouterr().out
+
+
+def test_the_command_exits_with_0_if_all_are_caught(capsys):
+    assert main(["--op", "floor", "--kind", "leak", "--jobs", "1"]) == 0
+    assert "1 of 1: 100.00%" in capsys.readouterr().out
