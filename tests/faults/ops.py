@@ -30,7 +30,7 @@ def describe(name: str) -> Op:
     definition = DEFINITIONS[name]
     rule = definition._rule
     parameters = list(inspect.signature(rule).parameters.values())[1:]
-    inputs = [p.name for p in parameters if p.kind is not p.KEYWORD_ONLY]
+    inputs = [p.name for p in parameters if p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD)]
     gives = takes = frozenset(dtype.kind for dtype in definition._promotion.values())
     if rule in _BOOL_RULES:
         gives = frozenset("b")
