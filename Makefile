@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.has-examples
 	$(BIN)/python examples/digits.py
 
-test: $(VENV)/.has-test
+test: $(VENV)/.has-torch-backend
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4
 
 lint: $(VENV)/.has-lint
@@ -23,6 +23,10 @@ clean:
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-torch-backend: examples/torch_backend/pyproject.toml $(VENV)/.has-test
+	$(BIN)/python -m pip install --quiet --no-deps --editable examples/torch_backend
+	touch $@
 
 # One stamp per extra of pyproject.toml.
 $(VENV)/.has-%: pyproject.toml | $(BIN)/python

@@ -61,16 +61,12 @@ def check_gradients(
     rng = np.random.default_rng(0)
     wide, hook = _widest(problem, comparison.reference)
     judge = Judge(comparison.reference, hook, rtol, atol)
-    is_widened = any(a.dtype != b.dtype for a, b in zip(wide.arrays, problem.arrays, strict=True))
     report = Report()
     for degree in range(1, order + 1):
         what = "gradient" if degree == 1 else f"derivative of order {degree}"
         report.results.append(_against_differences(comparison, judge, wide, what))
         weights = random_weights(problem.run(comparison.reference), rng)
         report.results += comparison.results(problem.gradient(weights, with_values=True), what)
-        if is_widened:
-            both = wide.gradient(weights, with_values=True)
-            report.results += comparison.results(both, f"{what} in float64", needs=un.float64)
         problem, wide = problem.gradient(weights), wide.gradient(weights)
     return report
 

@@ -1,9 +1,8 @@
 """Comparing a user's function across backends."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
-
-import numpy as np
 
 import unified as un
 from unified._interface.dtypes import Array
@@ -68,16 +67,14 @@ class Comparison:
                 f"{op}: {self.subject} returns no tensor, so nothing can be checked."
             )
 
-    def results(self, problem: Problem, what: str, *, needs: Any = None) -> Iterator[Result]:
-        """Yield a result for each mode and each backend that has the dtype `needs`, or raise."""
-        expected = problem.run(self.reference)
+    def results(self, problem: Problem, what: str) -> Iterator[Result]:
+        """Yield a result for each backend and mode, or raise."""
+        expected = _Expected(problem, self.reference)
         for backend in self.backends:
-            if needs is not None and needs not in backend.dtypes:
-                continue
             for compiled in (False, True):
                 check = f"{what}, {'compiled' if compiled else 'eager'}"
                 if not compiled or self._can_trace:
-                    self._compare(problem, expected, backend, compiled)
+                    self._compare(expected, backend, compiled)
                 skipped = compiled and not self._can_trace
                 yield Result(backend.name, self.subject, check, "skipped" if skipped else "passed")
 
@@ -89,12 +86,12 @@ class Comparison:
         message = f"{self._op}: {headline}.\n{blame}{fault.detail}.{at(fault.source)}"
         return Mismatch(message, backend, fault.op, fault.op and fault.source)
 
-    def _compare(
-        self, problem: Problem, expected: dict[str, Array], backend: un.Context, compiled: bool
-    ) -> None:
+    def _compare(self, expected: "_Expected", backend: un.Context, compiled: bool) -> None:
+        problem = expected.problem
         try:
-            detail = self._difference(problem.run(backend, compiled=compiled), expected)
-            is_rounding_possible = self._rtol is None and self._atol is None
+            actual = problem.run(backend, compiled=compiled)
+            detail = _difference(actual, expected.values, self._tolerance)
+            may_be_rounding = self._rtol is None and self._atol is None
         except un.TraceError as error:
             if not compiled:
                 raise
@@ -104,55 +101,56 @@ class Comparison:
         except un.UnsupportedOpError:
             raise
         except un.UnifiedError as error:
-            detail, is_rounding_possible = f"it raised {type(error).__name__}: {error}", False
-        if detail is None:
+            actual, may_be_rounding = {}, False
+            detail = f"it raised {type(error).__name__}: {error}"
+        # Eager, each op is looked at before rounding may excuse a difference. Compiled, that is
+        # slow, and the ops have passed already.
+        if detail is None or (compiled and may_be_rounding and expected.is_near(actual)):
             return
         fault = find_kernel_fault(problem, backend, self.reference, compiled=compiled)
-        if fault is None and is_rounding_possible and self._is_rounding(problem, backend, compiled):
-            return
+        if fault is None and may_be_rounding:
+            if expected.is_near(actual) or expected.is_near_in_float64(backend, compiled):
+                return
+            if _difference(problem.run(self.reference), expected.values, lambda *_: 0):
+                detail += ". It differs between two runs on one backend too, which it must not"
         where = f"on {backend.name!r}, {'compiled' if compiled else 'eager'}"
-        if fault is None and _difference(problem.run(self.reference), expected, lambda *_: 0):
-            detail += ". It differs between two runs on one backend too: it must be deterministic"
         headline = f"{self.subject} {where}, differs from {self.reference.name!r}: {detail}"
         raise self.mismatch(backend.name, headline, fault)
 
-    def _difference(self, actual: dict[str, Array], expected: dict[str, Array]) -> str | None:
-        def tolerance(name: str, x: Array) -> Any:
-            if self._rtol is None and self._atol is None:
-                return tolerances.in_epsilons(tolerances.PROGRAM_EPSILONS, x)
-            rtol = self._rtol
-            rtol = (
-                tolerances.PROGRAM_EPSILONS * tolerances.epsilon(x.dtype) if rtol is None else rtol
-            )
-            with np.errstate(all="ignore"):
-                return (x.dtype.kind == "f") * (
-                    rtol * np.nan_to_num(abs(x.astype(np.float64)), posinf=0) + (self._atol or 0)
-                )
+    def _tolerance(self, name: str, expected: Array) -> Any:
+        return tolerances.for_program(expected, self._rtol, self._atol)
 
-        return _difference(actual, expected, tolerance)
 
-    def _is_rounding(self, problem: Problem, backend: un.Context, compiled: bool) -> bool:
-        """Tell whether rounding explains a difference that no one op does."""
-        if self._is_within_spread(problem, backend, compiled):
-            return True
-        # In low precision, rounding now and then tips a value over a kink. In float64 it does not.
-        is_narrow = any(problem.arrays[index].dtype != un.float64 for index in problem.floats)
-        if not is_narrow or un.float64 not in backend.dtypes:
+class _Expected:
+    """What a problem gives on the reference, and how far rounding can move that."""
+
+    def __init__(self, problem: Problem, reference: un.Context) -> None:
+        self.problem = problem
+        self.values = problem.run(reference)
+        self._reference = reference
+
+    @cached_property
+    def _spread(self) -> dict[str, float]:
+        return rounding_spread(self.problem, self._reference)
+
+    def is_near(self, actual: dict[str, Array]) -> bool:
+        """Tell whether rounding explains how `actual` differs."""
+
+        def tolerance(name: str, expected: Array) -> Any:
+            return tolerances.for_program(expected) + tolerances.NOISE_MARGIN * self._spread[name]
+
+        return _difference(actual, self.values, tolerance) is None
+
+    def is_near_in_float64(self, backend: un.Context, compiled: bool) -> bool:
+        """Float32 rounding now and then tips a value over a kink. That of float64 does not."""
+        problem = self.problem
+        if all(problem.arrays[index].dtype == un.float64 for index in problem.floats):
             return False
         try:
-            return self._is_within_spread(problem.in_float64(), backend, compiled)
-        except un.UnifiedError:
+            wide = _Expected(problem.in_float64(), self._reference)
+            return wide.is_near(wide.problem.run(backend, compiled=compiled))
+        except un.UnifiedError:  # the function or the backend has no float64
             return False
-
-    def _is_within_spread(self, problem: Problem, backend: un.Context, compiled: bool) -> bool:
-        spread = rounding_spread(problem, self.reference)
-
-        def tolerance(name: str, x: Array) -> Any:
-            close = tolerances.in_epsilons(tolerances.PROGRAM_EPSILONS, x)
-            return close + tolerances.NOISE_MARGIN * spread[name]
-
-        actual = problem.run(backend, compiled=compiled)
-        return _difference(actual, problem.run(self.reference), tolerance) is None
 
 
 def reference_backend() -> un.Context:

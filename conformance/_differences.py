@@ -125,7 +125,8 @@ class Differences:
             return Verdict(None, is_conclusive=True)
         precise = [step for step in agreeing if not near(step, slopes[step].claimed)]
         step = min(precise, key=lambda step: abs(np.log10(step) + 6))
-        if _is_kink(slopes[step], slopes[_STEPS[_STEPS.index(step) + 1]]):
+        wider = slopes[_STEPS[_STEPS.index(step) + 1]]
+        if _is_kink(slopes[step], wider) or _jumps_below(step, slopes):
             return Verdict(None, is_conclusive=False)
         return Verdict(Disagreement(direction, step), is_conclusive=True)
 
@@ -218,3 +219,13 @@ def _plateaus(slopes: dict[float, Slope]) -> Iterator[tuple[float, float]]:
 def _is_kink(slope: Slope, wider: Slope) -> bool:
     """On a smooth function the one-sided slopes draw together as the step shrinks."""
     return slope.bend > 16 * slope.noise and slope.bend > 0.6 * wider.bend
+
+
+def _jumps_below(step: float, slopes: dict[float, Slope]) -> bool:
+    """At a jump, the change of the function stays the same however small the step gets."""
+    smaller = _STEPS[: _STEPS.index(step)]
+    rises = [
+        slopes[h].measured * h if abs(slopes[h].measured) > 1e3 * slopes[h].noise else 0
+        for h in smaller
+    ]
+    return any(a and abs(c - a) < 0.1 * abs(a) for a, c in zip(rises, rises[2:], strict=False))

@@ -1,6 +1,7 @@
 """The examples that a record is tried on: a fixed plan that is always run, and random ones."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 from math import prod
 from typing import Any
 
@@ -30,7 +31,7 @@ def special_values(dtype: DType) -> Array:
         return np.array([False, True])
     if dtype.kind == "f":
         info = np.finfo(dtype)
-        ordinary = [1, -1, 0.5, 2, 3, -2.5, 0.1, 49, -20, 1e-4, 1000]
+        ordinary = [1, 1 + info.eps, -1, 0.5, 2, 3, -2.5, 0.1, 49, -20, 1e-4, 1000]
         extremes = [info.max, info.min, info.tiny, np.inf, -np.inf, np.nan]
         return np.array([0.0, -0.0, *ordinary, *extremes], dtype)
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
@@ -74,6 +75,11 @@ def packed(specials: Callable[[DType], Array]) -> Filler:
         return np.take(values, [row, column, row + 2 * column][nth % 3], mode="wrap").reshape(shape)
 
     return fill
+
+
+def paired(shape: Shape, dtype: DType, nth: int, rng: np.random.Generator) -> Array:
+    """Rows of two elements, with every pair of special values: each can decide a reduction."""
+    return np.resize(np.array(list(product(special_values(dtype), repeat=2)), dtype), shape)
 
 
 def sprinkled(specials: Callable[[DType], Array]) -> Filler:
@@ -172,6 +178,9 @@ def planned(record: Record, dtypes: Sequence[DType]) -> Iterator[Example]:
     """Yield the examples that cover every dtype, kind of shape, option and special value."""
     for dtype in dtypes:
         yield record.sample(_Planned(dtype, square(dtype), packed(special_values), 0))
+        pairs = record.sample(_Planned(dtype, (prod(square(dtype)), 2), paired, 1))
+        if pairs.kwargs.get("axis") == -1:
+            yield pairs
         if dtype in (un.float32, un.float64, un.int64):
             for variant in (1, 2):
                 yield record.sample(
@@ -184,6 +193,8 @@ def planned(record: Record, dtypes: Sequence[DType]) -> Iterator[Example]:
         yield record.sample(_Planned(dtype, (3, 3), ties, 1))
     for variant, shape in enumerate(SHAPES):
         yield record.sample(_Planned(main[variant % len(main)], shape, ordinary, variant))
+    for variant in (0, 1):
+        yield record.sample(_Planned(main[-1], (2, 0, 3), ordinary, variant))
     for variant in range(_VARIANTS):
         yield record.sample(_Planned(main[-1], (2, 2, 3), ordinary, variant))
     yield from record.always

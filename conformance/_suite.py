@@ -81,6 +81,7 @@ class SuiteRun:
                     f"expected a whole number, 0 or more, as {name}; got {number!r}."
                 )
         self.backend = as_context(backend)
+        self._name = backend if isinstance(backend, str) else backend.name
         frame_of(self.backend)  # an invalid plugin is refused once, not at every op
         self._examples, self._seed = examples, seed
         self._known = {**self.backend.known_differences, **(known_differences or {})}
@@ -94,7 +95,7 @@ class SuiteRun:
     def result(self, op: str, name: str) -> Result:
         """Check one property of an op."""
         start = time.perf_counter()
-        passed = Result(self.backend.name, op, name, "passed")
+        passed = Result(self._name, op, name, "passed")
         if op == PROGRAMS:
             result = self._check_programs(passed)
         else:
@@ -143,7 +144,7 @@ class SuiteRun:
             return passed
         program, error = failure
         op = error.op if isinstance(error, Mismatch) else None
-        return self._failed(passed, op or PROGRAMS, error, program.script(self.backend.name))
+        return self._failed(passed, op or PROGRAMS, error, program.script(self._name))
 
     def _failed(self, passed: Result, op: str, error: Exception, example: str) -> Result:
         is_ours = isinstance(error, Violation | Mismatch)

@@ -103,6 +103,14 @@ def _magnitudes(x: Array) -> Array:
     return x
 
 
+def for_program(expected: Array, rtol: float | None = None, atol: float | None = None) -> Array:
+    """Return the tolerance within which two runs of a function agree, by default or as asked."""
+    if expected.dtype.kind != "f":
+        return np.zeros(())
+    count = PROGRAM_EPSILONS if rtol is None else rtol / epsilon(expected.dtype)
+    return in_epsilons(count, expected) + (atol or 0)
+
+
 def for_formula(expected: Array) -> Array:
     """Return the tolerance for a gradient against its formula."""
     return in_epsilons(max(FORMULA / epsilon(expected.dtype), GRADIENT_EPSILONS), expected)

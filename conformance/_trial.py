@@ -38,6 +38,8 @@ def search(
     strategy: SearchStrategy[Any], visit: Callable[[Any], Any], count: int, seed: int
 ) -> None:
     """Call `visit` on `count` values. If it raises, shrink the value and raise for the least."""
+    if not count:
+        return
     settings = hypothesis.settings(
         max_examples=count,
         database=None,
@@ -55,8 +57,7 @@ def search(
     def run(value: Any) -> None:
         visit(value)
 
-    if count:
-        run()
+    run()
 
 
 def drawn(strategy: SearchStrategy[Any], count: int, seed: int) -> list[Any]:

@@ -129,6 +129,7 @@ for _name in ("zeros", "ones", "empty"):  # ours holds zeros when it is empty
         getattr(un, f"{_name}_like"),
         getattr(np, f"{_theirs}_like"),
         _like,
+        smooth=None,
         invalid=[(Example("text"), un.DTypeError)],
     )
 Record(
@@ -147,6 +148,7 @@ Record(
     un.full_like,
     np.full_like,
     lambda source: _like(source, 1),
+    smooth=None,
     invalid=[(Example(np.array([1], np.int8), 300), un.DomainError)],
 )
 Record(

@@ -211,6 +211,7 @@ Record(
     _gather,
     _check_sample,
     dtypes=INTEGERS,
+    always=[Example(np.arange(200.0), np.array([-128, 127], np.int8))],
     smooth=None,
     invalid=_bad_indices(),
 )

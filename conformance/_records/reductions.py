@@ -123,6 +123,7 @@ for _name in ("argmax", "argmin"):
         always=[
             Example(np.where(np.arange(5000) % 2000 == 7, np.nan, _LONG)),
             Example(np.ones(5000)),
+            Example(np.zeros((0, 2)), axis=1),
         ],
         invalid=[*BAD_AXES, _NOTHING_TO_PICK],
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from unified._errors import UnifiedError
@@ -76,6 +76,11 @@ class Graph:
 
     def _replay(self, frame: Frame, inputs: Sequence[TensorHandle]) -> Handles:
         return replay(self, frame, inputs)
+
+    def _lowered(self, has_kernel: Callable[[str], bool]) -> Graph:
+        from unified._graph.lowering import lower  # which builds graphs, and so imports this
+
+        return lower(self, has_kernel)
 
     def _replayer(self, context: Context) -> Executable:
         def run(*inputs: TensorHandle) -> Handles:

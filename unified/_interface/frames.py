@@ -107,9 +107,10 @@ class Frame:
             return self.wrapper._run_graph(self, graph, inputs)
         executable = graph._derived.get(self)
         if executable is None:
-            compiled = self.backend.compile(graph)
-            if not self.backend._built_in:
-                compiled = guard.executable(self.backend, graph.name, compiled)
+            backend = self.backend
+            compiled = (
+                backend.compile(graph) if backend._built_in else guard.compiled(backend, graph)
+            )
             executable = graph._derived.put(self, compiled)
         outputs: Handles = executable(*inputs)
         return outputs

@@ -1,7 +1,7 @@
 """Holding a plugin to the interface, so that its faults are named and cannot mislead a tape."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from unified._interface.context import (
     next_serial,
 )
 from unified._interface.definitions import DEFINITIONS, portable_operation
+
+if TYPE_CHECKING:
+    from unified._graph.graph import Graph
 
 
 def validate(backend: Context, plugin: str | None = None) -> Context:
@@ -51,9 +54,8 @@ def operation(backend: Context, name: str) -> Operation:
     definition = DEFINITIONS.get(name)
     if definition is not None and definition.is_marker:
         return portable_operation(backend, name)
-    try:
-        own = backend.operation(name)
-    except (UnsupportedOpError, NotImplementedError, KeyError):
+    own = _own_operation(backend, name)
+    if own is None:
         return portable_operation(backend, name)
     if not callable(getattr(own, "execute", None)):
         raise BackendError(
@@ -61,6 +63,24 @@ def operation(backend: Context, name: str) -> Operation:
             f"'execute'; got {own!r}."
         )
     return _Guarded(name, backend, own)
+
+
+def _own_operation(backend: Context, name: str) -> Operation | None:
+    try:
+        return backend.operation(name)
+    except (UnsupportedOpError, NotImplementedError, KeyError):
+        return None
+
+
+def compiled(backend: Context, graph: "Graph") -> Executable:
+    """Return a plugin's executable under guard. It gets the graph in the ops that it has."""
+    lowered = graph._lowered(lambda name: _own_operation(backend, name) is not None)
+    try:
+        return executable(backend, graph.name, backend.compile(lowered))
+    except (UnifiedError, MemoryError):
+        raise
+    except Exception as error:
+        raise kernel_failure(backend.name, f"compiling {graph.name}", error) from error
 
 
 def executable(backend: Context, name: str, run: Callable[..., Any]) -> Executable:
