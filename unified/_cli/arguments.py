@@ -1,0 +1,76 @@
+"""The grammar of the command line."""
+
+import argparse
+from typing import NoReturn
+
+from unified import __version__
+from unified._cli.status import WrongCall
+from unified._interface.plugins import BUILT_IN
+
+_STATUSES = "Exit status: 0 passed, 1 failed, 2 wrong call."
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise WrongCall(f"{message}. See `{self.prog} --help`.")
+
+
+def parser() -> argparse.ArgumentParser:
+    """Return the parser. What it gives as `command` is the name of a module in this package."""
+    root = _Parser(
+        prog="unified",
+        description="List the backends and the ops, and check that a backend is right.",
+        epilog=_STATUSES,
+        allow_abbrev=False,  # an abbreviation in a script would break when an option is added
+    )
+    root.add_argument("--version", action="version", version=f"unified {__version__}")
+    commands = root.add_subparsers(title="commands", dest="command", required=True)
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        description = f"{summary.capitalize()}."
+        return commands.add_parser(name, help=summary, description=description, allow_abbrev=False)
+
+    command("backends", "list the backends, with their devices and dtypes")
+    command("ops", "list the ops, with their kinds, gradients and attributes")
+    _add_conformance(command("conformance", "check the values, gradients and errors of backends"))
+    return root
+
+
+def _add_conformance(command: argparse.ArgumentParser) -> None:
+    command.epilog = _STATUSES
+    command.add_argument(
+        "--backend",
+        action="append",
+        dest="backends",
+        metavar="NAME",
+        help=f"a backend to check; repeat it for more (default: {', '.join(BUILT_IN)})",
+    )
+    command.add_argument(
+        "--op",
+        action="append",
+        dest="ops",
+        metavar="NAME",
+        help="an op to check, or 'programs' for random graphs of ops; repeat it for more "
+        "(default: all)",
+    )
+    command.add_argument(
+        "--examples",
+        type=_whole_number,
+        metavar="N",
+        help="random calls per op, beside the fixed ones that always run (default: as run_suite)",
+    )
+    command.add_argument(
+        "--seed",
+        type=_whole_number,
+        default=0,
+        metavar="S",
+        help="decides the random calls (default: 0)",
+    )
+    command.add_argument("--json", metavar="FILE", help="write the report as JSON")
+    command.add_argument("--html", metavar="FILE", help="write the report as one web page")
+
+
+def _whole_number(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a whole number, 0 or more; got {text!r}")
+    return int(text)
