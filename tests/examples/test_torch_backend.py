@@ -62,6 +62,12 @@ def test_handles_do_not_share_memory_with_the_caller():
     assert [un.Tensor(handle).tolist() for handle in handles] == [[1, 1], [1, 1]]
 
 
+def test_a_custom_kernel_may_return_a_numpy_array():
+    op = un.define_op("torch_test_cbrt", {"torch": lambda x: np.cbrt(x.numpy())}, replace=True)
+    with un.backend("torch"):
+        assert op(8.0).item() == 2
+
+
 def test_a_native_dtype_that_the_library_lacks():
     with pytest.raises(un.DTypeError, match="bfloat16"):
         un.get_backend("torch").from_native(torch.ones(2, dtype=torch.bfloat16))

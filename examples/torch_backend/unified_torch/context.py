@@ -51,7 +51,9 @@ class TorchContext(un.Context):
     def handle(self, array: np.ndarray, device: un.Device | None = None) -> TorchHandle:
         return TorchHandle(self, torch.from_numpy(np.array(array, order="C")))
 
-    def from_native(self, array: torch.Tensor) -> TorchHandle:
+    def from_native(self, array: Any) -> un.TensorHandle:
+        if not isinstance(array, torch.Tensor):
+            return super().from_native(array)
         if array.dtype not in NUMPY_DTYPES:
             raise un.DTypeError(
                 f"from_native: expected one of {', '.join(map(str, NUMPY_DTYPES))}; got "
