@@ -117,17 +117,33 @@ _EDGES = [
     ("the least integer", _is_least, [m.NO_INTEGER_INPUT]),
 ]
 
+_NO_NEGATIVE_EXPONENT = among(
+    "pow", "a negative integer exponent is refused before the kernel runs"
+)
+
+
+def _at_edges():
+    for edge, is_edge, reasons in _EDGES:
+        yield Mutator("edge", f"wrong at {edge}", partial(_wrong_at, is_edge, 0), reasons)
+        yield Mutator(
+            "edge",
+            f"wrong at {edge} in the second operand",
+            partial(_wrong_at, is_edge, 1),
+            [m.ONE_OPERAND, *reasons, *([_NO_NEGATIVE_EXPONENT] if is_edge is _is_least else [])],
+        )
+
+
 MUTATORS = [
-    *[
-        Mutator("edge", f"wrong at {edge}{where}", partial(_wrong_at, test, i), [*more, *reasons])
-        for edge, test, reasons in _EDGES
-        for i, where, more in [(0, "", []), (1, " in the second operand", [m.ONE_OPERAND])]
-    ],
+    *_at_edges(),
     Mutator(
         "edge",
         "-0.0 result becomes 0.0",
         _sign_of_zero_lost,
-        [m.NO_FLOAT_RESULT, among("abs cos exp log sign square tanh_slope", "it never gives -0.0")],
+        [
+            m.NO_FLOAT_RESULT,
+            among("abs cos exp log sign square tanh_slope", "it never gives -0.0"),
+            among("sum", "it starts from 0.0, and 0.0 + -0.0 is 0.0"),
+        ],
     ),
     Mutator("edge", "wrong at ties", _wrong_at_ties, [when(_has_no_ties, "nothing in it can tie")]),
     Mutator("edge", "wrong for empty input", _wrong_if_empty),
