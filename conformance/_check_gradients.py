@@ -1,24 +1,21 @@
 """Checking a user's gradients: against finite differences, and across backends."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 import unified as un
 from unified._interface.context import Handles
-from unified._interface.dtypes import DIFFERENTIABLE, Array
+from unified._interface.dtypes import DIFFERENTIABLE
 from unified._interface.spec import describe
 from unified._primitives.elementwise import ASTYPE
 
-from . import _tolerances as tolerances
 from ._compare import Backends, Comparison
-from ._differences import Differences, Verdict, nearby
-from ._kernel_faults import Fault
+from ._judge import Judge
 from ._observer import Hook, Observer, Step
 from ._problem import Problem, random_weights
 from ._report import Report, Result
-from ._rule_faults import find_rule_fault
 
 MAX_ORDER = 4
 
@@ -35,7 +32,8 @@ def check_gradients(
 
     They are compared with float64 finite differences along a few random directions, and then
     across the backends, eager and compiled. It raises `Mismatch`, naming the first op at fault.
-    At a kink, finite differences are taken at a point close by.
+    Trainable variables that `fn` closes over are checked too. At a kink, finite differences are
+    taken at a point close by.
     """
     op = "check_gradients"
     if type(order) is not int or not 1 <= order <= MAX_ORDER:
@@ -72,7 +70,7 @@ def check_gradients(
 
 
 def _against_differences(
-    comparison: Comparison, judge: "Judge", problem: Problem, what: str
+    comparison: Comparison, judge: Judge, problem: Problem, what: str
 ) -> Result:
     # The rules are shared, so a wrong one is wrong on every backend. Name the first.
     backend = comparison.backends[0].name
@@ -85,65 +83,6 @@ def _against_differences(
         return Result(backend, comparison.subject, check, "passed")
     reason = "in some directions it is too flat or too rough here for finite differences to tell"
     return Result(backend, comparison.subject, check, "skipped", message=reason)
-
-
-class Finding(NamedTuple):
-    detail: str | None = None  # None if nothing is wrong
-    fault: Fault | None = None
-    is_conclusive: bool = True
-
-
-class Judge(NamedTuple):
-    """Checks gradients against finite differences on one backend, whose ops `hook` runs."""
-
-    backend: un.Context
-    hook: Hook = Step.run
-    rtol: float | None = None
-    atol: float | None = None
-
-    def examine(self, problem: Problem) -> Finding:
-        """Return what is wrong with the gradient of `problem`, and the op at fault."""
-        rng = np.random.default_rng(1)
-        here = self._examine_at(problem, rng)
-        is_blamed = here.fault is not None and here.fault.op not in (None, "stop_gradient")
-        if is_blamed or here == Finding():
-            return here
-        # Kinks of several ops can add up to a smooth function, with a gradient that is not its own.
-        there = self._examine_at(nearby(problem, rng), rng)
-        if there.detail is None or here.detail is None:
-            moved = there.detail and f"close to the arguments, {there.detail}"
-            return there._replace(detail=moved)
-        return here if here.fault or not there.fault else here._replace(fault=there.fault)
-
-    def _examine_at(self, problem: Problem, rng: np.random.Generator) -> Finding:
-        weights = random_weights(self._evaluate(problem), rng)
-        if not any(w.any() for w in weights.values()):
-            return Finding(is_conclusive=False)
-        found = self._evaluate(problem.gradient(weights)).values()
-        gradients = dict(zip(problem.floats, found, strict=True))
-        rtol = tolerances.FINITE_DIFFERENCES if self.rtol is None else self.rtol
-        differences = Differences(problem, self._evaluate, weights, gradients, rtol, self.atol or 0)
-        verdict: Verdict = differences.verdict(rng)
-        if verdict.disagreement is None:
-            return Finding(is_conclusive=verdict.is_conclusive)
-
-        position, index, claimed, measured = differences.worst_element(verdict.disagreement)
-        (only, *others) = weights.values()
-        is_scalar = not others and only.size == 1
-        unit = only.item() if is_scalar else 1.0
-        detail = (
-            f"at the worst element, {problem.names[position]}{list(index) if index else ''}, it is "
-            f"{claimed / unit:.7g}, and finite differences give {measured / unit:.7g}"
-            + ("" if is_scalar else " (both for one random cotangent)")
-        )
-        return Finding(
-            detail, find_rule_fault(problem, self.backend, verdict.disagreement, self.hook)
-        )
-
-    def _evaluate(self, problem: Problem) -> dict[str, Array]:
-        return problem.run(
-            self.backend, under=None if self.hook is Step.run else Observer(self.hook)
-        )
 
 
 def _without_narrowing(step: Step) -> Handles:

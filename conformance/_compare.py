@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import unified as un
@@ -14,6 +15,7 @@ from . import _tolerances as tolerances
 from ._kernel_faults import Fault, find_kernel_fault, rounding_spread
 from ._problem import Problem
 from ._report import Mismatch, Report, Result
+from ._tolerances import Rounding
 
 Backends = Iterable[str | un.Context] | str | un.Context | None
 
@@ -48,7 +50,7 @@ class Comparison:
         atol: float | None,
     ) -> None:
         for name, value in (("rtol", rtol), ("atol", atol)):
-            if value is not None and not (isinstance(value, int | float) and value >= 0):
+            if value is not None and not (isinstance(value, Real) and float(value) >= 0):
                 raise un.DTypeError(
                     f"{op}: expected a number, 0 or more, as {name}; got {value!r}."
                 )
@@ -66,6 +68,18 @@ class Comparison:
             raise un.DTypeError(
                 f"{op}: {self.subject} returns no tensor, so nothing can be checked."
             )
+        self._require_determinism(problem)
+
+    def _require_determinism(self, problem: Problem) -> None:
+        def tolerance(name: str, expected: Array) -> Array:
+            return tolerances.for_op(Rounding.UNKNOWN, expected, (), lambda _: expected)
+
+        if detail := _difference(problem.run(self.reference), self.values, tolerance):
+            headline = (
+                f"{self.subject} differs between two runs on {self.reference.name!r}: {detail}. "
+                "It must be deterministic, and update nothing that it closes over"
+            )
+            raise self.mismatch(self.reference.name, headline, None)
 
     def results(self, problem: Problem, what: str) -> Iterator[Result]:
         """Yield a result for each backend and mode, or raise."""
@@ -81,9 +95,12 @@ class Comparison:
     def mismatch(self, backend: str, headline: str, fault: Fault | None) -> Mismatch:
         """Return the error that reports a difference, and the op at fault if there is one."""
         if fault is None:
-            return Mismatch(f"{self._op}: {headline}.\nNo single op is at fault.", backend)
+            return Mismatch(
+                f"{self._op}: {_sentence(headline)}\nNo single op is at fault.", backend
+            )
         blame = "" if fault.op is None else f"The first op at fault is {fault.op}: "
-        message = f"{self._op}: {headline}.\n{blame}{fault.detail}.{at(fault.source)}"
+        message = f"{self._op}: {_sentence(headline)}\n{blame}{_sentence(fault.detail)}"
+        message += "" if fault.source is None else at(fault.source)
         return Mismatch(message, backend, fault.op, fault.op and fault.source)
 
     def _compare(self, expected: "_Expected", backend: un.Context, compiled: bool) -> None:
@@ -107,12 +124,14 @@ class Comparison:
         # slow, and the ops have passed already.
         if detail is None or (compiled and may_be_rounding and expected.is_near(actual)):
             return
-        fault = find_kernel_fault(problem, backend, self.reference, compiled=compiled)
-        if fault is None and may_be_rounding:
-            if expected.is_near(actual) or expected.is_near_in_float64(backend, compiled):
-                return
-            if _difference(problem.run(self.reference), expected.values, lambda *_: 0):
-                detail += ". It differs between two runs on one backend too, which it must not"
+        fault = find_kernel_fault(
+            problem, backend, self.reference, compiled=compiled, rtol=self._rtol or 0
+        )
+        may_be_rounding &= fault is None
+        if may_be_rounding and (
+            expected.is_near(actual) or expected.is_tipped(actual, backend, compiled)
+        ):
+            return
         where = f"on {backend.name!r}, {'compiled' if compiled else 'eager'}"
         headline = f"{self.subject} {where}, differs from {self.reference.name!r}: {detail}"
         raise self.mismatch(backend.name, headline, fault)
@@ -141,16 +160,22 @@ class _Expected:
 
         return _difference(actual, self.values, tolerance) is None
 
-    def is_near_in_float64(self, backend: un.Context, compiled: bool) -> bool:
-        """Float32 rounding now and then tips a value over a kink. That of float64 does not."""
+    def is_tipped(self, actual: dict[str, Array], backend: un.Context, compiled: bool) -> bool:
+        """Tell whether narrow floats tipped a value over a kink, which float64 would not have."""
         problem = self.problem
         if all(problem.arrays[index].dtype == un.float64 for index in problem.floats):
+            return False
+        if _difference(actual, self.values, lambda _, x: tolerances.TIPPED * tolerances.largest(x)):
             return False
         try:
             wide = _Expected(problem.in_float64(), self._reference)
             return wide.is_near(wide.problem.run(backend, compiled=compiled))
         except un.UnifiedError:  # the function or the backend has no float64
             return False
+
+
+def _sentence(text: str) -> str:
+    return text if text.endswith(".") or "\n" in text else f"{text}."
 
 
 def reference_backend() -> un.Context:

@@ -59,17 +59,18 @@ class Differences:
         weights: dict[str, Array],
         gradients: dict[int, Array],
         rtol: float,
-        atol: float,
     ) -> None:
         self._problem, self._evaluate, self._weights = problem, evaluate, weights
-        self._gradients, self._rtol, self._atol = gradients, rtol, atol
+        self._gradients, self._rtol = gradients, rtol
         self._centre = evaluate(problem)
 
-    def verdict(self, rng: np.random.Generator) -> Verdict:
-        """Return the first clear disagreement, if there is one."""
+    def verdict(self, rng: np.random.Generator, atol: dict[int, float]) -> Verdict:
+        """Return the first disagreement that is clear, and beyond `atol` for each input."""
         is_conclusive = True
         for direction in _directions(self._problem, rng):
-            verdict = self._along(direction)
+            # Errors of `atol` add up at random along a random direction.
+            slack = 2 * norm(np.array([atol[i] * norm(v) for i, v in direction.items()]))
+            verdict = self._along(direction, slack)
             if verdict.disagreement is not None:
                 return verdict
             is_conclusive &= verdict.is_conclusive
@@ -99,14 +100,15 @@ class Differences:
         where = tuple(map(int, np.unravel_index(index, whole.shape)))
         return position, where, claimed, slope.measured / float(whole.flat[index] or 1)
 
-    def _along(self, direction: Direction) -> Verdict:
-        slack = self._atol * float(sum(np.abs(v).sum() for v in direction.values()))
+    def _along(self, direction: Direction, slack: float) -> Verdict:
         slopes: dict[float, Slope] = {}
         for step in dict.fromkeys([*_LIKELY_STEPS, *_STEPS]):
             slope = slopes[step] = self._slope(direction, step)
             # A step too small to change anything agrees with a gradient of zero, and means nothing.
             means_something = slope.scale > 0 or step == _LIKELY_STEPS[0]
-            is_close = abs(slope.gap) <= self._rtol * slope.scale + slack < np.inf
+            is_close = (
+                abs(slope.gap) <= self._rtol * max(slope.scale, abs(slope.claimed)) + slack < np.inf
+            )
             if means_something and is_close:
                 return Verdict(None, is_conclusive=True)
 
@@ -142,7 +144,7 @@ class Differences:
             claim = np.concatenate(terms)
             try:
                 rise, noise, bend = self._weighted(self._evaluate(above), self._evaluate(below))
-            except (ValueError, IndexError, KeyError, ArithmeticError, RuntimeError):
+            except Exception:
                 rise = noise = bend = np.nan  # the step left the function's domain
             return Slope(*[x / (2 * step) for x in (claim.sum(), rise, norm(claim), noise, bend)])
 
@@ -205,7 +207,8 @@ def _plateaus(slopes: dict[float, Slope]) -> Iterator[tuple[float, float]]:
     for smaller, step, larger in zip(_STEPS, _STEPS[1:], _STEPS[2:], strict=False):
         slope = slopes[step]
         measured = [slopes[other].measured for other in (smaller, step, larger)]
-        if not all(map(isfinite, measured)):
+        # Over a long step, no change may mean that the function is bounded, or absorbs its input.
+        if not all(map(isfinite, measured)) or (step > 1e-2 and not any(measured)):
             continue
         uncertainty = max(max(measured) - min(measured), slope.noise)
         # With no change at all, it is the claim that must stand out from the noise.

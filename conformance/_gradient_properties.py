@@ -15,7 +15,7 @@ from unified._interface.dtypes import Array
 from . import _tolerances as tolerances
 from ._problem import Outputs, Problem, signed_noise
 from ._records import Example
-from ._trial import Trial, Violation, require_close
+from ._trial import Trial, require_close
 
 _STEP = 2e-3
 _STENCIL = {1: 45 / 60, 2: -9 / 60, 3: 1 / 60}  # central, of the sixth order
@@ -31,14 +31,14 @@ def gradient(trial: Trial, examples: Sequence[Example]) -> None:
     for example, w, problem, compiled in zip(
         examples, weights, problems, all_compiled, strict=True
     ):
-        runs = {"eager": problem.run(trial.backend), "compiled": compiled}
+        runs = {"eager": _run_leaving_inputs(trial, problem), "compiled": compiled}
         if example is examples[0]:
             plain = trial.problem(example)
             call = replace(plain, fn=un.function(plain.fn))
             runs["through a compiled call"] = call.gradient({"result": w}).run(trial.backend)
         expected = [np.tensordot(j, w, w.ndim) for j in _jacobians(trial, example)]
         for mode, found in runs.items():
-            _require_derivatives(trial, mode, found, expected, order=1)
+            _require_derivatives(mode, problem, found, expected)
 
 
 def low_precision_gradient(trial: Trial, examples: Sequence[Example]) -> None:
@@ -50,7 +50,7 @@ def low_precision_gradient(trial: Trial, examples: Sequence[Example]) -> None:
         w = cotangent(trial, narrow)
         found = trial.problem(narrow).gradient({"result": w}).run(trial.backend)
         expected = [np.tensordot(j, w, w.ndim) for j in _jacobians(trial, narrow)]
-        _require_derivatives(trial, "in float32", found, expected, order=1, dtype=un.float32)
+        _require_derivatives("in float32", trial.problem(narrow), found, expected)
 
 
 def second_gradient(trial: Trial, examples: Sequence[Example]) -> None:
@@ -77,7 +77,7 @@ def second_gradient(trial: Trial, examples: Sequence[Example]) -> None:
         arrays = _wide(example)
         expected = [np.tensordot(j, w, w.ndim) for j in _jacobians_of(reference_slope, arrays)]
         expected.append(reference_slope(arrays))
-        _require_derivatives(trial, "second order", problem.run(trial.backend), expected, order=2)
+        _require_derivatives("second order", problem, problem.run(trial.backend), expected, order=2)
 
 
 def gradient_edges(trial: Trial, examples: Sequence[Example]) -> None:
@@ -125,6 +125,37 @@ def nan_cotangent(trial: Trial, examples: Sequence[Example]) -> None:
             require_close(f"with a cotangent of NaN, the {name}", actual, expected, 0)
 
 
+def infinite_cotangent(trial: Trial, examples: Sequence[Example]) -> None:
+    """A slope of zero gives zero, even for an infinite cotangent."""
+    for example in examples:
+        problem, ones = trial.problem(example), np.ones_like(trial.expected(example))
+        slopes = problem.gradient({"result": ones}).run(trial.backend)
+        for name, found in problem.gradient({"result": ones * np.inf}).run(trial.backend).items():
+            expected = np.where((slopes[name] == 0) & np.isnan(found), 0, found)
+            require_close(f"with an infinite cotangent, the {name}", found, expected, 0)
+
+
+def linear_gradient(trial: Trial, examples: Sequence[Example]) -> None:
+    """For an op that is linear in each input, the gradient holds at special values and any size."""
+    rng = np.random.default_rng(3)
+    for example in examples:
+        problem, w = trial.problem(example), cotangent(trial, example)
+        tame = problem.at(
+            {i: np.clip(np.nan_to_num(problem.arrays[i]), -3, 3) for i in problem.floats}
+        )
+        # A product's gradient depends on the other operand, so that must be finite.
+        at = problem if trial.record.zero_beats_nan else tame
+        found = at.gradient({"result": w}).run(trial.backend)
+        arrays = _wide(example.with_arrays(tame.arrays))
+        for index, (name, actual) in zip(problem.floats, found.items(), strict=True):
+            v = signed_noise(rng, actual.shape)
+            shifted = [np.asarray(x + v) if i == index else x for i, x in enumerate(arrays)]
+            terms = w * (trial.expected(example, shifted) - trial.expected(example, arrays))
+            tolerance = tolerances.for_differences(np.abs(terms).sum(), 1, actual.dtype)
+            along = np.asarray(np.sum(actual * v)), np.asarray(terms.sum(), np.float64)
+            require_close(f"the {name}, along a random direction", *along, tolerance)
+
+
 def rule_against_parts(trial: Trial, examples: Sequence[Example]) -> None:
     """A composition's own rule gives what differentiating the ops that it is made of gives."""
     without = un.gradient_registry.copy()
@@ -137,7 +168,7 @@ def rule_against_parts(trial: Trial, examples: Sequence[Example]) -> None:
             tape.watch(sources)
             parts = [g.numpy() for g in tape.gradient(problem.fn(*tensors)["result"], sources, w)]
         found = problem.gradient({"result": w}).run(trial.backend)
-        _require_derivatives(trial, "the rule against the parts", found, parts, order=1)
+        _require_derivatives("the rule against the parts", problem, found, parts)
 
 
 def cotangent(trial: Trial, example: Example) -> Array:
@@ -148,23 +179,21 @@ def cotangent(trial: Trial, example: Example) -> Array:
 
 
 def _require_derivatives(
-    trial: Trial,
-    what: str,
-    found: dict[str, Array],
-    expected: Sequence[Array],
-    order: int,
-    dtype: np.dtype[np.generic] | None = None,
+    what: str, problem: Problem, found: dict[str, Array], expected: Sequence[Array], order: int = 1
 ) -> None:
-    if len(found) != len(expected):
-        raise Violation(f"{what}: there are {len(found)} gradients for {len(expected)} inputs")
-    for (name, actual), wanted in zip(found.items(), expected, strict=True):
-        # The gradient for a cotangent has the result's dtype, which need not be the inputs'.
-        wanted = np.asarray(
-            wanted, actual.dtype if "cotangent" in name else dtype or trial.gradient_dtype
-        )
-        require_close(
-            f"{what}, the {name}", actual, wanted, tolerances.for_differences(wanted, order)
-        )
+    dtypes = [problem.arrays[index].dtype for index in problem.floats]
+    for (name, actual), wanted, dtype in zip(found.items(), expected, dtypes, strict=True):
+        tolerance = tolerances.for_differences(wanted, order, min(dtypes))
+        require_close(f"{what}, the {name}", actual, np.asarray(wanted, dtype), tolerance)
+
+
+def _run_leaving_inputs(trial: Trial, problem: Problem) -> dict[str, Array]:
+    with un.backend(trial.backend):
+        tensors = problem.tensors()
+        found = {name: tensor.numpy() for name, tensor in problem.fn(*tensors).items()}
+        for name, tensor, array in zip(problem.names, tensors, problem.arrays, strict=True):
+            require_close(f"the backward pass changed {name}", tensor.numpy(), array, 0)
+    return found
 
 
 def _wide(example: Example) -> list[Array]:

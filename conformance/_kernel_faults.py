@@ -5,6 +5,7 @@ cannot make it look wrong.
 """
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,10 +19,12 @@ from unified._support.caching import exact_key
 from unified._support.source import Source, running_rule, user_source
 
 from . import _tolerances as tolerances
-from ._observer import Observer, Step
+from ._observer import Hook, Observer, Step
 from ._problem import Problem
 from ._records import rounding_of
 from ._tolerances import Rounding
+
+_NOISY_RUNS = 6
 
 
 class Fault(NamedTuple):
@@ -38,12 +41,47 @@ class _Found(BaseException):  # so that no `except Exception` of the user's can 
 
 
 def find_kernel_fault(
-    problem: Problem, backend: un.Context, reference: un.Context, *, compiled: bool
+    problem: Problem, backend: un.Context, reference: un.Context, *, compiled: bool, rtol: float = 0
 ) -> Fault | None:
-    """Return the first op of `problem` that is wrong on `backend`, run alone or compiled alone."""
-    shadow = _Shadow(reference, compiled)
+    """Return the first op of `problem` that is wrong on `backend`, run alone or compiled alone.
+
+    An op that is within `rtol` is never blamed.
+    """
+    for is_compiled in (False, True)[: 1 + compiled]:
+        if fault := _fault_without_ops(problem, backend, is_compiled):
+            return fault
+    observer = Observer(_Shadow(reference, compiled, rtol).check)
+    return _first_fault(lambda: problem.run(backend, under=observer))
+
+
+def _fault_without_ops(problem: Problem, backend: un.Context, compiled: bool) -> Fault | None:
+    """Return the fault of a backend that cannot even give the inputs back."""
+
+    def copies(*tensors: un.Tensor) -> dict[str, un.Tensor]:
+        return dict(zip(problem.names, un.identity_n(tensors), strict=True))
+
     try:
-        problem.run(backend, under=Observer(shadow.check))
+        found = replace(problem, fn=copies).run(backend, compiled=compiled).values()
+        pairs = zip(found, problem.arrays, strict=True)
+        detail = next(filter(None, (tolerances.difference(*pair, 0) for pair in pairs)), None)
+    except un.UnifiedError as error:
+        detail = f"it raised {type(error).__name__}"
+    if detail is None:
+        return None
+    if compiled:
+        return Fault(None, None, f"`compile` is wrong even for a function with no ops: {detail}")
+    return Fault("asarray", None, f"the backend does not hold what it is given: {detail}")
+
+
+def find_fault_in_parts(step: Step, reference: un.Context) -> Fault | None:
+    """Return the first of the ops that a composition is made of that is wrong where it runs."""
+    with Observer(_Shadow(reference, compiled=False).check):
+        return _first_fault(step.run_parts)
+
+
+def _first_fault(run: Callable[[], object]) -> Fault | None:
+    try:
+        run()
     except _Found as found:
         return found.fault
     except Exception:  # it fails between ops, so none of them is to blame
@@ -52,8 +90,9 @@ def find_kernel_fault(
 
 
 class _Shadow:
-    def __init__(self, reference: un.Context, compiled: bool) -> None:
+    def __init__(self, reference: un.Context, compiled: bool, rtol: float = 0) -> None:
         self._reference = reference
+        self._rtol = rtol
         self._compiled = compiled
         self._functions: dict[Hashable, Callable[..., Any]] = {}
 
@@ -98,6 +137,7 @@ class _Shadow:
                 return f"it gave {len(actual)} outputs, and should give {len(expected)}"
             for got, wanted in zip(actual, expected, strict=True):
                 tolerance = tolerances.for_op(rounding, wanted, arrays, reference)
+                tolerance = np.maximum(tolerance, tolerances.for_program(wanted, self._rtol))
                 if detail := tolerances.difference(got, wanted, tolerance):
                     return detail
         return None
@@ -107,7 +147,9 @@ class _Shadow:
         return root_frame(self._reference).call(step.run_on, self._reference, arrays)
 
 
-def rounding_spread(problem: Problem, reference: un.Context, runs: int = 6) -> dict[str, float]:
+def rounding_spread(
+    problem: Problem, reference: un.Context, run: Hook = Step.run
+) -> dict[str, float]:
     """Return how far each output moves when every rounded value is disturbed a little."""
     rng = np.random.default_rng(0)
 
@@ -121,14 +163,14 @@ def rounding_spread(problem: Problem, reference: un.Context, runs: int = 6) -> d
 
     def hook(step: Step) -> Handles:
         if step.is_marker or rounding_of(step.op) is Rounding.NONE or not step.inputs:
-            return step.run()
+            return run(step)
         # The first input too, as a sum in another order does, or a fused multiply and add.
         inputs = [disturbed(step.inputs[0]), *step.inputs[1:]]
-        return tuple(map(disturbed, step._replace(inputs=inputs).run()))
+        return tuple(map(disturbed, run(step._replace(inputs=inputs))))
 
-    plain = problem.run(reference)
+    plain = problem.run(reference, under=Observer(run))
     spread = dict.fromkeys(plain, 0.0)
-    for _ in range(runs):
+    for _ in range(_NOISY_RUNS):
         for name, noisy in problem.run(reference, under=Observer(hook)).items():
             if name in plain and noisy.shape == plain[name].shape:
                 with np.errstate(all="ignore"):

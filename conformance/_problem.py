@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,10 +11,12 @@ import numpy as np
 
 import unified as un
 from unified._interface.dtypes import DIFFERENTIABLE, Array
+from unified._interface.spec import describe
 from unified._support.trees import flatten, leaf_paths
 from unified._tensor.conversion import host_array, is_array, is_python_scalar
 
 from ._tolerances import largest
+from ._variables import pointed_at, variables_read_by
 
 Outputs = dict[str, Any]  # tensors or arrays, by what a message calls them
 
@@ -26,34 +28,54 @@ class Problem:
     fn: Callable[..., Outputs]
     arrays: tuple[Array, ...]
     names: tuple[str, ...]
-    variables: frozenset[int] = frozenset()
 
     @classmethod
     def of(cls, op: str, fn: Callable[..., Any], args: Sequence[Any], *, floats: bool) -> Problem:
-        """Flatten `fn(*args)`. Its arrays become inputs, and so do Python floats, if `floats`."""
+        """Flatten `fn(*args)`.
+
+        The inputs are its arrays, its Python floats if `floats`, and its trainable variables,
+        whether they are passed or closed over.
+        """
         if not callable(fn):
             raise un.DTypeError(f"{op}: expected a function, then its arguments; got {fn!r:.60}.")
         leaves, structure = flatten(tuple(args))
-        paths = leaf_paths(structure)
-        places = [i for i, x in enumerate(leaves) if is_array(x) or (floats and type(x) is float)]
+        paths = [f"args{path}" for path in leaf_paths(structure)]
+        places = [
+            index
+            for index, x in enumerate(leaves)
+            if (is_array(x) and not isinstance(x, un.Variable)) or (floats and type(x) is float)
+        ]
+        arrays = [_values(op, leaves[place]) for place in places]
+
+        def call(tensors: Sequence[un.Tensor]) -> Any:
+            given = dict(zip(places, tensors, strict=True))
+            return fn(*structure.unflatten([given.get(i, x) for i, x in enumerate(leaves)]))
+
+        passed = {
+            x: path for x, path in zip(leaves, paths, strict=True) if isinstance(x, un.Variable)
+        }
+        read = variables_read_by(lambda: call([un.asarray(array) for array in arrays]))
+        trained = {
+            x: f"variable {x.name or ''}<{n}: {describe(x)}>"
+            for n, x in enumerate(read)
+            if x.trainable
+        } | passed
+        others = [x for x in read if x not in trained]
 
         def flat(*tensors: un.Tensor) -> Outputs:
-            given = dict(zip(places, tensors, strict=True))
-            result = fn(*structure.unflatten([given.get(i, x) for i, x in enumerate(leaves)]))
-            values, shape = flatten(result)
-            return {
-                f"result{path}": un.asarray(value)
-                for path, value in zip(leaf_paths(shape), values, strict=True)
-                if is_array(value) or is_python_scalar(value)
-            }
+            values = zip(trained, tensors[len(places) :], strict=True)
+            with pointed_at([*values, *zip(others, others, strict=True)]):
+                boxes = [*tensors[: len(places)], *trained]
+                before = [box.handle for box in boxes]
+                outputs = _named("result", call(tensors[: len(places)]))
+                # An update in place is a result too, but one that passes no gradient.
+                for name, box, handle in zip(names, boxes, before, strict=True):
+                    if box.handle is not handle and not floats:
+                        outputs |= _named(f"updated {name}", box)
+                return outputs
 
-        inputs = [leaves[place] for place in places]
-        return cls(
-            flat,
-            tuple(x.numpy() if isinstance(x, un.Tensor) else host_array(op, x) for x in inputs),
-            tuple(f"args{paths[place]}" for place in places),
-            frozenset(i for i, x in enumerate(inputs) if isinstance(x, un.Variable)),
-        )
+        names = (*[paths[place] for place in places], *trained.values())
+        return cls(flat, (*arrays, *[variable.numpy() for variable in trained]), names)
 
     @property
     def floats(self) -> list[int]:
@@ -71,10 +93,7 @@ class Problem:
 
     def tensors(self) -> list[un.Tensor]:
         """Return new tensors for the inputs, on the active backend."""
-        return [
-            un.Variable(array) if index in self.variables else un.asarray(array)
-            for index, array in enumerate(self.arrays)
-        ]
+        return [un.asarray(array) for array in self.arrays]
 
     def run(
         self,
@@ -85,7 +104,9 @@ class Problem:
     ) -> dict[str, Array]:
         """Return the values of the outputs, computed on `backend`, with a wrapper on top of it."""
         with un.backend(backend), under or nullcontext():
-            outputs = (un.function(self.fn) if compiled else self.fn)(*self.tensors())
+            outputs = (
+                call_compiled(self.fn, *self.tensors()) if compiled else self.fn(*self.tensors())
+            )
             return {name: tensor.numpy() for name, tensor in outputs.items()}
 
     def gradient(self, weights: Outputs, *, with_values: bool = False) -> Problem:
@@ -104,6 +125,33 @@ class Problem:
             return {**(values if with_values else {}), **dict(zip(names, found, strict=True))}
 
         return replace(self, fn=gradients)
+
+
+def call_compiled(fn: Callable[..., Any], *args: Any) -> Any:
+    """Return `fn(*args)`, compiled. Calls on zeros come before and after, to show stale buffers."""
+    compiled = un.function(fn)
+
+    def on_zeros() -> None:
+        with suppress(un.BackendError, un.BoundsError):  # zeros need not be valid
+            compiled(*un.tree_map(lambda x: un.asarray(np.zeros(x.shape, x.dtype)), args))
+
+    on_zeros()
+    result = compiled(*args)
+    on_zeros()
+    return result
+
+
+def _named(name: str, tree: Any) -> Outputs:
+    leaves, structure = flatten(tree)
+    return {
+        name + path: un.asarray(leaf, copy=isinstance(leaf, un.Variable) or None)
+        for path, leaf in zip(leaf_paths(structure), leaves, strict=True)
+        if is_array(leaf) or is_python_scalar(leaf)
+    }
+
+
+def _values(op: str, x: Any) -> Array:
+    return x.numpy() if isinstance(x, un.Tensor) else host_array(op, x)
 
 
 def random_weights(outputs: dict[str, Array], rng: np.random.Generator) -> dict[str, Array]:

@@ -107,7 +107,9 @@ def programs(
 
     Call one on its `inputs`, compare it with its `reference()`, or `check()` it on the backends.
     """
-    floats = [as_dtype("programs", dtype) for dtype in dtypes]
+    floats = [
+        as_dtype("programs", dtype) for dtype in ([dtypes] if isinstance(dtypes, str) else dtypes)
+    ]
     if max_inputs < 1 or max_ops < 1 or not floats or any(dtype.kind != "f" for dtype in floats):
         raise un.DTypeError("programs: expected at least one input, one op and one float dtype.")
     # Eighths, so that ties and kinks are hit; and other numbers, so that there is rounding.
@@ -124,7 +126,9 @@ def programs(
             lambda shape: hnp.arrays(np.float64, shape, elements=numbers, fill=st.nothing())
         )
         inputs = [x.astype(dtype) for x in draw(st.lists(arrays, min_size=1, max_size=max_inputs))]
-        return _assembled(inputs, draw(st.lists(steps, min_size=1, max_size=max_ops)))
+        # Left to itself, Hypothesis would make most lists short.
+        least = draw(st.integers(1, max_ops))
+        return _assembled(inputs, draw(st.lists(steps, min_size=least, max_size=max_ops)))
 
     return program()
 

@@ -81,6 +81,22 @@ def _special(trial: Trial) -> Sequence[Example]:
     return _edges(trial)[:3]
 
 
+def _packed(trial: Trial) -> Sequence[Example]:
+    return _edges(trial)[:1]
+
+
+def _special_and_large(trial: Trial) -> Sequence[Example]:
+    return [*_edges(trial)[:2], *_edges(trial)[5:6]]
+
+
+def _has_slopes(record: Record) -> bool:
+    return record.is_elementwise and record.gradient is not None
+
+
+def _is_linear(record: Record) -> bool:
+    return _is_smooth(record) and record.gradient is None
+
+
 def _has_floats(record: Record) -> bool:
     return un.float64 in record.dtypes
 
@@ -113,5 +129,7 @@ PROPERTIES = [
         gradients.zero_cotangent, _special, None, lambda r: _is_smooth(r) and r.zero_beats_nan, 1
     ),
     Property(gradients.nan_cotangent, _few_smooth, None, _is_smooth, 1),
+    Property(gradients.infinite_cotangent, _packed, None, _has_slopes, 1),
+    Property(gradients.linear_gradient, _special_and_large, None, _is_linear, 1),
     Property(gradients.rule_against_parts, _few_smooth, None, _has_own_rule, 1),
 ]

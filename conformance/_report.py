@@ -78,7 +78,7 @@ class Report:
 
     def summary(self) -> str:
         """Return the counts in one line."""
-        names = {"known": "known differences"}
+        names = {"known": "known to differ"}
         counts = [f"{n} {names.get(status, status)}" for status, n in self.counts.items() if n]
         backends = ", ".join(dict.fromkeys(result.backend for result in self.results))
         return f"Checks on {backends}: {', '.join(counts)}." if counts else "No checks ran."

@@ -20,8 +20,6 @@ from ._kernel_faults import Fault
 from ._observer import Hook, Observer, Step
 from ._problem import Problem, signed_noise
 
-_ATTEMPTS = 3  # with one random cotangent, errors might cancel
-
 
 class _Entry(NamedTuple):
     step: Step
@@ -108,9 +106,8 @@ def _is_unexplained(
     floats = [index for index, x in enumerate(entry.outputs) if x.dtype in DIFFERENTIABLE]
     if not floats:
         return False
-    rng = np.random.default_rng(0)
     eps = max(tolerances.epsilon(x.dtype) for x in (*entry.step.inputs, *entry.outputs))
-    for _ in range(_ATTEMPTS):
+    for attempt, sign in enumerate((1, -1, 1)):  # with one random cotangent, errors might cancel
         weights, rise, allowed = {}, 0.0, 0.0
         with np.errstate(all="ignore"):
             for index in floats:
@@ -118,8 +115,10 @@ def _is_unexplained(
                     np.nan_to_num(_values(x.outputs[index]), posinf=0, neginf=0)
                     for x in (entry, high, low)
                 )
-                w = weights[index] = signed_noise(rng, y.shape) * np.isfinite(
-                    _values(entry.outputs[index])
+                w = weights[index] = (
+                    sign
+                    * signed_noise(np.random.default_rng(attempt // 2), y.shape)
+                    * np.isfinite(_values(entry.outputs[index]))
                 )
                 rise += float(np.sum(w * (up - down)))
                 # The second difference covers curvature, and a kink at this op.

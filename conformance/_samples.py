@@ -14,6 +14,7 @@ from unified._interface.dtypes import Array, DType
 
 from ._records import Example, Record
 from ._records.record import Source
+from ._tolerances import Rounding
 
 Shape = tuple[int, ...]
 # Makes the nth array of an example.
@@ -32,6 +33,7 @@ def special_values(dtype: DType) -> Array:
     if dtype.kind == "f":
         info = np.finfo(dtype)
         ordinary = [1, 1 + info.eps, -1, 0.5, 2, 3, -2.5, 0.1, 49, -20, 1e-4, 1000]
+        ordinary.append(2.0 ** (info.nmant - 1) + 0.5)  # the largest size that has a fraction
         extremes = [info.max, info.min, info.tiny, np.inf, -np.inf, np.nan]
         return np.array([0.0, -0.0, *ordinary, *extremes], dtype)
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
@@ -66,13 +68,18 @@ def subnormal(shape: Shape, dtype: DType, nth: int, rng: np.random.Generator) ->
     return np.asarray(rng.choice([least, -3 * least, 1000 * least, 0, 2], shape), dtype)
 
 
-def packed(specials: Callable[[DType], Array]) -> Filler:
-    """In a square, the first two arrays meet in every pair of special values."""
+def packed(specials: Callable[[DType], Array], turn: int = 0) -> Filler:
+    """In a square, the first two arrays meet in every pair of special values.
+
+    The first has one value per row; or with a `turn` of 1, all of them in each row.
+    """
 
     def fill(shape: Shape, dtype: DType, nth: int, rng: np.random.Generator) -> Array:
         values = specials(dtype)
         row, column = np.divmod(np.arange(prod(shape)), len(values))
-        return np.take(values, [row, column, row + 2 * column][nth % 3], mode="wrap").reshape(shape)
+        return np.take(
+            values, [row, column, row + 2 * column][(nth + turn) % 3], mode="wrap"
+        ).reshape(shape)
 
     return fill
 
@@ -168,8 +175,8 @@ def strategy(
 
     @st.composite
     def examples(draw: st.DrawFn) -> Example:
-        example = record.sample(_Drawn(draw, dtypes, is_smooth))
-        return _moved_to_smooth(record, example) if is_smooth else example
+        source = _Drawn(draw, dtypes, is_smooth)
+        return _smooth_example(record, source) if is_smooth else record.sample(source)
 
     return examples()
 
@@ -181,6 +188,8 @@ def planned(record: Record, dtypes: Sequence[DType]) -> Iterator[Example]:
         pairs = record.sample(_Planned(dtype, (prod(square(dtype)), 2), paired, 1))
         if pairs.kwargs.get("axis") == -1:
             yield pairs
+        if record.rounding is Rounding.NONE:  # it may pick rows; the shapes are as above
+            yield record.sample(_Planned(dtype, square(dtype), packed(special_values, 1), 0))
         if dtype in (un.float32, un.float64, un.int64):
             for variant in (1, 2):
                 yield record.sample(
@@ -193,8 +202,8 @@ def planned(record: Record, dtypes: Sequence[DType]) -> Iterator[Example]:
         yield record.sample(_Planned(dtype, (3, 3), ties, 1))
     for variant, shape in enumerate(SHAPES):
         yield record.sample(_Planned(main[variant % len(main)], shape, ordinary, variant))
-    for variant in (0, 1):
-        yield record.sample(_Planned(main[-1], (2, 0, 3), ordinary, variant))
+    for shape, variant in [((2, 0, 3), 0), ((2, 0, 3), 1), ((2, 3, 2, 2), 0), ((2, 2, 3, 2, 2), 3)]:
+        yield record.sample(_Planned(main[-1], shape, ordinary, variant))
     for variant in range(_VARIANTS):
         yield record.sample(_Planned(main[-1], (2, 2, 3), ordinary, variant))
     yield from record.always
@@ -221,7 +230,7 @@ def planned_smooth(record: Record, dtype: DType) -> Iterator[Example]:
         (2, 0, 3),
     ]
     for variant, shape in enumerate(shapes):
-        yield _moved_to_smooth(record, record.sample(_Planned(dtype, shape, smooth, variant)))
+        yield _smooth_example(record, _Planned(dtype, shape, smooth, variant))
 
 
 def planned_edges(record: Record, dtype: DType) -> Iterator[Example]:
@@ -244,6 +253,7 @@ def planned_edges(record: Record, dtype: DType) -> Iterator[Example]:
             yield example
 
 
-def _moved_to_smooth(record: Record, example: Example) -> Example:
+def _smooth_example(record: Record, source: Source) -> Example:
     assert record.smooth is not None
+    example = (record.smooth_sample or record.sample)(source)
     return example.with_arrays(map(np.asarray, record.smooth(*example.arrays)))

@@ -12,9 +12,9 @@ from unified._interface.switching import as_context
 from unified._interface.wrapper import frame_of
 from unified._support.suggest import did_you_mean
 
-from ._check_gradients import Judge
 from ._compare import reference_backend
 from ._gradient_properties import cotangent
+from ._judge import Judge
 from ._kernel_faults import find_kernel_fault
 from ._programs import Program, programs
 from ._properties import PROPERTIES, Property
@@ -85,6 +85,7 @@ class SuiteRun:
         frame_of(self.backend)  # an invalid plugin is refused once, not at every op
         self._examples, self._seed = examples, seed
         self._known = {**self.backend.known_differences, **(known_differences or {})}
+        _check_keys(self._known)
         self._trial: Trial | None = None
         self._drawn: dict[bool, list[Example]] = {}
 
@@ -149,6 +150,7 @@ class SuiteRun:
     def _failed(self, passed: Result, op: str, error: Exception, example: str) -> Result:
         is_ours = isinstance(error, Violation | Mismatch)
         message = str(error) if is_ours else f"it raised {type(error).__name__}: {error}"
+        message = message.partition("\n  at ")[0]  # that line only started the suite
         reason = self._reason(passed.subject, passed.property) or self._reason(op, passed.property)
         if reason is not None:
             return replace(
@@ -159,6 +161,16 @@ class SuiteRun:
     def _reason(self, op: str, name: str) -> str | None:
         keys = (f"{op}:{name}", op, f"*:{name}")
         return next((self._known[key] for key in keys if key in self._known), None)
+
+
+def _check_keys(known_differences: Mapping[str, str]) -> None:
+    names = [*[tested.name for tested in PROPERTIES], *properties_of(PROGRAMS)]
+    for key in known_differences:
+        _, colon, name = key.partition(":")
+        if colon and name not in names:
+            raise un.NotFoundError(
+                f"the known difference {key!r} names no property.{did_you_mean(name, names)}"
+            )
 
 
 def _first_failure(

@@ -36,11 +36,13 @@ REFERENCE_DIFFERENCES = {1: 1e-9, 2: 1e-7}
 GRADIENT_EPSILONS = 32
 
 # For a user's function. Two runs this close, in epsilons of each element, agree without more ado.
-PROGRAM_EPSILONS = 64
+PROGRAM_EPSILONS = {"float16": 1, "float32": 16, "float64": 64}
 # Otherwise, if no op is at fault, they may differ by NOISE_MARGIN times what it changes to disturb
 # every rounded value by NOISE_EPSILONS.
 NOISE_EPSILONS = 8
 NOISE_MARGIN = 4
+# Or, if they agree in float64, by this share of the largest element.
+TIPPED = 0.1
 # A gradient against finite differences, relative to the directional derivative.
 FINITE_DIFFERENCES = 1e-6
 
@@ -92,7 +94,8 @@ def for_op(
     count += terms / 2 * min(1, epsilon(np.dtype(np.float32)) / epsilon(dtype))
     if rounding is not Rounding.SUM:
         return in_epsilons(count, np.abs(expected) + (rounding is Rounding.LOG_OF_SUM))
-    magnitudes = reference([_magnitudes(x) for x in inputs]).astype(dtype)
+    with silence():
+        magnitudes = reference([_magnitudes(x) for x in inputs]).astype(dtype)
     # Whether a partial sum overflows depends on the order of the terms, which is free.
     return np.where(np.isinf(magnitudes), np.inf, in_epsilons(count, magnitudes))
 
@@ -107,7 +110,9 @@ def for_program(expected: Array, rtol: float | None = None, atol: float | None =
     """Return the tolerance within which two runs of a function agree, by default or as asked."""
     if expected.dtype.kind != "f":
         return np.zeros(())
-    count = PROGRAM_EPSILONS if rtol is None else rtol / epsilon(expected.dtype)
+    count = (
+        PROGRAM_EPSILONS[expected.dtype.name] if rtol is None else rtol / epsilon(expected.dtype)
+    )
     return in_epsilons(count, expected) + (atol or 0)
 
 
@@ -116,10 +121,10 @@ def for_formula(expected: Array) -> Array:
     return in_epsilons(max(FORMULA / epsilon(expected.dtype), GRADIENT_EPSILONS), expected)
 
 
-def for_differences(expected: Array, order: int) -> float:
-    """Return the tolerance for a derivative against finite differences of the reference."""
-    relative = max(REFERENCE_DIFFERENCES[order], GRADIENT_EPSILONS * epsilon(expected.dtype))
-    return relative * max(largest(expected), 1)
+def for_differences(expected: Any, order: int, dtype: np.dtype[Any]) -> float:
+    """Return the tolerance for a derivative in `dtype` against differences of the reference."""
+    relative = max(REFERENCE_DIFFERENCES[order], GRADIENT_EPSILONS * epsilon(dtype))
+    return relative * max(largest(np.asarray(expected)), 1)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from unified._interface.dtypes import ALL, Array, DType
 
 from . import _samples as samples
 from . import _tolerances as tolerances
-from ._problem import Problem
+from ._problem import Problem, call_compiled
 from ._records import Example, Record
 
 
@@ -131,5 +131,5 @@ class Trial:
             return [problem.fn(*xs) for problem, xs in zip(problems, inputs, strict=True)]
 
         with un.backend(self.backend):
-            results = un.function(together)([problem.tensors() for problem in problems])
+            results = call_compiled(together, [problem.tensors() for problem in problems])
             return [{name: x.numpy() for name, x in result.items()} for result in results]

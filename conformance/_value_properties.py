@@ -11,6 +11,7 @@ from unified._interface.spec import describe
 
 from . import _tolerances as tolerances
 from ._compare import reference_backend
+from ._kernel_faults import find_fault_in_parts
 from ._observer import Hook, Observer, Step
 from ._records import Example, rounding_of
 from ._trial import Trial, Violation, require_close
@@ -22,7 +23,7 @@ def value(trial: Trial, examples: Sequence[Example]) -> None:
         expected = trial.expected(example)
         actual = trial.problem(example).run(trial.backend)["result"]
         tolerance = trial.tolerance(example, expected)
-        signs = trial.record.keeps_zero_signs
+        signs = trial.record.settles_zero_signs(example)
         require_close("the result", actual, expected, tolerance, signed_zeros=signs)
 
 
@@ -43,7 +44,7 @@ def compiled(trial: Trial, examples: Sequence[Example]) -> None:
     ):
         eager = problem.run(trial.backend)["result"]
         tolerance = 2 * trial.tolerance(example, eager)  # each may be that far from the truth
-        signs = trial.record.keeps_zero_signs
+        signs = trial.record.settles_zero_signs(example)
         require_close(
             "compiled against eager", found["result"], eager, tolerance, signed_zeros=signs
         )
@@ -103,7 +104,11 @@ def composition(trial: Trial, examples: Sequence[Example]) -> None:
                 step.arrays(),
                 lambda xs: step.run_on(trial.backend, xs)[0],
             )
-            require_close(f"{step.op} against its parts", whole, parts, 2 * tolerance)
+            if detail := tolerances.difference(whole, parts, 2 * tolerance):
+                fault = find_fault_in_parts(step, reference_backend())
+                raise Violation(
+                    f"{step.op} against its parts: {detail}", fault.op if fault else None
+                )
         return outputs
 
     _observe(trial, examples, check)

@@ -25,6 +25,7 @@ def tensors(
 
     `dtype` and `shape` are values or strategies. By default they are any dtype, and a small pool of
     shapes with scalars and empty ones; the elements include infinities, NaN and the extremes.
+    Your own `elements` must fit the dtype, as `floats(width=32)` does float32.
     """
     if isinstance(dtype, st.SearchStrategy):
         dtypes = dtype.map(lambda drawn: as_dtype("tensors", drawn))

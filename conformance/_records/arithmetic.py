@@ -15,6 +15,9 @@ from .record import Example, Source
 CORRECT, FUNCTION = Rounding.CORRECT, Rounding.FUNCTION
 
 
+_NEGATIVE_ZERO = Example(np.array([-0.0, -0.0, 1, -1]), np.array([1, -1, -0.0, -0.0]))
+
+
 def _quotient_slopes(x: Array, y: Array) -> list[Any]:
     return [1 / y, *unsettled(np.isinf(x) | np.isinf(y) | (x == 0) & ~(y**2 > 0), -(x / y) / y)]
 
@@ -118,10 +121,20 @@ elementwise(un.sign, np.sign, dtypes=NUMBERS, slopes=lambda x: [0])
 elementwise(un.floor, np.floor, slopes=lambda x: [0])
 elementwise(un.square, np.square, CORRECT, slopes=lambda x: [2 * x])
 elementwise(
-    un.maximum, np.maximum, arity=2, slopes=lambda x, y: _share(x, y, x > y), keeps_zero_signs=False
+    un.maximum,
+    np.maximum,
+    arity=2,
+    slopes=lambda x, y: _share(x, y, x > y),
+    always=[_NEGATIVE_ZERO],
+    keeps_zero_signs="untied",
 )
 elementwise(
-    un.minimum, np.minimum, arity=2, slopes=lambda x, y: _share(x, y, x < y), keeps_zero_signs=False
+    un.minimum,
+    np.minimum,
+    arity=2,
+    slopes=lambda x, y: _share(x, y, x < y),
+    always=[_NEGATIVE_ZERO],
+    keeps_zero_signs="untied",
 )
 elementwise(
     un.clip,

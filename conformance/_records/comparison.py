@@ -50,6 +50,7 @@ Record(
     np.where,
     _where_sample,
     gradient=_where_gradient,
+    is_elementwise=True,
     always=[
         Example(VECTOR > 0, VECTOR.astype(np.float32), 0.1),
         Example(np.array([0, 2, -1], np.int8), 1, MATRIX),

@@ -80,7 +80,7 @@ Record(
     lambda x, dtype: x.astype(dtype),
     _astype_sample,
     Rounding.CORRECT,
-    smooth=None,
+    smooth_sample=lambda source: Example(source.array(source.shape(), un.float32), un.float64),
     gradient=_astype_gradient,
     always=[
         Example(_BETWEEN_FLOAT16S, un.float16),

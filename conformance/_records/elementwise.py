@@ -59,6 +59,7 @@ def elementwise(
         rounding=rounding,
         invalid=[*invalid, *fields.pop("invalid", ())],
         always=always,
+        is_elementwise=True,
         gradient=slopes and gradient,
         **fields,
     )

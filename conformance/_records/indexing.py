@@ -135,6 +135,7 @@ def _bad_indices(*before: Any) -> list[tuple[Example, type[Exception]]]:
     ]
 
 
+_CROSSED = np.array([[1], [0]]), np.array([2, 0, 1])
 _ONE = np.array(1.0)
 _MANY = np.arange(5000) % 3  # a long index, with every position repeated
 
@@ -165,7 +166,7 @@ Record(
     _gather,
     _gather,
     _gather_sample,
-    always=[Example(VECTOR, _MANY)],
+    always=[Example(VECTOR, _MANY), Example(MATRIX, *_CROSSED)],
     invalid=[
         *_bad_indices(),
         (Example(MATRIX, np.array([0, 1]), np.array([0, 1, 2])), un.ShapeError),
@@ -176,7 +177,7 @@ Record(
     _scatter,
     _one_at_a_time(lambda old, new: new),
     _scatter_sample,
-    always=[Example(VECTOR, np.arange(5000.0), _MANY)],
+    always=[Example(VECTOR, np.arange(5000.0), _MANY), Example(MATRIX, -MATRIX, *_CROSSED)],
     invalid=[*_bad_indices(_ONE), (Example(VECTOR, VECTOR, np.array([0, 1])), un.ShapeError)],
 )
 Record(
@@ -186,7 +187,10 @@ Record(
     _scatter_sample,
     Rounding.SUM,
     dtypes=NUMBERS,
-    always=[Example(np.zeros(3, np.float16), np.ones(5000, np.float16), _MANY // 2)],
+    always=[
+        Example(np.zeros(3, np.float16), np.ones(5000, np.float16), _MANY // 2),
+        Example(MATRIX, MATRIX, *_CROSSED),
+    ],
     invalid=_bad_indices(_ONE),
     keeps_zero_signs=False,
 )

@@ -132,7 +132,10 @@ Record(
     _listed(un.concat),
     _listed(np.concatenate),
     _concat_sample,
-    always=[Example(MATRIX, np.array([1, 2], np.int8), axis=None)],
+    always=[
+        Example(MATRIX, np.array([1, 2], np.int8), axis=None),
+        Example(*[MATRIX * n for n in range(20)]),
+    ],
     invalid=[*BAD_AXES, (Example(MATRIX, MATRIX.T), un.ShapeError), (Example(), un.ShapeError)],
 )
 Record(

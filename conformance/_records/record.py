@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -107,12 +107,24 @@ class Record:
     # Moves float inputs into the domain where the op is smooth. They arrive distinct, between 0.3
     # and 2 in magnitude, and clear of whole numbers. None: the op has no gradient to check.
     smooth: Callable[..., Sequence[Array]] | None = field(default=lambda *arrays: arrays)
+    # Replaces `sample` where gradients are checked, if few of its calls have one.
+    smooth_sample: Callable[[Source], Example] | None = None
     # The gradient of each array from that of the result, as a formula that also holds at ties, in
-    # the tails and at special values. Masked elements are those that no convention settles.
+    # the tails and at special values. Masked elements are those that no convention settles. An op
+    # that is smooth and has none must be linear in each input.
     gradient: Callable[..., Sequence[Any]] | None = None
-    keeps_zero_signs: bool = True
+    # Whether a zero in the result has the reference's sign; "untied": if no input has the other.
+    keeps_zero_signs: bool | Literal["untied"] = True
     # Whether a zero gradient stays zero whatever the inputs, infinities and NaN included.
     zero_beats_nan: bool = True
+    is_elementwise: bool = False
+
+    def settles_zero_signs(self, example: Example) -> bool:
+        """Tell whether the signs of zeros in the result for `example` are to be compared."""
+        if self.keeps_zero_signs != "untied":
+            return bool(self.keeps_zero_signs)
+        arrays = [np.asarray(arg) for arg in example.args if arg is not None]
+        return len({bool(sign) for x in arrays for sign in np.signbit(x[x == 0])}) < 2
 
     def __post_init__(self) -> None:
         RECORDS[self.name] = self

@@ -108,10 +108,11 @@ for _ours, _theirs in ((un.max, np.max), (un.min, np.min)):
         gradient=_extremum_gradient(_theirs),
         always=[
             Example(np.where(np.arange(5000) == 7, np.nan, _LONG)),
+            Example(np.array([[-0.0, -1], [1, -0.0]]), axis=1),
             Example(np.zeros((0, 2)), axis=1),
         ],
         invalid=[*BAD_AXES, _REPEATED_AXIS, _NOTHING_TO_PICK],
-        keeps_zero_signs=False,
+        keeps_zero_signs="untied",
     )
 for _name in ("argmax", "argmin"):
     Record(
@@ -137,6 +138,7 @@ Record(
     Rounding.SUM,
     always=[
         Example(MATRIX.astype(np.float32), VECTOR),
+        Example(np.arange(12.0).reshape(2, 1, 2, 3), np.arange(18.0).reshape(3, 3, 2)),
         Example(np.ones((1, 3000), np.float16), np.ones((3000, 1), np.float16)),
         Example(np.array([[np.inf, 1.0], [np.nan, 0.0]]), np.array([[0.0, 1.0], [2.0, 3.0]])),
     ],

@@ -212,7 +212,9 @@ def match_weights(op: str, targets: Structure, weights: Any) -> list[Any]:
 
 def seed(op: str, target: Shaped, weight: TensorLike) -> TensorHandle:
     """Return the gradient that a target starts from."""
-    start = ones(target.shape, target.dtype) if weight is None else as_tensor(op, weight)
+    start = (
+        ones(target.shape, target.dtype) if weight is None else as_tensor(op, weight, target.dtype)
+    )
     if start.shape != target.shape:
         raise GradientError(
             f"{op}: an output gradient must have its target's shape, {target.shape}; "

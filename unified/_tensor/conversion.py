@@ -10,7 +10,6 @@ from unified._interface.context import TensorHandle
 from unified._interface.dtypes import ALL, Array, DType, as_dtype
 from unified._interface.frames import Frame, active_frame
 from unified._interface.shapes import MAX_RANK
-from unified._support.quiet import quiet
 from unified._tensor.access import present_handle
 from unified._tensor.tensor import Tensor, TensorLike, box
 
@@ -51,11 +50,13 @@ def host_array(op: str, value: Any, dtype: DType | None = None) -> Array:
     if type(value).__name__ == "MaskedArray":
         raise DTypeError(f"{op}: a masked array would lose its mask. Call .filled() first.")
     try:
-        array: Array = quiet().run(np.array, value)
+        array: Array = np.array(value)
     except UnifiedError:
         raise
     except ValueError as error:
         raise ShapeError(f"{op}: expected nested sequences of equal lengths: {error}") from None
+    except (RuntimeError, TypeError) as error:  # another library will not hand its array over
+        raise DTypeError(f"{op}: a {type(value).__name__} cannot be read: {error}") from error
     huge = array.dtype.hasobject and array.size > 0 and all(map(is_python_scalar, array.flat))
     if array.dtype.kind not in "biuf" and not huge:
         got = f"an array of {array.dtype}" if is_array(value) else f"{value!r:.60}"
@@ -69,7 +70,8 @@ def host_array(op: str, value: Any, dtype: DType | None = None) -> Array:
         return array
     try:
         # From the value again: NumPy checks that Python integers fit, and casts arrays unchecked.
-        array = quiet().run(np.array, array if is_array(value) else value, dtype)
+        with np.errstate(all="ignore"):
+            array = np.array(array if is_array(value) else value, dtype)
     except (OverflowError, ValueError) as error:
         raise DomainError(
             f"{op}: {value!r:.60} does not fit {dtype} ({error}). Use a wider dtype."

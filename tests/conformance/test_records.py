@@ -1,0 +1,63 @@
+import inspect
+
+import numpy as np
+import pytest
+
+import unified as un
+from unified._interface.definitions import DEFINITIONS
+from unified._primitives.custom import CustomOp
+from unified.conformance import _samples as samples
+from unified.conformance._records import RECORDS
+
+
+def test_every_public_op_has_a_record():
+    public = [getattr(module, name) for module in (un, un.nn) for name in module.__all__]
+    ops = {
+        fn.__name__
+        for fn in public
+        if inspect.isfunction(fn) and fn.__module__.startswith("unified._ops.")
+    }
+    assert len(ops) > 80
+    assert ops - RECORDS.keys() == {"result_type"}  # it gives a dtype, and runs on no backend
+
+
+def test_every_op_that_a_backend_can_be_asked_for_has_a_record():
+    asked = {n for n, op in DEFINITIONS.items() if not op.is_marker and type(op) is not CustomOp}
+    assert asked - RECORDS.keys() == set()
+
+
+def test_few_primitives_are_required():
+    assert sum(primitive.required for primitive in un.primitives().values()) <= 80
+
+
+@pytest.mark.parametrize("name", RECORDS)
+def test_a_record_has_bad_calls_and_a_reference_that_is_not_ours(name):
+    record = RECORDS[name]
+    assert record.invalid
+
+    class Forbidding(un.WrapperContext):
+        def wrap(self, operation):
+            raise AssertionError(f"the reference runs our {operation.name}")
+
+    example = next(samples.planned(record, record.dtypes[-1:]))
+    with Forbidding(), np.errstate(all="ignore"):
+        assert isinstance(example.call(record.reference, example.arrays), np.ndarray | np.generic)
+
+
+@pytest.mark.parametrize("name", ["add", "exp", "max", "matmul", "softmax", "concat"])
+def test_the_fixed_plan_leaves_no_kind_of_input_to_chance(name):
+    record = RECORDS[name]
+    arrays = [x for example in samples.planned(record, record.dtypes) for x in example.arrays]
+    assert {x.dtype for x in arrays} == set(un.Context.dtypes)
+    assert any(not x.size for x in arrays)
+    assert any(1 in x.shape for x in arrays)
+    assert any(x.ndim > 2 for x in arrays)
+    assert any(x.size >= 4096 and np.isnan(x).any() for x in arrays)
+    for dtype in un.Context.dtypes - {un.bool}:
+        values = np.concatenate([x.ravel() for x in arrays if x.dtype == dtype])
+        info = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+        assert {info.min, info.max} <= set(values)
+        if dtype.kind == "f":
+            assert {np.inf, -np.inf} <= set(values)
+            assert np.isnan(values).any()
+            assert np.signbit(values[values == 0]).any()
