@@ -4,6 +4,7 @@ The function runs at a point, and a small step to either side. That gives the ch
 in it, so each op's rule can be asked, alone, to explain its outputs' change from its inputs'.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -49,7 +50,7 @@ def find_rule_fault(
             )
         elif moving and step.op == STOP_GRADIENT.name:
             cuts.append(_cut(entry, step.op, "stop_gradient cuts the gradient"))
-        elif moving and _is_unexplained(backend, entry, high, low, moving):
+        elif moving and _is_unexplained(backend, (entry, high, low), moving):
             op = label_of(step.op, step.attrs)
             role = f", which the gradient of {entry.rule[0]} uses," if entry.rule else ""
             return Fault(op, entry.source, f"the gradient rule of {op}{role} is wrong")
@@ -97,45 +98,53 @@ def _change(high: un.TensorHandle, low: un.TensorHandle) -> Array:
     if high.dtype not in DIFFERENTIABLE:
         return np.zeros(())
     with np.errstate(all="ignore"):
-        return np.asarray(np.nan_to_num(_values(high) - _values(low), nan=0, posinf=0, neginf=0))
+        return _finite(_values(high) - _values(low))
 
 
-def _is_unexplained(
-    backend: un.Context, entry: _Entry, high: _Entry, low: _Entry, moving: dict[int, Array]
-) -> bool:
-    floats = [index for index, x in enumerate(entry.outputs) if x.dtype in DIFFERENTIABLE]
-    if not floats:
-        return False
-    eps = max(tolerances.epsilon(x.dtype) for x in (*entry.step.inputs, *entry.outputs))
-    for attempt, sign in enumerate((1, -1, 1)):  # with one random cotangent, errors might cancel
-        weights, rise, allowed = {}, 0.0, 0.0
+def _is_unexplained(backend: un.Context, sides: Sequence[_Entry], moving: dict[int, Array]) -> bool:
+    """Tell whether an op's rule fails to give its outputs' change, for any of a few cotangents."""
+    rng = np.random.default_rng(0)
+    first, second = (
+        {
+            index: signed_noise(rng, y.shape) * np.isfinite(y.numpy())
+            for index, y in enumerate(sides[0].outputs)
+            if y.dtype in DIFFERENTIABLE
+        }
+        for _ in range(2)
+    )
+    cotangents = [first, {index: -w for index, w in first.items()}, second] if first else []
+    try:
         with np.errstate(all="ignore"):
-            for index in floats:
-                y, up, down = (
-                    np.nan_to_num(_values(x.outputs[index]), posinf=0, neginf=0)
-                    for x in (entry, high, low)
-                )
-                w = weights[index] = (
-                    sign
-                    * signed_noise(np.random.default_rng(attempt // 2), y.shape)
-                    * np.isfinite(_values(entry.outputs[index]))
-                )
-                rise += float(np.sum(w * (up - down)))
-                # The second difference covers curvature, and a kink at this op.
-                allowed += 2 * float(np.abs(w * (up + down - 2 * y)).sum()) + 16 * eps * norm(w * y)
-            try:
-                gradients = _pull_back(backend, entry.step, list(moving), weights)
-            except un.GradientError:  # it has no rule, and so cannot be on the path
-                return False
-            claim = 0.0
-            for (index, change), g in zip(moving.items(), gradients, strict=True):
-                terms = np.where(change != 0, g * change, 0)
-                claim += float(terms.sum())
-                size = np.where(change != 0, g * _values(entry.step.inputs[index]), 0)
-                allowed += tolerances.FINITE_DIFFERENCES * norm(terms) + 16 * eps * norm(size)
-        if not np.isfinite(claim) or abs(rise - claim) > allowed:
-            return True
-    return False
+            return any(_disagrees(backend, sides, moving, weights) for weights in cotangents)
+    except un.GradientError:  # it has no rule, and so cannot be on the path
+        return False
+
+
+def _disagrees(
+    backend: un.Context,
+    sides: Sequence[_Entry],
+    moving: dict[int, Array],
+    weights: dict[int, Array],
+) -> bool:
+    step = sides[0].step
+    noise = 16 * max(tolerances.epsilon(x.dtype) for x in (*step.inputs, *sides[0].outputs))
+    rise = claim = allowed = 0.0
+    for index, w in weights.items():
+        y, up, down = (_finite(_values(side.outputs[index])) for side in sides)
+        rise += float(np.sum(w * (up - down)))
+        # The second difference covers curvature, and a kink at this op.
+        allowed += 8 * norm(w * (up + down - 2 * y)) + noise * norm(w * y)
+    gradients = _pull_back(backend, step, list(moving), weights)
+    for (index, change), gradient in zip(moving.items(), gradients, strict=True):
+        g = np.where(change != 0, gradient, 0)
+        claim += float(np.sum(g * change))
+        allowed += tolerances.FINITE_DIFFERENCES * norm(g * change)
+        allowed += noise * norm(g * _finite(_values(step.inputs[index])))
+    return not np.isfinite(claim) or abs(rise - claim) > allowed
+
+
+def _finite(x: Array) -> Array:
+    return np.where(np.isfinite(x), x, 0)
 
 
 def _pull_back(

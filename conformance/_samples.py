@@ -229,7 +229,8 @@ def planned_smooth(record: Record, dtype: DType) -> Iterator[Example]:
         (),
         (2, 0, 3),
     ]
-    for variant, shape in enumerate(shapes):
+    # With the last, the values of an indexed write have the shape of their target.
+    for variant, shape in [*enumerate(shapes), (0, (4,))]:
         yield _smooth_example(record, _Planned(dtype, shape, smooth, variant))
 
 
@@ -242,9 +243,10 @@ def planned_edges(record: Record, dtype: DType) -> Iterator[Example]:
         (pairs, sprinkled(_gradient_specials), 1),
         (pairs, ties, 0),
         (pairs, ties, 2),
-        ((1025, 4), ordinary, 0),
     ]:
         yield record.sample(_Planned(dtype, shape, fill, variant, broadcasts=False))
+    large = _Planned(dtype, (1025, 4), ordinary, 0, broadcasts=False)
+    yield record.sample(large) if record.smooth is None else _smooth_example(record, large)
     for example in record.always:
         arrays = example.arrays
         if len(arrays) == len(example.args) and all(

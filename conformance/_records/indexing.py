@@ -43,7 +43,7 @@ def _slice_sample(source: Source) -> Example:
 
 
 def _values_for(source: Source, selected: tuple[int, ...]) -> Array:
-    return source.array(source.choice([selected, selected, selected[1:], selected, ()]))
+    return source.array(source.choice([selected, selected, selected, selected[1:], ()]))
 
 
 def _update_sample(source: Source) -> Example:
