@@ -27,7 +27,7 @@ def gradient(trial: Trial, examples: Sequence[Example]) -> None:
     problems = [
         trial.problem(x).gradient({"result": w}) for x, w in zip(examples, weights, strict=True)
     ]
-    all_compiled = trial.run_compiled(problems)
+    all_compiled = trial.run_compiled(examples, problems)
     for example, w, problem, compiled in zip(
         examples, weights, problems, all_compiled, strict=True
     ):
@@ -87,7 +87,7 @@ def gradient_edges(trial: Trial, examples: Sequence[Example]) -> None:
     problems = [
         trial.problem(x).gradient({"result": w}) for x, w in zip(examples, weights, strict=True)
     ]
-    all_compiled = trial.run_compiled(problems)
+    all_compiled = trial.run_compiled(examples, problems)
     for example, w, problem, compiled in zip(
         examples, weights, problems, all_compiled, strict=True
     ):

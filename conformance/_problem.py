@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -104,9 +105,8 @@ class Problem:
     ) -> dict[str, Array]:
         """Return the values of the outputs, computed on `backend`, with a wrapper on top of it."""
         with un.backend(backend), under or nullcontext():
-            outputs = (
-                call_compiled(self.fn, *self.tensors()) if compiled else self.fn(*self.tensors())
-            )
+            fn = partial(call_between_zeros, un.function(self.fn)) if compiled else self.fn
+            outputs = fn(*self.tensors())
             return {name: tensor.numpy() for name, tensor in outputs.items()}
 
     def gradient(self, weights: Outputs, *, with_values: bool = False) -> Problem:
@@ -127,9 +127,8 @@ class Problem:
         return replace(self, fn=gradients)
 
 
-def call_compiled(fn: Callable[..., Any], *args: Any) -> Any:
-    """Return `fn(*args)`, compiled. Calls on zeros come before and after, to show stale buffers."""
-    compiled = un.function(fn)
+def call_between_zeros(compiled: Callable[..., Any], *args: Any) -> Any:
+    """Return `compiled(*args)`. Calls on zeros come before and after, to show stale buffers."""
 
     def on_zeros() -> None:
         with suppress(un.BackendError, un.BoundsError):  # zeros need not be valid

@@ -37,10 +37,7 @@ def _telling(trial: Trial) -> Sequence[Example]:
     special = [
         x
         for x in trial.planned
-        if any(
-            a.shape == samples.square(un.float64) and a.dtype == trial.gradient_dtype
-            for a in x.arrays
-        )
+        if any(a.shape == samples.SQUARE and a.dtype == trial.gradient_dtype for a in x.arrays)
     ]
     return [*trial.planned[:1], *special, *trial.supported(trial.record.always)]
 

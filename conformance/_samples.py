@@ -22,6 +22,7 @@ Filler = Callable[[Shape, DType, int, np.random.Generator], Array]
 
 # XLA compiles for each shape, so all come from a small pool.
 SHAPES: list[Shape] = [(3,), (2, 3), (), (2, 2, 3), (1,), (3, 1), (3, 3), (0,), (2, 0, 3)]
+SQUARE: Shape = (20, 20)  # room for every pair of special values of any dtype
 LARGE: Shape = (2, 4100)  # compilers take other paths from 4,096 elements up
 _VARIANTS = 10  # enough for each option of each choice to have a turn
 
@@ -39,11 +40,6 @@ def special_values(dtype: DType) -> Array:
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
     signed = [-1, -2, -7, low, low + 1] if low else []
     return np.array([0, 1, 2, 3, 7, 64, high // 2 + 1, high - 1, high, *signed], dtype)
-
-
-def square(dtype: DType) -> Shape:
-    """Return the shape that has room for every pair of special values."""
-    return (len(special_values(dtype)),) * 2
 
 
 def _gradient_specials(dtype: DType) -> Array:
@@ -184,17 +180,15 @@ def strategy(
 def planned(record: Record, dtypes: Sequence[DType]) -> Iterator[Example]:
     """Yield the examples that cover every dtype, kind of shape, option and special value."""
     for dtype in dtypes:
-        yield record.sample(_Planned(dtype, square(dtype), packed(special_values), 0))
-        pairs = record.sample(_Planned(dtype, (prod(square(dtype)), 2), paired, 1))
+        yield record.sample(_Planned(dtype, SQUARE, packed(special_values), 0))
+        pairs = record.sample(_Planned(dtype, (prod(SQUARE), 2), paired, 1))
         if pairs.kwargs.get("axis") == -1:
             yield pairs
         if record.rounding is Rounding.NONE:  # it may pick rows; the shapes are as above
-            yield record.sample(_Planned(dtype, square(dtype), packed(special_values, 1), 0))
+            yield record.sample(_Planned(dtype, SQUARE, packed(special_values, 1), 0))
         if dtype in (un.float32, un.float64, un.int64):
             for variant in (1, 2):
-                yield record.sample(
-                    _Planned(dtype, square(dtype), sprinkled(special_values), variant)
-                )
+                yield record.sample(_Planned(dtype, SQUARE, sprinkled(special_values), variant))
             yield record.sample(_Planned(dtype, LARGE, sprinkled(special_values), 1))
     main = [dtype for dtype in dtypes if dtype in (un.float32, un.float64)] or dtypes[-1:]
     for dtype in main:
@@ -204,8 +198,8 @@ def planned(record: Record, dtypes: Sequence[DType]) -> Iterator[Example]:
         yield record.sample(_Planned(main[variant % len(main)], shape, ordinary, variant))
     for shape, variant in [((2, 0, 3), 0), ((2, 0, 3), 1), ((2, 3, 2, 2), 0), ((2, 2, 3, 2, 2), 3)]:
         yield record.sample(_Planned(main[-1], shape, ordinary, variant))
-    for variant in range(_VARIANTS):
-        yield record.sample(_Planned(main[-1], (2, 2, 3), ordinary, variant))
+    variants = [record.sample(_Planned(main[-1], (2, 2, 3), ordinary, n)) for n in range(_VARIANTS)]
+    yield from {example.signature: example for example in variants}.values()
     yield from record.always
 
 

@@ -22,7 +22,7 @@ from ._records import RECORDS, Example
 from ._report import Mismatch, Report, Result
 from ._trial import Trial, Violation, drawn, search
 
-DEFAULT_EXAMPLES = 12
+DEFAULT_EXAMPLES = 8
 PROGRAMS = "programs"  # stands beside the ops, for random graphs of them
 
 

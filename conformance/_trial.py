@@ -14,7 +14,7 @@ from unified._interface.dtypes import ALL, Array, DType
 
 from . import _samples as samples
 from . import _tolerances as tolerances
-from ._problem import Problem, call_compiled
+from ._problem import Problem, call_between_zeros
 from ._records import Example, Record
 
 
@@ -124,12 +124,28 @@ class Trial:
             lambda *xs: {"result": example.call(self.record.function, xs)}, arrays, names
         )
 
-    def run_compiled(self, problems: Sequence[Problem]) -> list[dict[str, Array]]:
-        """Run problems as parts of one compiled function, which compiles far sooner than many."""
+    def run_compiled(
+        self, examples: Sequence[Example], problems: Sequence[Problem]
+    ) -> list[dict[str, Array]]:
+        """Run the problem of each example, compiled.
 
+        One function with a part for each signature compiles far sooner than many functions. It is
+        called as often as the commonest signature has examples.
+        """
+        groups: dict[str, list[int]] = {}
+        for index, example in enumerate(examples):
+            groups.setdefault(example.signature, []).append(index)
+
+        @un.function
         def together(inputs: list[list[un.Tensor]]) -> list[Any]:
-            return [problem.fn(*xs) for problem, xs in zip(problems, inputs, strict=True)]
+            parts = [problems[group[0]].fn for group in groups.values()]
+            return [part(*xs) for part, xs in zip(parts, inputs, strict=True)]
 
+        found = {}
         with un.backend(self.backend):
-            results = call_compiled(together, [problem.tensors() for problem in problems])
-            return [{name: x.numpy() for name, x in result.items()} for result in results]
+            for turn in range(max(map(len, groups.values()), default=0)):
+                chosen = [group[turn % len(group)] for group in groups.values()]
+                results = call_between_zeros(together, [problems[i].tensors() for i in chosen])
+                for index, result in zip(chosen, results, strict=True):
+                    found[index] = {name: x.numpy() for name, x in result.items()}
+        return [found[index] for index in range(len(examples))]

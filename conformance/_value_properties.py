@@ -40,7 +40,7 @@ def compiled(trial: Trial, examples: Sequence[Example]) -> None:
     """A compiled function gives what eager code gives."""
     problems = [trial.problem(example) for example in examples]
     for example, problem, found in zip(
-        examples, problems, trial.run_compiled(problems), strict=True
+        examples, problems, trial.run_compiled(examples, problems), strict=True
     ):
         eager = problem.run(trial.backend)["result"]
         tolerance = 2 * trial.tolerance(example, eager)  # each may be that far from the truth

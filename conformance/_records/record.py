@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from unified._interface.dtypes import ALL, Array, DType
+from unified._interface.spec import describe
 
 from .._literals import literal
 from .._tolerances import Rounding
@@ -27,6 +28,11 @@ class Example:
     def arrays(self) -> list[Array]:
         """The arguments that are arrays."""
         return [arg for arg in self.args if isinstance(arg, np.ndarray)]
+
+    @property
+    def signature(self) -> str:
+        """All but the values of the arrays: what a compiler sees."""
+        return repr(self.call(lambda *args, **kwargs: (args, kwargs), map(describe, self.arrays)))
 
     def call(self, fn: Callable[..., Any], arrays: Iterable[Any]) -> Any:
         """Call `fn` with `arrays` in place of the example's own."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from unified._interface.context import TensorHandle
 from unified._interface.definitions import Definition
-from unified._interface.dtypes import DType, as_dtype
+from unified._interface.dtypes import DIFFERENTIABLE, DType, as_dtype
 from unified._interface.frames import Frame, active_frame, entered_frame
 from unified._interface.shapes import broadcast
 from unified._primitives.elementwise import ASTYPE
@@ -17,6 +17,7 @@ from unified._tensor.conversion import as_tensor, is_python_scalar, scalar
 from unified._tensor.tensor import Tensor, TensorLike, box
 
 _new = object.__new__
+_NUMBERS = frozenset({int, float})
 
 
 def apply(op: Definition, /, *inputs: Tensor, **attrs: Any) -> Tensor:
@@ -62,7 +63,12 @@ def binary(op: Definition, x: TensorLike, y: TensorLike) -> Tensor:
         or not (a := x._handle).context is (b := y._handle).context is frame.home
         or not op._promotion.get(a.dtype) is a.dtype is b.dtype
     ):
-        a, b = _promoted_handles(op, frame, x, y)
+        if type(y) in _NUMBERS and _sets_dtype(op, x):
+            a, b = read(x, frame), scalar(op.name, y, x._handle.dtype, frame)
+        elif type(x) in _NUMBERS and _sets_dtype(op, y):
+            a, b = scalar(op.name, x, y._handle.dtype, frame), read(y, frame)
+        else:
+            a, b = _promoted_handles(op, frame, x, y)
     if a.shape != b.shape and a.shape and b.shape:
         broadcast(op.name, a.shape, b.shape)
     result = _new(Tensor)
@@ -93,6 +99,14 @@ def cast(x: Tensor, dtype: DType) -> Tensor:
 def copy(x: Tensor) -> Tensor:
     """Return the value of `x` under a new identity, through which gradients flow."""
     return unary(IDENTITY, x)
+
+
+def _sets_dtype(op: Definition, x: TensorLike) -> bool:
+    """Tell whether `op` runs in the dtype of `x` for any Python number beside it, as in `2 * x`."""
+    if not isinstance(x, Tensor):
+        return False
+    dtype = x._handle.dtype
+    return dtype in DIFFERENTIABLE and op._promotion.get(dtype) is dtype
 
 
 def _promoted_handles(op: Definition, frame: Frame, *values: TensorLike) -> list[TensorHandle]:
