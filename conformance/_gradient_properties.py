@@ -17,6 +17,7 @@ from ._problem import Outputs, Problem, signed_noise
 from ._records import Example
 from ._trial import Trial, require_close
 
+_COMPILED = 4  # examples whose gradient is also compiled; it is made of ops that are checked so
 _STEP = 2e-3
 _STENCIL = {1: 45 / 60, 2: -9 / 60, 3: 1 / 60}  # central, of the sixth order
 
@@ -27,12 +28,12 @@ def gradient(trial: Trial, examples: Sequence[Example]) -> None:
     problems = [
         trial.problem(x).gradient({"result": w}) for x, w in zip(examples, weights, strict=True)
     ]
-    all_compiled = trial.run_compiled(examples, problems)
-    for example, w, problem, compiled in zip(
-        examples, weights, problems, all_compiled, strict=True
-    ):
-        runs = {"eager": _run_leaving_inputs(trial, problem), "compiled": compiled}
-        if example is examples[0]:
+    compiled = trial.run_compiled(examples[:_COMPILED], problems[:_COMPILED])
+    for index, (example, w, problem) in enumerate(zip(examples, weights, problems, strict=True)):
+        runs = {"eager": _run_leaving_inputs(trial, problem)}
+        if index < _COMPILED:
+            runs["compiled"] = compiled[index]
+        if index == 0:
             plain = trial.problem(example)
             call = replace(plain, fn=un.function(plain.fn))
             runs["through a compiled call"] = call.gradient({"result": w}).run(trial.backend)

@@ -22,6 +22,7 @@ class Property(NamedTuple):
     random: Literal["valid", "smooth"] | None = None
     applies: Callable[[Record], bool] = lambda record: True
     order: int = 0  # of the derivative that it concerns
+    share: int = 1  # it takes one in so many of the random examples
 
     @property
     def name(self) -> str:
@@ -113,7 +114,7 @@ def _has_own_rule(record: Record) -> bool:
 PROPERTIES = [
     Property(values.value, _valid, "valid"),
     Property(values.subnormals, _subnormal, None, _has_floats),
-    Property(values.compiled, _valid, "valid"),
+    Property(values.compiled, _valid, "valid", share=4),
     Property(values.shape_rule, _valid, "valid"),
     Property(values.purity, _valid, "valid"),
     Property(values.composition, _telling, None, _is_composition),

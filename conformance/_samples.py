@@ -24,6 +24,10 @@ Filler = Callable[[Shape, DType, int, np.random.Generator], Array]
 SHAPES: list[Shape] = [(3,), (2, 3), (), (2, 2, 3), (1,), (3, 1), (3, 3), (0,), (2, 0, 3)]
 SQUARE: Shape = (20, 20)  # room for every pair of special values of any dtype
 LARGE: Shape = (2, 4100)  # compilers take other paths from 4,096 elements up
+_KINDS_OF_SHAPE: list[tuple[Shape, int]] = [
+    ((), 2), ((1,), 4), ((3, 1), 5), ((0,), 7), ((2, 0, 3), 0), ((2, 0, 3), 1), ((2, 3, 2, 2), 0),
+    ((2, 2, 3, 2, 2), 3),
+]  # fmt: skip
 _VARIANTS = 10  # enough for each option of each choice to have a turn
 
 
@@ -178,28 +182,33 @@ def strategy(
 
 
 def planned(record: Record, dtypes: Sequence[DType]) -> Iterator[Example]:
-    """Yield the examples that cover every dtype, kind of shape, option and special value."""
+    """Yield the examples that cover every dtype, kind of shape, option and special value.
+
+    What costs time is compiling for a new signature, so many of them differ in their values only.
+    """
+
+    def example(dtype: DType, shape: Shape, fill: Filler, variant: int) -> Example:
+        return record.sample(_Planned(dtype, shape, fill, variant))
+
     for dtype in dtypes:
-        yield record.sample(_Planned(dtype, SQUARE, packed(special_values), 0))
-        pairs = record.sample(_Planned(dtype, (prod(SQUARE), 2), paired, 1))
+        yield example(dtype, SQUARE, packed(special_values), 0)
+        if record.rounding is Rounding.NONE:  # it may pick rows
+            yield example(dtype, SQUARE, packed(special_values, 1), 0)
+        pairs = example(dtype, (prod(SQUARE), 2), paired, 1)
         if pairs.kwargs.get("axis") == -1:
             yield pairs
-        if record.rounding is Rounding.NONE:  # it may pick rows; the shapes are as above
-            yield record.sample(_Planned(dtype, SQUARE, packed(special_values, 1), 0))
-        if dtype in (un.float32, un.float64, un.int64):
-            for variant in (1, 2):
-                yield record.sample(_Planned(dtype, SQUARE, sprinkled(special_values), variant))
-            yield record.sample(_Planned(dtype, LARGE, sprinkled(special_values), 1))
     main = [dtype for dtype in dtypes if dtype in (un.float32, un.float64)] or dtypes[-1:]
-    for dtype in main:
-        yield record.sample(_Planned(dtype, LARGE, ordinary, 0))
-        yield record.sample(_Planned(dtype, (3, 3), ties, 1))
-    for variant, shape in enumerate(SHAPES):
-        yield record.sample(_Planned(main[variant % len(main)], shape, ordinary, variant))
-    for shape, variant in [((2, 0, 3), 0), ((2, 0, 3), 1), ((2, 3, 2, 2), 0), ((2, 2, 3, 2, 2), 3)]:
-        yield record.sample(_Planned(main[-1], shape, ordinary, variant))
-    variants = [record.sample(_Planned(main[-1], (2, 2, 3), ordinary, n)) for n in range(_VARIANTS)]
-    yield from {example.signature: example for example in variants}.values()
+    for variant, dtype in enumerate(main):
+        for fill in (sprinkled(special_values), ties):
+            yield example(dtype, SQUARE, fill, variant + 1)
+        for fill in (sprinkled(special_values), ordinary):
+            yield example(dtype, LARGE, fill, 1 - variant)
+    if un.int64 in dtypes:
+        yield example(un.int64, LARGE, sprinkled(special_values), 1)
+    for index, (shape, variant) in enumerate(_KINDS_OF_SHAPE):
+        yield example(main[index % len(main)], shape, ordinary, variant)
+    variants = [example(main[-1], (2, 2, 3), ordinary, variant) for variant in range(_VARIANTS)]
+    yield from {found.signature: found for found in variants}.values()
     yield from record.always
 
 

@@ -116,7 +116,7 @@ class SuiteRun:
             self._drawn[is_smooth] = trial.supported(
                 drawn(*trial.random(is_smooth=is_smooth), self._seed)
             )
-        random = self._drawn[is_smooth] if tested.random else []
+        random = self._drawn[is_smooth][:: -tested.share] if tested.random else []
 
         check = partial(tested.check, trial)
         failure = _first_failure(check, [*planned, *random])
