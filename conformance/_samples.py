@@ -22,7 +22,7 @@ Filler = Callable[[Shape, DType, int, np.random.Generator], Array]
 
 # XLA compiles for each shape, so all come from a small pool.
 SHAPES: list[Shape] = [(3,), (2, 3), (), (2, 2, 3), (1,), (3, 1), (3, 3), (0,), (2, 0, 3)]
-SQUARE: Shape = (20, 20)  # room for every pair of special values of any dtype
+SQUARE: Shape = (21, 21)  # room for every pair of special values of any dtype
 LARGE: Shape = (2, 4100)  # compilers take other paths from 4,096 elements up
 _KINDS_OF_SHAPE: list[tuple[Shape, int]] = [
     ((), 2), ((1,), 4), ((3, 1), 5), ((0,), 7), ((2, 0, 3), 0), ((2, 0, 3), 1), ((2, 3, 2, 2), 0),

@@ -61,3 +61,10 @@ def test_the_fixed_plan_leaves_no_kind_of_input_to_chance(name):
             assert {np.inf, -np.inf} <= set(values)
             assert np.isnan(values).any()
             assert np.signbit(values[values == 0]).any()
+
+
+@pytest.mark.parametrize("dtype", sorted(un.Context.dtypes, key=str), ids=str)
+def test_every_pair_of_special_values_meets(dtype):
+    x, y = next(samples.planned(RECORDS["add"], [dtype])).arrays
+    pairs = {(a.tobytes(), b.tobytes()) for a, b in zip(x.flat, y.flat, strict=True)}
+    assert len(pairs) == len(samples.special_values(dtype)) ** 2
