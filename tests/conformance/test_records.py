@@ -67,4 +67,4 @@ def test_the_fixed_plan_leaves_no_kind_of_input_to_chance(name):
 def test_every_pair_of_special_values_meets(dtype):
     x, y = next(samples.planned(RECORDS["add"], [dtype])).arrays
     pairs = {(a.tobytes(), b.tobytes()) for a, b in zip(x.flat, y.flat, strict=True)}
-    assert len(pairs) == len(samples.special_values(dtype)) ** 2
+    assert len(pairs) == len({value.tobytes() for value in samples.special_values(dtype)}) ** 2
