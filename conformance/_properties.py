@@ -11,6 +11,7 @@ from . import _gradient_properties as gradients
 from . import _samples as samples
 from . import _value_properties as values
 from ._records import Example, Record
+from ._tolerances import Rounding
 from ._trial import Trial
 
 
@@ -88,7 +89,9 @@ def _special_and_large(trial: Trial) -> Sequence[Example]:
 
 
 def _has_slopes(record: Record) -> bool:
-    return record.is_elementwise and record.gradient is not None
+    """Whether a gradient of 0 means a slope of 0, rather than terms that cancel."""
+    picks = record.rounding is Rounding.NONE and _is_smooth(record)
+    return picks or (record.is_elementwise and record.gradient is not None)
 
 
 def _is_linear(record: Record) -> bool:

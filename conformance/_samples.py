@@ -232,8 +232,8 @@ def planned_smooth(record: Record, dtype: DType) -> Iterator[Example]:
         (),
         (2, 0, 3),
     ]
-    # With the last, the values of an indexed write have the shape of their target.
-    for variant, shape in [*enumerate(shapes), (0, (4,))]:
+    # With the last two, the values of a write have the shape of their target.
+    for variant, shape in [*enumerate(shapes), (0, (4,)), (2, (3,))]:
         yield _smooth_example(record, _Planned(dtype, shape, smooth, variant))
 
 
