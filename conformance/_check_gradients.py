@@ -12,6 +12,7 @@ from unified._interface.spec import describe
 from unified._primitives.elementwise import ASTYPE
 
 from ._compare import Backends, Comparison
+from ._dtypes import widest_dtype
 from ._judge import Judge
 from ._observer import Hook, Observer, Step
 from ._problem import Problem, random_weights
@@ -88,8 +89,8 @@ def _against_differences(
 def _without_narrowing(step: Step) -> Handles:
     """Run an op, but let a float64 value stay so: differences drown in coarser rounding."""
     is_narrowing = step.op == ASTYPE.name and step.attrs["dtype"] in DIFFERENTIABLE
-    if is_narrowing and step.inputs[0].dtype == un.float64:
-        step = step._replace(attrs={"dtype": un.float64})
+    if is_narrowing and step.inputs[0].dtype in (un.float64, un.complex128):
+        step = step._replace(attrs={"dtype": widest_dtype(step.attrs["dtype"])})
     return step.run()
 
 

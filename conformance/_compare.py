@@ -163,7 +163,9 @@ class _Expected:
     def is_tipped(self, actual: dict[str, Array], backend: un.Context, compiled: bool) -> bool:
         """Tell whether narrow floats tipped a value over a kink, which float64 would not have."""
         problem = self.problem
-        if all(problem.arrays[index].dtype == un.float64 for index in problem.floats):
+        if all(
+            problem.arrays[index].dtype in (un.float64, un.complex128) for index in problem.floats
+        ):
             return False
         if _difference(actual, self.values, lambda _, x: tolerances.TIPPED * tolerances.largest(x)):
             return False

@@ -6,6 +6,7 @@ differences of the reference, and with formulas, always for random cotangents.
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -13,9 +14,12 @@ import unified as un
 from unified._interface.dtypes import Array
 
 from . import _tolerances as tolerances
-from ._problem import Outputs, Problem, signed_noise
+from ._dtypes import inner, is_inexact, widest
+from ._problem import Outputs, Problem, noise_like
 from ._records import Example
 from ._trial import Trial, require_close
+
+Reference = Callable[[Sequence[Array]], Array]
 
 _COMPILED = 4  # examples whose gradient is also compiled; it is made of ops that are checked so
 _STEP = 2e-3
@@ -28,16 +32,17 @@ def gradient(trial: Trial, examples: Sequence[Example]) -> None:
     problems = [
         trial.problem(x).gradient({"result": w}) for x, w in zip(examples, weights, strict=True)
     ]
-    compiled = trial.run_compiled(examples[:_COMPILED], problems[:_COMPILED])
+    count = _COMPILED * trial.record.can_trace
+    compiled = trial.run_compiled(examples[:count], problems[:count])
     for index, (example, w, problem) in enumerate(zip(examples, weights, problems, strict=True)):
         runs = {"eager": _run_leaving_inputs(trial, problem)}
-        if index < _COMPILED:
+        if index < count:
             runs["compiled"] = compiled[index]
-        if index == 0:
+        if index == 0 and count:
             plain = trial.problem(example)
             call = replace(plain, fn=un.function(plain.fn))
             runs["through a compiled call"] = call.gradient({"result": w}).run(trial.backend)
-        expected = [np.tensordot(j, w, w.ndim) for j in _jacobians(trial, example)]
+        expected = _pulled_back(partial(trial.expected, example), _wide(example), w)
         for mode, found in runs.items():
             _require_derivatives(mode, problem, found, expected)
 
@@ -50,7 +55,7 @@ def low_precision_gradient(trial: Trial, examples: Sequence[Example]) -> None:
         )
         w = cotangent(trial, narrow)
         found = trial.problem(narrow).gradient({"result": w}).run(trial.backend)
-        expected = [np.tensordot(j, w, w.ndim) for j in _jacobians(trial, narrow)]
+        expected = _pulled_back(partial(trial.expected, narrow), _wide(narrow), w)
         _require_derivatives("in float32", trial.problem(narrow), found, expected)
 
 
@@ -60,14 +65,14 @@ def second_gradient(trial: Trial, examples: Sequence[Example]) -> None:
     for example in examples:
         plain, w = trial.problem(example), cotangent(trial, example)
         w.flat[:1] = 0  # a rule that tests for a zero cotangent loses its derivative there
-        along = {index: signed_noise(rng, plain.arrays[index].shape) for index in plain.floats}
+        along = {index: noise_like(rng, plain.arrays[index]) for index in plain.floats}
 
         def slope(
             *tensors: un.Tensor, plain: Problem = plain, along: dict[int, Array] = along
         ) -> Outputs:
             found = plain.gradient({"result": tensors[-1]}).fn(*tensors[:-1]).values()
             pairs = zip(found, along.values(), strict=True)
-            return {"slope": sum(un.sum(g * v.astype(g.dtype)) for g, v in pairs)}
+            return {"slope": sum(un.real(un.sum(g * v.conj().astype(g.dtype))) for g, v in pairs)}
 
         def reference_slope(
             arrays: Sequence[Array], example: Example = example, along: dict[int, Array] = along
@@ -76,9 +81,14 @@ def second_gradient(trial: Trial, examples: Sequence[Example]) -> None:
 
         problem = Problem(slope, (*plain.arrays, w), (*plain.names, "the cotangent")).gradient({})
         arrays = _wide(example)
-        expected = [np.tensordot(j, w, w.ndim) for j in _jacobians_of(reference_slope, arrays)]
-        expected.append(reference_slope(arrays))
+        expected = [*_pulled_back(reference_slope, arrays, w), reference_slope(arrays)]
         _require_derivatives("second order", problem, problem.run(trial.backend), expected, order=2)
+
+
+def complex_gradient(trial: Trial, examples: Sequence[Example]) -> None:
+    """For a complex input, each part of the gradient is the derivative in that part, to order 2."""
+    gradient(trial, examples)
+    second_gradient(trial, examples[:1])
 
 
 def gradient_edges(trial: Trial, examples: Sequence[Example]) -> None:
@@ -119,11 +129,13 @@ def nan_cotangent(trial: Trial, examples: Sequence[Example]) -> None:
     for example in examples:
         w = cotangent(trial, example) * np.nan
         found = trial.problem(example).gradient({"result": w}).run(trial.backend)
-        for (name, actual), jacobian in zip(found.items(), _jacobians(trial, example), strict=True):
-            matters = np.tensordot(abs(jacobian), np.ones(w.shape), w.ndim) > 1e-6
+        reference = partial(trial.expected, example)
+        effects = _per_element(reference, _wide(example), lambda change: abs(change).sum())
+        for (name, actual), effect in zip(found.items(), effects, strict=True):
             elsewhere = 0 if trial.record.zero_beats_nan else actual
-            expected = np.where(matters, np.nan, elsewhere).astype(actual.dtype)
-            require_close(f"with a cotangent of NaN, the {name}", actual, expected, 0)
+            expected = np.where(abs(effect) > 1e-6, np.nan, elsewhere).astype(actual.dtype)
+            tolerance = tolerances.in_epsilons(0, expected)
+            require_close(f"with a cotangent of NaN, the {name}", actual, expected, tolerance)
 
 
 def infinite_cotangent(trial: Trial, examples: Sequence[Example]) -> None:
@@ -131,7 +143,9 @@ def infinite_cotangent(trial: Trial, examples: Sequence[Example]) -> None:
     for example in examples:
         problem, ones = trial.problem(example), np.ones_like(trial.expected(example))
         slopes = problem.gradient({"result": ones}).run(trial.backend)
-        for name, found in problem.gradient({"result": ones * np.inf}).run(trial.backend).items():
+        for name, found in (
+            problem.gradient({"result": np.full_like(ones, np.inf)}).run(trial.backend).items()
+        ):
             expected = np.where((slopes[name] == 0) & np.isnan(found), 0, found)
             require_close(f"with an infinite cotangent, the {name}", found, expected, 0)
 
@@ -149,11 +163,11 @@ def linear_gradient(trial: Trial, examples: Sequence[Example]) -> None:
         found = at.gradient({"result": w}).run(trial.backend)
         arrays = _wide(example.with_arrays(tame.arrays))
         for index, (name, actual) in zip(problem.floats, found.items(), strict=True):
-            v = signed_noise(rng, actual.shape)
+            v = noise_like(rng, actual)
             shifted = [np.asarray(x + v) if i == index else x for i, x in enumerate(arrays)]
-            terms = w * (trial.expected(example, shifted) - trial.expected(example, arrays))
-            tolerance = tolerances.for_differences(np.abs(terms).sum(), 1, actual.dtype)
-            along = np.asarray(np.sum(actual * v)), np.asarray(terms.sum(), np.float64)
+            change = trial.expected(example, shifted) - trial.expected(example, arrays)
+            tolerance = tolerances.for_differences(np.abs(w * change).sum(), 1, actual.dtype)
+            along = np.asarray(inner(actual, v)), np.asarray(inner(w, change))
             require_close(f"the {name}, along a random direction", *along, tolerance)
 
 
@@ -175,8 +189,8 @@ def rule_against_parts(trial: Trial, examples: Sequence[Example]) -> None:
 def cotangent(trial: Trial, example: Example) -> Array:
     """Return random weights for the result of an example; the same ones each time."""
     result = trial.expected(example)
-    dtype = result.dtype if result.dtype.kind == "f" else np.float64
-    return np.array(signed_noise(np.random.default_rng(1), result.shape), dtype)
+    noise = noise_like(np.random.default_rng(1), result)
+    return np.array(noise, result.dtype if is_inexact(result) else np.float64)
 
 
 def _require_derivatives(
@@ -184,7 +198,7 @@ def _require_derivatives(
 ) -> None:
     dtypes = [problem.arrays[index].dtype for index in problem.floats]
     for (name, actual), wanted, dtype in zip(found.items(), expected, dtypes, strict=True):
-        tolerance = tolerances.for_differences(wanted, order, min(dtypes))
+        tolerance = tolerances.for_differences(wanted, order, max(dtypes, key=tolerances.epsilon))
         require_close(f"{what}, the {name}", actual, np.asarray(wanted, dtype), tolerance)
 
 
@@ -198,32 +212,36 @@ def _run_leaving_inputs(trial: Trial, problem: Problem) -> dict[str, Array]:
 
 
 def _wide(example: Example) -> list[Array]:
-    return [x.astype(np.float64) if x.dtype.kind == "f" else x for x in example.arrays]
+    return [widest(x) if is_inexact(x) else x for x in example.arrays]
 
 
-def _jacobians(trial: Trial, example: Example) -> list[Array]:
-    return _jacobians_of(lambda arrays: trial.expected(example, arrays), _wide(example))
+def _pulled_back(reference: Reference, arrays: Sequence[Array], w: Array) -> list[Array]:
+    """Return the gradient of each float array, for the cotangent `w`, by finite differences."""
+    return _per_element(reference, arrays, partial(inner, w))
 
 
-def _jacobians_of(fn: Callable[[Sequence[Array]], Array], arrays: Sequence[Array]) -> list[Array]:
-    """Return, for each float array, an array with its axes and then those of the result."""
-    shape = np.shape(fn(arrays))
-    return [
-        np.reshape(
-            [_derivative(fn, arrays, {index: unit.reshape(x.shape)}) for unit in np.eye(x.size)],
-            x.shape + shape,
+def _per_element(
+    reference: Reference, arrays: Sequence[Array], measure: Callable[[Array], float]
+) -> list[Array]:
+    """Measure the derivative of the result in each element; of a complex one, in each part."""
+
+    def of_element(index: int, unit: Array) -> complex:
+        parts = (1, 1j) if arrays[index].dtype.kind == "c" else (1,)
+        return sum(
+            part * measure(_derivative(reference, arrays, {index: part * unit})) for part in parts
         )
+
+    return [
+        np.reshape([of_element(index, unit.reshape(x.shape)) for unit in np.eye(x.size)], x.shape)
         for index, x in enumerate(arrays)
-        if x.dtype.kind == "f"
+        if is_inexact(x)
     ]
 
 
-def _derivative(
-    fn: Callable[[Sequence[Array]], Array], arrays: Sequence[Array], along: dict[int, Array]
-) -> Array:
+def _derivative(fn: Reference, arrays: Sequence[Array], along: dict[int, Array]) -> Array:
     def at(step: float) -> Array:
         moved = [np.asarray(x + step * along[i]) if i in along else x for i, x in enumerate(arrays)]
-        return np.asarray(fn(moved), np.float64)
+        return widest(np.asarray(fn(moved)))
 
     with tolerances.silence():
         terms = [c * np.nan_to_num(at(k * _STEP) - at(-k * _STEP)) for k, c in _STENCIL.items()]

@@ -33,7 +33,7 @@ class Judge(NamedTuple):
 
     def examine(self, problem: Problem) -> Finding:
         """Return what is wrong with the gradient of `problem`, and the op at fault."""
-        rng = np.random.default_rng(1)
+        problem, rng = problem.in_parts(), np.random.default_rng(1)
         here = self._examine_at(problem, rng)
         if _is_a_wrong_rule(here.fault) or here == Finding():
             return here

@@ -19,9 +19,10 @@ from unified._support.caching import exact_key
 from unified._support.source import Source, running_rule, user_source
 
 from . import _tolerances as tolerances
+from ._dtypes import is_inexact, widest
 from ._observer import Hook, Observer, Step
 from ._problem import Problem
-from ._records import rounding_of
+from ._records import RECORDS, rounding_of
 from ._tolerances import Rounding
 
 _NOISY_RUNS = 6
@@ -126,6 +127,7 @@ class _Shadow:
             attempts.append([x.numpy() for x in function(*map(un.Tensor, step.inputs))])
 
         expected = self._expected(step, arrays)
+        record = RECORDS.get(step.op)
         rounding = rounding_of(step.op)
         rounding = Rounding.FUNCTION if rounding is Rounding.CORRECT else rounding
 
@@ -135,8 +137,11 @@ class _Shadow:
         for actual in attempts:
             if len(actual) != len(expected):
                 return f"it gave {len(actual)} outputs, and should give {len(expected)}"
-            for got, wanted in zip(actual, expected, strict=True):
+            for got, wanted in zip(
+                _comparable(step, actual), _comparable(step, expected), strict=True
+            ):
                 tolerance = tolerances.for_op(rounding, wanted, arrays, reference)
+                tolerance = record.magnified(tolerance, arrays) if record else tolerance
                 tolerance = np.maximum(tolerance, tolerances.for_program(wanted, self._rtol))
                 if detail := tolerances.difference(got, wanted, tolerance):
                     return detail
@@ -147,6 +152,12 @@ class _Shadow:
         return root_frame(self._reference).call(step.run_on, self._reference, arrays)
 
 
+def _comparable(step: Step, outputs: Sequence[Array]) -> Sequence[Array]:
+    invariants = RECORDS[step.op].invariants if step.op in RECORDS else None
+    with tolerances.silence():
+        return outputs if invariants is None else invariants(*outputs)
+
+
 def rounding_spread(
     problem: Problem, reference: un.Context, run: Hook = Step.run
 ) -> dict[str, float]:
@@ -154,7 +165,7 @@ def rounding_spread(
     rng = np.random.default_rng(0)
 
     def disturbed(handle: un.TensorHandle) -> un.TensorHandle:
-        if handle.dtype.kind != "f":
+        if not is_inexact(handle):
             return handle
         size = tolerances.NOISE_EPSILONS * tolerances.epsilon(handle.dtype)
         with np.errstate(all="ignore"):
@@ -174,6 +185,6 @@ def rounding_spread(
         for name, noisy in problem.run(reference, under=Observer(hook)).items():
             if name in plain and noisy.shape == plain[name].shape:
                 with np.errstate(all="ignore"):
-                    moved = np.asarray(noisy.astype(np.float64) - plain[name])
+                    moved = np.asarray(widest(noisy) - widest(plain[name]))
                 spread[name] = max(spread[name], tolerances.largest(moved))
     return spread

@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 
 import unified as un
-from unified._interface.dtypes import DIFFERENTIABLE, Array
+from unified._interface.dtypes import DIFFERENTIABLE, Array, float_info
 from unified._interface.spec import describe
+from unified._ops.complex_numbers import from_parts
 from unified._support.trees import flatten, leaf_paths
 from unified._tensor.conversion import host_array, is_array, is_python_scalar
 
+from ._dtypes import widest
 from ._tolerances import largest
 from ._variables import pointed_at, variables_read_by
 
@@ -44,7 +46,8 @@ class Problem:
         places = [
             index
             for index, x in enumerate(leaves)
-            if (is_array(x) and not isinstance(x, un.Variable)) or (floats and type(x) is float)
+            if (is_array(x) and not isinstance(x, un.Variable))
+            or (floats and type(x) in (float, complex))
         ]
         arrays = [_values(op, leaves[place]) for place in places]
 
@@ -90,7 +93,25 @@ class Problem:
 
     def in_float64(self) -> Problem:
         """Return the problem with all its float inputs widened."""
-        return self.at({i: self.arrays[i].astype(np.float64, copy=False) for i in self.floats})
+        return self.at({i: widest(self.arrays[i]) for i in self.floats})
+
+    def in_parts(self) -> Problem:
+        """Return the problem in real numbers: a complex array gets a last axis for its parts."""
+        split = [index for index, x in enumerate(self.arrays) if x.dtype.kind == "c"]
+
+        def on_parts(*tensors: un.Tensor) -> Outputs:
+            joined = [
+                from_parts(x[..., 0], x[..., 1]) if index in split else x
+                for index, x in enumerate(tensors)
+            ]
+            return {
+                name: un.stack([un.real(y), un.imag(y)], -1) if y.dtype.kind == "c" else y
+                for name, y in self.fn(*joined).items()
+            }
+
+        parts = {i: np.stack([self.arrays[i].real, self.arrays[i].imag], -1) for i in split}
+        names = [f"(real, imag) of {x}" if i in split else x for i, x in enumerate(self.names)]
+        return replace(self.at(parts), fn=on_parts, names=tuple(names))
 
     def tensors(self) -> list[un.Tensor]:
         """Return new tensors for the inputs, on the active backend."""
@@ -162,15 +183,21 @@ def random_weights(outputs: dict[str, Array], rng: np.random.Generator) -> dict[
     sizes = {name: largest(x) for name, x in floats.items()}
     first = next((size for size in sizes.values() if size), 1.0)
     return {
-        name: np.where(np.isfinite(x), signed_noise(rng, x.shape), 0)
+        name: np.where(np.isfinite(x), noise_like(rng, x), 0)
         * _balance(first, sizes[name], x.dtype)
         for name, x in floats.items()
     }
 
 
 def _balance(first: float, size: float, dtype: np.dtype[Any]) -> float:
-    limit = float(np.finfo(dtype).max) ** 0.25
+    limit = float(float_info(dtype).max) ** 0.25
     return min(max(first / size, 1 / limit), limit) if size else 1.0
+
+
+def noise_like(rng: np.random.Generator, x: Any) -> Array:
+    """Return `signed_noise` in the shape of `x`, and in both parts if that is complex."""
+    noise = signed_noise(rng, x.shape)
+    return np.asarray(noise + 1j * signed_noise(rng, x.shape)) if x.dtype.kind == "c" else noise
 
 
 def signed_noise(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:

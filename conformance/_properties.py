@@ -65,6 +65,12 @@ def _few_smooth(trial: Trial) -> Sequence[Example]:
     return _smooth(trial)[:3]
 
 
+def _smooth_complex(trial: Trial) -> Sequence[Example]:
+    if un.complex128 not in trial.dtypes:
+        return []
+    return trial.supported(list(samples.planned_smooth(trial.record, un.complex128))[1:3])
+
+
 def _in_float32(trial: Trial) -> Sequence[Example]:
     return _smooth(trial)[1:2] if un.float32 in trial.backend.dtypes else []
 
@@ -95,7 +101,7 @@ def _has_slopes(record: Record) -> bool:
 
 
 def _is_linear(record: Record) -> bool:
-    return _is_smooth(record) and record.gradient is None
+    return _is_smooth(record) and record.gradient is None and record.is_linear
 
 
 def _has_floats(record: Record) -> bool:
@@ -104,6 +110,10 @@ def _has_floats(record: Record) -> bool:
 
 def _is_smooth(record: Record) -> bool:
     return record.smooth is not None
+
+
+def _is_smooth_for_complex(record: Record) -> bool:
+    return _is_smooth(record) and un.complex128 in record.dtypes
 
 
 def _is_composition(record: Record) -> bool:
@@ -117,7 +127,10 @@ def _has_own_rule(record: Record) -> bool:
 PROPERTIES = [
     Property(values.value, _valid, "valid"),
     Property(values.subnormals, _subnormal, None, _has_floats),
-    Property(values.compiled, _valid, "valid", share=4),
+    Property(values.compiled, _valid, "valid", lambda r: r.can_trace, share=4),
+    Property(
+        values.trace_refused, lambda trial: trial.planned[:1], None, lambda r: not r.can_trace
+    ),
     Property(values.shape_rule, _valid, "valid"),
     Property(values.purity, _valid, "valid"),
     Property(values.composition, _telling, None, _is_composition),
@@ -125,6 +138,7 @@ PROPERTIES = [
     Property(gradients.gradient, _smooth, "smooth", _is_smooth, 1),
     Property(gradients.low_precision_gradient, _in_float32, None, _is_smooth, 1),
     Property(gradients.second_gradient, _few_smooth, None, _is_smooth, 2),
+    Property(gradients.complex_gradient, _smooth_complex, None, _is_smooth_for_complex, 1),
     Property(gradients.gradient_edges, _edges, None, lambda r: r.gradient is not None, 1),
     Property(
         gradients.zero_cotangent, _special, None, lambda r: _is_smooth(r) and r.zero_beats_nan, 1

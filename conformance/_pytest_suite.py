@@ -12,7 +12,8 @@ class BackendSuite:
     """Subclass it as `TestSomething` and set `backend`: pytest collects a test per op and property.
 
     `known_differences` maps "op", "op:property" or "*:property" to a reason. Such a failure is
-    reported as expected, as are those that the backend's context lists under the same name.
+    reported as expected, as are those that the backend's context lists under the same name. With
+    `quick`, each property gets only an eighth of the fixed plan, which `seed` picks.
     """
 
     __module__ = "unified.conformance"
@@ -22,6 +23,7 @@ class BackendSuite:
     ops: ClassVar[Sequence[str] | None] = None
     examples: ClassVar[int] = DEFAULT_EXAMPLES
     seed: ClassVar[int] = 0
+    quick: ClassVar[bool] = False
 
     _run: ClassVar[SuiteRun]
 
@@ -40,7 +42,7 @@ class BackendSuite:
             )
         if "_run" not in vars(suite):
             suite._run = SuiteRun(
-                suite.backend, suite.examples, suite.seed, suite.known_differences
+                suite.backend, suite.examples, suite.seed, suite.known_differences, suite.quick
             )
         result = suite._run.result(op, property)
         if result.status == "failed":

@@ -17,9 +17,10 @@ from unified._support.source import Source, running_rule, user_source
 
 from . import _tolerances as tolerances
 from ._differences import Disagreement, moved, norm
+from ._dtypes import inner, widest
 from ._kernel_faults import Fault
 from ._observer import Hook, Observer, Step
-from ._problem import Problem, signed_noise
+from ._problem import Problem, noise_like
 
 
 class _Entry(NamedTuple):
@@ -91,7 +92,7 @@ def _signature(entry: _Entry) -> tuple[object, ...]:
 
 
 def _values(handle: un.TensorHandle) -> Array:
-    return handle.numpy().astype(np.float64)
+    return widest(handle.numpy())
 
 
 def _change(high: un.TensorHandle, low: un.TensorHandle) -> Array:
@@ -106,7 +107,7 @@ def _is_unexplained(backend: un.Context, sides: Sequence[_Entry], moving: dict[i
     rng = np.random.default_rng(0)
     first, second = (
         {
-            index: signed_noise(rng, y.shape) * np.isfinite(y.numpy())
+            index: noise_like(rng, y) * np.isfinite(y.numpy())
             for index, y in enumerate(sides[0].outputs)
             if y.dtype in DIFFERENTIABLE
         }
@@ -131,13 +132,13 @@ def _disagrees(
     rise = claim = allowed = 0.0
     for index, w in weights.items():
         y, up, down = (_finite(_values(side.outputs[index])) for side in sides)
-        rise += float(np.sum(w * (up - down)))
+        rise += inner(w, up - down)
         # The second difference covers curvature, and a kink at this op.
         allowed += 8 * norm(w * (up + down - 2 * y)) + noise * norm(w * y)
     gradients = _pull_back(backend, step, list(moving), weights)
     for (index, change), gradient in zip(moving.items(), gradients, strict=True):
         g = np.where(change != 0, gradient, 0)
-        claim += float(np.sum(g * change))
+        claim += inner(g, change)
         allowed += tolerances.FINITE_DIFFERENCES * norm(g * change)
         allowed += noise * norm(g * _finite(_values(step.inputs[index])))
     return not np.isfinite(claim) or abs(rise - claim) > allowed
@@ -159,4 +160,4 @@ def _pull_back(
             [inputs[index] for index in sources],
             list(weights.values()),
         )
-        return [gradient.numpy().astype(np.float64) for gradient in found]
+        return [widest(gradient.numpy()) for gradient in found]

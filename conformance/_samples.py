@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 import unified as un
-from unified._interface.dtypes import Array, DType
+from unified._interface.dtypes import Array, DType, float_info, kind, real_dtype
 
+from ._dtypes import COMPLEX
 from ._records import Example, Record
 from ._records.record import Source
 from ._tolerances import Rounding
@@ -35,8 +36,10 @@ def special_values(dtype: DType) -> Array:
     """Return the values at which kernels go wrong. Subnormal numbers are tried on their own."""
     if dtype.kind == "b":
         return np.array([False, True])
-    if dtype.kind == "f":
-        info = np.finfo(dtype)
+    if dtype.kind == "c":
+        return _special_complex(dtype)
+    if kind(dtype) == "f":
+        info = float_info(dtype)
         ordinary = [1, 1 + info.eps, -1, 0.5, 2, 3, -2.5, 0.1, 49, -20, 1e-4, 1000]
         ordinary.append(2.0 ** (info.nmant - 1) + 0.5)  # the largest size that has a fraction
         extremes = [info.max, info.min, info.tiny, np.inf, -np.inf, np.nan]
@@ -46,6 +49,18 @@ def special_values(dtype: DType) -> Array:
     return np.array([0, 1, 2, 3, 7, 64, high // 2 + 1, high - 1, high, *signed], dtype)
 
 
+def _special_complex(dtype: DType) -> Array:
+    """Both sides of the branch cuts, the branch points, and numbers whose squares do not fit."""
+    info = float_info(dtype)
+    huge, tiny = float(info.max) ** 0.6, float(info.tiny) ** 0.6
+    parts = [
+        (0, 0), (1, 0), (-1, 0), (0, 1), (2, 0), (-2.5, 0), (-2.5, -0.0), (0, -2), (-0.0, 3),
+        (0.5, 0.25), (-3, 4), (1e-4, -1e-5), (-20, 1), (0.1, 49), (huge, -huge), (tiny, tiny),
+        (np.inf, 0), (-np.inf, 1), (1, np.inf), (np.nan, 1), (0, np.nan),
+    ]  # fmt: skip
+    return np.array([complex(*pair) for pair in parts], dtype)
+
+
 def _gradient_specials(dtype: DType) -> Array:
     """Kinks, poles and tails, without the extremes at which a formula's order of steps matters."""
     values = [0.0, -0.0, 1, -1, 0.5, 2, 3, -2.5, 30, -30, 1e-20, 1e20, np.inf, -np.inf, np.nan]
@@ -53,7 +68,9 @@ def _gradient_specials(dtype: DType) -> Array:
 
 
 def ordinary(shape: Shape, dtype: DType, nth: int, rng: np.random.Generator) -> Array:
-    if dtype.kind == "f":
+    if dtype.kind == "c":
+        return np.asarray(rng.normal(0, 2, shape) + 1j * rng.normal(0, 2, shape), dtype)
+    if kind(dtype) == "f":
         return np.asarray(rng.normal(0, 2, shape), dtype)
     low, high = {"b": (0, 2), "u": (0, 10), "i": (-9, 10)}[dtype.kind]
     return np.asarray(rng.integers(low, high, shape), dtype)
@@ -106,7 +123,8 @@ def smooth(shape: Shape, dtype: DType, nth: int, rng: np.random.Generator) -> Ar
     grid = np.arange(0.31, 1.98, 0.02)
     sizes = grid[abs(grid - 1) > 0.02][nth % 3 :: 3]
     pool = np.concatenate([sizes, -sizes])
-    return np.asarray(rng.choice(pool, shape, replace=prod(shape) > len(pool)), dtype)
+    values = rng.choice(pool, shape, replace=prod(shape) > len(pool))
+    return np.asarray(values + 1j * rng.choice(pool, shape) if dtype.kind == "c" else values, dtype)
 
 
 class _Planned(Source):
@@ -154,7 +172,7 @@ class _Drawn(_Planned):
         if self._is_smooth:
             return super().array(shape, dtype)
         dtype = dtype or self.dtype
-        return self._draw(hnp.arrays(dtype, shape, elements=elements(dtype), fill=st.nothing()))
+        return self._draw(arrays(dtype, shape, elements(dtype), fill=st.nothing()))
 
     def integers(self, shape: Shape, low: int, high: int) -> Array:
         return self._draw(hnp.arrays(np.int64, shape, elements=st.integers(low, high - 1)))
@@ -163,9 +181,23 @@ class _Drawn(_Planned):
 def elements(dtype: DType) -> st.SearchStrategy[Any]:
     """Return a strategy for any value of `dtype` but a subnormal one, often a special one."""
     specials = st.sampled_from(special_values(dtype).tolist())
+    if dtype.kind == "c":
+        limit = 2.0**30  # libraries overflow at different places within a complex function
+        width: Any = 8 * real_dtype(dtype).itemsize
+        parts = st.floats(-limit, limit, width=width).map(lambda x: x * (abs(x) > 1 / limit))
+        return st.builds(complex, parts, parts) | specials
+    if dtype == un.bfloat16:  # the upper half of a float32
+        wide = st.floats(width=32, allow_subnormal=False)
+        return wide.map(lambda x: (np.float32(x).view("u4") >> 16 << 16).view("f4")) | specials
     if dtype.kind != "f":
         return hnp.from_dtype(dtype) | specials
     return hnp.from_dtype(dtype, allow_subnormal=False) | specials
+
+
+def arrays(dtype: DType, shape: Any, values: Any, **options: Any) -> st.SearchStrategy[Array]:
+    """Return Hypothesis's strategy for arrays, also in bfloat16, which it does not know."""
+    drawn_as = un.float32 if dtype == un.bfloat16 else dtype
+    return hnp.arrays(drawn_as, shape, elements=values, **options).map(lambda x: x.astype(dtype))
 
 
 def strategy(
@@ -203,6 +235,8 @@ def planned(record: Record, dtypes: Sequence[DType]) -> Iterator[Example]:
             yield example(dtype, SQUARE, fill, variant + 1)
         for fill in (sprinkled(special_values), ordinary):
             yield example(dtype, LARGE, fill, 1 - variant)
+    if un.complex128 in dtypes:
+        yield example(un.complex128, (2, 2, 3), ordinary, 1)
     if un.int64 in dtypes:
         yield example(un.int64, LARGE, sprinkled(special_values), 1)
     for index, (shape, variant) in enumerate(_KINDS_OF_SHAPE):
@@ -253,7 +287,7 @@ def planned_edges(record: Record, dtype: DType) -> Iterator[Example]:
     for example in record.always:
         arrays = example.arrays
         if len(arrays) == len(example.args) and all(
-            x.dtype.kind != "f" or x.dtype == dtype for x in arrays
+            x.dtype.kind in "biu" or x.dtype == dtype for x in arrays
         ):
             yield example
 
@@ -261,4 +295,6 @@ def planned_edges(record: Record, dtype: DType) -> Iterator[Example]:
 def _smooth_example(record: Record, source: Source) -> Example:
     assert record.smooth is not None
     example = (record.smooth_sample or record.sample)(source)
+    if record.is_elementwise and source.dtype in COMPLEX:  # off both axes, there is no cut
+        return example
     return example.with_arrays(map(np.asarray, record.smooth(*example.arrays)))

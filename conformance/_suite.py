@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
+from zlib import crc32
 
 import unified as un
 from unified._interface.switching import as_context
@@ -23,6 +24,7 @@ from ._report import Mismatch, Report, Result
 from ._trial import Trial, Violation, drawn, search
 
 DEFAULT_EXAMPLES = 8
+QUICK_SHARE = 8  # a quick run takes one in so many of the planned examples
 PROGRAMS = "programs"  # stands beside the ops, for random graphs of them
 
 
@@ -74,6 +76,7 @@ class SuiteRun:
         examples: int = DEFAULT_EXAMPLES,
         seed: int = 0,
         known_differences: Mapping[str, str] | None = None,
+        quick: bool = False,
     ) -> None:
         for name, number in (("examples", examples), ("seed", seed)):
             if type(number) is not int or number < 0:
@@ -83,7 +86,7 @@ class SuiteRun:
         self.backend = as_context(backend)
         self._name = backend if isinstance(backend, str) else backend.name
         frame_of(self.backend)  # an invalid plugin is refused once, not at every op
-        self._examples, self._seed = examples, seed
+        self._examples, self._seed, self._quick = examples, seed, quick
         self._known = {**self.backend.known_differences, **(known_differences or {})}
         _check_keys(self._known)
         self._trial: Trial | None = None
@@ -111,6 +114,11 @@ class SuiteRun:
         planned = tested.planned(trial)
         if not planned:
             return replace(passed, status="skipped", message="the backend lacks the dtypes for it")
+        if self._quick:
+            first = crc32(f"{passed.subject} {self._seed}".encode()) % min(
+                len(planned), QUICK_SHARE
+            )
+            planned = planned[first::QUICK_SHARE]
         is_smooth = tested.random == "smooth"
         if tested.random and is_smooth not in self._drawn:
             self._drawn[is_smooth] = trial.supported(

@@ -1,7 +1,7 @@
 """One op on one backend: the means to run its examples, which all properties share."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import hypothesis
@@ -10,10 +10,11 @@ from hypothesis import HealthCheck, Phase
 from hypothesis.strategies import SearchStrategy
 
 import unified as un
-from unified._interface.dtypes import ALL, Array, DType
+from unified._interface.dtypes import Array, DType
 
 from . import _samples as samples
 from . import _tolerances as tolerances
+from ._dtypes import ALL, without_bfloat16
 from ._problem import Problem, call_between_zeros
 from ._records import Example, Record
 
@@ -108,13 +109,17 @@ class Trial:
         """Return the reference's result for an example, or for the same call on other arrays."""
         with tolerances.silence():
             arrays = example.arrays if arrays is None else arrays
-            return np.asarray(example.call(self.record.reference, arrays))
+            reference = partial(example.call, self.record.reference)
+            if self.record.knows_bfloat16 or all(x.dtype != un.bfloat16 for x in arrays):
+                return np.asarray(reference(arrays))
+            return without_bfloat16(reference, arrays)
 
     def tolerance(self, example: Example, expected: Array) -> Array:
         """Return how far a result may be from the reference's."""
-        return tolerances.for_op(
+        tolerance = tolerances.for_op(
             self.record.rounding, expected, example.arrays, lambda xs: self.expected(example, xs)
         )
+        return self.record.magnified(tolerance, example.arrays)
 
     def problem(self, example: Example) -> Problem:
         """Return an example as a function of its arrays, with the one output "result"."""

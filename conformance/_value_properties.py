@@ -1,6 +1,7 @@
 """The properties of an op's values. Each takes some examples, and raises a `Violation`."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from . import _tolerances as tolerances
 from ._compare import reference_backend
 from ._kernel_faults import find_fault_in_parts
 from ._observer import Hook, Observer, Step
-from ._records import Example, rounding_of
+from ._records import RECORDS, Example, rounding_of
 from ._trial import Trial, Violation, require_close
 
 
@@ -48,6 +49,14 @@ def compiled(trial: Trial, examples: Sequence[Example]) -> None:
         require_close(
             "compiled against eager", found["result"], eager, tolerance, signed_zeros=signs
         )
+
+
+def trace_refused(trial: Trial, examples: Sequence[Example]) -> None:
+    """An op whose result has a shape that depends on values raises in a compiled function."""
+    for example in examples:
+        with suppress(un.TraceError):
+            trial.problem(example).run(trial.backend, compiled=True)
+            raise Violation("compiled, it should raise TraceError")
 
 
 def shape_rule(trial: Trial, examples: Sequence[Example]) -> None:
@@ -104,6 +113,8 @@ def composition(trial: Trial, examples: Sequence[Example]) -> None:
                 step.arrays(),
                 lambda xs: step.run_on(trial.backend, xs)[0],
             )
+            if step.op in RECORDS:
+                tolerance = RECORDS[step.op].magnified(tolerance, step.arrays())
             if detail := tolerances.difference(whole, parts, 2 * tolerance):
                 fault = find_fault_in_parts(step, reference_backend())
                 raise Violation(
@@ -121,7 +132,7 @@ def errors(trial: Trial, examples: Sequence[Example]) -> None:
         expected = classes[id(example)]
         messages = set()
         runs = [(reference_backend(), False), (trial.backend, False), (trial.backend, True)]
-        for backend, is_compiled in runs:
+        for backend, is_compiled in runs[: 2 + trial.record.can_trace]:
             try:
                 result = trial.problem(example).run(backend, compiled=is_compiled)["result"]
             except expected as error:

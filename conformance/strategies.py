@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from hypothesis import strategies as st
-from hypothesis.extra import numpy as hnp
 
 import unified as un
-from unified._interface.dtypes import ALL, as_dtype
+from unified._interface.dtypes import as_dtype
 
 from . import _samples as samples
+from ._dtypes import ALL
 from ._programs import Program, programs
 
 __all__ = ["Program", "programs", "tensors"]
@@ -36,6 +36,6 @@ def tensors(
 
     def arrays(drawn: Any) -> st.SearchStrategy[Any]:
         values = samples.elements(drawn) if elements is None else elements
-        return hnp.arrays(drawn, shapes, elements=values)
+        return samples.arrays(drawn, shapes, values)
 
     return dtypes.flatmap(arrays).map(un.asarray)

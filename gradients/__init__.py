@@ -4,4 +4,15 @@ A rule sees the forward op once, and returns a closure that keeps only what the 
 It runs ops only in that closure: the rules of those ops would run in turn, without end.
 """
 
-from . import arithmetic, indexing, layout, neural, reductions, transcendental  # noqa: F401
+from . import (  # noqa: F401
+    arithmetic,
+    cumulative,
+    fft,
+    indexing,
+    layout,
+    linalg,
+    neural,
+    reductions,
+    special,
+    transcendental,
+)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import unified as un
 from unified import Backward, ForwardOperation, Tensor
 from unified._ops.arithmetic import divide_keeping_zeros
+from unified._ops.complex_numbers import conjugated
 
 Partial = Callable[[Tensor], Tensor]
 
@@ -12,6 +13,16 @@ Partial = Callable[[Tensor], Tensor]
 # that is masked out cannot poison a gradient.
 times = un.multiply_no_nan
 over = divide_keeping_zeros
+
+
+def times_slope(g: Tensor, slope: Tensor) -> Tensor:
+    """Return the gradient through a derivative. The conjugate makes stepping against it descend."""
+    return times(g, un.conj(slope) if slope._handle.dtype.kind == "c" else slope)
+
+
+def over_slope(g: Tensor, reciprocal: Tensor) -> Tensor:
+    """Like `times_slope`, given the reciprocal of the derivative."""
+    return over(g, conjugated(reciprocal))
 
 
 def broadcasting(op: ForwardOperation, for_x: Partial, for_y: Partial) -> Backward:

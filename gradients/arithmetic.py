@@ -2,13 +2,15 @@
 
 import unified as un
 from unified import Backward, ForwardOperation, Tensor, gradient_registry, register_gradient
+from unified._autodiff.recording import as_gradient
+from unified._ops.complex_numbers import conjugated, from_parts
 
-from ._shared import broadcasting, over, per_input, times
+from ._shared import broadcasting, over_slope, per_input, times, times_slope
 
 # Flat wherever they are continuous.
 for _name in (
-    "sign", "floor", "floor_divide", "equal", "not_equal", "less", "less_equal", "greater",
-    "greater_equal", "isnan", "isinf", "isfinite",
+    "sign", "signbit", "floor", "ceil", "trunc", "round", "floor_divide", "equal", "not_equal",
+    "less", "less_equal", "greater", "greater_equal", "isnan", "isinf", "isfinite",
 ):  # fmt: skip
     gradient_registry.register_not_differentiable(_name)
 
@@ -41,14 +43,22 @@ def negative(op: ForwardOperation) -> Backward:
 @register_gradient("multiply_no_nan")
 def multiply(op: ForwardOperation) -> Backward:
     x, y = op.inputs
-    return broadcasting(op, lambda g: times(g, y), lambda g: times(g, x))
+    return broadcasting(op, lambda g: times_slope(g, y), lambda g: times_slope(g, x))
 
 
 @register_gradient("divide")
 @register_gradient("divide_keeping_zeros")
 def divide(op: ForwardOperation) -> Backward:
     (_, y), (quotient,) = op.inputs, op.outputs
-    return broadcasting(op, lambda g: over(g, y), lambda g: -times(over(g, y), quotient))
+    return broadcasting(
+        op, lambda g: over_slope(g, y), lambda g: -times_slope(over_slope(g, y), quotient)
+    )
+
+
+@register_gradient("reciprocal")
+def reciprocal(op: ForwardOperation) -> Backward:
+    (y,) = op.outputs
+    return lambda g: [-times_slope(times_slope(g, y), y)]
 
 
 @register_gradient("remainder")
@@ -60,7 +70,7 @@ def remainder(op: ForwardOperation) -> Backward:
 @register_gradient("square")
 def square(op: ForwardOperation) -> Backward:
     (x,) = op.inputs
-    return lambda g: [2 * times(g, x)]
+    return lambda g: [2 * times_slope(g, x)]
 
 
 @register_gradient("pow")
@@ -68,8 +78,8 @@ def pow(op: ForwardOperation) -> Backward:
     (x, y), (power,) = op.inputs, op.outputs
     return broadcasting(
         op,
-        lambda g: times(g, times(y, x ** (y - 1))),
-        lambda g: times(g, times(power, un.log(un.where(x == 0, 1, x)))),
+        lambda g: times_slope(g, times(y, x ** (y - 1))),
+        lambda g: times_slope(g, times(power, un.log(un.where(x == 0, 1, x)))),
     )
 
 
@@ -77,6 +87,21 @@ def pow(op: ForwardOperation) -> Backward:
 def abs(op: ForwardOperation) -> Backward:
     (x,) = op.inputs
     return lambda g: [times(g, un.sign(x))]
+
+
+@register_gradient("hypot")
+def hypot(op: ForwardOperation) -> Backward:
+    (x, y), (length,) = op.inputs, op.outputs
+    return broadcasting(
+        op,
+        lambda g: times(g, un.div_no_nan(x, length)),
+        lambda g: times(g, un.div_no_nan(y, length)),
+    )
+
+
+@register_gradient("nextafter")
+def nextafter(op: ForwardOperation) -> Backward:
+    return per_input(op, _same)
 
 
 def _share(g: Tensor, loses: Tensor, ties: Tensor) -> Tensor:
@@ -106,4 +131,24 @@ def where(op: ForwardOperation) -> Backward:
 @register_gradient("astype")
 def astype(op: ForwardOperation) -> Backward:
     dtype = op.inputs[0].dtype
-    return lambda g: [un.astype(g, dtype)]
+    return lambda g: [as_gradient(g, dtype)]
+
+
+@register_gradient("conj")
+def conj(op: ForwardOperation) -> Backward:
+    return lambda g: [conjugated(g)]
+
+
+@register_gradient("real")
+def real(op: ForwardOperation) -> Backward:
+    return lambda g: [from_parts(g, 0)]
+
+
+@register_gradient("imag")
+def imag(op: ForwardOperation) -> Backward:
+    return lambda g: [from_parts(0, g)]
+
+
+@register_gradient("complex")
+def complex(op: ForwardOperation) -> Backward:
+    return broadcasting(op, un.real, un.imag)

@@ -3,6 +3,7 @@
 import unified as un
 from unified import Backward, ForwardOperation, Tensor, register_gradient
 from unified._ops.neural import is_label
+from unified._ops.transcendental import tanh_slope
 
 from ._shared import times, with_reduced_axes
 
@@ -13,6 +14,18 @@ Axes = tuple[int, ...]
 def relu(op: ForwardOperation) -> Backward:
     (y,) = op.outputs
     return lambda g: [un.where(y == 0, 0, g)]
+
+
+@register_gradient("sigmoid")
+def sigmoid(op: ForwardOperation) -> Backward:
+    (x,) = op.inputs
+    return lambda g: [times(g, tanh_slope(x / 2) / 4)]
+
+
+@register_gradient("softplus")
+def softplus(op: ForwardOperation) -> Backward:
+    (x,) = op.inputs
+    return lambda g: [times(g, un.nn.sigmoid(x))]
 
 
 @register_gradient("softmax")

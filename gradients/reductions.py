@@ -4,12 +4,14 @@ from math import prod
 
 import unified as un
 from unified import Backward, ForwardOperation, Tensor, gradient_registry, register_gradient
-from unified._ops.reductions import widened
+from unified._ops.complex_numbers import adjoint
+from unified._ops.statistics import divisor
+from unified._tensor.dispatch import widened
 
-from ._shared import broadcasting, with_reduced_axes
+from ._shared import broadcasting, over, times, with_reduced_axes
 
-gradient_registry.register_not_differentiable("argmax")
-gradient_registry.register_not_differentiable("argmin")
+for _name in ("argmax", "argmin", "argsort", "searchsorted"):
+    gradient_registry.register_not_differentiable(_name)
 
 
 @register_gradient("sum")
@@ -23,6 +25,20 @@ def mean(op: ForwardOperation) -> Backward:
     shape, axes = op.inputs[0].shape, op.attrs["axis"]
     count = prod([shape[axis] for axis in axes])
     return lambda g: [un.broadcast_to(with_reduced_axes(_split(g, count), shape, axes), shape)]
+
+
+@register_gradient("root_of_squares")
+def root_of_squares(op: ForwardOperation) -> Backward:
+    (x,), (root,), axes = op.inputs, op.outputs, op.attrs["axis"]
+    count = divisor(x.shape, axes, op.attrs["correction"])
+
+    def backward(g: Tensor) -> list[Tensor]:
+        direction = un.div_no_nan(x, with_reduced_axes(root, x.shape, axes))
+        return [
+            times(with_reduced_axes(g if count == 1 else over(g, count), x.shape, axes), direction)
+        ]
+
+    return backward
 
 
 @register_gradient("max")
@@ -40,7 +56,7 @@ def extremum(op: ForwardOperation) -> Backward:
 
 
 def _split(g: Tensor, count: Tensor | int) -> Tensor:
-    """Return `g / count`, also for a count that float16 cannot hold."""
+    """Return `g / count`, also for a count that half precision cannot hold."""
     return un.astype(widened(g) / count, g.dtype, copy=False)
 
 
@@ -51,10 +67,10 @@ def matmul(op: ForwardOperation) -> Backward:
 
     def for_b(g: Tensor) -> Tensor:
         if weights_are_shared:  # one product, rather than one per batch and then their sum
-            return _as_matrix(a).mT @ _as_matrix(g)
-        return a.mT @ g
+            return adjoint(_as_matrix(a)) @ _as_matrix(g)
+        return adjoint(a) @ g
 
-    return broadcasting(op, lambda g: g @ b.mT, for_b)
+    return broadcasting(op, lambda g: g @ adjoint(b), for_b)
 
 
 def _as_matrix(x: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from math import e, inf, nan, pi
 from unified._tensor.tensor import Tensor
 
 # isort: split
-from unified import nn
+from unified import fft, linalg, nn, random, special
 from unified._autodiff.custom_gradient import custom_gradient
 from unified._autodiff.define_op import define_op
 from unified._autodiff.registry import (
@@ -40,8 +40,11 @@ from unified._graph.function import function
 from unified._graph.graph import Graph
 from unified._interface.context import Context, Device, Operation, TensorHandle
 from unified._interface.dim import Dim
+from unified._interface.dtypes import DType as _DType
 from unified._interface.dtypes import bool_ as bool
 from unified._interface.dtypes import (
+    complex64,
+    complex128,
     float16,
     float32,
     float64,
@@ -54,6 +57,7 @@ from unified._interface.dtypes import (
     uint32,
     uint64,
 )
+from unified._interface.dtypes import load_bfloat16 as _load_bfloat16
 from unified._interface.plugins import get_backend, list_backends, register_backend
 from unified._interface.spec import TensorSpec
 from unified._interface.switching import backend, current_backend, set_default_backend
@@ -62,11 +66,10 @@ from unified._ops.arithmetic import (
     abs,
     add,
     clip,
-    conj,
     div_no_nan,
     divide,
-    floor,
     floor_divide,
+    hypot,
     maximum,
     minimum,
     multiply,
@@ -74,16 +77,13 @@ from unified._ops.arithmetic import (
     negative,
     positive,
     pow,
+    reciprocal,
     remainder,
     sign,
     square,
     subtract,
 )
 from unified._ops.comparison import (
-    bitwise_and,
-    bitwise_invert,
-    bitwise_or,
-    bitwise_xor,
     equal,
     greater,
     greater_equal,
@@ -92,12 +92,10 @@ from unified._ops.comparison import (
     isnan,
     less,
     less_equal,
-    logical_and,
-    logical_not,
-    logical_or,
     not_equal,
     where,
 )
+from unified._ops.complex_numbers import conj, imag, real
 from unified._ops.creation import (
     arange,
     asarray,
@@ -111,33 +109,108 @@ from unified._ops.creation import (
     linspace,
     ones,
     ones_like,
-    result_type,
     zeros,
     zeros_like,
 )
+from unified._ops.cumulative import cumulative_prod, cumulative_sum, diff
+from unified._ops.data_types import can_cast, finfo, iinfo, isdtype, result_type
+from unified._ops.einsum import einsum
+from unified._ops.floats import ceil, copysign, floor, nextafter, round, signbit, trunc
+from unified._ops.grids import meshgrid, tril, triu
 from unified._ops.identity import identity_n, stop_gradient
 from unified._ops.indexing import scatter_add, take, take_along_axis
-from unified._ops.linear_algebra import matmul
+from unified._ops.inspection import __array_namespace_info__
+from unified._ops.linear_algebra import matmul, tensordot, vecdot
+from unified._ops.logic import (
+    bitwise_and,
+    bitwise_invert,
+    bitwise_left_shift,
+    bitwise_or,
+    bitwise_right_shift,
+    bitwise_xor,
+    logical_and,
+    logical_not,
+    logical_or,
+    logical_xor,
+)
 from unified._ops.manipulation import (
+    broadcast_arrays,
+    broadcast_shapes,
     broadcast_to,
     concat,
     expand_dims,
     flip,
     matrix_transpose,
+    moveaxis,
     permute_dims,
     reshape,
     squeeze,
     stack,
 )
-from unified._ops.reductions import all, any, argmax, argmin, max, mean, min, sum
-from unified._ops.transcendental import cos, exp, log, log1p, sin, sqrt, tanh
+from unified._ops.padding import pad
+from unified._ops.reductions import (
+    all,
+    any,
+    argmax,
+    argmin,
+    count_nonzero,
+    max,
+    mean,
+    min,
+    prod,
+    sum,
+)
+from unified._ops.repeating import repeat, roll, tile
+from unified._ops.sets import (
+    isin,
+    nonzero,
+    unique_all,
+    unique_counts,
+    unique_inverse,
+    unique_values,
+)
+from unified._ops.sorting import argsort, searchsorted, sort, top_k
+from unified._ops.splitting import split, unstack
+from unified._ops.statistics import std, var
+from unified._ops.transcendental import (
+    acos,
+    acosh,
+    asin,
+    asinh,
+    atan,
+    atan2,
+    atanh,
+    cos,
+    cosh,
+    exp,
+    expm1,
+    log,
+    log1p,
+    log2,
+    log10,
+    logaddexp,
+    sin,
+    sinh,
+    sqrt,
+    tan,
+    tanh,
+)
 from unified._primitives.primitive import Primitive, primitives
 from unified._support.trees import tree_leaves, tree_map
 from unified._tensor.variable import Variable
 
 __version__ = "0.1.0"
+__array_api_version__ = "2025.12"
 
 newaxis = None
+bfloat16: _DType
+
+
+def __getattr__(name: str) -> _DType:
+    if name == "bfloat16":  # its library loads on first use
+        return _load_bfloat16()
+    raise AttributeError(f"module 'unified' has no attribute {name!r}")
+
 
 # In a checkout, backends/, gradients/ and conformance/ stand beside this folder, not in it.
 if not _os.path.isdir(_os.path.join(__path__[0], "backends")):
@@ -158,25 +231,38 @@ __all__ = [
     # Graphs
     "function", "Graph", "TensorSpec", "Dim",
     # Dtypes and constants
-    "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float16",
-    "float32", "float64", "e", "inf", "nan", "newaxis", "pi",
+    "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "bfloat16",
+    "float16", "float32", "float64", "complex64", "complex128", "e", "inf", "nan", "newaxis", "pi",
+    "can_cast", "finfo", "iinfo", "isdtype", "result_type", "__array_namespace_info__",
     # Creation
     "arange", "asarray", "astype", "empty", "empty_like", "eye", "from_dlpack", "full", "full_like",
-    "linspace", "ones", "ones_like", "result_type", "zeros", "zeros_like",
-    # Elementwise
-    "abs", "add", "clip", "conj", "div_no_nan", "divide", "floor", "floor_divide", "maximum",
-    "minimum", "multiply", "multiply_no_nan", "negative", "positive", "pow", "remainder", "sign",
-    "square", "subtract", "cos", "exp", "log", "log1p", "sin", "sqrt", "tanh", "bitwise_and",
-    "bitwise_invert", "bitwise_or", "bitwise_xor", "equal", "greater", "greater_equal", "isfinite",
-    "isinf", "isnan", "less", "less_equal", "logical_and", "logical_not", "logical_or", "not_equal",
-    "where",
-    # Reductions and products
-    "all", "any", "argmax", "argmin", "max", "mean", "min", "sum", "matmul",
+    "linspace", "ones", "ones_like", "zeros", "zeros_like", "meshgrid", "tril", "triu",
+    # Arithmetic
+    "abs", "add", "clip", "div_no_nan", "divide", "floor_divide", "hypot", "maximum", "minimum",
+    "multiply", "multiply_no_nan", "negative", "positive", "pow", "reciprocal", "remainder", "sign",
+    "square", "subtract", "conj", "imag", "real", "ceil", "copysign", "floor", "nextafter", "round",
+    "signbit", "trunc",
+    # Functions of floats
+    "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cos", "cosh", "exp", "expm1",
+    "log", "log10", "log1p", "log2", "logaddexp", "sin", "sinh", "sqrt", "tan", "tanh",
+    # Comparisons and logic
+    "equal", "greater", "greater_equal", "isfinite", "isinf", "isnan", "less", "less_equal",
+    "not_equal", "where", "bitwise_and", "bitwise_invert", "bitwise_left_shift", "bitwise_or",
+    "bitwise_right_shift", "bitwise_xor", "logical_and", "logical_not", "logical_or", "logical_xor",
+    # Reductions
+    "all", "any", "argmax", "argmin", "count_nonzero", "max", "mean", "min", "prod", "sum", "std",
+    "var", "cumulative_prod", "cumulative_sum", "diff",
+    # Products
+    "matmul", "tensordot", "vecdot", "einsum",
     # Rearranging and indexing
-    "broadcast_to", "concat", "expand_dims", "flip", "matrix_transpose", "permute_dims", "reshape",
-    "squeeze", "stack", "scatter_add", "take", "take_along_axis",
-    # Neural networks
-    "nn",
+    "broadcast_arrays", "broadcast_shapes", "broadcast_to", "concat", "expand_dims", "flip",
+    "matrix_transpose", "moveaxis", "permute_dims", "reshape", "squeeze", "stack", "repeat", "roll",
+    "tile", "split", "unstack", "pad", "scatter_add", "take", "take_along_axis",
+    # Sorting and sets
+    "argsort", "searchsorted", "sort", "top_k", "isin", "nonzero", "unique_all", "unique_counts",
+    "unique_inverse", "unique_values",
+    # Further namespaces
+    "linalg", "fft", "special", "nn", "random",
     # Errors
     "AlreadyExistsError", "BackendError", "BoundsError", "DomainError", "DTypeError", "FormatError",
     "GradientError", "MissingGradientError", "NotFoundError", "NumericsError", "ShapeError",

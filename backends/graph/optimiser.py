@@ -53,7 +53,7 @@ def fold_constants(graph: un.Graph) -> un.Graph:
 
 
 def _folded(node: Node, arrays: list[Array]) -> Node:
-    if not has_kernel(node.op) and node.op != CHECK_RANGE.name:
+    if len(node.outputs) > 1 or (not has_kernel(node.op) and node.op != CHECK_RANGE.name):
         return node
     stored = sum(array.size for array in arrays if 0 not in array.strides)
     if returns_new_array(node.op) and prod(node.outputs[0].shape) > max(

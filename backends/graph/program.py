@@ -83,8 +83,8 @@ class _Writer:
             arguments.append(f"out={self._names[overwritten]}")
         function = self._global("k", partial(kernel, **node.attrs) if node.attrs else kernel)
         call = f"{function}({', '.join(arguments)})"
-        if has_kernel(node.op) and not node.outputs[0].shape:
-            call = f"asarray({call})"  # NumPy gives a scalar
+        if has_kernel(node.op) and not all(spec.shape for spec in node.outputs):  # NumPy's scalars
+            call = f"asarray({call})" if len(node.outputs) == 1 else f"map(asarray, {call})"
 
         released = self._release(finished)
         targets = [self._variable(spec.name) for spec in node.outputs]

@@ -6,10 +6,12 @@ from math import prod
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from unified._interface.spec import Shaped
+from unified._interface.dtypes import real_dtype
+from unified._interface.spec import Shaped, TensorSpec
 from unified._support.caching import BoundedCache
 
 # JAX would replace an exception with one of its own, so a callback files it here under a ticket.
@@ -58,6 +60,8 @@ def take_error(ticket: int) -> BaseException:
 
 
 def _to_bytes(x: jax.Array) -> jax.Array:
+    if x.dtype.kind == "c":
+        x = jnp.stack([x.real, x.imag], -1)
     return (
         x.astype(np.uint8) if x.dtype == bool else lax.bitcast_convert_type(x, np.uint8)
     ).ravel()
@@ -66,5 +70,8 @@ def _to_bytes(x: jax.Array) -> jax.Array:
 def _from_bytes(data: jax.Array, like: Shaped) -> jax.Array:
     if like.dtype == bool:
         return data.reshape(like.shape) != 0
+    if like.dtype.kind == "c":
+        parts = _from_bytes(data, TensorSpec((*like.shape, 2), real_dtype(like.dtype)))
+        return lax.complex(parts[..., 0], parts[..., 1])
     width = (like.dtype.itemsize,) if like.dtype.itemsize > 1 else ()
     return lax.bitcast_convert_type(data.reshape(like.shape + width), like.dtype)

@@ -26,7 +26,8 @@ from unified._tensor.conversion import host_array
 from .compiling import compile_function, eager_options, on_device
 from .differences import KNOWN_DIFFERENCES
 from .executable import GraphExecutable
-from .kernels import KERNELS, slice_from, spans, update_slice_from
+from .kernels import KERNELS
+from .kernels.layout import slice_from, spans, update_slice_from
 
 MAX_EAGER_EXECUTABLES = 2048
 

@@ -94,7 +94,8 @@ def _emit_node(
     if node.is_constant:
         return [jnp.asarray(node.attrs["value"])], None
     if node.op in KERNELS:
-        return [KERNELS[node.op](*inputs, **node.attrs)], None
+        result = KERNELS[node.op](*inputs, **node.attrs)
+        return result if isinstance(result, tuple) else [result], None
     if node.op == CHECK_RANGE.name:
         (x,) = inputs
         if not x.size:

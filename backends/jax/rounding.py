@@ -13,7 +13,7 @@ import unified as un
 
 _DECIDING = frozenset(
     {"max", "min", "argmax", "argmin", "equal", "not_equal", "less", "less_equal"}
-    | {"floor", "sign", "floor_divide", "remainder"}
+    | {"floor", "round", "sign", "signbit", "argsort", "floor_divide", "remainder"}
 )
 _COMPUTED_ONCE = frozenset({"matmul", "sum"})
 
@@ -24,9 +24,9 @@ def products_to_round(graph: un.Graph) -> set[str]:
     products = set()
     for node in reversed(graph.nodes):
         matters = any(spec.name in deciding for spec in node.outputs)
-        if matters and node.op == "multiply" and node.outputs[0].dtype.kind == "f":
+        if matters and node.op == "multiply" and node.outputs[0].dtype.kind in "fV":
             products.add(node.name)
-        is_truncation = node.op == "astype" and node.outputs[0].dtype.kind != "f"
+        is_truncation = node.op == "astype" and node.outputs[0].dtype.kind in "biu"
         if node.op in _DECIDING or is_truncation or (matters and node.op not in _COMPUTED_ONCE):
             deciding.update(spec.name for spec in node.inputs)
     return products

@@ -13,6 +13,7 @@ from unified._interface.context import Executable, Handles, next_serial
 from unified._interface.definitions import DEFINITIONS, portable_operation
 from unified._interface.dtypes import Array
 from unified._interface.guard import kernel_failure
+from unified._primitives.primitive import OptionalPrimitive
 from unified._support.quiet import quiet
 from unified._tensor.conversion import host_array
 
@@ -62,6 +63,8 @@ class NumpyOperation(un.Operation):
             result = quiet().run(self._kernel, *[x.native for x in inputs], **attrs)
         except Exception as error:
             raise self._diagnosis(error, inputs, attrs) from error
+        if type(result) is tuple:
+            return tuple([_handle(self._context, array) for array in result])
         return (_handle(self._context, result),)
 
     def _diagnosis(
@@ -113,7 +116,8 @@ class NumpyContext(un.Context):
             return portable_operation(self, name)
         # The shape rule's parameters are the op, its inputs and its attributes.
         parameters = list(inspect.signature(DEFINITIONS[name]._rule).parameters.values())[1:]
-        if all(parameter.kind is parameter.POSITIONAL_OR_KEYWORD for parameter in parameters):
+        has_no_attrs = all(p.kind is p.POSITIONAL_OR_KEYWORD for p in parameters)
+        if has_no_attrs and not isinstance(DEFINITIONS[name], OptionalPrimitive):  # one output
             fixed = {1: _UnaryOperation, 2: _BinaryOperation}
             return fixed.get(len(parameters), NumpyOperation)(self, name)
         return NumpyOperation(self, name)

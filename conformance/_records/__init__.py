@@ -4,11 +4,20 @@ from .._tolerances import Rounding
 from . import (  # noqa: F401
     arithmetic,
     comparison,
+    contractions,
     creation,
+    fft,
+    floats,
     indexing,
     layout,
+    linalg,
     neural,
+    patterns,
+    random,
     reductions,
+    sorting,
+    special,
+    statistics,
     transcendental,
 )
 from .record import RECORDS, Example, Record

@@ -8,8 +8,9 @@ import unified as un
 from unified._interface.dtypes import Array
 from unified._ops.arithmetic import divide_keeping_zeros
 
+from .._dtypes import NUMBERS, ORDERED
 from .._tolerances import Rounding
-from .elementwise import NUMBERS, VECTOR, elementwise, unsettled
+from .elementwise import VECTOR, elementwise, unsettled
 from .record import Example, Source
 
 CORRECT, FUNCTION = Rounding.CORRECT, Rounding.FUNCTION
@@ -68,6 +69,23 @@ def _flat_where(condition: Array, slopes: list[Any]) -> list[Any]:
     ]
 
 
+def _reciprocal(x: Array) -> Any:
+    # For the integer 0, NumPy's result is whatever converting an infinity gives.
+    return np.reciprocal(x) if x.dtype.kind in "fc" else _zero_where(x == 0, np.reciprocal(x))
+
+
+def _hypot_slopes(x: Array, y: Array) -> list[Any]:
+    length = np.hypot(x, y)
+    return _flat_where(length == 0, unsettled(np.isinf(length), x / length, y / length))
+
+
+def _pow_condition(x: Array, y: Array | None = None) -> Any:
+    """A complex power is an exponential, whose relative error is that of its exponent."""
+    if y is None or "c" not in (x.dtype.kind, y.dtype.kind):
+        return 1
+    return abs(y) * (1 + abs(np.log(np.where(x == 0, 1, x) + 0j)))
+
+
 def _zero_where(condition: Any, values: Any) -> Any:
     return np.where(condition, np.zeros((), values.dtype), values)
 
@@ -87,6 +105,7 @@ elementwise(
     un.floor_divide,
     np.floor_divide,
     CORRECT,
+    dtypes=ORDERED,
     arity=2,
     smooth=_off_the_steps,
     slopes=lambda x, y: [0, 0],
@@ -95,6 +114,7 @@ elementwise(
     un.remainder,
     np.remainder,
     CORRECT,
+    dtypes=ORDERED,
     arity=2,
     smooth=_off_the_steps,
     slopes=lambda x, y: [1, -np.floor_divide(x, y)],
@@ -107,6 +127,7 @@ elementwise(
     sample=_pow_sample,
     smooth=lambda x, y: [abs(x), y],
     slopes=_pow_slopes,
+    condition=_pow_condition,
     always=[
         Example(np.array([3, -1, 2]), np.array([64, 65, 70])),
         Example(np.array([-np.inf, -0.0, 2.0]), np.array(0.5)),
@@ -115,14 +136,23 @@ elementwise(
 )
 elementwise(un.negative, np.negative, dtypes=NUMBERS, slopes=lambda x: [-1])
 elementwise(un.positive, np.positive, dtypes=NUMBERS, slopes=lambda x: [1])
-elementwise(un.conj, np.conjugate, slopes=lambda x: [1])
-elementwise(un.abs, np.absolute, slopes=lambda x: [np.sign(x)])
-elementwise(un.sign, np.sign, dtypes=NUMBERS, slopes=lambda x: [0])
-elementwise(un.floor, np.floor, slopes=lambda x: [0])
+elementwise(un.abs, np.absolute, CORRECT, slopes=lambda x: [np.sign(x)])
+elementwise(un.sign, np.sign, CORRECT, dtypes=NUMBERS, slopes=lambda x: [0])
+elementwise(un.reciprocal, _reciprocal, CORRECT, slopes=lambda x: [-(1 / x) / x])
+elementwise(
+    un.hypot,
+    np.hypot,
+    FUNCTION,
+    arity=2,
+    dtypes=ORDERED,
+    slopes=_hypot_slopes,
+    always=[Example(np.array([3e200, 5e-200, 1e308]), np.array([4e200, 12e-200, 1e308]))],
+)
 elementwise(un.square, np.square, CORRECT, slopes=lambda x: [2 * x])
 elementwise(
     un.maximum,
     np.maximum,
+    dtypes=ORDERED,
     arity=2,
     slopes=lambda x, y: _share(x, y, x > y),
     always=[_NEGATIVE_ZERO],
@@ -131,6 +161,7 @@ elementwise(
 elementwise(
     un.minimum,
     np.minimum,
+    dtypes=ORDERED,
     arity=2,
     slopes=lambda x, y: _share(x, y, x < y),
     always=[_NEGATIVE_ZERO],
@@ -139,6 +170,7 @@ elementwise(
 elementwise(
     un.clip,
     np.clip,
+    dtypes=ORDERED,
     arity=3,
     slopes=_clip_slopes,
     keeps_zero_signs=False,

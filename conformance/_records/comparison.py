@@ -7,7 +7,8 @@ import numpy as np
 import unified as un
 from unified._interface.dtypes import Array
 
-from .elementwise import BITS, MATRIX, VECTOR, elementwise, unbroadcast
+from .._dtypes import ALL, BITS, ORDERED
+from .elementwise import MATRIX, VECTOR, elementwise, unbroadcast
 from .record import Example, Record, Source
 
 # No one integer dtype holds both sides of these.
@@ -21,7 +22,14 @@ _EXACT_ONLY = [
 ]
 
 for _name in ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal"):
-    elementwise(getattr(un, _name), getattr(np, _name), arity=2, smooth=None, always=_EXACT_ONLY)
+    elementwise(
+        getattr(un, _name),
+        getattr(np, _name),
+        arity=2,
+        dtypes=ALL if _name in ("equal", "not_equal") else ORDERED,
+        smooth=None,
+        always=_EXACT_ONLY,
+    )
 
 elementwise(un.isnan, np.isnan, smooth=None)
 elementwise(un.isinf, np.isinf, smooth=None)
@@ -30,6 +38,9 @@ elementwise(un.bitwise_and, np.bitwise_and, arity=2, dtypes=BITS, smooth=None)
 elementwise(un.bitwise_or, np.bitwise_or, arity=2, dtypes=BITS, smooth=None)
 elementwise(un.bitwise_xor, np.bitwise_xor, arity=2, dtypes=BITS, smooth=None)
 elementwise(un.bitwise_invert, np.invert, dtypes=BITS, smooth=None)
+for _shift in (un.bitwise_left_shift, un.bitwise_right_shift):
+    elementwise(_shift, getattr(np, _shift.__name__), arity=2, dtypes=BITS, smooth=None)
+elementwise(un.logical_xor, np.logical_xor, arity=2, smooth=None)
 elementwise(un.logical_and, np.logical_and, arity=2, smooth=None)
 elementwise(un.logical_or, np.logical_or, arity=2, smooth=None)
 elementwise(un.logical_not, np.logical_not, smooth=None)

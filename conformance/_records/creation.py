@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 import unified as un
-from unified._interface.dtypes import ALL, FLOATS, Array, DType
+from unified._interface.dtypes import Array, DType
 
+from .._dtypes import ALL, INEXACT, widest
 from .._tolerances import Rounding
 from .elementwise import MATRIX, VECTOR
 from .record import Example, Record, Source
@@ -20,9 +21,9 @@ _BAD_SHAPES: list[tuple[Example, type[Exception]]] = [
 
 def _convertible(x: Array, dtype: DType) -> Array:
     """Replace the floats that do not fit an integer dtype: C leaves their conversion undefined."""
-    if x.dtype.kind != "f" or dtype.kind not in "iu":
+    if x.dtype.kind not in "fV" or dtype.kind not in "iu":
         return x
-    info, wide = np.iinfo(dtype), x.astype(np.float64)
+    info, wide = np.iinfo(dtype), widest(x)
     return np.where((wide > info.min - 1) & (wide < info.max), x, x.dtype.type(1.5))
 
 
@@ -37,9 +38,17 @@ def _astype_sample(source: Source) -> Example:
         un.int64,
         un.uint64,
         un.int8,
+        un.complex64,
     ]
-    dtype = source.choice(others)
+    is_complex = source.dtype.kind == "c"  # to lose an imaginary part would warn
+    dtype = source.choice([un.complex64, un.complex128, un.bool] if is_complex else others)
     return Example(_convertible(source.array(source.shape()), dtype), dtype)
+
+
+def _widening_sample(source: Source) -> Example:
+    if source.dtype.kind == "c":
+        return Example(source.array(source.shape(), un.float64), un.complex128)
+    return Example(source.array(source.shape(), un.float32), un.float64)
 
 
 def _filled(source: Source, *fill: Any) -> Example:
@@ -69,7 +78,7 @@ def _eye_sample(source: Source) -> Example:
 
 
 def _astype_gradient(g: Array, x: Array, dtype: DType) -> list[Any]:
-    return [g if dtype.kind == "f" else None]
+    return [g.real if dtype in INEXACT else None]
 
 
 _BETWEEN_FLOAT16S = np.array([1 + 2**-11 + 2**-30, 1 + 2**-11, 65519.999, 2049.0])
@@ -80,7 +89,8 @@ Record(
     lambda x, dtype: x.astype(dtype),
     _astype_sample,
     Rounding.CORRECT,
-    smooth_sample=lambda source: Example(source.array(source.shape(), un.float32), un.float64),
+    smooth_sample=_widening_sample,
+    knows_bfloat16=True,
     gradient=_astype_gradient,
     always=[
         Example(_BETWEEN_FLOAT16S, un.float16),
@@ -110,6 +120,7 @@ Record(
     lambda *, values: un.from_dlpack(values),
     lambda *, values: np.from_dlpack(values),
     lambda source: Example(values=np.array(source.array(source.shape()))),
+    dtypes=[dtype for dtype in ALL if dtype != un.bfloat16],  # NumPy does not export it
     smooth=None,
     invalid=[(Example(values=[1.0]), un.DTypeError)],
 )
@@ -137,6 +148,7 @@ Record(
     un.full,
     np.full,
     lambda source: _filled(source, source.array(())),
+    knows_bfloat16=True,
     always=[Example((2,), 7), Example((2,), -0.0), Example((2,), True)],
     invalid=[
         (Example((2,), VECTOR), un.ShapeError),
@@ -166,7 +178,7 @@ Record(
     np.linspace,
     _linspace_sample,
     Rounding.UNKNOWN,
-    dtypes=FLOATS,
+    dtypes=INEXACT,
     always=[Example(-1.0, 1.0, 7, dtype=un.int64)],
     invalid=[(Example(0.0, 1.0, -1), un.ShapeError), (Example(0.0, 1.0, 2.5), un.DTypeError)],
     keeps_zero_signs=False,

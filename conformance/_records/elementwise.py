@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 
 import unified as un
-from unified._interface.dtypes import ALL, FLOATS, INTEGERS, Array
+from unified._interface.dtypes import Array
 
+from .._dtypes import ALL
 from .._tolerances import Rounding
 from .record import Example, Record, Source
-
-NUMBERS = (*INTEGERS, *FLOATS)
-BITS = (un.bool, *INTEGERS)
 
 VECTOR, MATRIX = np.array([1.5, -2.0, 0.25]), np.arange(6.0).reshape(2, 3)
 
@@ -37,7 +35,7 @@ def elementwise(
         return [unbroadcast(g * slope, x.shape) for slope, x in zip(found, inputs, strict=True)]
 
     dtypes = fields.setdefault("dtypes", ALL)
-    like = np.ones(3, dtypes[-1])
+    like = np.ones(3, un.float64 if un.float64 in dtypes else dtypes[-1])
     invalid: list[tuple[Example, type[Exception]]] = [(Example(*["text"] * arity), un.DTypeError)]
     invalid += [(Example(*[like.astype(d)] * arity), un.DTypeError) for d in ALL if d not in dtypes]
     always = list(fields.pop("always", ()))
@@ -53,7 +51,7 @@ def elementwise(
             ]
     fields.setdefault("sample", sample)
     return Record(
-        function.__name__,
+        fields.pop("name", function.__name__),
         function,
         reference,
         rounding=rounding,

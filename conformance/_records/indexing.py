@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 import unified as un
-from unified._interface.dtypes import INTEGERS, Array
+from unified._interface.dtypes import Array
 
+from .._dtypes import INTEGERS, NUMBERS
 from .._tolerances import Rounding
-from .elementwise import MATRIX, NUMBERS, VECTOR
+from .elementwise import MATRIX, VECTOR
 from .record import Example, Record, Source
 from .reductions import in_float32
 

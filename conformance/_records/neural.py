@@ -7,10 +7,11 @@ import numpy as np
 from scipy import special
 
 import unified as un
-from unified._interface.dtypes import FLOATS, Array
+from unified._interface.dtypes import Array
 
+from .._dtypes import FLOATS, NUMBERS, ORDERED, REAL_NUMBERS
 from .._tolerances import Rounding
-from .elementwise import MATRIX, NUMBERS, VECTOR, elementwise, unsettled
+from .elementwise import MATRIX, VECTOR, elementwise, unsettled
 from .record import Example, Record, Source
 from .reductions import BAD_AXES, in_float32, kept, reduction_sample
 
@@ -115,8 +116,23 @@ def _cross_entropy_gradient(g: Array, logits: Array, labels: Array) -> list[Any]
 elementwise(
     un.nn.relu,
     lambda x: np.maximum(x, 0),
-    dtypes=NUMBERS,
+    dtypes=REAL_NUMBERS,
     slopes=lambda x: unsettled(np.isnan(x), x > 0),
+    keeps_zero_signs=False,
+)
+elementwise(
+    un.nn.sigmoid,
+    _of_floats(special.expit),
+    Rounding.FUNCTION,
+    dtypes=ORDERED,
+    slopes=lambda x: [special.expit(x) * special.expit(-x)],
+)
+elementwise(
+    un.nn.softplus,
+    _of_floats(lambda x: -special.log_expit(-x)),
+    Rounding.FUNCTION,
+    dtypes=ORDERED,
+    slopes=lambda x: [special.expit(x)],
     keeps_zero_signs=False,
 )
 Record(
@@ -125,6 +141,7 @@ Record(
     _of_floats(_softmax),
     _along_sample,
     Rounding.RATIO_OF_SUMS,
+    ORDERED,
     gradient=lambda g, x, axis=-1: [_pairs(x, axis, _softmax_terms, g)],
     always=[Example(_MASKED), Example(_DEAD)],
     invalid=BAD_AXES,
@@ -135,6 +152,7 @@ Record(
     _of_floats(_log_softmax),
     _along_sample,
     Rounding.LOG_OF_SUM,
+    dtypes=ORDERED,
     gradient=lambda g, x, axis=-1: [_pairs(x, axis, _log_softmax_terms, g)],
     always=[Example(_MASKED), Example(_DEAD)],
     invalid=BAD_AXES,
@@ -146,6 +164,7 @@ Record(
     _of_floats(_logsumexp),
     reduction_sample,
     Rounding.LOG_OF_SUM,
+    dtypes=ORDERED,
     gradient=_logsumexp_gradient,
     always=[Example(_MASKED, axis=1), Example(_DEAD, axis=1)],
     invalid=BAD_AXES,

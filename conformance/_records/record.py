@@ -8,11 +8,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from unified._interface.dtypes import ALL, Array, DType
+from unified._interface.dtypes import Array, DType
 from unified._interface.spec import describe
 
+from .._dtypes import ALL, widest
 from .._literals import literal
-from .._tolerances import Rounding
+from .._tolerances import Rounding, silence
 
 RECORDS: dict[str, Record] = {}
 
@@ -49,6 +50,11 @@ class Example:
     def __repr__(self) -> str:
         keywords = [f"{name}={literal(value, short=True)}" for name, value in self.kwargs.items()]
         return f"({', '.join([*[literal(x, short=True) for x in self.args], *keywords])})"
+
+
+def picking(fn: Callable[..., Any]) -> Callable[..., Any]:
+    """Return a function that gives the one of `fn`'s results that its keyword `part` names."""
+    return lambda *args, part=0, **kwargs: fn(*args, **kwargs)[part]
 
 
 class Source:
@@ -116,21 +122,39 @@ class Record:
     # Replaces `sample` where gradients are checked, if few of its calls have one.
     smooth_sample: Callable[[Source], Example] | None = None
     # The gradient of each array from that of the result, as a formula that also holds at ties, in
-    # the tails and at special values. Masked elements are those that no convention settles. An op
-    # that is smooth and has none must be linear in each input.
+    # the tails and at special values. Masked elements are those that no convention settles. Without
+    # one, a smooth op is taken to be linear in each input, unless `is_linear` denies it.
     gradient: Callable[..., Sequence[Any]] | None = None
+    is_linear: bool = True
     # Whether a zero in the result has the reference's sign; "untied": if no input has the other.
     keeps_zero_signs: bool | Literal["untied"] = True
     # Whether a zero gradient stays zero whatever the inputs, infinities and NaN included.
     zero_beats_nan: bool = True
     is_elementwise: bool = False
+    # False where the shape of the result depends on values, so that tracing must refuse the op.
+    can_trace: bool = True
+    # Whether the reference takes bfloat16 itself. Otherwise it gets float32, and is rounded.
+    knows_bfloat16: bool = False
+    # By how much the op magnifies rounding, for each element of the result or for all; from the
+    # arrays of a call, in 64 bits. The tolerance is multiplied by it.
+    condition: Callable[..., Any] | None = None
+    # For a primitive whose outputs are not unique, such as eigenvectors: what two right kernels
+    # must agree on, from their outputs.
+    invariants: Callable[..., Sequence[Array]] | None = None
 
     def settles_zero_signs(self, example: Example) -> bool:
         """Tell whether the signs of zeros in the result for `example` are to be compared."""
         if self.keeps_zero_signs != "untied":
             return bool(self.keeps_zero_signs)
-        arrays = [np.asarray(arg) for arg in example.args if arg is not None]
+        arrays = [widest(np.asarray(arg)).real for arg in example.args if arg is not None]
         return len({bool(sign) for x in arrays for sign in np.signbit(x[x == 0])}) < 2
+
+    def magnified(self, tolerance: Array, arrays: Sequence[Array]) -> Array:
+        """Return a tolerance for the op's result, times its condition at `arrays`."""
+        if self.condition is None or not np.any(tolerance):
+            return tolerance
+        with silence():
+            return np.asarray(tolerance * np.fmax(self.condition(*map(widest, arrays)), 1))
 
     def __post_init__(self) -> None:
         RECORDS[self.name] = self

@@ -8,6 +8,7 @@ import numpy as np
 import unified as un
 from unified._interface.dtypes import Array
 
+from .._dtypes import ORDERED
 from .._tolerances import Rounding
 from .elementwise import MATRIX, VECTOR
 from .record import Example, Record, Source
@@ -43,7 +44,10 @@ def in_float32(reference: Callable[..., Any]) -> Callable[..., Any]:
     def widened(x: Array, *others: Array, **kwargs: Any) -> Any:
         if x.dtype != np.float16:
             return reference(x, *others, **kwargs)
-        arrays = [y.astype(np.float32) if y.dtype == np.float16 else y for y in (x, *others)]
+        is_half = [getattr(y, "dtype", None) == np.float16 for y in (x, *others)]
+        arrays = [
+            y.astype("f4") if half else y for y, half in zip((x, *others), is_half, strict=True)
+        ]
         return reference(*arrays, **kwargs).astype(np.float16)
 
     return widened
@@ -105,6 +109,7 @@ for _ours, _theirs in ((un.max, np.max), (un.min, np.min)):
         _ours,
         _theirs,
         _nonempty_sample,
+        dtypes=ORDERED,
         gradient=_extremum_gradient(_theirs),
         always=[
             Example(np.where(np.arange(5000) == 7, np.nan, _LONG)),
@@ -120,6 +125,7 @@ for _name in ("argmax", "argmin"):
         getattr(un, _name),
         getattr(np, _name),
         _position_sample,
+        dtypes=ORDERED,
         smooth=None,
         always=[
             Example(np.where(np.arange(5000) % 2000 == 7, np.nan, _LONG)),

@@ -1,4 +1,5 @@
 import inspect
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,14 +12,17 @@ from unified.conformance._records import RECORDS
 
 
 def test_every_public_op_has_a_record():
-    public = [getattr(module, name) for module in (un, un.nn) for name in module.__all__]
     ops = {
-        fn.__name__
-        for fn in public
+        f"random.{fn.__name__}" if module is un.random else fn.__name__
+        for module in (un, un.nn, un.linalg, un.fft, un.special, un.random)
+        for fn in map(partial(getattr, module), module.__all__)
         if inspect.isfunction(fn) and fn.__module__.startswith("unified._ops.")
     }
-    assert len(ops) > 80
-    assert ops - RECORDS.keys() == {"result_type"}  # it gives a dtype, and runs on no backend
+    assert len(ops) > 140
+    assert ops - RECORDS.keys() == {  # they give no tensor, and run on no backend
+        *("result_type", "can_cast", "isdtype", "finfo", "iinfo"),
+        *("broadcast_shapes", "__array_namespace_info__"),
+    }
 
 
 def test_every_op_that_a_backend_can_be_asked_for_has_a_record():

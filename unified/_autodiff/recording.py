@@ -15,8 +15,9 @@ from unified._autodiff.registry import Backward, GradientRegistry, missing_rule
 from unified._errors import GradientError, UnifiedError
 from unified._interface.context import TensorHandle
 from unified._interface.definitions import Result
-from unified._interface.dtypes import DIFFERENTIABLE
+from unified._interface.dtypes import DIFFERENTIABLE, DType
 from unified._interface.frames import Frame, active_frame
+from unified._ops.complex_numbers import real
 from unified._ops.creation import zeros
 from unified._tensor.access import read
 from unified._tensor.conversion import as_tensor
@@ -175,7 +176,9 @@ class Recording:
                     and handle.dtype is dtype
                     and handle.shape == shape
                 ):
-                    handle = read(cast(fitting_gradient(name, gradient, shape), dtype), frame)
+                    handle = read(
+                        as_gradient(fitting_gradient(name, gradient, shape), dtype), frame
+                    )
                 pending[serial] = (
                     _sum(frame, pending[serial], handle) if serial in pending else handle
                 )
@@ -226,6 +229,11 @@ def _run_laned(
 
 def _sum(frame: Frame, a: TensorHandle, b: TensorHandle) -> TensorHandle:
     return frame.operation("add").execute(a, b)[0]
+
+
+def as_gradient(gradient: Tensor, dtype: DType) -> Tensor:
+    """Return the gradient for a value of `dtype`. A real value cannot move in an imaginary way."""
+    return cast(real(gradient) if gradient.dtype.kind == "c" != dtype.kind else gradient, dtype)
 
 
 def check_count(name: str, gradients: Any, count: int) -> None:

@@ -9,7 +9,7 @@ from unified._autodiff.registry import gradient_registry
 from unified._autodiff.tape import match_weights, seed, total
 from unified._autodiff.tape_context import TapeContext
 from unified._errors import DTypeError, GradientError
-from unified._interface.dtypes import DIFFERENTIABLE
+from unified._interface.dtypes import DIFFERENTIABLE, kind
 from unified._interface.spec import NamedSpec, describe
 from unified._ops.creation import zeros
 from unified._support.trees import flatten, leaf_paths
@@ -149,16 +149,15 @@ def _value_and_grad(
     def value_and_gradient_of_fn(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         run = _Run(op, fn, args, kwargs, _positions(op, numbers, len(args)), has_aux)
         value, aux = run.take_results()
-        if not isinstance(value, Tensor) or value.shape or value.dtype not in DIFFERENTIABLE:
+        if not isinstance(value, Tensor) or value.shape or kind(value.dtype) != "f":
             got = describe(value) if isinstance(value, Tensor) else type(value).__name__
             raise GradientError(
-                f"{op}: the function must return a float scalar; got {got}. Sum it, use un.vjp, "
-                "or pass has_aux=True if it returns more."
+                f"{op}: the function must return a float scalar; got {got}. Sum it, take its real "
+                "part, use un.vjp, or pass has_aux=True if it returns more."
             )
         gradients = run.pull_back(None, keep=False)
-        return (value, aux) if has_aux else value, gradients[0] if type(
-            argnums
-        ) is int else gradients
+        output = (value, aux) if has_aux else value
+        return output, gradients[0] if type(argnums) is int else gradients
 
     return value_and_gradient_of_fn
 

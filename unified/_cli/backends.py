@@ -41,4 +41,4 @@ def run(arguments: Namespace) -> Status:
 
 
 def _dtypes(context: un.Context) -> str:
-    return ", ".join(str(dtype) for dtype in dtypes.ALL if dtype in context.dtypes)
+    return ", ".join(str(dtype) for dtype in dtypes.all_dtypes() if dtype in context.dtypes)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from unified._errors import DTypeError, NotFoundError
-from unified._interface.dtypes import float64
+from unified._interface.dtypes import complex128, float64
 from unified._interface.frames import Frame
 from unified._interface.spec import describe
 from unified._primitives.custom import CustomOp
@@ -144,8 +144,9 @@ def _traced_part(leaf: Any, frame: Frame) -> Tensor | None:
     """Return a leaf as a tensor, or None if it is fixed per trace."""
     if isinstance(leaf, Tensor):
         return leaf
-    if isinstance(leaf, float) and is_python_scalar(leaf):
-        return weak_scalar(scalar("function", leaf, float64, frame))
+    if isinstance(leaf, float | complex) and is_python_scalar(leaf):
+        dtype = float64 if isinstance(leaf, float) else complex128
+        return weak_scalar(scalar("function", leaf, dtype, frame))
     if is_array(leaf) and not isinstance(leaf, np.str_ | np.bytes_):
         return as_tensor("function", leaf)
     return None

@@ -6,12 +6,11 @@ import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias, cast
 
 import numpy as np
 
-from unified._interface import dtypes
-from unified._interface.dtypes import Array, DType
+from unified._interface.dtypes import Array, DType, all_dtypes
 from unified._interface.shapes import Shape
 
 if TYPE_CHECKING:
@@ -91,13 +90,20 @@ class Operation(ABC):
         """Run the op and return new handles, leaving the inputs as they are."""
 
 
+class _AllDTypes:
+    """The default of `Context.dtypes`. Naming them all loads bfloat16, so it waits to be asked."""
+
+    def __get__(self, instance: object, owner: type | None = None) -> frozenset[DType]:
+        return frozenset(all_dtypes())
+
+
 class Context(ABC):
     """A backend: it turns arrays into handles, and names into operations."""
 
     __module__ = "unified"
 
     name: str
-    dtypes: frozenset[DType] = frozenset(dtypes.ALL)
+    dtypes: frozenset[DType] = cast(frozenset[DType], _AllDTypes())
     # For the conformance suite: why the backend fails "op", "op:property" or "*:property".
     known_differences: Mapping[str, str] = MappingProxyType({})
 

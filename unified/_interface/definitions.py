@@ -8,18 +8,16 @@ from typing import Any, ClassVar, TypeAlias
 
 from unified._errors import DTypeError, UnsupportedOpError
 from unified._interface.context import Context, Handles, Operation, TensorHandle
-from unified._interface.dtypes import ALL, DType
+from unified._interface.dtypes import DType, names
+from unified._interface.promotion import ANY_DTYPE, Promotion
 from unified._interface.shapes import Shape
 from unified._interface.spec import Shaped, TensorSpec
 from unified._support.suggest import did_you_mean
 
 Result: TypeAlias = tuple[Shape, DType]
-# Called as rule(op, *inputs, **attrs), on anything that has a shape and a dtype.
-ShapeRule: TypeAlias = Callable[..., Result]
-# From the common dtype of the arguments to the dtype that the kernel gets. No entry: refused.
-Promotion: TypeAlias = Mapping[DType, DType]
-
-ANY_DTYPE: Promotion = {dtype: dtype for dtype in ALL}
+# Called as rule(op, *inputs, **attrs), on anything that has a shape and a dtype. An op with several
+# outputs gives a list.
+ShapeRule: TypeAlias = Callable[..., Result | list[Result]]
 
 DEFINITIONS: dict[str, Definition] = {}
 
@@ -53,21 +51,23 @@ class Definition:
                 f"{self.name}: expected the attributes {list(self.attrs)}; got {list(attrs)}."
             )
         try:
-            return (self._rule(self, *inputs, **attrs),)
+            found = self._rule(self, *inputs, **attrs)
         except TypeError as error:
             if error.__traceback__ is None or error.__traceback__.tb_next is not None:
                 raise
             raise DTypeError(f"{self.name}: it does not take {len(inputs)} inputs.") from None
+        return found if isinstance(found, list) else (found,)
 
     def _kernel_dtype(self, dtype: DType) -> DType:
         """Return the dtype in which the op runs for arguments of `dtype`."""
-        promoted = self._promotion.get(dtype)
-        if promoted is None:
+        try:
+            return self._promotion[dtype]
+        except KeyError:
+            remedy = "Take un.real or un.abs" if dtype.kind == "c" else "Convert it with astype"
             raise DTypeError(
-                f"{self.name}: expected one of {', '.join(map(str, self._promotion))}; got "
-                f"{dtype}. Convert it with astype."
-            )
-        return promoted
+                f"{self.name}: expected one of {names(self._promotion.kinds)}; got {dtype}. "
+                f"{remedy}."
+            ) from None
 
     def _host_kernel(self, backend: str) -> Callable[..., Any] | None:
         """Return a function on NumPy arrays that stands in for a backend's missing kernel."""

@@ -30,7 +30,8 @@ def validate(backend: Context, plugin: str | None = None) -> Context:
 
     if not isinstance(getattr(backend, "name", None), str):
         raise invalid("its context lacks the member 'name', a string.")
-    dtype = next((dtype for dtype in reversed(dtypes.ALL) if dtype in backend.dtypes), None)
+    likeliest = (dtypes.float64, dtypes.float32, *dtypes.all_dtypes())
+    dtype = next((dtype for dtype in likeliest if dtype in backend.dtypes), None)
     if dtype is None:
         raise invalid("its member 'dtypes' must hold NumPy dtypes, such as un.float32.")
     try:
@@ -147,8 +148,10 @@ class _Guarded(Operation):
         self._run = executable(backend, name, own.execute)
 
     def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        if self.name == "astype":  # the one way to a dtype that does not go through `handle`
+        if self.name == "astype":  # the two ways to a dtype that do not go through `handle`
             check_dtype(self._backend, attrs["dtype"])
+        elif self.name == "complex":
+            check_dtype(self._backend, dtypes.complex_dtype(inputs[0].dtype))
         outputs = self._run(*inputs, **attrs)
         if len(outputs) != 1 and self.name in DEFINITIONS:
             expected = len(DEFINITIONS[self.name]._results(inputs, attrs))

@@ -26,9 +26,22 @@ def as_int(op: str, what: str, value: Any) -> int:
     raise DTypeError(f"{op}: expected an integer for {what}; got {value!r}.")
 
 
+def as_option(op: str, what: str, value: Any, options: tuple[str, ...]) -> str:
+    """Return `value`, which must be one of some words."""
+    if not isinstance(value, str) or value not in options:
+        raise ShapeError(
+            f"{op}: expected one of {', '.join(map(repr, options))} as {what}; got {value!r}."
+        )
+    return value
+
+
 def as_shape(op: str, shape: Any, *, smallest: int = 0) -> Shape:
     """Return a size, or a sequence of sizes, as a tuple."""
-    sizes = shape if isinstance(shape, tuple | list) or getattr(shape, "shape", None) else (shape,)
+    sizes = (
+        shape
+        if isinstance(shape, tuple | list | range) or getattr(shape, "shape", None)
+        else (shape,)
+    )
     result = tuple(n if type(n) in (int, Dim) else as_int(op, "a size", n) for n in sizes)
     if any(type(n) is int and n < smallest for n in result):
         raise ShapeError(f"{op}: a size cannot be negative; got the shape {result}.")
@@ -55,7 +68,7 @@ def as_axes(op: str, axes: Any, ndim: int, *, keep_order: bool = False) -> Axes:
     """Return distinct axes counted from the front, and sorted; None stands for all."""
     if axes is None:
         return tuple(range(ndim))
-    if not isinstance(axes, tuple | list):
+    if not isinstance(axes, tuple | list | range) and not getattr(axes, "shape", None):
         return (as_axis(op, axes, ndim),)
     result = [as_axis(op, axis, ndim) for axis in axes]
     if len(set(result)) != len(result):
@@ -86,6 +99,11 @@ def broadcasts_to(shape: Shape, target: Shape) -> bool:
     return len(shape) <= len(target) and all(
         a in (1, b) for a, b in zip(reversed(shape), reversed(target), strict=False)
     )
+
+
+def resized(shape: Shape, axis: int, size: Any) -> Shape:
+    """Return `shape` with another size at one axis, counted from the front."""
+    return (*shape[:axis], size, *shape[axis + 1 :])
 
 
 def reduced(shape: Shape, axes: Axes, keepdims: bool) -> Shape:

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from unified._interface.definitions import ANY_DTYPE
+from unified._interface.dtypes import DIFFERENTIABLE
+from unified._interface.promotion import ANY_DTYPE, BOOL_AS_INT, DEFAULT_FLOAT, NUMBERS, ORDERED
 from unified._interface.shapes import broadcast
 from unified._ops.checks import in_range
-from unified._ops.comparison import where
+from unified._ops.comparison import isinf, where
+from unified._ops.complex_numbers import from_parts, imag, real
 from unified._primitives import elementwise as primitive
 from unified._primitives.elementwise import binary_rule, unary_rule
-from unified._primitives.promotions import BOOL_AS_INT, DEFAULT_FLOAT, NUMBERS
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, binary, copy, operand, promote, promoted_dtype, unary
@@ -48,11 +49,11 @@ def remainder(x1: TensorLike, x2: TensorLike, /) -> Tensor:
 def pow(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return `x1 ** x2`; a negative power of an integer is a `DomainError`."""
     x1, x2 = operand("pow", x1), operand("pow", x2)
-    kind = promoted_dtype(x1, x2).kind
-    if kind == "f" and isinstance(x1, Tensor) and x1.dtype.kind == "f":
+    dtype = promoted_dtype(x1, x2)
+    if dtype in DIFFERENTIABLE and isinstance(x1, Tensor) and x1.dtype == dtype:
         if not isinstance(x2, Tensor) and x2 == 2:
             return square(x1)  # the same values, and far quicker, also in the gradient
-    elif kind == "i" and (isinstance(x2, Tensor) or x2 < 0):
+    elif dtype.kind == "i" and (isinstance(x2, Tensor) or x2 < 0):
         x1, x2 = promote(primitive.POW, x1, x2)
         x2 = in_range(x2, 0, np.iinfo(np.int64).max + 1, "pow", "exponent")
     return binary(primitive.POW, x1, x2)
@@ -68,25 +69,32 @@ def positive(x: TensorLike, /) -> Tensor:
     return unary(_positive, x)
 
 
-def conj(x: TensorLike, /) -> Tensor:
-    """Return the complex conjugate, which for a real number is the number."""
-    return unary(_conj, x)
-
-
 def abs(x: TensorLike, /) -> Tensor:
-    """Return the magnitude of `x`; its gradient at 0 is 0."""
-    return unary(primitive.ABS, x)
+    """Return the magnitude of `x`, a real number; its gradient at 0 is 0."""
+    x = as_tensor("abs", x)
+    return hypot(real(x), imag(x)) if x.dtype.kind == "c" else unary(primitive.ABS, x)
+
+
+def hypot(x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """Return `sqrt(x1**2 + x2**2)` without overflow or underflow; its gradient at 0 is 0."""
+    return binary(primitive.HYPOT, x1, x2)
 
 
 def sign(x: TensorLike, /) -> Tensor:
-    """Return -1, 0 or 1, and NaN for NaN."""
-    return unary(primitive.SIGN, x)
+    """Return `x / abs(x)`, 0 for 0, and NaN for NaN."""
+    x = as_tensor("sign", x)
+    if x.dtype.kind != "c":
+        return unary(primitive.SIGN, x)
+    parts = real(x), imag(x)
+    is_infinite = isinf(x)  # then only the infinite parts count
+    a, b = (where(is_infinite, where(isinf(part), sign(part), 0), part) for part in parts)
+    length = hypot(a, b)
+    return from_parts(div_no_nan(a, length), div_no_nan(b, length))
 
 
-def floor(x: TensorLike, /) -> Tensor:
-    """Return the greatest whole number that is not above `x`, in the dtype of `x`."""
-    x = as_tensor("floor", x)
-    return unary(primitive.FLOOR, x) if x.dtype.kind == "f" else copy(x)
+def reciprocal(x: TensorLike, /) -> Tensor:
+    """Return `1 / x`; as in NumPy an integer stays one, so it gives 0 unless it is 1 or -1."""
+    return unary(_reciprocal, x)
 
 
 def square(x: TensorLike, /) -> Tensor:
@@ -141,8 +149,8 @@ def _positive(x: Tensor) -> Tensor:
 
 
 @composition(unary_rule, BOOL_AS_INT)
-def _conj(x: Tensor) -> Tensor:
-    return copy(x)
+def _reciprocal(x: Tensor) -> Tensor:
+    return 1 / x if x.dtype in DIFFERENTIABLE else where(abs(x) == 1, x, 0)
 
 
 @composition(unary_rule, BOOL_AS_INT)
@@ -150,14 +158,14 @@ def _square(x: Tensor) -> Tensor:
     return x * x
 
 
-@composition(primitive.ternary_rule, ANY_DTYPE)
+@composition(primitive.ternary_rule, ORDERED)
 def _clip(x: Tensor, low: Tensor, high: Tensor) -> Tensor:
     return minimum(maximum(x, low), high)
 
 
 @composition(binary_rule, ANY_DTYPE)
 def _multiply_no_nan(a: Tensor, b: Tensor) -> Tensor:
-    return where((a == 0) | (b == 0), 0, a * b) if a.dtype.kind == "f" else a * b
+    return where((a == 0) | (b == 0), 0, a * b) if a.dtype in DIFFERENTIABLE else a * b
 
 
 @composition(binary_rule, DEFAULT_FLOAT)
@@ -167,4 +175,4 @@ def _div_no_nan(a: Tensor, b: Tensor) -> Tensor:
 
 @composition(binary_rule, DEFAULT_FLOAT)
 def _divide_keeping_zeros(a: Tensor, b: Tensor) -> Tensor:
-    return where((a == 0) | (abs(b) == np.inf), 0, a / b)
+    return where((a == 0) | isinf(b), 0, a / b)

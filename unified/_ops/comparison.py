@@ -1,4 +1,4 @@
-"""Comparisons, tests of elements, logic, and choosing by a condition."""
+"""Comparisons, tests of elements, and choosing by a condition."""
 
 import math
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from unified._interface.definitions import Definition
 from unified._interface.dtypes import bool_, float64, uint64
+from unified._interface.promotion import ORDERED
 from unified._primitives import elementwise as primitive
 from unified._primitives.elementwise import comparison_rule, predicate_rule
 from unified._tensor.composition import composition
@@ -45,53 +46,18 @@ def greater_equal(x1: TensorLike, x2: TensorLike, /) -> Tensor:
 
 
 def isnan(x: TensorLike, /) -> Tensor:
-    """Return where `x` is NaN."""
+    """Return where `x`, or a part of it, is NaN."""
     return unary(_isnan, x)
 
 
 def isinf(x: TensorLike, /) -> Tensor:
-    """Return where `x` is an infinity of either sign."""
+    """Return where `x`, or a part of it, is an infinity of either sign."""
     return unary(_isinf, x)
 
 
 def isfinite(x: TensorLike, /) -> Tensor:
     """Return where `x` is neither an infinity nor NaN."""
     return unary(_isfinite, x)
-
-
-def bitwise_and(x1: TensorLike, x2: TensorLike, /) -> Tensor:
-    """Return `x1 & x2`, for bools and integers."""
-    return binary(primitive.BITWISE_AND, x1, x2)
-
-
-def bitwise_or(x1: TensorLike, x2: TensorLike, /) -> Tensor:
-    """Return `x1 | x2`, for bools and integers."""
-    return binary(primitive.BITWISE_OR, x1, x2)
-
-
-def bitwise_xor(x1: TensorLike, x2: TensorLike, /) -> Tensor:
-    """Return `x1 ^ x2`, for bools and integers."""
-    return binary(primitive.BITWISE_XOR, x1, x2)
-
-
-def bitwise_invert(x: TensorLike, /) -> Tensor:
-    """Return `~x`, for bools and integers."""
-    return unary(primitive.BITWISE_INVERT, x)
-
-
-def logical_and(x1: TensorLike, x2: TensorLike, /) -> Tensor:
-    """Return where both are true; any number but 0 is."""
-    return binary(_logical_and, truth("logical_and", x1), truth("logical_and", x2))
-
-
-def logical_or(x1: TensorLike, x2: TensorLike, /) -> Tensor:
-    """Return where either is true; any number but 0 is."""
-    return binary(_logical_or, truth("logical_or", x1), truth("logical_or", x2))
-
-
-def logical_not(x: TensorLike, /) -> Tensor:
-    """Return where `x` is False or 0."""
-    return ~truth("logical_not", x)
 
 
 def where(condition: TensorLike, x1: TensorLike, x2: TensorLike, /) -> Tensor:
@@ -126,12 +92,12 @@ def _comparable(value: TensorLike, other: TensorLike) -> TensorLike:
     return value
 
 
-@composition(comparison_rule)
+@composition(comparison_rule, ORDERED)
 def _greater(x: Tensor, y: Tensor) -> Tensor:
     return y < x
 
 
-@composition(comparison_rule)
+@composition(comparison_rule, ORDERED)
 def _greater_equal(x: Tensor, y: Tensor) -> Tensor:
     return y <= x
 
@@ -143,19 +109,13 @@ def _isnan(x: Tensor) -> Tensor:
 
 @composition(predicate_rule)
 def _isinf(x: Tensor) -> Tensor:
+    if x.dtype.kind == "c":
+        return isinf(unary(primitive.REAL, x)) | isinf(unary(primitive.IMAG, x))
     return abs(x) == math.inf
 
 
 @composition(predicate_rule)
 def _isfinite(x: Tensor) -> Tensor:
+    if x.dtype.kind == "c":
+        return isfinite(unary(primitive.REAL, x)) & isfinite(unary(primitive.IMAG, x))
     return abs(x) < math.inf
-
-
-@composition(comparison_rule, {bool_: bool_})
-def _logical_and(x: Tensor, y: Tensor) -> Tensor:
-    return x & y
-
-
-@composition(comparison_rule, {bool_: bool_})
-def _logical_or(x: Tensor, y: Tensor) -> Tensor:
-    return x | y

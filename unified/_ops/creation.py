@@ -6,14 +6,19 @@ import numpy as np
 
 from unified._errors import DomainError, DTypeError, NotFoundError, ShapeError
 from unified._interface.context import Device
-from unified._interface.dtypes import DType, as_dtype, float64, int64
+from unified._interface.dtypes import as_dtype, float64, int64
 from unified._interface.frames import active_frame
 from unified._interface.shapes import as_int, as_shape, broadcast, broadcasts_to
-from unified._primitives.elementwise import ASTYPE
 from unified._primitives.layout import BROADCAST_TO
 from unified._tensor import dispatch
 from unified._tensor.access import local
-from unified._tensor.conversion import as_tensor, host_array, is_array, is_python_scalar, scalar
+from unified._tensor.conversion import (
+    as_number,
+    as_tensor,
+    host_array,
+    is_array,
+    scalar,
+)
 from unified._tensor.dispatch import apply, cast, operand, promoted_dtype
 from unified._tensor.tensor import Tensor, TensorLike, box
 
@@ -28,7 +33,7 @@ def asarray(
     An array is copied, unless `copy=False`: then the tensor shares its memory where the backend
     can, and writing to the array afterwards is at your own risk.
     """
-    _check_device("asarray", device)
+    check_device("asarray", device)
     wanted = None if dtype is None else as_dtype("asarray", dtype)
     if copy is False:
         if not is_array(obj) or (wanted is not None and wanted != obj.dtype):
@@ -58,23 +63,12 @@ def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = Non
 
 
 def astype(x: TensorLike, dtype: Any, /, *, copy: bool = True, device: DeviceLike = None) -> Tensor:
-    """Return `x` in `dtype`; floats are truncated to integers, and integers wrap."""
-    _check_device("astype", device)
+    """Return `x` in `dtype`; floats truncate, integers wrap, and a lost imaginary part warns."""
+    check_device("astype", device)
     x, dtype = as_tensor("astype", x), as_dtype("astype", dtype)
     if x.dtype != dtype:
-        return apply(ASTYPE, x, dtype=dtype)
+        return cast(x, dtype)
     return asarray(x, copy=copy or None)
-
-
-def result_type(*arrays_and_dtypes: Any) -> DType:
-    """Return the dtype that an op gives to a mix of tensors, dtypes and Python scalars."""
-    if not arrays_and_dtypes:
-        raise DTypeError("result_type: expected at least one tensor, dtype or scalar.")
-    examples = [
-        0.0 if getattr(x, "_is_weak", False) else x if is_python_scalar(x) else _dtype_of(x)
-        for x in arrays_and_dtypes
-    ]
-    return as_dtype("result_type", np.result_type(*examples))
 
 
 def full(
@@ -125,8 +119,10 @@ def arange(
     start: Any, /, stop: Any = None, step: Any = 1, dtype: Any = None, *, device: DeviceLike = None
 ) -> Tensor:
     """Return the numbers from `start` up to but without `stop`; one argument is `stop`."""
-    limits = [_number("arange", n) for n in ((0, start) if stop is None else (start, stop))]
-    step = _number("arange", step)
+    limits = [
+        as_number("arange", "a limit", n) for n in ((0, start) if stop is None else (start, stop))
+    ]
+    step = as_number("arange", "the step", step)
     if step == 0 or not all(abs(n) < np.inf for n in (*limits, step)):
         raise DomainError(
             f"arange: expected finite limits and a step other than 0; got {limits} and {step}."
@@ -174,14 +170,14 @@ def eye(
     device: DeviceLike = None,
 ) -> Tensor:
     """Return a matrix with ones on the diagonal `k` places above the main one."""
-    _check_device("eye", device)
+    check_device("eye", device)
     rows, columns = as_shape("eye", (n_rows, n_rows if n_cols is None else n_cols))
     diagonal = arange(rows, dtype=int64)[:, None] + as_int("eye", "k", k) == arange(columns)
     return cast(diagonal, float64 if dtype is None else as_dtype("eye", dtype))
 
 
 def _filled(op: str, shape: Any, value: TensorLike, dtype: Any, device: DeviceLike) -> Tensor:
-    _check_device(op, device)
+    check_device(op, device)
     shape, value = as_shape(op, shape), operand(op, value)
     if isinstance(value, Tensor):
         dtype = value.dtype if dtype is None else as_dtype(op, dtype)
@@ -200,21 +196,8 @@ def _filled_like(
     return _filled(op, x.shape, value, x.dtype if dtype is None else dtype, device)
 
 
-def _dtype_of(x: Any) -> DType:
-    return as_dtype("result_type", x.dtype if is_array(x) else x)
-
-
-def _number(op: str, value: Any) -> Any:
-    """Return a Python or NumPy scalar as it is, and the value of a scalar tensor or array."""
-    if is_python_scalar(value):
-        return value
-    array = host_array(op, value)
-    if array.ndim:
-        raise ShapeError(f"{op}: expected a scalar; got the shape {array.shape}.")
-    return array[()]
-
-
-def _check_device(op: str, device: DeviceLike) -> None:
+def check_device(op: str, device: DeviceLike) -> None:
+    """Refuse a device other than the one on which the active backend makes tensors."""
     if device is None:
         return
     backend = active_frame().backend

@@ -1,14 +1,16 @@
 """Reading and writing parts of a tensor, with NumPy's indexing. An index out of range raises."""
 
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
 
 from unified._errors import DTypeError, ShapeError
 from unified._interface.definitions import Definition
-from unified._interface.dtypes import Array
+from unified._interface.dtypes import Array, bool_
 from unified._interface.shapes import Shape, as_axis, broadcasts_to
 from unified._ops.comparison import where
+from unified._ops.creation import arange
 from unified._ops.selection import Selection, as_index_array
 from unified._primitives.indexing import GATHER, SCATTER, SCATTER_ADD, SLICE, UPDATE_SLICE
 from unified._primitives.layout import BROADCAST_TO, FLIP, PERMUTE_DIMS, RESHAPE
@@ -29,10 +31,26 @@ def getitem(x: Tensor, key: Any) -> Tensor:
 def with_item(x: Tensor, key: Any, value: TensorLike) -> Tensor:
     """Return what `x[key] = value` makes of `x`. Where an index repeats, the last value stays."""
     values = cast(as_tensor("setitem", value, x.dtype), x.dtype)
-    is_mask = isinstance(key, Tensor) and key.dtype.kind == "b" and key.shape == x.shape[: key.ndim]
-    if is_mask and not values.ndim:  # no shape depends on the mask, so this can be traced
-        return where(_reshaped(key, key.shape + (1,) * (x.ndim - key.ndim)), values, x)
+    written = _written_by_mask(x, key if isinstance(key, tuple) else (key,), values)
+    if written is not None:
+        return written
     return _write("setitem", SCATTER, x, Selection("setitem", x.shape, key), values)
+
+
+def part(x: Tensor, axis: int, start: Any, stop: Any, step: int | None = None) -> Tensor:
+    """Return a slice along one axis, counted from the front, as a tensor of its own."""
+    return _read(
+        x, Selection("getitem", x.shape, (*[slice(None)] * axis, slice(start, stop, step)))
+    )
+
+
+def gather_along(x: Tensor, indices: Tensor, axis: int) -> Tensor:
+    """Like `take_along_axis`, for int64 indices that are known to be in range and not negative."""
+    places = [
+        indices if index == axis else _reshaped(arange(size), (size, *[1] * (x.ndim - index - 1)))
+        for index, size in enumerate(x.shape)
+    ]
+    return apply(GATHER, x, *places)
 
 
 def scatter_add(x: TensorLike, index: Any, values: TensorLike) -> Tensor:
@@ -62,6 +80,38 @@ def take_along_axis(x: TensorLike, indices: TensorLike, /, axis: int | None = -1
         for index, size in enumerate(x.shape)
     )
     return _read(x, Selection("take_along_axis", x.shape, key))
+
+
+def _written_by_mask(x: Tensor, items: tuple[Any, ...], values: Tensor) -> Tensor | None:
+    """Assign through a mask without counting what it selects, so that it can be traced.
+
+    That takes one mask among slices, and the same values for all that it selects. Otherwise: None.
+    """
+    places = [i for i, item in enumerate(items) if isinstance(item, Tensor) and item.dtype == bool_]
+    others = [item for i, item in enumerate(items) if i not in places]
+    if len(places) != 1 or not all(type(item) in (int, slice, EllipsisType) for item in others):
+        return None
+    before, mask, after = items[: places[0]], items[places[0]], items[places[0] + 1 :]
+    selection = Selection("setitem", x.shape, (*before, *[slice(None)] * mask.ndim, *after))
+    if Ellipsis in before:
+        rest = sum(type(item) is slice for item in after)
+    else:
+        rest = len(selection.shape) - mask.ndim - sum(type(item) is slice for item in before)
+    # An int that stands apart from the mask sends the selected axis to the front.
+    is_uniform = values.size == 1 or (
+        not any(type(item) is int for item in others)
+        and all(size == 1 for size in values.shape[: max(values.ndim - rest, 0)])
+    )
+    end = len(selection.shape) - rest
+    covered, trailing = selection.shape[end - mask.ndim : end], selection.shape[end:]
+    if not is_uniform or covered != mask.shape:
+        return None
+    chosen = where(
+        _reshaped(mask, mask.shape + (1,) * rest),
+        _fitted("setitem", values, trailing),
+        _view(x, selection),
+    )
+    return _write("setitem", SCATTER, x, selection, chosen)
 
 
 def _along(op: str, x: TensorLike, axis: int | None) -> tuple[Tensor, int]:

@@ -1,7 +1,12 @@
-"""Matrix products."""
+"""Matrix products, and sums of products over chosen axes."""
+
+from math import prod
+from typing import Any
 
 from unified._errors import ShapeError
-from unified._ops.manipulation import reshape
+from unified._interface.shapes import as_axes, as_axis, as_int, broadcast
+from unified._ops.complex_numbers import conjugated
+from unified._ops.manipulation import moveaxis, permute_dims, reshape
 from unified._primitives.reductions import MATMUL, inner_size_error
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, promote
@@ -26,3 +31,38 @@ def matmul(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     product = apply(MATMUL, row, column)
     *batch, rows, columns = product.shape
     return reshape(product, [*batch, *[rows] * (a.ndim > 1), *[columns] * (b.ndim > 1)])
+
+
+def tensordot(x1: TensorLike, x2: TensorLike, /, axes: Any = 2) -> Tensor:
+    """Sum products over the last `axes` axes of `x1` and the first of `x2`, or over two lists."""
+    a, b = as_tensor("tensordot", x1), as_tensor("tensordot", x2)
+    if not isinstance(axes, tuple | list):
+        count = as_int("tensordot", "axes", axes)
+        axes = (range(-count, 0), range(count)) if count >= 0 else ()
+    if len(axes) != 2:
+        raise ShapeError("tensordot: expected a count of 0 or more, or a pair of lists, as axes.")
+    inner_a = as_axes("tensordot", axes[0], a.ndim, keep_order=True)
+    inner_b = as_axes("tensordot", axes[1], b.ndim, keep_order=True)
+    inner = [a.shape[axis] for axis in inner_a]
+    if inner != [b.shape[axis] for axis in inner_b]:
+        raise ShapeError(
+            f"tensordot: the axes {inner_a} of {a.shape} and {inner_b} of {b.shape} must have "
+            "equal sizes."
+        )
+    a = permute_dims(a, [*[axis for axis in range(a.ndim) if axis not in inner_a], *inner_a])
+    b = permute_dims(b, [*inner_b, *[axis for axis in range(b.ndim) if axis not in inner_b]])
+    rows, columns = a.shape[: a.ndim - len(inner)], b.shape[len(inner) :]
+    product = reshape(a, (prod(rows), prod(inner))) @ reshape(b, (prod(inner), prod(columns)))
+    return reshape(product, rows + columns)
+
+
+def vecdot(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> Tensor:
+    """Return the sum of `conj(x1) * x2` along `axis`; the other axes broadcast."""
+    a, b = as_tensor("vecdot", x1), as_tensor("vecdot", x2)
+    a, b = (moveaxis(x, as_axis("vecdot", axis, x.ndim), -1) for x in (a, b))
+    if a.shape[-1] != b.shape[-1]:
+        raise ShapeError(
+            f"vecdot: expected vectors of one length; got {a.shape[-1]} and {b.shape[-1]}."
+        )
+    shape = broadcast("vecdot", a.shape[:-1], b.shape[:-1])
+    return reshape(conjugated(a)[..., None, :] @ b[..., None], shape)

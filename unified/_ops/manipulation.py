@@ -5,7 +5,7 @@ from math import prod
 from typing import Any
 
 from unified._errors import DTypeError, ShapeError
-from unified._interface.shapes import as_axes, as_axis, as_shape, check_rank
+from unified._interface.shapes import Shape, as_axes, as_axis, as_shape, broadcast, check_rank
 from unified._primitives import layout as primitive
 from unified._tensor.conversion import as_tensor, is_array
 from unified._tensor.dispatch import apply, promote
@@ -54,6 +54,19 @@ def permute_dims(x: TensorLike, /, axes: Sequence[int] | None = None) -> Tensor:
     return apply(primitive.PERMUTE_DIMS, x, axes=order)
 
 
+def moveaxis(
+    x: TensorLike, source: int | Sequence[int], destination: int | Sequence[int], /
+) -> Tensor:
+    """Return `x` with the axes `source` moved to `destination`; the others keep their order."""
+    x = as_tensor("moveaxis", x)
+    moved, places = (as_axes("moveaxis", n, x.ndim, keep_order=True) for n in (source, destination))
+    if len(moved) != len(places):
+        raise ShapeError(f"moveaxis: expected one destination per axis; got {source} to {places}.")
+    others = iter([axis for axis in range(x.ndim) if axis not in moved])
+    order = [moved[places.index(i)] if i in places else next(others) for i in range(x.ndim)]
+    return apply(primitive.PERMUTE_DIMS, x, axes=tuple(order))
+
+
 def matrix_transpose(x: TensorLike, /) -> Tensor:
     """Return `x` with its last two axes swapped."""
     x = as_tensor("matrix_transpose", x)
@@ -67,6 +80,18 @@ def broadcast_to(x: TensorLike, /, shape: Any) -> Tensor:
     """Return `x` repeated along new leading axes, and axes of size 1, to fill `shape`."""
     x = as_tensor("broadcast_to", x)
     return apply(primitive.BROADCAST_TO, x, shape=as_shape("broadcast_to", shape))
+
+
+def broadcast_arrays(*arrays: TensorLike) -> tuple[Tensor, ...]:
+    """Return the tensors, each broadcast to the shape that they have in common."""
+    tensors = [as_tensor("broadcast_arrays", x) for x in arrays]
+    shape = broadcast("broadcast_arrays", *[x.shape for x in tensors])
+    return tuple([broadcast_to(x, shape) for x in tensors])
+
+
+def broadcast_shapes(*shapes: Any) -> Shape:
+    """Return the shape that tensors of these shapes broadcast to."""
+    return broadcast("broadcast_shapes", *[as_shape("broadcast_shapes", x) for x in shapes])
 
 
 def flip(x: TensorLike, /, axis: int | Sequence[int] | None = None) -> Tensor:

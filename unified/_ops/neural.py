@@ -2,28 +2,26 @@
 
 import math
 
-import numpy as np
-
 from unified._errors import DTypeError, ShapeError
 from unified._interface.definitions import Definition, Result
-from unified._interface.dtypes import int64
-from unified._interface.shapes import Axes, as_axes, reduced
+from unified._interface.dtypes import int64, keeps_kind
+from unified._interface.promotion import REAL_DEFAULT_FLOAT, REAL_NUMBERS
+from unified._interface.shapes import Axes, as_axes, as_option, reduced
 from unified._interface.spec import Shaped
 from unified._ops.arithmetic import add, maximum
 from unified._ops.checks import in_range
 from unified._ops.comparison import isfinite, where
 from unified._ops.creation import arange, full
 from unified._ops.manipulation import reshape
-from unified._ops.reductions import Axis, max, reduce, sum, widened
-from unified._ops.transcendental import exp, log1p
+from unified._ops.reductions import Axis, max, reduce, sum
+from unified._ops.transcendental import exp, log1p, logaddexp
 from unified._primitives.elementwise import unary_rule
 from unified._primitives.markers import STOP_GRADIENT
 from unified._primitives.primitive import common_dtype
-from unified._primitives.promotions import DEFAULT_FLOAT, NUMBERS
 from unified._primitives.reductions import REDUCTION_ATTRS, check_axes, reduction_rule
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
-from unified._tensor.dispatch import apply, cast, copy, promote, unary
+from unified._tensor.dispatch import apply, cast, copy, promote, unary, widened
 from unified._tensor.tensor import Tensor, TensorLike
 
 _CHANNEL_AXES = {"NHWC": -1, "NCHW": 1}
@@ -32,6 +30,16 @@ _CHANNEL_AXES = {"NHWC": -1, "NCHW": 1}
 def relu(x: TensorLike) -> Tensor:
     """Return `maximum(x, 0)`, with a gradient of 0 at 0."""
     return unary(_relu, x)
+
+
+def sigmoid(x: TensorLike) -> Tensor:
+    """Return `1 / (1 + exp(-x))`; it and its gradient are accurate in both tails."""
+    return unary(_sigmoid, x)
+
+
+def softplus(x: TensorLike) -> Tensor:
+    """Return `log(1 + exp(x))` without overflow; its gradient is `sigmoid`."""
+    return unary(_softplus, x)
 
 
 def softmax(x: TensorLike, axis: Axis = -1) -> Tensor:
@@ -60,15 +68,14 @@ def cross_entropy(logits: TensorLike, labels: TensorLike) -> Tensor:
 def bias_add(x: TensorLike, bias: TensorLike, data_format: str = "NHWC") -> Tensor:
     """Add one bias per channel: along the last axis for "NHWC", along axis 1 for "NCHW"."""
     x, bias = as_tensor("bias_add", x), as_tensor("bias_add", bias)
-    if not isinstance(data_format, str) or data_format not in _CHANNEL_AXES:
-        raise ShapeError(f"bias_add: expected 'NHWC' or 'NCHW' as the format; got {data_format!r}.")
+    as_option("bias_add", "the format", data_format, tuple(_CHANNEL_AXES))
     axis = x.ndim - 1 if data_format == "NHWC" else 1
     if bias.ndim != 1 or not 0 <= axis < x.ndim or x.shape[axis] != bias.shape[0]:
         raise ShapeError(
             f"bias_add: expected a vector as long as axis {_CHANNEL_AXES[data_format]} of the "
             f"shape {x.shape}, the channels in {data_format}; got the shape {bias.shape}."
         )
-    if not np.can_cast(bias.dtype, x.dtype, "same_kind"):
+    if not keeps_kind(bias.dtype, x.dtype):
         raise DTypeError(
             f"bias_add: the result keeps the dtype {x.dtype}, which cannot hold a bias of "
             f"{bias.dtype}. Convert one of them with astype."
@@ -106,9 +113,21 @@ def _cross_entropy_rule(op: Definition, logits: Shaped, labels: Shaped) -> Resul
     return labels.shape, common_dtype(op, logits)
 
 
-@composition(unary_rule, NUMBERS)
+@composition(unary_rule, REAL_NUMBERS)
 def _relu(x: Tensor) -> Tensor:
     return maximum(x, 0)
+
+
+@composition(unary_rule, REAL_DEFAULT_FLOAT)
+def _sigmoid(x: Tensor) -> Tensor:
+    is_negative = x < 0
+    small = exp(widened(where(is_negative, x, -x)))
+    return cast(where(is_negative, small, 1) / (1 + small), x.dtype)
+
+
+@composition(unary_rule, REAL_DEFAULT_FLOAT)
+def _softplus(x: Tensor) -> Tensor:
+    return logaddexp(x, 0)
 
 
 def _peak(x: Tensor, axis: Axes) -> Tensor:
@@ -122,7 +141,7 @@ def _log_total(shifted: Tensor, axis: Axes) -> Tensor:
     return log1p(others + (sum(is_peak, axis, keepdims=True) - 1))
 
 
-@composition(_along_axes_rule, DEFAULT_FLOAT, axis=Axes)
+@composition(_along_axes_rule, REAL_DEFAULT_FLOAT, axis=Axes)
 def _softmax(x: Tensor, *, axis: Axes) -> Tensor:
     if not x.size:
         return copy(x)
@@ -130,7 +149,7 @@ def _softmax(x: Tensor, *, axis: Axes) -> Tensor:
     return cast(weights / sum(weights, axis, keepdims=True), x.dtype)
 
 
-@composition(_along_axes_rule, DEFAULT_FLOAT, axis=Axes)
+@composition(_along_axes_rule, REAL_DEFAULT_FLOAT, axis=Axes)
 def _log_softmax(x: Tensor, *, axis: Axes) -> Tensor:
     if not x.size:
         return copy(x)
@@ -138,7 +157,7 @@ def _log_softmax(x: Tensor, *, axis: Axes) -> Tensor:
     return cast(shifted - _log_total(shifted, axis), x.dtype)
 
 
-@composition(reduction_rule, DEFAULT_FLOAT, **REDUCTION_ATTRS)
+@composition(reduction_rule, REAL_DEFAULT_FLOAT, **REDUCTION_ATTRS)
 def _logsumexp(x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
     shape = reduced(x.shape, axis, keepdims)
     if not x.size:
@@ -148,6 +167,6 @@ def _logsumexp(x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
     return cast(reshape(_log_total(x - peak, axis) + peak, shape), x.dtype)
 
 
-@composition(_cross_entropy_rule, DEFAULT_FLOAT)
+@composition(_cross_entropy_rule, REAL_DEFAULT_FLOAT)
 def _cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
     return sum(where(is_label(labels, logits.shape[-1]), -log_softmax(logits), 0), -1)

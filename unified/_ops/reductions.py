@@ -1,20 +1,20 @@
 """Reductions. `axis` is an int, a sequence of ints, or None for all axes."""
 
+import math
 from collections.abc import Sequence
-from math import prod
 from typing import Any, TypeAlias
 
 from unified._interface.definitions import Definition
-from unified._interface.dtypes import as_dtype, bool_, float16, float32, int64, uint64
+from unified._interface.dtypes import DType, as_dtype, bool_, int64, uint64
+from unified._interface.promotion import BOOLS, DEFAULT_FLOAT
 from unified._interface.shapes import Axes, as_axes, as_axis, reduced
 from unified._ops.comparison import truth
 from unified._ops.manipulation import reshape
 from unified._primitives import reductions as primitive
-from unified._primitives.promotions import DEFAULT_FLOAT
 from unified._primitives.reductions import REDUCTION_ATTRS, reduction_rule
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
-from unified._tensor.dispatch import apply, cast
+from unified._tensor.dispatch import apply, cast, widened
 from unified._tensor.tensor import Tensor, TensorLike
 
 Axis: TypeAlias = int | Sequence[int] | None
@@ -25,12 +25,29 @@ _SUM_DTYPES = {"b": int64, "i": int64, "u": uint64}
 def sum(
     x: TensorLike, /, axis: Axis = None, *, dtype: Any = None, keepdims: bool = False
 ) -> Tensor:
-    """Return the sum, 0 if empty. Integers widen to 64 bits; float16 accumulates in float32."""
+    """Return the sum, 0 if empty. Integers widen to 64 bits; half precision adds in float32."""
     x = as_tensor("sum", x)
-    dtype = _SUM_DTYPES.get(x.dtype.kind, x.dtype) if dtype is None else as_dtype("sum", dtype)
+    dtype = accumulator_dtype("sum", x, dtype)
     if dtype == bool_:
         return reduce(_any, cast(x, bool_), axis, keepdims)
     return cast(reduce(primitive.SUM, widened(cast(x, dtype)), axis, keepdims), dtype)
+
+
+def prod(
+    x: TensorLike, /, axis: Axis = None, *, dtype: Any = None, keepdims: bool = False
+) -> Tensor:
+    """Return the product, 1 if empty, in the dtype of `sum`. Its gradient is right at zeros."""
+    x = as_tensor("prod", x)
+    dtype = accumulator_dtype("prod", x, dtype)
+    if dtype == bool_:
+        return reduce(_all, cast(x, bool_), axis, keepdims)
+    return cast(reduce(primitive.PROD, widened(cast(x, dtype)), axis, keepdims), dtype)
+
+
+def count_nonzero(x: TensorLike, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+    """Return the number of elements that are not 0; NaN counts."""
+    mask = truth("count_nonzero", x)
+    return sum(mask, as_axes("count_nonzero", axis, mask.ndim), keepdims=keepdims)
 
 
 def mean(x: TensorLike, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
@@ -75,9 +92,9 @@ def reduce(op: Definition, x: TensorLike, axis: Axis, keepdims: bool) -> Tensor:
     return apply(op, cast(x, op._kernel_dtype(x.dtype)), axis=axes, keepdims=bool(keepdims))
 
 
-def widened(x: Tensor) -> Tensor:
-    """Return `x` in the dtype that its sums accumulate in."""
-    return cast(x, float32) if x.dtype == float16 else x
+def accumulator_dtype(op: str, x: Tensor, dtype: Any) -> DType:
+    """Return the dtype of a sum or a product: the one asked for, or else that of `x`, widened."""
+    return _SUM_DTYPES.get(x.dtype.kind, x.dtype) if dtype is None else as_dtype(op, dtype)
 
 
 def _position(op: Definition, x: TensorLike, axis: int | None, keepdims: bool) -> Tensor:
@@ -93,15 +110,15 @@ def _position(op: Definition, x: TensorLike, axis: int | None, keepdims: bool) -
 
 @composition(reduction_rule, DEFAULT_FLOAT, **REDUCTION_ATTRS)
 def _mean(x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
-    count = prod([x.shape[index] for index in axis])
+    count = math.prod([x.shape[index] for index in axis])
     return cast(sum(widened(x), axis, keepdims=keepdims) / count, x.dtype)
 
 
-@composition(reduction_rule, {bool_: bool_}, **REDUCTION_ATTRS)
+@composition(reduction_rule, BOOLS, **REDUCTION_ATTRS)
 def _any(x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
     return sum(x, axis, keepdims=keepdims) != 0
 
 
-@composition(reduction_rule, {bool_: bool_}, **REDUCTION_ATTRS)
+@composition(reduction_rule, BOOLS, **REDUCTION_ATTRS)
 def _all(x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
     return sum(~x, axis, keepdims=keepdims) == 0

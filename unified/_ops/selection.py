@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from unified._errors import BoundsError, DomainError, DTypeError, ShapeError, TraceError
+from unified._errors import BoundsError, DomainError, DTypeError, ShapeError
 from unified._interface.dtypes import Array, int64
-from unified._interface.frames import active_frame
 from unified._interface.shapes import Shape, as_int, broadcast, check_rank
 from unified._ops.checks import in_range
 from unified._primitives.checks import check_array, range_error
-from unified._support.source import at
+from unified._tensor.access import values_for_shape
 from unified._tensor.conversion import as_tensor, holds_tensor, host_array, is_array
 from unified._tensor.dispatch import cast
 from unified._tensor.tensor import Tensor
@@ -133,12 +132,7 @@ class Selection:
                 f"{self._op}: expected a mask of the shape {covered}; got {mask.shape}."
             )
         if isinstance(mask, Tensor):
-            if active_frame().trace is not None:
-                raise TraceError(
-                    f"{self._op}: the number of elements that a mask selects depends on its "
-                    f"values, which a traced function does not have. Use un.where.{at()}"
-                )
-            mask = mask.numpy()
+            mask = values_for_shape(self._op, mask)
         for positions in np.nonzero(np.atleast_1d(mask)):
             self._pick(as_tensor(self._op, positions, int64))
             if mask.ndim:

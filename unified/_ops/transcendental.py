@@ -1,9 +1,12 @@
 """Elementwise functions of floats. An integer becomes the smallest float that holds it."""
 
+from unified._interface.promotion import REAL_SMALLEST_FLOAT, SMALLEST_FLOAT
+from unified._ops.arithmetic import maximum
+from unified._ops.comparison import where
 from unified._primitives import elementwise as primitive
-from unified._primitives.promotions import SMALLEST_FLOAT
+from unified._primitives.elementwise import binary_rule, unary_rule
 from unified._tensor.composition import composition
-from unified._tensor.dispatch import unary
+from unified._tensor.dispatch import binary, cast, unary, widened
 from unified._tensor.tensor import Tensor, TensorLike
 
 
@@ -12,8 +15,13 @@ def exp(x: TensorLike, /) -> Tensor:
     return unary(primitive.EXP, x)
 
 
+def expm1(x: TensorLike, /) -> Tensor:
+    """Return `exp(x) - 1`, accurate also for tiny `x`."""
+    return unary(primitive.EXPM1, x)
+
+
 def log(x: TensorLike, /) -> Tensor:
-    """Return the natural logarithm: -inf at 0, and NaN below."""
+    """Return the natural logarithm: -inf at 0, and NaN for a real number below."""
     return unary(primitive.LOG, x)
 
 
@@ -22,8 +30,18 @@ def log1p(x: TensorLike, /) -> Tensor:
     return unary(primitive.LOG1P, x)
 
 
+def log2(x: TensorLike, /) -> Tensor:
+    """Return the logarithm to base 2, exact at the powers of 2."""
+    return unary(primitive.LOG2, x)
+
+
+def log10(x: TensorLike, /) -> Tensor:
+    """Return the logarithm to base 10."""
+    return unary(primitive.LOG10, x)
+
+
 def sqrt(x: TensorLike, /) -> Tensor:
-    """Return the square root, and NaN below 0."""
+    """Return the square root, and NaN for a real number below 0."""
     return unary(primitive.SQRT, x)
 
 
@@ -37,9 +55,64 @@ def cos(x: TensorLike, /) -> Tensor:
     return unary(primitive.COS, x)
 
 
+def tan(x: TensorLike, /) -> Tensor:
+    """Return the tangent of an angle in radians."""
+    return unary(primitive.TAN, x)
+
+
+def asin(x: TensorLike, /) -> Tensor:
+    """Return the inverse sine, and NaN for a real number outside [-1, 1]."""
+    return unary(primitive.ASIN, x)
+
+
+def acos(x: TensorLike, /) -> Tensor:
+    """Return the inverse cosine, and NaN for a real number outside [-1, 1]."""
+    return unary(primitive.ACOS, x)
+
+
+def atan(x: TensorLike, /) -> Tensor:
+    """Return the inverse tangent."""
+    return unary(primitive.ATAN, x)
+
+
+def sinh(x: TensorLike, /) -> Tensor:
+    """Return the hyperbolic sine."""
+    return unary(primitive.SINH, x)
+
+
+def cosh(x: TensorLike, /) -> Tensor:
+    """Return the hyperbolic cosine."""
+    return unary(primitive.COSH, x)
+
+
 def tanh(x: TensorLike, /) -> Tensor:
     """Return the hyperbolic tangent; its gradient is accurate in the tails."""
     return unary(primitive.TANH, x)
+
+
+def asinh(x: TensorLike, /) -> Tensor:
+    """Return the inverse hyperbolic sine."""
+    return unary(primitive.ASINH, x)
+
+
+def acosh(x: TensorLike, /) -> Tensor:
+    """Return the inverse hyperbolic cosine, and NaN for a real number below 1."""
+    return unary(primitive.ACOSH, x)
+
+
+def atanh(x: TensorLike, /) -> Tensor:
+    """Return the inverse hyperbolic tangent, and NaN for a real number outside [-1, 1]."""
+    return unary(primitive.ATANH, x)
+
+
+def atan2(x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """Return the angle of the point (`x2`, `x1`), from -pi to pi; its gradient at (0, 0) is 0."""
+    return binary(primitive.ATAN2, x1, x2)
+
+
+def logaddexp(x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """Return `log(exp(x1) + exp(x2))` without overflow; where both are -inf its gradient is 0."""
+    return binary(_logaddexp, x1, x2)
 
 
 def tanh_slope(x: TensorLike, /) -> Tensor:
@@ -47,7 +120,23 @@ def tanh_slope(x: TensorLike, /) -> Tensor:
     return unary(_tanh_slope, x)
 
 
-@composition(primitive.unary_rule, SMALLEST_FLOAT)
+def one_minus_square(x: TensorLike, /) -> Tensor:
+    """Return `1 - x**2`, accurate near 1, and with a gradient that is accurate near 0."""
+    return unary(_one_minus_square, x)
+
+
+@composition(binary_rule, REAL_SMALLEST_FLOAT)
+def _logaddexp(x: Tensor, y: Tensor) -> Tensor:
+    gap = where(x == y, 0, abs(widened(x) - y))  # also for two infinities
+    return cast(maximum(x, y) + log1p(exp(-gap)), x.dtype)
+
+
+@composition(unary_rule, REAL_SMALLEST_FLOAT)
 def _tanh_slope(x: Tensor) -> Tensor:
-    small = exp(-2 * abs(x))
-    return 4 * small / (1 + small) ** 2
+    small = exp(-2 * abs(widened(x)))
+    return cast(4 * small / (1 + small) ** 2, x.dtype)
+
+
+@composition(unary_rule, SMALLEST_FLOAT)
+def _one_minus_square(x: Tensor) -> Tensor:
+    return (1 - x) * (1 + x)

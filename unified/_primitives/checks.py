@@ -8,7 +8,8 @@ import numpy as np
 from unified._errors import BoundsError, DomainError, UnifiedError
 from unified._interface.context import Context, Handles, Operation, TensorHandle
 from unified._interface.definitions import Definition, Result
-from unified._interface.dtypes import INTEGERS, Array
+from unified._interface.dtypes import Array
+from unified._interface.promotion import INTEGERS
 from unified._interface.spec import Shaped
 from unified._primitives.primitive import Primitive, common_dtype
 
@@ -69,6 +70,6 @@ class _CheckOnHost(Operation):
 CHECK_RANGE = _RangeCheck(
     "check_range",
     _check_rule,
-    {dtype: dtype for dtype in INTEGERS},
+    INTEGERS,
     {"low": int, "high": int, "op": str, "what": str},
 )

@@ -8,12 +8,12 @@ axes, as in NumPy's `x[i, j]`.
 from collections.abc import Sequence
 
 from unified._errors import BoundsError, DTypeError, ShapeError
-from unified._interface.definitions import ANY_DTYPE, Definition, Result
+from unified._interface.definitions import Definition, Result
 from unified._interface.dtypes import int64
+from unified._interface.promotion import ANY_DTYPE, NUMBERS
 from unified._interface.shapes import Shape, broadcast
 from unified._interface.spec import Shaped
 from unified._primitives.primitive import Primitive, common_dtype
-from unified._primitives.promotions import NUMBERS
 
 _WINDOW = {"start": tuple[int, ...], "stop": tuple[int, ...], "step": tuple[int, ...]}
 

@@ -3,7 +3,8 @@
 from math import prod
 
 from unified._errors import ShapeError
-from unified._interface.definitions import ANY_DTYPE, Definition, Result
+from unified._interface.definitions import Definition, Result
+from unified._interface.promotion import ANY_DTYPE
 from unified._interface.shapes import Axes, Shape, broadcasts_to
 from unified._interface.spec import Shaped
 from unified._primitives.primitive import Primitive, common_dtype

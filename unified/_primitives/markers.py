@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from unified._interface.context import Context, Handles, Operation, TensorHandle
-from unified._interface.definitions import ANY_DTYPE, Definition, Result
+from unified._interface.definitions import Definition, Result
+from unified._interface.promotion import ANY_DTYPE
 from unified._interface.spec import Shaped
 from unified._primitives.elementwise import unary_rule
 

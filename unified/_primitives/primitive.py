@@ -1,12 +1,17 @@
 """The class of primitives, and their public table."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import MappingProxyType
+from typing import Any
+
+import numpy as np
 
 from unified._errors import DTypeError
 from unified._interface.definitions import DEFINITIONS, Definition
-from unified._interface.dtypes import DType
+from unified._interface.dtypes import Array, DType
+from unified._interface.plugins import get_backend
 from unified._interface.spec import Shaped
+from unified._support.quiet import quiet
 
 
 class Primitive(Definition):
@@ -19,6 +24,22 @@ class Primitive(Definition):
     __module__ = "unified"
 
     required = True
+
+
+class OptionalPrimitive(Primitive):
+    """A primitive for which NumPy's kernel runs on the host, if a backend has none."""
+
+    required = False
+
+    def _host_kernel(self, backend: str) -> Callable[..., Any]:
+        lender: Any = get_backend("numpy")
+        kernel = lender.kernels[self.name]
+
+        def on_host(*arrays: Array, **attrs: Any) -> tuple[Array, ...]:
+            result = quiet().run(kernel, *arrays, **attrs)
+            return tuple(map(np.asarray, result if isinstance(result, tuple) else (result,)))
+
+        return on_host
 
 
 def primitives() -> Mapping[str, Primitive]:

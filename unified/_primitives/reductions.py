@@ -1,12 +1,12 @@
 """Primitives that combine the elements along axes. Axes are sorted, and count from the front."""
 
 from unified._errors import BoundsError, ShapeError
-from unified._interface.definitions import ANY_DTYPE, Definition, Result
+from unified._interface.definitions import Definition, Result
 from unified._interface.dtypes import int64
+from unified._interface.promotion import NUMBERS, ORDERED
 from unified._interface.shapes import Axes, broadcast, reduced
 from unified._interface.spec import Shaped
 from unified._primitives.primitive import Primitive, common_dtype
-from unified._primitives.promotions import NUMBERS
 
 REDUCTION_ATTRS = {"axis": Axes, "keepdims": bool}
 
@@ -37,6 +37,15 @@ def _position_rule(op: Definition, x: Shaped, *, axis: int) -> Result:
     return _extremum_rule(op, x, axis=(axis,), keepdims=False)[0], int64
 
 
+def along_axis_rule(op: Definition, x: Shaped, *, axis: int) -> Result:
+    check_axes(op, x, (axis,))
+    return x.shape, common_dtype(op, x)
+
+
+def _order_rule(op: Definition, x: Shaped, *, axis: int) -> Result:
+    return along_axis_rule(op, x, axis=axis)[0], int64
+
+
 def _matmul_rule(op: Definition, x: Shaped, y: Shaped) -> Result:
     a, b = x.shape, y.shape
     if len(a) < 2 or len(b) < 2:
@@ -62,8 +71,13 @@ def inner_size_error(x: Shaped, y: Shaped) -> ShapeError:
 
 
 SUM = Primitive("sum", reduction_rule, NUMBERS, REDUCTION_ATTRS)
-MAX = Primitive("max", _extremum_rule, ANY_DTYPE, REDUCTION_ATTRS)
-MIN = Primitive("min", _extremum_rule, ANY_DTYPE, REDUCTION_ATTRS)
-ARGMAX = Primitive("argmax", _position_rule, ANY_DTYPE, {"axis": int})
-ARGMIN = Primitive("argmin", _position_rule, ANY_DTYPE, {"axis": int})
+PROD = Primitive("prod", reduction_rule, NUMBERS, REDUCTION_ATTRS)
+MAX = Primitive("max", _extremum_rule, ORDERED, REDUCTION_ATTRS)
+MIN = Primitive("min", _extremum_rule, ORDERED, REDUCTION_ATTRS)
+ARGMAX = Primitive("argmax", _position_rule, ORDERED, {"axis": int})
+ARGMIN = Primitive("argmin", _position_rule, ORDERED, {"axis": int})
+CUMULATIVE_SUM = Primitive("cumulative_sum", along_axis_rule, NUMBERS, {"axis": int})
+CUMULATIVE_PROD = Primitive("cumulative_prod", along_axis_rule, NUMBERS, {"axis": int})
+# Ascending and stable, with NaN last, and -0.0 equal to 0.0.
+ARGSORT = Primitive("argsort", _order_rule, ORDERED, {"axis": int})
 MATMUL = Primitive("matmul", _matmul_rule)

@@ -59,12 +59,12 @@ def running_rule() -> tuple[str, Source] | None:
     return None
 
 
-def warn_user(message: str) -> None:
+def warn_user(message: str, category: type[Warning] = UserWarning) -> None:
     """Give a warning that points at the innermost line outside the library."""
     frame, level = sys._getframe(), 1
     while frame.f_back and not _is_users(frame):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)
 
 
 def _is_users(frame: FrameType) -> bool:

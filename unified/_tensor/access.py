@@ -54,6 +54,16 @@ def values(tensor: Tensor, how: str) -> Array:
     return view
 
 
+def values_for_shape(op: str, tensor: Tensor) -> Array:
+    """Return the values of a tensor that decides the shape of the result of `op`."""
+    if active_frame().trace is not None:
+        raise TraceError(
+            f"{op}: the shape of the result depends on values, which a traced function does not "
+            f"have. Keep the shape fixed, as un.where does, or do this outside the function.{at()}"
+        )
+    return values(tensor, op)
+
+
 def element(tensor: Tensor, how: str) -> Any:
     """Return the only element as a Python scalar."""
     array = values(tensor, how)

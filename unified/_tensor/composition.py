@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from unified._interface.context import Context, Handles, Operation, TensorHandle
-from unified._interface.definitions import ANY_DTYPE, Definition, Promotion, ShapeRule
+from unified._interface.definitions import Definition, ShapeRule
 from unified._interface.frames import Frame, root_frame
+from unified._interface.promotion import ANY_DTYPE, Promotion
 from unified._tensor.access import read
 from unified._tensor.tensor import Tensor, box
 

@@ -7,20 +7,20 @@ import numpy as np
 import unified as un
 from unified._errors import DomainError, DTypeError, ShapeError, UnifiedError
 from unified._interface.context import TensorHandle
-from unified._interface.dtypes import ALL, Array, DType, as_dtype
+from unified._interface.dtypes import Array, DType, as_dtype, names, promote_types
 from unified._interface.frames import Frame, active_frame
 from unified._interface.shapes import MAX_RANK
 from unified._tensor.access import present_handle
 from unified._tensor.tensor import Tensor, TensorLike, box
 
 _MAX_CACHED_SCALARS = 256
-_SCALAR_TYPES = frozenset({bool, int, float})
+_SCALAR_TYPES = frozenset({bool, int, float, complex})
 
 
 def is_python_scalar(value: object) -> bool:
     """Tell whether `value` is weak. `np.float64` is a subclass of float, but is not."""
     return type(value) in _SCALAR_TYPES or (
-        isinstance(value, int | float) and not isinstance(value, np.generic)
+        isinstance(value, int | float | complex) and not isinstance(value, np.generic)
     )
 
 
@@ -58,20 +58,24 @@ def host_array(op: str, value: Any, dtype: DType | None = None) -> Array:
     except (RuntimeError, TypeError) as error:  # another library will not hand its array over
         raise DTypeError(f"{op}: a {type(value).__name__} cannot be read: {error}") from error
     huge = array.dtype.hasobject and array.size > 0 and all(map(is_python_scalar, array.flat))
-    if array.dtype.kind not in "biuf" and not huge:
+    if array.dtype.kind not in "biufc" and array.dtype.name != "bfloat16" and not huge:
         got = f"an array of {array.dtype}" if is_array(value) else f"{value!r:.60}"
         raise DTypeError(
             f"{op}: expected a tensor, an array or a Python scalar, with one of the dtypes "
-            f"{', '.join(map(str, ALL))}; got {got}."
+            f"{names()}; got {got}."
         )
     if dtype is None:
-        dtype = as_dtype(op, "int64" if huge else array.dtype)
+        dtype = (
+            promote_types(*[type(x)() for x in array.flat]) if huge else as_dtype(op, array.dtype)
+        )
     if array.dtype is dtype:
         return array
+    if array.dtype.kind == "c" and dtype.kind not in "bc" and not is_array(value):
+        raise DTypeError(f"{op}: {value!r:.60} is complex, and {dtype} is not. Take its real part.")
     try:
         # From the value again: NumPy checks that Python integers fit, and casts arrays unchecked.
         with np.errstate(all="ignore"):
-            array = np.array(array if is_array(value) else value, dtype)
+            array = np.array(array if is_array(value) else _castable(value, dtype), dtype)
     except (OverflowError, ValueError) as error:
         raise DomainError(
             f"{op}: {value!r:.60} does not fit {dtype} ({error}). Use a wider dtype."
@@ -79,9 +83,24 @@ def host_array(op: str, value: Any, dtype: DType | None = None) -> Array:
     return array.view(dtype)  # int64 has two equal dtype objects; this is the canonical one
 
 
+def _castable(value: Any, dtype: DType) -> Any:
+    """bfloat16 refuses an integer beyond 64 bits, which the other floats take."""
+    return np.array(value, np.float64) if dtype.kind == "V" else value
+
+
+def as_number(op: str, what: str, value: Any) -> Any:
+    """Return a real scalar that settles how an op runs, as a Python or NumPy number."""
+    array = None if isinstance(value, int | float) else host_array(op, value)
+    if array is not None and array.ndim:
+        raise ShapeError(f"{op}: expected a scalar as {what}; got the shape {array.shape}.")
+    if array is not None and array.dtype.kind == "c":
+        raise DTypeError(f"{op}: expected a real number as {what}; got {value!r}.")
+    return value if array is None else array[()]
+
+
 def scalar(op: str, value: Any, dtype: DType, frame: Frame) -> TensorHandle:
     """Return a shared handle for a Python scalar. It must only ever be an input of an op."""
-    key = (value or repr(value), dtype)  # 0.0 equals -0.0
+    key = (value if value and type(value) is not complex else repr(value), dtype)  # 0.0 == -0.0
     handle = frame.scalars.get(key)
     if handle is None:
         if len(frame.scalars) >= _MAX_CACHED_SCALARS:

@@ -3,15 +3,16 @@
 from functools import cache
 from typing import Any
 
-import numpy as np
+from numpy.exceptions import ComplexWarning
 
 from unified._interface.context import TensorHandle
 from unified._interface.definitions import Definition
-from unified._interface.dtypes import DIFFERENTIABLE, DType, as_dtype
+from unified._interface.dtypes import DIFFERENTIABLE, DType, bool_, float32, is_half, promote_types
 from unified._interface.frames import Frame, active_frame, entered_frame
 from unified._interface.shapes import broadcast
-from unified._primitives.elementwise import ASTYPE
+from unified._primitives.elementwise import ASTYPE, NOT_EQUAL, REAL
 from unified._primitives.markers import IDENTITY
+from unified._support.source import warn_user
 from unified._tensor.access import read
 from unified._tensor.conversion import as_tensor, is_python_scalar, scalar
 from unified._tensor.tensor import Tensor, TensorLike, box
@@ -93,7 +94,19 @@ def promoted_dtype(*operands: TensorLike) -> DType:
 
 def cast(x: Tensor, dtype: DType) -> Tensor:
     """Return `x` in `dtype`; that is `x` itself if it has it."""
-    return x if x._handle.dtype == dtype else apply(ASTYPE, x, dtype=dtype)
+    if x._handle.dtype == dtype:
+        return x
+    if x._handle.dtype.kind != "c" or dtype.kind == "c":
+        return apply(ASTYPE, x, dtype=dtype)
+    if dtype == bool_:
+        return binary(NOT_EQUAL, x, 0)
+    warn_user(f"converting {x.dtype} to {dtype} discards the imaginary part.", ComplexWarning)
+    return cast(unary(REAL, x), dtype)
+
+
+def widened(x: Tensor) -> Tensor:
+    """Return `x` in the dtype that its sums accumulate in: float32 for half precision."""
+    return cast(x, float32) if is_half(x._handle.dtype) else x
 
 
 def copy(x: Tensor) -> Tensor:
@@ -121,13 +134,21 @@ def _promoted_handles(op: Definition, frame: Frame, *values: TensorLike) -> list
 def _promotion_kind(value: TensorLike) -> DType | str:
     """Return the dtype of a tensor, or the name of the kind of a weak scalar."""
     if isinstance(value, Tensor):
-        return "weak float" if value._is_weak else value._handle.dtype
+        dtype = value._handle.dtype
+        return ("weak complex" if dtype.kind == "c" else "weak float") if value._is_weak else dtype
     if isinstance(value, float):
         return "weak float"
+    if isinstance(value, complex):
+        return "weak complex"
     return "weak bool" if isinstance(value, bool) else "weak int"
 
 
-_WEAK_EXAMPLES: dict[Any, Any] = {"weak bool": False, "weak int": 0, "weak float": 0.0}
+_WEAK_EXAMPLES: dict[Any, Any] = {
+    "weak bool": False,
+    "weak int": 0,
+    "weak float": 0.0,
+    "weak complex": 0j,
+}
 
 
 def _result_type(*kinds: DType | str) -> DType:
@@ -136,4 +157,4 @@ def _result_type(*kinds: DType | str) -> DType:
 
 @cache
 def _result_type_of(kinds: frozenset[DType | str]) -> DType:
-    return as_dtype("promotion", np.result_type(*[_WEAK_EXAMPLES.get(k, k) for k in kinds]))
+    return promote_types(*[_WEAK_EXAMPLES.get(k, k) for k in kinds])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from types import ModuleType
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -13,7 +14,7 @@ from unified._errors import DTypeError, TraceError
 from unified._interface.context import Device, TensorHandle
 from unified._interface.dtypes import Array, DType
 from unified._interface.frames import active_frame
-from unified._interface.shapes import Shape
+from unified._interface.shapes import Shape, as_option
 from unified._interface.spec import describe
 from unified._support.source import at
 
@@ -150,6 +151,10 @@ class Tensor:
         """Return an equal tensor that is updated, and watched by tapes, apart from this one."""
         return dispatch.copy(self)
 
+    def to_device(self, device: Device | str, /, *, stream: None = None) -> Tensor:
+        """Return the tensor on `device`, which must be the one where tensors are made."""
+        return un.asarray(self, device=device)
+
     def astype(self, dtype: Any, *, copy: bool = True) -> Tensor:
         """Return the values converted to `dtype`; see `un.astype`."""
         return un.astype(self, dtype, copy=copy)
@@ -220,6 +225,8 @@ class Tensor:
     __and__ = _operator("bitwise_and", "__rand__")
     __or__ = _operator("bitwise_or", "__ror__")
     __xor__ = _operator("bitwise_xor", "__rxor__")
+    __lshift__ = _operator("bitwise_left_shift", "__rlshift__")
+    __rshift__ = _operator("bitwise_right_shift", "__rrshift__")
 
     __lt__ = _operator("less", "__gt__")
     __le__ = _operator("less_equal", "__ge__")
@@ -239,6 +246,8 @@ class Tensor:
     __rand__ = _reflected("bitwise_and")
     __ror__ = _reflected("bitwise_or")
     __rxor__ = _reflected("bitwise_xor")
+    __rlshift__ = _reflected("bitwise_left_shift")
+    __rrshift__ = _reflected("bitwise_right_shift")
 
     __iadd__ = _in_place("add")
     __isub__ = _in_place("subtract")
@@ -251,6 +260,8 @@ class Tensor:
     __iand__ = _in_place("bitwise_and")
     __ior__ = _in_place("bitwise_or")
     __ixor__ = _in_place("bitwise_xor")
+    __ilshift__ = _in_place("bitwise_left_shift")
+    __irshift__ = _in_place("bitwise_right_shift")
 
     def __hash__(self) -> int:
         # By identity, so that variables can key an optimiser's state.
@@ -271,10 +282,19 @@ class Tensor:
         access.refuse_to_cut(self, "float(), or a function of the math module,")
         return float(access.element(self, "float()"))
 
+    def __complex__(self) -> complex:
+        access.refuse_to_cut(self, "complex(), or a function of the cmath module,")
+        return complex(access.element(self, "complex()"))
+
     def __index__(self) -> int:
         if self.shape or self.dtype.kind not in "iu":
             raise DTypeError(f"expected an integer scalar; got a tensor of {describe(self)}.")
         return int(access.element(self, "use as a Python integer"))
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        if api_version is not None:
+            as_option("__array_namespace__", "api_version", api_version, inspection.API_VERSIONS)
+        return un
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         access.refuse_to_cut(self, "converting it to a NumPy array")
@@ -347,5 +367,5 @@ def box(handle: TensorHandle) -> Tensor:
 
 
 # These modules are written in terms of the class above, and its methods in terms of them.
-from unified._ops import indexing  # noqa: E402
+from unified._ops import indexing, inspection  # noqa: E402
 from unified._tensor import access, dispatch, numpy_calls, updates  # noqa: E402

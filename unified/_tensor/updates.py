@@ -1,8 +1,7 @@
 """Updates in place: pointing a tensor at a new value."""
 
-import numpy as np
-
 from unified._errors import DTypeError, ShapeError
+from unified._interface.dtypes import keeps_kind
 from unified._interface.frames import active_frame
 from unified._primitives.markers import ASSIGN, STOP_GRADIENT
 from unified._tensor.access import local, read
@@ -17,7 +16,7 @@ def update(op: str, tensor: Tensor, result: Tensor) -> None:
             f"{op}: an update in place keeps the shape {tensor.shape}; the new value has "
             f"{result.shape}."
         )
-    if result.dtype != tensor.dtype and not np.can_cast(result.dtype, tensor.dtype, "same_kind"):
+    if result.dtype != tensor.dtype and not keeps_kind(result.dtype, tensor.dtype):
         raise DTypeError(
             f"{op}: an update in place keeps the dtype {tensor.dtype}, which cannot hold the new "
             f"value's {result.dtype}. Convert one of them with astype."

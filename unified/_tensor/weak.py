@@ -1,4 +1,4 @@
-"""What a Python float becomes when it is an argument of a compiled function."""
+"""What a Python float or complex becomes when it is an argument of a compiled function."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def _staying_weak(method: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class WeakScalar(Tensor):
-    """A traced float64 scalar that takes the dtype of the tensor it meets, as a float does."""
+    """A traced scalar that takes the precision of the tensor it meets, as Python's numbers do."""
 
     __slots__ = ()
 

@@ -1,0 +1,5 @@
+"""Factorisations and solvers."""
+
+from .wrappers import Kernel
+
+KERNELS: dict[str, Kernel] = {}

@@ -1,0 +1,40 @@
+"""Ops that combine or order the elements along axes."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from .wrappers import Ints, Kernel, in_float32, is_float
+
+
+def _keeping_nan(reduction: Kernel) -> Kernel:
+    """XLA's max and min lose NaN from 4,096 elements up."""
+
+    def reduce(x: Array, *, axis: Ints, keepdims: bool) -> Array:
+        result: Array = reduction(x, axis, keepdims=keepdims)
+        if not is_float(x):
+            return result
+        return jnp.where(jnp.any(x != x, axis, keepdims=keepdims), np.nan, result)
+
+    return reduce
+
+
+def matmul(a: Array, b: Array) -> Array:
+    if a.ndim != b.ndim:
+        ndim = max(a.ndim, b.ndim)
+        a, b = (x.reshape((1,) * (ndim - x.ndim) + x.shape) for x in (a, b))
+    return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)  # the default on a GPU is TF32
+
+
+KERNELS: dict[str, Kernel] = {
+    "sum": lambda x, *, axis, keepdims: jnp.sum(x, axis, x.dtype, keepdims=keepdims),
+    "max": _keeping_nan(jnp.max),
+    "min": _keeping_nan(jnp.min),
+    "argmax": lambda x, *, axis: lax.argmax(x, axis, np.int64),
+    "argmin": lambda x, *, axis: lax.argmin(x, axis, np.int64),
+    "matmul": in_float32(matmul),
+    "prod": lambda x, *, axis, keepdims: jnp.prod(x, axis, x.dtype, keepdims=keepdims),
+    "cumulative_sum": lambda x, *, axis: lax.cumsum(x, axis),
+    "cumulative_prod": lambda x, *, axis: lax.cumprod(x, axis),
+    "argsort": lambda x, *, axis: jnp.argsort(x, axis, stable=True).astype(np.int64),
+}

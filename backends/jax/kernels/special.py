@@ -1,0 +1,5 @@
+"""Special functions."""
+
+from .wrappers import Kernel
+
+KERNELS: dict[str, Kernel] = {}

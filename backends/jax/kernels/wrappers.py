@@ -1,0 +1,49 @@
+"""What the kernels of several families need."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from jax import Array, lax
+
+from unified._interface.dtypes import is_half
+
+Ints = tuple[int, ...]
+Kernel = Callable[..., Any]
+
+
+def is_float(x: Array) -> bool:
+    return bool(x.dtype.kind in "fV")
+
+
+def broadcasting(kernel: Kernel) -> Kernel:
+    """Broadcast explicitly, which works whatever the user has set `jax_numpy_rank_promotion` to."""
+
+    def broadcast(*inputs: Array) -> Any:
+        shape = np.broadcast_shapes(*[x.shape for x in inputs])
+        return kernel(
+            *[
+                lax.broadcast_in_dim(x, shape, range(len(shape) - x.ndim, len(shape)))
+                for x in inputs
+            ]
+        )
+
+    return broadcast
+
+
+def in_float32(kernel: Kernel) -> Kernel:
+    """Compute half precision in float32 and round once, as NumPy does."""
+
+    def widened(x: Array, *others: Array, **attrs: Any) -> Any:
+        if not is_half(x.dtype):
+            return kernel(x, *others, **attrs)
+        inputs = [y.astype(np.float32) if is_float(y) else y for y in (x, *others)]
+        return kernel(*inputs, **attrs).astype(x.dtype)
+
+    return widened
+
+
+def opaque(x: Array) -> Array:
+    """Hide from XLA's algebra where `x` came from. On a CPU this costs nothing at run time."""
+    hidden: Array = lax.optimization_barrier(x)
+    return hidden

@@ -1,0 +1,18 @@
+"""The NumPy kernel of each op: a table per family, with a function only where NumPy's differs.
+
+A kernel that has a parameter `out` may be given an input's buffer there, to overwrite. One with
+several outputs returns a tuple.
+"""
+
+from . import elementwise, fft, layout, linalg, neural, random, reductions, special
+
+KERNELS = {
+    name: kernel
+    for family in (elementwise, reductions, layout, linalg, fft, special, neural, random)
+    for name, kernel in family.KERNELS.items()
+}
+
+# Their results may share memory with their first input. No other kernel's may.
+VIEWS = frozenset(
+    {"reshape", "permute_dims", "broadcast_to", "flip", "slice", "gather", "real", "imag"}
+)

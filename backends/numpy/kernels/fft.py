@@ -1,0 +1,5 @@
+"""Fourier transforms."""
+
+from .wrappers import Kernel
+
+KERNELS: dict[str, Kernel] = {}

@@ -1,0 +1,5 @@
+"""The random generator."""
+
+from .wrappers import Kernel
+
+KERNELS: dict[str, Kernel] = {}

@@ -1,0 +1,41 @@
+"""Ops that combine or order the elements along axes."""
+
+import numpy as np
+
+from unified._interface.dtypes import Array
+
+from .wrappers import Kernel, in_float32
+
+
+def matmul(a: Array, b: Array) -> Array:
+    product: Array = np.matmul(a, b)
+    return product.astype(a.dtype, copy=False)  # bfloat16 gives float32
+
+
+def _for_ordering(x: Array) -> Array:
+    return x.astype(np.float32) if x.dtype.kind == "V" else x  # bfloat16 misplaces NaN
+
+
+def searchsorted(table: Array, values: Array, *, right: bool) -> Array:
+    return np.searchsorted(
+        _for_ordering(table), _for_ordering(values), "right" if right else "left"
+    )
+
+
+KERNELS: dict[str, Kernel] = {
+    "sum": lambda x, *, axis, keepdims: np.add.reduce(x, axis, x.dtype, keepdims=keepdims),
+    "max": lambda x, *, axis, keepdims: np.maximum.reduce(x, axis, keepdims=keepdims),
+    "min": lambda x, *, axis, keepdims: np.minimum.reduce(x, axis, keepdims=keepdims),
+    "argmax": lambda x, *, axis: x.argmax(axis),
+    "argmin": lambda x, *, axis: x.argmin(axis),
+    "prod": lambda x, *, axis, keepdims: np.multiply.reduce(x, axis, x.dtype, keepdims=keepdims),
+    "cumulative_sum": lambda x, *, axis: np.add.accumulate(x, axis, x.dtype),
+    "cumulative_prod": lambda x, *, axis: np.multiply.accumulate(x, axis, x.dtype),
+    "argsort": lambda x, *, axis: _for_ordering(x).argsort(axis, kind="stable"),
+    "matmul": matmul,
+    # Compositions, for speed
+    "any": lambda x, *, axis, keepdims: x.any(axis, keepdims=keepdims),
+    "all": lambda x, *, axis, keepdims: x.all(axis, keepdims=keepdims),
+    "sort": in_float32(lambda x, *, axis: np.sort(x, axis, kind="stable")),
+    "searchsorted": searchsorted,
+}

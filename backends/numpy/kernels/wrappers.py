@@ -1,0 +1,23 @@
+"""What the kernels of several families need."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from unified._interface.dtypes import Array, is_half
+
+Ints = tuple[int, ...]
+Kernel = Callable[..., Any]
+
+
+def in_float32(kernel: Kernel) -> Kernel:
+    """Compute half precision in float32, and round once."""
+
+    def widened(x: Array, *others: Array, **attrs: Any) -> Any:
+        if not is_half(x.dtype):
+            return kernel(x, *others, **attrs)
+        inputs = [y.astype(np.float32) if y.dtype == x.dtype else y for y in (x, *others)]
+        return kernel(*inputs, **attrs).astype(x.dtype)
+
+    return widened

@@ -1,0 +1,66 @@
+"""Products, and running sums and products. None divides, so all are right at zeros."""
+
+import math
+
+import unified as un
+from unified import Backward, ForwardOperation, Tensor, register_gradient
+from unified._interface.shapes import resized
+from unified._ops.complex_numbers import conjugated
+from unified._ops.indexing import part
+
+from ._shared import times, times_slope
+
+
+@register_gradient("cumulative_sum")
+def cumulative_sum(op: ForwardOperation) -> Backward:
+    axis = op.attrs["axis"]
+    return lambda g: [un.flip(un.cumulative_sum(un.flip(g, axis), axis=axis), axis)]
+
+
+@register_gradient("cumulative_prod")
+def cumulative_prod(op: ForwardOperation) -> Backward:
+    (x,), (y,), axis = op.inputs, op.outputs, op.attrs["axis"]
+
+    def backward(g: Tensor) -> list[Tensor]:
+        # Solve r[i] = g[i] + x[i + 1] * r[i + 1], doubling at each step how far ahead it has seen.
+        factors, reach = _shifted(conjugated(x), axis, -1, 0), 1
+        while reach < x.shape[axis]:
+            g = g + times(factors, _shifted(g, axis, -reach, 0))
+            factors, reach = times(factors, _shifted(factors, axis, -reach, 0)), 2 * reach
+        return [times_slope(g, _shifted(y, axis, 1, 1))]
+
+    return backward
+
+
+@register_gradient("prod")
+def prod(op: ForwardOperation) -> Backward:
+    (x,), axes = op.inputs, op.attrs["axis"]
+
+    def backward(g: Tensor) -> list[Tensor]:
+        last = range(x.ndim - len(axes), x.ndim)
+        moved = un.moveaxis(x, axes, last)
+        kept = moved.shape[: last.start]
+        rows = un.reshape(moved, (math.prod(kept), math.prod(moved.shape[last.start :])))
+        gradient = times_slope(un.reshape(g, (len(rows), 1)), _others(rows))
+        return [un.moveaxis(un.reshape(gradient, moved.shape), last, axes)]
+
+    return backward
+
+
+def _others(rows: Tensor) -> Tensor:
+    """Return, for each element, the product of the others in its row."""
+
+    def before(x: Tensor) -> Tensor:
+        return _shifted(un.cumulative_prod(x, axis=1), 1, 1, 1)
+
+    return times(before(rows), un.flip(before(un.flip(rows, 1)), 1))
+
+
+def _shifted(x: Tensor, axis: int, places: int, fill: int) -> Tensor:
+    """Move the elements towards the end of an axis, or for negative `places` its start."""
+    if not x.shape[axis]:
+        return x
+    gap = un.full(resized(x.shape, axis, abs(places)), fill, x.dtype)
+    if places > 0:
+        return un.concat([gap, part(x, axis, None, -places)], axis)
+    return un.concat([part(x, axis, -places, None), gap], axis)

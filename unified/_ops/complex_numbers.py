@@ -1,0 +1,52 @@
+"""The parts of complex numbers. A real number is its own real part, and its own conjugate."""
+
+from unified._interface.promotion import BOOL_AS_INT
+from unified._ops.creation import zeros_like
+from unified._primitives import elementwise as primitive
+from unified._primitives.elementwise import unary_rule
+from unified._tensor.composition import composition
+from unified._tensor.conversion import as_tensor
+from unified._tensor.dispatch import binary, copy, unary
+from unified._tensor.tensor import Tensor, TensorLike
+
+
+def real(x: TensorLike, /) -> Tensor:
+    """Return the real part."""
+    x = as_tensor("real", x)
+    return unary(primitive.REAL, x) if x.dtype.kind == "c" else copy(x)
+
+
+def imag(x: TensorLike, /) -> Tensor:
+    """Return the imaginary part, which for a real number is 0."""
+    x = as_tensor("imag", x)
+    return unary(primitive.IMAG, x) if x.dtype.kind == "c" else zeros_like(x)
+
+
+def conj(x: TensorLike, /) -> Tensor:
+    """Return the complex conjugate, which for a real number is the number."""
+    return unary(_conj, x)
+
+
+def from_parts(real: TensorLike, imag: TensorLike, /) -> Tensor:
+    """Return `real + 1j * imag`, without the NaN that this makes of an infinite part."""
+    return binary(primitive.COMPLEX, real, imag)
+
+
+def conjugated(x: Tensor) -> Tensor:
+    """Return `conj(x)`, but for a real tensor that very tensor, at no cost."""
+    return conj(x) if x._handle.dtype.kind == "c" else x
+
+
+def adjoint(x: Tensor) -> Tensor:
+    """Return the conjugate transpose of a stack of matrices."""
+    return conjugated(x.mT)
+
+
+def squared_magnitude(x: Tensor) -> Tensor:
+    """Return `abs(x) ** 2`, in a form that is smooth at 0."""
+    return real(x) ** 2 + imag(x) ** 2 if x.dtype.kind == "c" else x**2
+
+
+@composition(unary_rule, BOOL_AS_INT)
+def _conj(x: Tensor) -> Tensor:
+    return from_parts(real(x), -imag(x)) if x.dtype.kind == "c" else copy(x)

@@ -1,0 +1,83 @@
+"""Ops on the make-up of floats: whole numbers nearby, signs, and neighbours."""
+
+from unified._interface.definitions import Definition
+from unified._interface.dtypes import kind
+from unified._interface.promotion import REAL_SMALLEST_FLOAT
+from unified._interface.shapes import as_int
+from unified._ops.comparison import isfinite, where
+from unified._ops.complex_numbers import from_parts, imag, real
+from unified._primitives import elementwise as primitive
+from unified._primitives.elementwise import binary_rule, unary_rule
+from unified._tensor.composition import composition
+from unified._tensor.conversion import as_tensor
+from unified._tensor.dispatch import binary, cast, copy, unary
+from unified._tensor.tensor import Tensor, TensorLike
+
+_MAX_DECIMALS = 308  # beyond it, no power of ten is a float
+
+
+def floor(x: TensorLike, /) -> Tensor:
+    """Return the greatest whole number that is not above `x`, in the dtype of `x`."""
+    return _to_whole(primitive.FLOOR, x)
+
+
+def ceil(x: TensorLike, /) -> Tensor:
+    """Return the least whole number that is not below `x`, in the dtype of `x`."""
+    return _to_whole(_ceil, x)
+
+
+def trunc(x: TensorLike, /) -> Tensor:
+    """Return `x` without its fraction, in the dtype of `x`."""
+    return _to_whole(_trunc, x)
+
+
+def round(x: TensorLike, /, decimals: int = 0) -> Tensor:
+    """Return the nearest number with `decimals` places; a half goes to the even neighbour."""
+    x, decimals = as_tensor("round", x), as_int("round", "decimals", decimals)
+    if x.dtype.kind == "c":
+        return from_parts(round(real(x), decimals), round(imag(x), decimals))
+    if x.dtype.kind in "iu" and decimals >= 0:
+        return copy(x)
+    if not decimals:
+        return unary(primitive.ROUND, x)
+    scale = 10.0 ** min(abs(decimals), _MAX_DECIMALS)
+    if decimals < 0:
+        whole = round(x / scale)
+        return cast(where(whole == 0, whole, whole * scale), x.dtype)
+    scaled = x * scale
+    return where(isfinite(scaled), round(scaled) / scale, x)
+
+
+def signbit(x: TensorLike, /) -> Tensor:
+    """Return where the sign bit is set, as it is in -0.0."""
+    return unary(primitive.SIGNBIT, x)
+
+
+def copysign(x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """Return the magnitude of `x1` with the sign bit of `x2`; its gradient at 0 is 0."""
+    return binary(_copysign, x1, x2)
+
+
+def nextafter(x1: TensorLike, x2: TensorLike, /) -> Tensor:
+    """Return the float next to `x1` in the direction of `x2`; its gradient is that of `x1`."""
+    return binary(primitive.NEXTAFTER, x1, x2)
+
+
+def _to_whole(op: Definition, x: TensorLike) -> Tensor:
+    x = as_tensor(op.name, x)
+    return copy(x) if kind(x.dtype) in "biu" else unary(op, x)
+
+
+@composition(unary_rule, REAL_SMALLEST_FLOAT)
+def _ceil(x: Tensor) -> Tensor:
+    return -floor(-x)
+
+
+@composition(unary_rule, REAL_SMALLEST_FLOAT)
+def _trunc(x: Tensor) -> Tensor:
+    return where(x < 0, ceil(x), floor(x))
+
+
+@composition(binary_rule, REAL_SMALLEST_FLOAT)
+def _copysign(x: Tensor, y: Tensor) -> Tensor:
+    return where(signbit(y), -abs(x), abs(x))

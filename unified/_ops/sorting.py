@@ -1,0 +1,116 @@
+"""Sorting, and searching what is sorted. Every sort is stable, and NaN counts as greatest."""
+
+from typing import NamedTuple
+
+from unified._errors import BoundsError, ShapeError
+from unified._interface.definitions import Definition, Result
+from unified._interface.dtypes import int64
+from unified._interface.promotion import ORDERED
+from unified._interface.shapes import as_axis, as_int, as_option
+from unified._interface.spec import Shaped
+from unified._ops.arithmetic import minimum, subtract
+from unified._ops.comparison import isnan, where
+from unified._ops.complex_numbers import imag, real
+from unified._ops.creation import zeros
+from unified._ops.indexing import gather_along, part, take
+from unified._ops.manipulation import flip, reshape
+from unified._primitives.indexing import GATHER
+from unified._primitives.primitive import common_dtype
+from unified._primitives.reductions import ARGSORT, along_axis_rule
+from unified._tensor.composition import composition
+from unified._tensor.conversion import as_tensor
+from unified._tensor.dispatch import apply, cast, promote
+from unified._tensor.tensor import Tensor, TensorLike
+
+
+class TopK(NamedTuple):
+    values: Tensor
+    indices: Tensor
+
+
+def sort(
+    x: TensorLike, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True
+) -> Tensor:
+    """Return `x` in order along `axis`; complex numbers go by real, then by imaginary part."""
+    x, axis = _along("sort", x, axis)
+    if x.dtype.kind == "c":
+        return gather_along(x, argsort(x, axis, descending=descending), axis)
+    if descending:
+        return flip(apply(_sort, flip(x, axis), axis=axis), axis)
+    return apply(_sort, x, axis=axis)
+
+
+def argsort(
+    x: TensorLike, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True
+) -> Tensor:
+    """Return the indices that `sort` takes the elements from; equal ones keep their order."""
+    x, axis = _along("argsort", x, axis)
+    if descending:
+        return subtract(x.shape[axis] - 1, flip(argsort(flip(x, axis), axis), axis))
+    if x.dtype.kind != "c":
+        return apply(ARGSORT, x, axis=axis)
+    # The last key counts most. As in NumPy, a number with a NaN comes after all that have none.
+    order = argsort(imag(x), axis)
+    for key in (real(x), 2 * cast(isnan(real(x)), int64) + isnan(imag(x))):
+        order = gather_along(order, argsort(gather_along(key, order, axis), axis), axis)
+    return order
+
+
+def top_k(x: TensorLike, k: int, /, *, axis: int = -1) -> TopK:
+    """Return the `k` greatest elements, greatest first, and their indices; ties go to the first."""
+    x, k = as_tensor("top_k", x), as_int("top_k", "k", k)
+    axis = as_axis("top_k", axis, x.ndim)
+    if not 0 <= k <= x.shape[axis]:
+        raise BoundsError(f"top_k: expected a k from 0 to {x.shape[axis]}, the size; got {k}.")
+    indices = part(argsort(x, axis, descending=True), axis, None, k)
+    return TopK(gather_along(x, indices, axis), indices)
+
+
+def searchsorted(
+    x1: TensorLike, x2: TensorLike, /, side: str = "left", sorter: TensorLike = None
+) -> Tensor:
+    """Return where to insert each of `x2` into the sorted vector `x1`: before or after equals."""
+    is_right = as_option("searchsorted", "side", side, ("left", "right")) == "right"
+    x1, x2 = as_tensor("searchsorted", x1), as_tensor("searchsorted", x2)
+    x1, x2 = promote(_searchsorted, x1, x2)
+    if sorter is not None:
+        _search_rule(_searchsorted, x1, x2, right=is_right)
+        order = as_tensor("searchsorted", sorter)
+        if order.shape != x1.shape:
+            raise ShapeError(
+                f"searchsorted: expected a sorter of the shape {x1.shape}; got {order.shape}."
+            )
+        x1 = take(x1, order)
+    return apply(_searchsorted, x1, x2, right=is_right)
+
+
+def _along(op: str, x: TensorLike, axis: int | None) -> tuple[Tensor, int]:
+    x = as_tensor(op, x)
+    return (reshape(x, (x.size,)), 0) if axis is None else (x, as_axis(op, axis, x.ndim))
+
+
+@composition(along_axis_rule, ORDERED, axis=int)
+def _sort(x: Tensor, *, axis: int) -> Tensor:
+    return gather_along(x, argsort(x, axis), axis)
+
+
+def _search_rule(op: Definition, table: Shaped, values: Shaped, *, right: bool) -> Result:
+    if len(table.shape) != 1:
+        raise ShapeError(f"searchsorted: expected a vector to search; got the shape {table.shape}.")
+    common_dtype(op, table, values)
+    return values.shape, int64
+
+
+@composition(_search_rule, ORDERED, right=bool)
+def _searchsorted(table: Tensor, values: Tensor, *, right: bool) -> Tensor:
+    (size,) = table.shape
+    count = zeros(values.shape, int64)  # of the entries known to come first, found bit by bit
+    for bit in reversed(range(size.bit_length())):
+        more = minimum(count + (1 << bit), size)
+        entry = apply(GATHER, table, more - 1)
+        count = where(~_precedes(values, entry) if right else _precedes(entry, values), more, count)
+    return count
+
+
+def _precedes(a: Tensor, b: Tensor) -> Tensor:
+    return (a < b) | (isnan(b) & ~isnan(a))

@@ -1,0 +1,3 @@
+"""Factorisations and solvers."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""The random generator."""
+
+__all__: list[str] = []
