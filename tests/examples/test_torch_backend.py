@@ -69,8 +69,8 @@ def test_a_custom_kernel_may_return_a_numpy_array():
 
 
 def test_a_native_dtype_that_the_library_lacks():
-    with pytest.raises(un.DTypeError, match="bfloat16"):
-        un.get_backend("torch").from_native(torch.ones(2, dtype=torch.bfloat16))
+    with pytest.raises(un.DTypeError, match="float8"):
+        un.get_backend("torch").from_native(torch.ones(2).to(torch.float8_e5m2))
 
 
 def names_beyond_the_public_api(source):

@@ -1,12 +1,13 @@
-"""Hints for a mistyped name."""
+"""Suggestions for misspelt names."""
 
 from collections.abc import Iterable
 
 
 def did_you_mean(name: object, known: Iterable[str]) -> str:
-    """Return a sentence that names the closest of `known`, or nothing if none is close."""
-    from difflib import get_close_matches
+    """Return a sentence, with a leading space, that offers the closest known name, or ''."""
+    import difflib
 
-    close = get_close_matches(str(name), list(known))
-    close.sort(key=lambda match: sorted(match) != sorted(str(name)))  # swapped letters come first
+    typed = str(name).lower()
+    close = difflib.get_close_matches(typed, list(known))
+    close.sort(key=lambda match: sorted(match) != sorted(typed))  # swapped letters come first
     return f" Did you mean {close[0]!r}?" if close else ""

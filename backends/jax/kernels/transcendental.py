@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .wrappers import Kernel, broadcasting, in_float32, opaque
+from .wrappers import Kernel, broadcasting, in_float32, is_float, opaque
 
 
 def log1p(x: Array) -> Array:
@@ -12,6 +12,53 @@ def log1p(x: Array) -> Array:
     return (
         jnp.where(x < -0.3, jnp.log(1 + x), jnp.log1p(x)) if x.dtype == np.float64 else jnp.log1p(x)
     )
+
+
+def atanh(x: Array) -> Array:
+    if x.dtype != np.float64:
+        return jnp.atanh(x)
+    return (log1p(x) - log1p(-x)) / 2  # XLA's own rests on its log1p
+
+
+def _swapped(z: Array) -> Array:
+    """Swapping the parts turns an odd circular function into its hyperbolic twin."""
+    return lax.complex(z.imag, z.real)
+
+
+def _half_exponentials(x: Array) -> tuple[Array, Array]:
+    """Return exp(|x|) / 2 and exp(-|x|) / 2. XLA adds log(1/2) to x, which loses digits."""
+    root = opaque(jnp.exp(jnp.abs(x) / 2))  # exp(x) overflows before its half does
+    return opaque(root / 2) * root, 0.5 / root / root
+
+
+def sinh(x: Array) -> Array:
+    if not is_float(x):
+        return _swapped(jnp.sin(_swapped(x)))
+    large, small = _half_exponentials(x)
+    return jnp.where(jnp.abs(x) < 1, jnp.sinh(x), jnp.copysign(large - small, x))
+
+
+def cosh(x: Array) -> Array:
+    if not is_float(x):
+        return jnp.cos(lax.complex(-x.imag, x.real))
+    return jnp.add(*_half_exponentials(x))
+
+
+def _sided(kernel: Kernel) -> Kernel:
+    """On a cut along the real axis XLA ignores the sign of zero, so take the upper side's image."""
+
+    def sided(z: Array) -> Array:
+        if z.dtype.kind != "c":
+            result: Array = kernel(z)
+            return result
+        upper = kernel(lax.complex(z.real, jnp.abs(z.imag)))
+        return lax.complex(upper.real, jnp.where(jnp.signbit(z.imag), -upper.imag, upper.imag))
+
+    return sided
+
+
+def asinh(x: Array) -> Array:
+    return jnp.asinh(x) if is_float(x) else _swapped(_sided(jnp.asin)(_swapped(x)))
 
 
 def tanh_slope(x: Array) -> Array:
@@ -23,7 +70,7 @@ KERNELS: dict[str, Kernel] = {
     "exp": jnp.exp,
     "log": lambda x: jnp.log(opaque(x)),  # not log(exp(x)) = x, nor log(x**y) = y * log(x)
     "log1p": log1p,
-    "sqrt": lambda x: jnp.sqrt(opaque(x)),  # not sqrt(x * x) = abs(x)
+    "sqrt": _sided(lambda x: jnp.sqrt(opaque(x))),  # not sqrt(x * x) = abs(x)
     "sin": jnp.sin,
     "cos": jnp.cos,
     "tanh": jnp.tanh,
@@ -31,14 +78,14 @@ KERNELS: dict[str, Kernel] = {
     "log2": in_float32(jnp.log2),
     "log10": in_float32(jnp.log10),
     "tan": in_float32(jnp.tan),
-    "asin": in_float32(jnp.asin),
-    "acos": in_float32(jnp.acos),
+    "asin": in_float32(_sided(jnp.asin)),
+    "acos": in_float32(_sided(jnp.acos)),
     "atan": in_float32(jnp.atan),
-    "sinh": in_float32(jnp.sinh),
-    "cosh": in_float32(jnp.cosh),
-    "asinh": in_float32(jnp.asinh),
-    "acosh": in_float32(jnp.acosh),
-    "atanh": in_float32(jnp.atanh),
+    "sinh": in_float32(sinh),
+    "cosh": in_float32(cosh),
+    "asinh": in_float32(asinh),
+    "acosh": in_float32(_sided(jnp.acosh)),
+    "atanh": in_float32(atanh),
     "atan2": broadcasting(in_float32(lax.atan2)),
     # Compositions
     "tanh_slope": in_float32(tanh_slope),

@@ -22,6 +22,8 @@ class TorchHandle(un.TensorHandle):
         self.dtype = NUMPY_DTYPES[native.dtype]
 
     def numpy(self) -> np.ndarray:
+        if self.dtype == un.bfloat16:  # PyTorch does not know NumPy's
+            return self.native.view(torch.int16).numpy().view(un.bfloat16)
         return self.native.numpy()
 
 
@@ -49,7 +51,10 @@ class TorchContext(un.Context):
         return TorchOperation(self, name)
 
     def handle(self, array: np.ndarray, device: un.Device | None = None) -> TorchHandle:
-        return TorchHandle(self, torch.from_numpy(np.array(array, order="C")))
+        copy = np.array(array, order="C")
+        if copy.dtype == un.bfloat16:
+            return TorchHandle(self, torch.from_numpy(copy.view(np.int16)).view(torch.bfloat16))
+        return TorchHandle(self, torch.from_numpy(copy))
 
     def from_native(self, array: Any) -> un.TensorHandle:
         if not isinstance(array, torch.Tensor):
@@ -60,4 +65,4 @@ class TorchContext(un.Context):
                 f"{array.dtype}. Convert it with .to()."
             )
         # A copy, because PyTorch's tensors can be written to and a handle never changes.
-        return TorchHandle(self, array.detach().to("cpu", copy=True))
+        return TorchHandle(self, array.detach().resolve_conj().to("cpu", copy=True))

@@ -8,25 +8,28 @@ import numpy as np
 import torch
 from torch import Tensor
 
+import unified as un
+
 from . import unsigned
 from .unsigned import Kernel, comparing, locating, picking, with_unsigned
 
 Ints = tuple[int, ...]
 
 INTEGERS = [f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)]
+FLOATS, COMPLEX = ("bfloat16", "float16", "float32", "float64"), ("complex64", "complex128")
 TORCH_DTYPES = {
-    np.dtype(name): getattr(torch, name)
-    for name in ("bool", *INTEGERS, "float16", "float32", "float64")
+    getattr(un, name): getattr(torch, name) for name in ("bool", *INTEGERS, *FLOATS, *COMPLEX)
 }
 
 
 def in_float32(kernel: Kernel) -> Kernel:
-    """Compute float16 in float32 and round once, as NumPy does."""
+    """Compute half precision in float32 and round once, as NumPy does."""
 
     def widened(*inputs: Tensor, **attrs: Any) -> Tensor:
-        if inputs[0].dtype != torch.float16:
+        if (dtype := inputs[0].dtype) not in (torch.float16, torch.bfloat16):
             return kernel(*inputs, **attrs)
-        return kernel(*[x.float() if x.is_floating_point() else x for x in inputs], **attrs).half()
+        wide = [x.float() if x.is_floating_point() else x for x in inputs]
+        return kernel(*wide, **attrs).to(dtype)
 
     return widened
 
@@ -46,6 +49,8 @@ def astype(x: Tensor, *, dtype: np.dtype) -> Tensor:
 
 def sqrt(x: Tensor) -> Tensor:
     """PyTorch's may be off in the last bit, where IEEE 754 asks for the nearest value."""
+    if x.is_complex():
+        return x.sqrt()
     if x.dtype != torch.float64:
         return x.double().sqrt().to(x.dtype)
     fraction, exponent = x.frexp()
@@ -71,6 +76,12 @@ def remainder(x: Tensor, y: Tensor) -> Tensor:
     for multiple in reversed(list(accumulate([y, scale, scale, scale], torch.mul))):
         x = x.fmod(multiple)
     return (x % y).copysign(y)  # PyTorch gives a zero the sign of x
+
+
+def product(x: Tensor, axis: Ints, keepdims: bool) -> Tensor:
+    for index in reversed(axis):  # PyTorch takes one axis at a time
+        x = x.prod(index, keepdims)
+    return x
 
 
 def matmul(a: Tensor, b: Tensor) -> Tensor:
@@ -119,6 +130,10 @@ SIGN_BLIND: dict[str, Kernel] = {
     "not_equal": torch.ne,
     "where": torch.where,
     "sum": in_float32(reducing(torch.sum)),
+    "prod": reducing(product),
+    "cumulative_sum": lambda x, *, axis: x.cumsum(axis, dtype=x.dtype),
+    "cumulative_prod": lambda x, *, axis: x.cumprod(axis, dtype=x.dtype),
+    "bitwise_left_shift": torch.bitwise_left_shift,
     "matmul": in_float32(matmul),
     "reshape": lambda x, *, shape: x.reshape(shape),
     "permute_dims": lambda x, *, axes: x.permute(axes),
@@ -132,23 +147,26 @@ SIGN_BLIND: dict[str, Kernel] = {
     "scatter_add": in_float32(scatter_add),
 }
 
+SAME_NAME = [
+    "floor", "round", "signbit", "exp", "expm1", "log", "log1p", "log2", "log10", "sin", "cos",
+    "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "atan2",
+    "hypot", "nextafter", "real", "imag", "complex",
+]  # fmt: skip
+
 KERNELS: dict[str, Kernel] = {
     **{name: with_unsigned(kernel, kernel) for name, kernel in SIGN_BLIND.items()},
+    **{name: getattr(torch, name) for name in SAME_NAME},
     "astype": astype,
-    "floor": torch.floor,
-    "exp": torch.exp,
-    "log": torch.log,
-    "log1p": torch.log1p,
     "sqrt": sqrt,
-    "sin": torch.sin,
-    "cos": torch.cos,
-    "tanh": torch.tanh,
+    "bitwise_right_shift": with_unsigned(torch.bitwise_right_shift, unsigned.right_shift),
     "divide": torch.div,
     "abs": lambda x: x.abs() if x.is_signed() else x,
     "sign": lambda x: torch.where(x != x, x, x.sign()) if x.is_signed() else x.bool().to(x.dtype),
     "floor_divide": with_unsigned(in_float32(floor_divide), unsigned.floor_divide),
     "remainder": with_unsigned(in_float32(remainder), unsigned.remainder),
-    "pow": with_unsigned(torch.pow, unsigned.power),
+    "pow": with_unsigned(
+        lambda x, y: torch.where(y == 0, torch.ones_like(x), x**y), unsigned.power
+    ),
     "less": comparing(torch.lt),
     "less_equal": comparing(torch.le),
     "maximum": picking(torch.maximum),
@@ -157,4 +175,5 @@ KERNELS: dict[str, Kernel] = {
     "min": picking(reducing(torch.amin)),
     "argmax": locating(torch.argmax),
     "argmin": locating(torch.argmin),
+    "argsort": locating(lambda x, axis: x.argsort(dim=axis, stable=True)),
 }

@@ -61,3 +61,8 @@ def power(x: Tensor, y: Tensor) -> Tensor:
     # In n bits, powers repeat after 2 ** (n - 2), so the bit below the top one can stand in for it.
     largest = torch.iinfo(y.dtype).max
     return x ** torch.where(y < 0, (y & largest) | (largest // 2 + 1), y)
+
+
+def right_shift(x: Tensor, y: Tensor) -> Tensor:
+    # After the first place, the top bit is clear, and the signed shift brings in zeros.
+    return torch.where(y == 0, x, ((x >> 1) & torch.iinfo(x.dtype).max) >> (y - 1))
