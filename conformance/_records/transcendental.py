@@ -70,7 +70,9 @@ def _logarithm(ours: Callable[..., Any], base: float, **fields: Any) -> None:
 
 
 _function(un.exp, np.exp)
-_function(un.expm1, np.exp)
+_function(
+    un.expm1, np.exp, reference=lambda x: np.where(np.isfinite(x), np.expm1(x), np.exp(x) - 1)
+)
 _logarithm(un.log, np.e)
 _logarithm(un.log2, 2, always=[Example(2.0 ** np.arange(-60, 60))])
 _logarithm(un.log10, 10)

@@ -50,6 +50,14 @@ def from_parts(real: Array, imag: Array) -> Array:
     return result
 
 
+def expm1(x: Array, out: Array | None = None) -> Array:
+    if x.dtype.kind != "c":
+        result: Array = np.expm1(x, out=out)
+        return result
+    # NumPy's complex one does not give what the standard asks at zeros, infinities and NaN.
+    return np.where(np.isfinite(x) & (x != 0), np.expm1(x), np.exp(x) - 1)
+
+
 def log1p(x: Array, out: Array | None = None) -> Array:
     if x.dtype.kind != "c":
         result: Array = np.log1p(x, out=out)
@@ -93,7 +101,7 @@ KERNELS: dict[str, Kernel] = {
     "astype": lambda x, *, dtype: x.astype(dtype),
     "signbit": np.signbit,
     "round": np.rint,
-    "expm1": np.expm1,
+    "expm1": expm1,
     "log2": np.log2,
     "log10": np.log10,
     "tan": np.tan,
