@@ -1,5 +1,56 @@
-"""Special functions."""
+"""Special functions, which are SciPy's."""
+
+from functools import cache
+from importlib import import_module
+from math import factorial, pi, sqrt
+from typing import Any
+
+import numpy as np
+
+from unified._interface.dtypes import Array
+from unified._primitives.special import reflected_polygamma
 
 from .wrappers import Kernel
 
-KERNELS: dict[str, Kernel] = {}
+
+@cache
+def _scipy() -> Any:
+    return import_module("scipy.special")  # on first use: it takes longer than all of our import
+
+
+def _from_scipy(name: str) -> Kernel:
+    return lambda x: getattr(_scipy(), name)(x)
+
+
+def log_ndtr_slope(x: Array) -> Array:
+    slope: Array = sqrt(2 / pi) / _scipy().erfcx(x.astype(np.float64) * -sqrt(0.5))
+    return slope.astype(x.dtype)
+
+
+def polygamma(x: Array, *, order: int) -> Array:
+    def of_positive(y: Array) -> Any:
+        if not order:
+            return _scipy().digamma(y)
+        # The sum of powers has no sign of zero to go by.
+        sign = np.copysign(1, y) ** (order + 1)
+        return (-1) ** (order + 1) * factorial(order) * sign * _scipy().zeta(order + 1, y)
+
+    wide = x.astype(np.float64, copy=False)
+    result: Array = (
+        reflected_polygamma(np, of_positive, wide, order) if (x < 0).any() else of_positive(wide)
+    )
+    return result.astype(x.dtype, copy=False)
+
+
+KERNELS: dict[str, Kernel] = {
+    "erf": _from_scipy("erf"),
+    "erfc": _from_scipy("erfc"),
+    "erfinv": _from_scipy("erfinv"),
+    "log_ndtr": _from_scipy("log_ndtr"),
+    "log_ndtr_slope": log_ndtr_slope,
+    "gammaln": _from_scipy("gammaln"),
+    "digamma": lambda x: polygamma(x, order=0),
+    "polygamma": polygamma,
+    # Compositions
+    "ndtr": _from_scipy("ndtr"),
+}
