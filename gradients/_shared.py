@@ -25,6 +25,12 @@ def over_slope(g: Tensor, reciprocal: Tensor) -> Tensor:
     return over(g, conjugated(reciprocal))
 
 
+def over_length(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """Return `g / hypot(x, y)`, and 0 at the origin, where a direction has no gradient."""
+    length = un.hypot(x, y)
+    return un.where(length == 0, 0, over(g, length))
+
+
 def broadcasting(op: ForwardOperation, for_x: Partial, for_y: Partial) -> Backward:
     """Return the backward pass of an op of two inputs that broadcast, from a function for each.
 

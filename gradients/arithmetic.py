@@ -3,9 +3,10 @@
 import unified as un
 from unified import Backward, ForwardOperation, Tensor, gradient_registry, register_gradient
 from unified._autodiff.recording import as_gradient
+from unified._ops.arithmetic import direction_cosine as cosine
 from unified._ops.complex_numbers import conjugated, from_parts
 
-from ._shared import broadcasting, over_slope, per_input, times, times_slope
+from ._shared import broadcasting, over_length, over_slope, per_input, times, times_slope
 
 # Flat wherever they are continuous.
 for _name in (
@@ -76,10 +77,16 @@ def square(op: ForwardOperation) -> Backward:
 @register_gradient("pow")
 def pow(op: ForwardOperation) -> Backward:
     (x, y), (power,) = op.inputs, op.outputs
+
+    def for_base(g: Tensor) -> Tensor:
+        lower = x ** (y - 1)
+        # One power lower may leave the range of floats, where the power and the gradient do not.
+        is_lost = (un.isinf(lower) | (lower == 0)) & (x != 0) & un.isfinite(power)
+        by_quotient = over_slope(times_slope(g, times(y, power)), x)
+        return un.where(is_lost, by_quotient, times_slope(g, times(y, lower)))
+
     return broadcasting(
-        op,
-        lambda g: times_slope(g, times(y, x ** (y - 1))),
-        lambda g: times_slope(g, times(power, un.log(un.where(x == 0, 1, x)))),
+        op, for_base, lambda g: times_slope(g, times(power, un.log(un.where(x == 0, 1, x))))
     )
 
 
@@ -91,11 +98,19 @@ def abs(op: ForwardOperation) -> Backward:
 
 @register_gradient("hypot")
 def hypot(op: ForwardOperation) -> Backward:
-    (x, y), (length,) = op.inputs, op.outputs
+    x, y = op.inputs
+    return broadcasting(op, lambda g: times(g, cosine(x, y)), lambda g: times(g, cosine(y, x)))
+
+
+@register_gradient("direction_cosine")
+def direction_cosine(op: ForwardOperation) -> Backward:
+    (x, y), (along,) = op.inputs, op.outputs
+
+    def turning(g: Tensor) -> Tensor:
+        return over_length(times(g, cosine(y, x)), x, y)
+
     return broadcasting(
-        op,
-        lambda g: times(g, un.div_no_nan(x, length)),
-        lambda g: times(g, un.div_no_nan(y, length)),
+        op, lambda g: times(turning(g), cosine(y, x)), lambda g: -times(turning(g), along)
     )
 
 

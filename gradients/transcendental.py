@@ -5,8 +5,9 @@ import math
 import unified as un
 from unified import Backward, ForwardOperation, Tensor, register_gradient
 from unified._ops import transcendental
+from unified._ops.arithmetic import direction_cosine
 
-from ._shared import broadcasting, over, over_slope, times, times_slope
+from ._shared import broadcasting, over, over_length, over_slope, times, times_slope
 
 
 @register_gradient("exp")
@@ -131,13 +132,10 @@ def atanh(op: ForwardOperation) -> Backward:
 def atan2(op: ForwardOperation) -> Backward:
     y, x = op.inputs
 
-    def over_squared_length(g: Tensor, side: Tensor) -> Tensor:
-        length = un.hypot(x, y)
-        return times(over(g, length), un.div_no_nan(side, length))
+    def turning(g: Tensor, side: Tensor, other: Tensor) -> Tensor:
+        return times(over_length(g, x, y), direction_cosine(side, other))
 
-    return broadcasting(
-        op, lambda g: over_squared_length(g, x), lambda g: -over_squared_length(g, y)
-    )
+    return broadcasting(op, lambda g: turning(g, x, y), lambda g: -turning(g, y, x))
 
 
 @register_gradient("logaddexp")

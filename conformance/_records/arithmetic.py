@@ -6,7 +6,7 @@ import numpy as np
 
 import unified as un
 from unified._interface.dtypes import Array
-from unified._ops.arithmetic import divide_keeping_zeros
+from unified._ops.arithmetic import direction_cosine, divide_keeping_zeros
 
 from .._dtypes import NUMBERS, ORDERED
 from .._tolerances import Rounding
@@ -75,8 +75,21 @@ def _reciprocal(x: Array) -> Any:
 
 
 def _hypot_slopes(x: Array, y: Array) -> list[Any]:
-    length = np.hypot(x, y)
-    return _flat_where(length == 0, unsettled(np.isinf(length), x / length, y / length))
+    return [_cosine(x, y), _cosine(y, x)]
+
+
+def _cosine(x: Any, y: Any) -> Any:
+    dtype = np.hypot(x, y).dtype
+    x, y = np.asarray(x, dtype), np.asarray(y, dtype)
+    is_infinite = np.isinf(x) | np.isinf(y)
+    a, b = (np.where(is_infinite, np.where(np.isinf(z), np.sign(z), 0), z) for z in (x, y))
+    return _zero_where((a == 0) & (b == 0), a / np.hypot(a, b))
+
+
+def _cosine_slopes(x: Array, y: Array) -> list[Any]:
+    x, y = x.astype(np.longdouble), y.astype(np.longdouble)
+    cubed = np.hypot(x, y) ** 3
+    return _flat_where(cubed == 0, unsettled(~np.isfinite(cubed), y * y / cubed, -x * y / cubed))
 
 
 def _pow_condition(x: Array, y: Array | None = None) -> Any:
@@ -147,6 +160,15 @@ elementwise(
     dtypes=ORDERED,
     slopes=_hypot_slopes,
     always=[Example(np.array([3e200, 5e-200, 1e308]), np.array([4e200, 12e-200, 1e308]))],
+)
+elementwise(
+    direction_cosine,
+    _cosine,
+    Rounding.FORMULA,
+    arity=2,
+    dtypes=ORDERED,
+    slopes=_cosine_slopes,
+    keeps_zero_signs=False,
 )
 elementwise(un.square, np.square, CORRECT, slopes=lambda x: [2 * x])
 elementwise(

@@ -16,7 +16,7 @@ from unified._interface.definitions import DEFINITIONS, Result, definition_of
 from unified._interface.dtypes import Array, as_dtype
 from unified._interface.frames import root_frame
 from unified._interface.spec import NamedSpec, Shaped, describe
-from unified._primitives.checks import CHECK_RANGE, limits_in_dtype
+from unified._primitives.checks import CHECK_RANGE, NOT_BOUNDS, limits_in_dtype
 from unified._primitives.markers import CUSTOM_GRADIENT
 from unified._support.source import Source, at, user_source
 
@@ -182,7 +182,7 @@ class _Clamp(Operation):
 
     def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
         (x,) = inputs
-        if attrs["what"] == "exponent":  # not a bound
+        if attrs["what"] in NOT_BOUNDS:
             return _AddNode(self._trace, self.name).execute(x, **attrs)
         limits = [self._trace._take(np.array(n, x.dtype)) for n in limits_in_dtype(x, attrs)]
         return _AddNode(self._trace, "clip").execute(x, *limits)

@@ -3,7 +3,14 @@
 import numpy as np
 
 from unified._interface.dtypes import DIFFERENTIABLE
-from unified._interface.promotion import ANY_DTYPE, BOOL_AS_INT, DEFAULT_FLOAT, NUMBERS, ORDERED
+from unified._interface.promotion import (
+    ANY_DTYPE,
+    BOOL_AS_INT,
+    DEFAULT_FLOAT,
+    NUMBERS,
+    ORDERED,
+    REAL_SMALLEST_FLOAT,
+)
 from unified._interface.shapes import broadcast
 from unified._ops.checks import in_range
 from unified._ops.comparison import isinf, where
@@ -85,11 +92,8 @@ def sign(x: TensorLike, /) -> Tensor:
     x = as_tensor("sign", x)
     if x.dtype.kind != "c":
         return unary(primitive.SIGN, x)
-    parts = real(x), imag(x)
-    is_infinite = isinf(x)  # then only the infinite parts count
-    a, b = (where(is_infinite, where(isinf(part), sign(part), 0), part) for part in parts)
-    length = hypot(a, b)
-    return from_parts(div_no_nan(a, length), div_no_nan(b, length))
+    a, b = real(x), imag(x)
+    return from_parts(direction_cosine(a, b), direction_cosine(b, a))
 
 
 def reciprocal(x: TensorLike, /) -> Tensor:
@@ -143,6 +147,11 @@ def divide_keeping_zeros(a: TensorLike, b: TensorLike, /) -> Tensor:
     return binary(_divide_keeping_zeros, a, b)
 
 
+def direction_cosine(x: TensorLike, y: TensorLike, /) -> Tensor:
+    """Return `x / hypot(x, y)`, or 0 at the origin, with a gradient that does not cancel."""
+    return binary(_direction_cosine, x, y)
+
+
 @composition(unary_rule, NUMBERS)
 def _positive(x: Tensor) -> Tensor:
     return copy(x)
@@ -176,3 +185,10 @@ def _div_no_nan(a: Tensor, b: Tensor) -> Tensor:
 @composition(binary_rule, DEFAULT_FLOAT)
 def _divide_keeping_zeros(a: Tensor, b: Tensor) -> Tensor:
     return where((a == 0) | isinf(b), 0, a / b)
+
+
+@composition(binary_rule, REAL_SMALLEST_FLOAT)
+def _direction_cosine(x: Tensor, y: Tensor) -> Tensor:
+    is_infinite = isinf(x) | isinf(y)  # then only the infinite sides count
+    x, y = (where(is_infinite, where(isinf(side), sign(side), 0), side) for side in (x, y))
+    return div_no_nan(x, hypot(x, y))

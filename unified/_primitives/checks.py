@@ -14,6 +14,10 @@ from unified._interface.spec import Shaped
 from unified._primitives.primitive import Primitive, common_dtype
 
 
+# What `check_bounds=False` leaves checked, since it is no index.
+NOT_BOUNDS = frozenset({"exponent", "empty range"})
+
+
 def range_error(value: int | None, *, low: int, high: int, op: str, what: str) -> UnifiedError:
     """Return the error for a `value` outside `low <= value < high`."""
     if what == "exponent":
@@ -21,6 +25,8 @@ def range_error(value: int | None, *, low: int, high: int, op: str, what: str) -
             f"{op}: an integer cannot be raised to the negative power {value}. "
             "Convert the base to a float first."
         )
+    if what == "empty range":
+        return DomainError(f"{op}: expected low < high everywhere, since high is left out.")
     if low >= high:
         return BoundsError(f"{op}: any {what} is out of range for a size of 0.")
     return BoundsError(

@@ -47,7 +47,7 @@ def power(x: Array, y: Array) -> Array:
     if x.dtype.kind == "c":
         return complex_power(x, y)
     if is_float(x):
-        return lax.pow(x, y)
+        return lax.pow(opaque(x), y)  # not (x**a)**b = x**(a * b)
 
     # Square and multiply over every bit: JAX's own integer power looks only at the lowest six.
     def step(_: int, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:

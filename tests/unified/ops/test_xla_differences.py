@@ -115,3 +115,19 @@ def test_a_bad_index_is_neither_clamped_nor_dropped_nor_wrapped(mode, fn):
         with pytest.raises(un.BoundsError, match=f"index {bad} "):
             run(x, index)
         assert_same(x, [1.0, 2.0, 3.0])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_logarithm_is_exact_at_the_powers_of_its_base(mode, dtype):
+    exponents = np.arange(-30, 31)
+    twos, tens = 2.0**exponents, np.array([float(f"1e{n}") for n in exponents])
+    found = mode(lambda a, b: (un.log2(a), un.log10(b)))(twos.astype(dtype), tens.astype(dtype))
+    assert found[0].tolist() == exponents.tolist()
+    assert found[1].tolist()[30:41] == list(range(11))  # the powers of ten that float32 holds
+
+
+def test_exponentials_and_powers_are_not_merged(mode):
+    def fn(x):
+        return un.exp(x) * un.exp(-x), un.exp(x) ** 0.001, un.log2(un.exp(x))
+
+    np.testing.assert_array_equal(mode(fn)(np.array(1000.0)), [np.nan, np.inf, np.inf])
