@@ -1,0 +1,3 @@
+"""Factorisations and solvers."""
+
+from . import qr, solving, spectra  # noqa: F401

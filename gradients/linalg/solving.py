@@ -1,0 +1,115 @@
+"""Linear systems, inverses, determinants and the Cholesky factor."""
+
+import unified as un
+from unified import Backward, ForwardOperation, Tensor, register_gradient
+from unified._ops.complex_numbers import adjoint, conjugated
+from unified._ops.linalg.cofactors import cofactors, det_gradient
+from unified._ops.linalg.rank import is_kept
+from unified._primitives.linalg import SVD
+from unified._tensor.dispatch import apply_many
+
+from .._shared import Partial, times, times_slope
+from ._matrices import half_lower, onto_lower
+
+
+@register_gradient("solve")
+def solve(op: ForwardOperation) -> Backward:
+    a = op.inputs[0]
+    return _of_system(op, lambda g: un.linalg.solve(adjoint(a), g), lambda for_a: for_a)
+
+
+@register_gradient("solve_triangular")
+def solve_triangular(op: ForwardOperation) -> Backward:
+    a, lower = op.inputs[0], op.attrs["lower"]
+    return _of_system(
+        op,
+        lambda g: un.linalg.solve_triangular(adjoint(a), g, lower=not lower),
+        un.tril if lower else un.triu,
+    )
+
+
+def _of_system(op: ForwardOperation, solve_adjoint: Partial, part_read: Partial) -> Backward:
+    if 0 in op.skip_input_indices:
+        return lambda g: [None, solve_adjoint(g)]
+    (x,) = op.outputs
+
+    def backward(g: Tensor) -> list[Tensor]:
+        for_b = solve_adjoint(g)
+        return [part_read(-for_b @ adjoint(x)), for_b]
+
+    return backward
+
+
+@register_gradient("inv")
+def inv(op: ForwardOperation) -> Backward:
+    (y,) = op.outputs
+    return lambda g: [-(adjoint(y) @ g @ adjoint(y))]
+
+
+@register_gradient("pinv")
+def pinv(op: ForwardOperation) -> Backward:
+    (x, rtol), (y,) = op.inputs, op.outputs
+
+    def backward(g: Tensor) -> list[Tensor | None]:
+        if x.shape[-2] < x.shape[-1]:
+            return [_of_tall_pinv(x.mT, y.mT, g.mT, rtol).mT, None]
+        return [_of_tall_pinv(x, y, g, rtol), None]
+
+    return backward
+
+
+def _of_tall_pinv(x: Tensor, y: Tensor, g: Tensor, rtol: Tensor) -> Tensor:
+    """Golub and Pereyra's formula, which unlike the SVD's has no gaps between kept values in it."""
+    yh, gh = adjoint(y), adjoint(g)
+    left, right = gh @ (y @ yh), yh @ (y @ gh)
+    gradient = left - x @ (y @ left) + right - right @ (y @ x) - yh @ (g @ yh)
+
+    # It takes the dropped values for 0. One that is not couples its vectors with the kept ones.
+    u, s, vh = apply_many(SVD, x)
+    kept = is_kept(s, rtol)
+    ratios = un.where(kept, 0, s)[..., None, :] * un.where(kept, 1 / s, 0)[..., None]
+    ratios = ratios + ratios.mT
+    turned = adjoint(u) @ gradient @ adjoint(vh)
+    return gradient + u @ (ratios * (ratios * turned + adjoint(turned)) / (1 - ratios**2)) @ vh
+
+
+@register_gradient("cholesky")
+def cholesky(op: ForwardOperation) -> Backward:
+    (factor,) = op.outputs
+
+    def backward(g: Tensor) -> list[Tensor]:
+        upper = adjoint(factor)
+        half = un.linalg.solve_triangular(upper, half_lower(upper @ un.tril(g)))
+        return [onto_lower(un.linalg.solve_triangular(upper, adjoint(half)))]
+
+    return backward
+
+
+@register_gradient("det")
+def det(op: ForwardOperation) -> Backward:
+    (x,) = op.inputs
+    return lambda g: [times_slope(g[..., None, None], det_gradient(x))]
+
+
+@register_gradient("cofactors")
+def higher_det(op: ForwardOperation) -> Backward:
+    """A derivative is symmetric in its directions, so the cotangent is just one more of them."""
+    (x, *directions), skipped = op.inputs, op.skip_input_indices
+
+    def partial(index: int, g: Tensor) -> Tensor:
+        others = [other for place, other in enumerate(directions, 1) if place != index]
+        return conjugated(cofactors(x, *others, conjugated(g)))
+
+    return lambda g: [None if i in skipped else partial(i, g) for i in range(1 + len(directions))]
+
+
+@register_gradient("slogdet")
+def slogdet(op: ForwardOperation) -> Backward:
+    (x,), (sign, _) = op.inputs, op.outputs
+
+    def backward(g_sign: Tensor, g_log: Tensor) -> list[Tensor]:
+        if x.dtype.kind == "c":
+            g_log = g_log + 1j * un.imag(times_slope(g_sign, sign))
+        return [times(g_log[..., None, None], adjoint(un.linalg.inv(x)))]
+
+    return backward

@@ -1,0 +1,1 @@
+"""The functions of `unified.linalg`, and the ops that their gradients are made of."""
