@@ -30,7 +30,11 @@ _EXPRESSIONS = [
     "un.reshape({a}, (-1, 3))", "un.broadcast_to({a}, (2, 3))", "un.concat([{a}, {b}])[1::2]",
     "un.stack([{a}, {b}])", "{a}[::-1]", "{a}[0]", "{a}[..., [2, 0, 0]]",
     "un.nn.softmax({a}, axis=-1)", "un.nn.log_softmax({a}, axis=0)",
-    "un.nn.logsumexp({a}, axis=-1)",
+    "un.nn.logsumexp({a}, axis=-1)", "un.atan({a})", "un.asinh({a})", "un.logaddexp({a}, {b})",
+    "un.hypot({a}, 2 + un.sin({b}))", "un.prod({a}, axis=-1)", "un.cumulative_sum({a}, axis=0)",
+    "un.cumulative_prod({a}, axis=-1)", "un.var({a}, axis=-1)", "un.sort({a}, axis=-1)",
+    "un.roll({a}, 1)", "un.einsum('...i,...i->...', {a}, {b})",
+    "un.imag(un.exp(1j * {a}) * ({b} + 2j))",
 ]  # fmt: skip
 _UPDATES = ["{v} = {a}.copy(); {v}[..., 1] = un.sum({b})", "{v} = {a}.copy(); {v} += {b}"]
 _STATEMENTS = [f"{{v}} = {expression}" for expression in _EXPRESSIONS] + _UPDATES

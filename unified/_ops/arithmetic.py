@@ -132,12 +132,12 @@ def clip(x: TensorLike, /, min: TensorLike = None, max: TensorLike = None) -> Te
     return minimum(x, *bounds) if min is None else maximum(x, *bounds)
 
 
-def multiply_no_nan(a: TensorLike, b: TensorLike, /) -> Tensor:
+def multiply_no_nan(a: TensorLike, b: TensorLike) -> Tensor:
     """Return `a * b`, but 0 where either is 0, whatever the other. Its gradient is a product's."""
     return binary(_multiply_no_nan, a, b)
 
 
-def div_no_nan(a: TensorLike, b: TensorLike, /) -> Tensor:
+def div_no_nan(a: TensorLike, b: TensorLike) -> Tensor:
     """Return `a / b`, but 0, with gradients of 0, where `b` is 0."""
     return binary(_div_no_nan, a, b)
 

@@ -12,6 +12,7 @@ from unified._errors import DTypeError, ShapeError
 from unified._interface.dtypes import as_dtype
 from unified._interface.shapes import Shape, as_int
 from unified._ops.creation import arange
+from unified._ops.data_types import can_cast
 from unified._ops.linear_algebra import matmul
 from unified._ops.manipulation import permute_dims, reshape
 from unified._ops.reductions import sum
@@ -31,14 +32,27 @@ class _Term(NamedTuple):
     labels: str
 
 
-def einsum(*operands: Any, dtype: Any = None, optimize: Any = True) -> Tensor:
+def einsum(
+    *operands: Any,
+    out: None = None,
+    dtype: Any = None,
+    order: str = "K",
+    casting: Any = "safe",
+    optimize: Any = True,
+) -> Tensor:
     """Return `numpy.einsum(subscripts, *tensors)`, also in its form with lists of ints.
 
-    Whatever `optimize` says, the tensors are multiplied in pairs, in a cheap order.
+    Whatever `optimize` says, the tensors are multiplied in pairs, in a cheap order. A tensor has
+    no memory order, and nothing to write `out` to.
     """
+    if out is not None:
+        raise DTypeError("einsum: there is no `out`. Assign the result with out[...] = .")
     subscripts, values = _as_subscripts(operands)
     tensors = [as_tensor("einsum", value) for value in values]
     dtype = promoted_dtype(*tensors) if dtype is None else as_dtype("einsum", dtype)
+    for x in tensors:
+        if not can_cast(x, dtype) and not np.can_cast(x.dtype, dtype, casting):
+            raise DTypeError(f"einsum: casting={casting!r} does not allow {x.dtype} as {dtype}.")
     inputs, output, sizes, path = _plan(subscripts, tuple([x.shape for x in tensors]))
     is_one_product = len(tensors) == 2 and set(inputs[0]) ^ set(inputs[1]) <= set(output)
     terms = [

@@ -11,14 +11,14 @@ from unified._tensor.dispatch import copy, unary
 from unified._tensor.tensor import Tensor, TensorLike
 
 
-def identity_n(xs: Sequence[TensorLike], /) -> list[Tensor]:
+def identity_n(xs: Sequence[TensorLike]) -> list[Tensor]:
     """Return a copy of each tensor. The gradient of each copy reaches its own original alone."""
     if not isinstance(xs, list | tuple):
         raise DTypeError(f"identity_n: expected a list or tuple; got {type(xs).__name__}.")
     return [copy(as_tensor("identity_n", x)) for x in xs]
 
 
-def stop_gradient(tree: Any, /) -> Any:
+def stop_gradient(tree: Any) -> Any:
     """Return a tree with the same values, as tensors through which no gradient flows."""
     return _stopped(tree) if isinstance(tree, Tensor) else tree_map(_stopped, tree)
 

@@ -59,14 +59,14 @@ def scatter_add(x: TensorLike, index: Any, values: TensorLike) -> Tensor:
     return _write("scatter_add", SCATTER_ADD, x, Selection("scatter_add", x.shape, index), values)
 
 
-def take(x: TensorLike, indices: TensorLike, /, axis: int | None = None) -> Tensor:
+def take(x: TensorLike, /, indices: TensorLike, axis: int | None = None) -> Tensor:
     """Return the elements at `indices` along `axis`, or in the flat tensor."""
     x, axis = _along("take", x, axis)
     key = (*[slice(None)] * axis, _positions("take", indices))
     return _read(x, Selection("take", x.shape, key))
 
 
-def take_along_axis(x: TensorLike, indices: TensorLike, /, axis: int | None = -1) -> Tensor:
+def take_along_axis(x: TensorLike, /, indices: TensorLike, axis: int | None = -1) -> Tensor:
     """Return one element along `axis` per index; `indices` has as many axes as `x`."""
     x, axis = _along("take_along_axis", x, axis)
     positions = _positions("take_along_axis", indices)

@@ -55,7 +55,7 @@ def permute_dims(x: TensorLike, /, axes: Sequence[int] | None = None) -> Tensor:
 
 
 def moveaxis(
-    x: TensorLike, source: int | Sequence[int], destination: int | Sequence[int], /
+    x: TensorLike, /, source: int | Sequence[int], destination: int | Sequence[int]
 ) -> Tensor:
     """Return `x` with the axes `source` moved to `destination`; the others keep their order."""
     x = as_tensor("moveaxis", x)

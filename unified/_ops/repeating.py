@@ -18,7 +18,7 @@ from unified._tensor.dispatch import copy
 from unified._tensor.tensor import Tensor, TensorLike
 
 
-def repeat(x: TensorLike, repeats: TensorLike, /, axis: int | None = None) -> Tensor:
+def repeat(x: TensorLike, /, repeats: TensorLike, axis: int | None = None) -> Tensor:
     """Repeat each element along `axis`, or of the flat tensor: all as often, or each by its count.
 
     Counts in a tensor decide the shape, so a compiled function needs them as Python or NumPy ints.

@@ -56,7 +56,7 @@ def argsort(
     return order
 
 
-def top_k(x: TensorLike, k: int, /, *, axis: int = -1) -> TopK:
+def top_k(x: TensorLike, k: int, *, axis: int = -1) -> TopK:
     """Return the `k` greatest elements, greatest first, and their indices; ties go to the first."""
     x, k = as_tensor("top_k", x), as_int("top_k", "k", k)
     axis = as_axis("top_k", axis, x.ndim)

@@ -81,3 +81,10 @@ def test_a_bad_string_is_explained(mode, subscripts, problem):
     with pytest.raises(un.ShapeError, match="einsum") as caught:
         mode(lambda x: un.einsum(subscripts, x, x))(np.ones((2, 3)))
     assert problem in str(caught.value)
+
+
+def test_a_dtype_must_be_one_that_casting_allows():
+    x = np.array([1.5, 2.5])
+    assert un.einsum("i->", x, dtype=un.int32, casting="unsafe").item() == 3
+    with pytest.raises(un.DTypeError, match="casting='safe'"):
+        un.einsum("i->", x, dtype=un.float32)
