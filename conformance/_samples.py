@@ -54,7 +54,7 @@ def _special_complex(dtype: DType) -> Array:
     info = float_info(dtype)
     huge, tiny = float(info.max) ** 0.6, float(info.tiny) ** 0.6
     parts = [
-        (0, 0), (1, 0), (-1, 0), (0, 1), (2, 0), (-2.5, 0), (-2.5, -0.0), (0, -2), (-0.0, 3),
+        (0, 0), (1, 0), (-1, 0), (0, 1), (info.max, info.min), (-2.5, 0), (-2.5, -0.0), (0, -2), (-0.0, 3),
         (0.5, 0.25), (-3, 4), (1e-4, -1e-5), (-20, 1), (0.1, 49), (huge, -huge), (tiny, tiny),
         (np.inf, 0), (-np.inf, 1), (1, np.inf), (np.nan, 1), (0, np.nan),
     ]  # fmt: skip

@@ -83,7 +83,13 @@ def _cosine(x: Any, y: Any) -> Any:
     x, y = np.asarray(x, dtype), np.asarray(y, dtype)
     is_infinite = np.isinf(x) | np.isinf(y)
     a, b = (np.where(is_infinite, np.where(np.isinf(z), np.sign(z), 0), z) for z in (x, y))
-    return _zero_where((a == 0) & (b == 0), a / np.hypot(a, b))
+    length = np.hypot(a.astype(np.longdouble), b)
+    return _zero_where(length == 0, a / length).astype(dtype)
+
+
+def _sign(x: Array) -> Any:
+    # NumPy's overflows for the largest complex numbers.
+    return np.sign(x.astype(np.clongdouble)).astype(x.dtype) if x.dtype.kind == "c" else np.sign(x)
 
 
 def _cosine_slopes(x: Array, y: Array) -> list[Any]:
@@ -96,7 +102,8 @@ def _pow_condition(x: Array, y: Array | None = None) -> Any:
     """A complex power is an exponential, whose relative error is that of its exponent."""
     if y is None or "c" not in (x.dtype.kind, y.dtype.kind):
         return 1
-    return abs(y) * (1 + abs(np.log(np.where(x == 0, 1, x) + 0j)))
+    condition = abs(y) * (1 + abs(np.log(np.where(x == 0, 1, x) + 0j)))
+    return np.where(condition < 2.0**53, condition, np.inf)  # beyond, no digit is determined
 
 
 def _zero_where(condition: Any, values: Any) -> Any:
@@ -150,7 +157,7 @@ elementwise(
 elementwise(un.negative, np.negative, dtypes=NUMBERS, slopes=lambda x: [-1])
 elementwise(un.positive, np.positive, dtypes=NUMBERS, slopes=lambda x: [1])
 elementwise(un.abs, np.absolute, CORRECT, slopes=lambda x: [np.sign(x)])
-elementwise(un.sign, np.sign, CORRECT, dtypes=NUMBERS, slopes=lambda x: [0])
+elementwise(un.sign, _sign, CORRECT, dtypes=NUMBERS, slopes=lambda x: [0])
 elementwise(un.reciprocal, _reciprocal, CORRECT, slopes=lambda x: [-(1 / x) / x])
 elementwise(
     un.hypot,

@@ -10,6 +10,8 @@ from unified._primitives.custom import CustomOp
 from unified.conformance import _samples as samples
 from unified.conformance._records import RECORDS
 
+COMPLEX = {un.complex64, un.complex128}
+
 
 def test_every_public_op_has_a_record():
     ops = {
@@ -52,16 +54,16 @@ def test_a_record_has_bad_calls_and_a_reference_that_is_not_ours(name):
 def test_the_fixed_plan_leaves_no_kind_of_input_to_chance(name):
     record = RECORDS[name]
     arrays = [x for example in samples.planned(record, record.dtypes) for x in example.arrays]
-    assert {x.dtype for x in arrays} == set(un.Context.dtypes)
+    assert {x.dtype for x in arrays} == set(record.dtypes) >= un.Context.dtypes - COMPLEX
     assert any(not x.size for x in arrays)
     assert any(1 in x.shape for x in arrays)
     assert any(x.ndim > 2 for x in arrays)
     assert any(x.size >= 4096 and np.isnan(x).any() for x in arrays)
-    for dtype in un.Context.dtypes - {un.bool}:
-        values = np.concatenate([x.ravel() for x in arrays if x.dtype == dtype])
-        info = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
-        assert {info.min, info.max} <= set(values)
-        if dtype.kind == "f":
+    for dtype in set(record.dtypes) - {un.bool}:
+        values = np.concatenate([[x.real, x.imag] for x in arrays if x.dtype == dtype], None)
+        info = un.iinfo(dtype) if dtype.kind in "iu" else un.finfo(dtype)
+        assert {info.min, info.max} <= set(values.tolist())
+        if dtype.kind not in "iu":
             assert {np.inf, -np.inf} <= set(values)
             assert np.isnan(values).any()
             assert np.signbit(values[values == 0]).any()

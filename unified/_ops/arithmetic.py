@@ -191,4 +191,5 @@ def _divide_keeping_zeros(a: Tensor, b: Tensor) -> Tensor:
 def _direction_cosine(x: Tensor, y: Tensor) -> Tensor:
     is_infinite = isinf(x) | isinf(y)  # then only the infinite sides count
     x, y = (where(is_infinite, where(isinf(side), sign(side), 0), side) for side in (x, y))
+    x, y = (where(abs(x) > 1, side / 2, side) for side in (x, y))  # so that the length fits
     return div_no_nan(x, hypot(x, y))
