@@ -1,5 +1,7 @@
 """What the rules of several factorisations need."""
 
+from math import sqrt
+
 import unified as un
 from unified import Tensor
 from unified._ops.complex_numbers import adjoint
@@ -28,7 +30,7 @@ def peak(x: Tensor, axis: int | tuple[int, int] = (-2, -1)) -> Tensor:
 
 def is_significant(x: Tensor, scale: Tensor) -> Tensor:
     """Tell where `x` is more than what rounding leaves when terms of size `scale` cancel."""
-    return un.abs(x) > un.finfo(scale.dtype).eps ** 0.5 * scale
+    return un.abs(x) > sqrt(un.finfo(scale.dtype).eps) * scale
 
 
 def no_gradient(*cotangents: Tensor) -> list[None]:

@@ -55,9 +55,10 @@ def _of_completion(first: Tensor, rest: Tensor, g: Tensor) -> Tensor:
     some matrix, the `weights`.
     """
     size = first.shape[-1]
-    top = first[..., :size, :]
-    weights = un.linalg.solve(un.astype(on_diagonal(top), top.dtype) - top, rest[..., :size, :])
+    identity = un.eye(size, dtype=first.dtype)
+    top = identity - first[..., :size, :]
     # LAPACK skips the reflection of a column that is triangular already, and Q jumps there.
-    weights = un.where(un.isnan(weights), 0, weights)
+    jumps = (un.linalg.slogdet(top).sign == 0)[..., None, None]
+    weights = un.linalg.solve(un.where(jumps, identity, top), rest[..., :size, :])
     turning = skew(adjoint(rest) @ g) @ adjoint(weights)
     return -(rest @ (adjoint(g) @ first + 2 * turning) + first @ (weights @ turning))

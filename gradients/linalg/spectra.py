@@ -7,7 +7,7 @@ whatever depends only on their span, and infinite or NaN for what depends on the
 import unified as un
 from unified import Backward, ForwardOperation, Tensor, register_gradient
 from unified._ops.complex_numbers import adjoint
-from unified._ops.linalg.gaps import divide_by_gaps, gaps_between
+from unified._ops.linalg.gaps import divide_by_gaps, gaps_between, is_negligible
 from unified._ops.linalg.structure import diagonal_matrix, mirrored, on_diagonal
 from unified._primitives.linalg import EIGH, SVD
 from unified._tensor.dispatch import apply_many
@@ -77,19 +77,33 @@ def svd(op: ForwardOperation) -> Backward:
     (x,), (u, s, vh) = op.inputs, op.outputs
 
     def backward(gu: Tensor, gs: Tensor, gvh: Tensor) -> list[Tensor]:
-        uh, v, gv = adjoint(u), adjoint(vh), adjoint(gvh)
-        core, scale = _with_diagonal(uh @ x @ v, s), peak(gu) + peak(gv)
-        left, right = skew(uh @ gu), skew(vh @ gv)
-        together = _over_gaps(left + right, core, core, scale)
-        apart = _over_gaps(left - right, -core, core, scale)
-        gradient = u @ (together + apart + diagonal_matrix(_off_kink(gs, s))) @ vh
-        if u.shape[-2] != u.shape[-1]:
-            return [gradient + _out_of_span(u, gu, core) @ vh]
-        if v.shape[-2] != v.shape[-1]:
-            return [gradient + u @ adjoint(_out_of_span(v, gv, core))]
-        return [gradient]
+        v, gv = adjoint(vh), adjoint(gvh)
+        if x.shape[-2] < x.shape[-1]:
+            return [u @ adjoint(_of_tall(adjoint(x) @ u, v, s, gv, gs, adjoint(u) @ gu))]
+        return [_of_tall(x @ v, u, s, gu, gs, vh @ gv) @ vh]
 
     return backward if x.size else no_gradient
+
+
+def _of_tall(xv: Tensor, u: Tensor, s: Tensor, gu: Tensor, gs: Tensor, gv: Tensor) -> Tensor:
+    """Return the gradient of a tall matrix. It, the matrix and `gv` are in the basis of V."""
+    uh, scale = adjoint(u), peak(gu) + peak(gv)
+    core = uh @ xv
+    core = un.where(on_diagonal(core) & (s[..., None] != 0), s[..., None], core - skew(core))
+
+    def through_vectors(gu: Tensor, gv: Tensor) -> Tensor:
+        along = uh @ gu
+        together = _over_gaps(skew(along + gv), core, core, scale)
+        apart = _over_gaps(skew(along - gv), -core, core, scale)
+        within = u @ (together + apart)
+        return within if u.shape == core.shape else within + _over_s(gu - u @ along, core, scale)
+
+    # This is 0, but where singular values vanish its derivative is not, and second order needs it.
+    rest = un.where(is_negligible(s, s[..., :1])[..., None, :], xv - u @ core, 0)
+    rest = rest - un.stop_gradient(rest)
+    first = through_vectors(gu, gv)
+    second = through_vectors(rest @ (adjoint(first) @ u), adjoint(rest) @ first)
+    return first + second + u * _off_kink(gs, s)[..., None, :]
 
 
 def _off_kink(g: Tensor, s: Tensor) -> Tensor:
@@ -97,12 +111,12 @@ def _off_kink(g: Tensor, s: Tensor) -> Tensor:
     return un.where((s == 0) & (g != 0), 0, g)
 
 
-def _out_of_span(vectors: Tensor, g: Tensor, core: Tensor) -> Tensor:
-    """Return the part of `g` that points away from all the vectors, over the singular values."""
-    away, zeros = g - vectors @ (adjoint(vectors) @ g), un.zeros_like(core)
+def _over_s(x: Tensor, core: Tensor, scale: Tensor) -> Tensor:
+    """Like `_over_gaps`, for the gap between each column's singular value and 0."""
+    zeros = un.zeros_like(core)
     inverse = divide_by_gaps(zeros + on_diagonal(core), zeros, core)
-    s, is_zero = (x[..., :1, :] for x in gaps_between(zeros, core))
-    return away @ inverse + over(un.where(is_zero & is_significant(away, peak(g)), away, 0), s)
+    s, is_zero = (part[..., :1, :] for part in gaps_between(zeros, core))
+    return x @ inverse + over(un.where(is_zero & is_significant(x, scale), x, 0), s)
 
 
 def _with_diagonal(x: Tensor, values: Tensor) -> Tensor:

@@ -15,13 +15,15 @@ from unified._tensor.composition import composition
 from unified._tensor.dispatch import apply
 from unified._tensor.tensor import Tensor
 
-# A factorisation splits equal values by a few epsilons of the largest one.
-_TIE_EPSILONS = 16
+# Up to 300 rows, LAPACK was seen to split equal singular values by 12 epsilons of the largest one,
+# and equal eigenvalues by 32.
+_ROUNDING_EPSILONS = 16
+_TIE_EPSILONS = 64
 
 
-def is_negligible(x: Tensor, scale: Tensor) -> Tensor:
+def is_negligible(x: Tensor, scale: Tensor, epsilons: int = _ROUNDING_EPSILONS) -> Tensor:
     """Tell where `x` is no more than the rounding in a factorisation of something of `scale`."""
-    return abs(x) <= _TIE_EPSILONS * float(float_info(scale.dtype).eps) * scale
+    return abs(x) <= epsilons * float(float_info(scale.dtype).eps) * scale
 
 
 def gaps_between(left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
@@ -30,7 +32,8 @@ def gaps_between(left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
     gaps = q - p
     if not gaps.size:
         return gaps, gaps == 0
-    return gaps, is_negligible(gaps, max(maximum(abs(p), abs(q)), (-2, -1), keepdims=True))
+    largest = max(maximum(abs(p), abs(q)), (-2, -1), keepdims=True)
+    return gaps, is_negligible(gaps, largest, _TIE_EPSILONS)
 
 
 def divide_by_gaps(x: Tensor, left: Tensor, right: Tensor) -> Tensor:
