@@ -41,7 +41,8 @@ def _log1p(x: Array) -> Any:
     if x.dtype.kind != "c":
         return np.log1p(x)
     wide = x.astype(np.complex128)
-    return np.where(abs(wide) < 0.5, special.log1p(wide), np.log(1 + wide)).astype(x.dtype)
+    plain = np.log(wide - -1)  # adding would lose an imaginary -0.0
+    return np.where(abs(wide) < 0.5, special.log1p(wide), plain).astype(x.dtype)
 
 
 def _atan2_slopes(y: Array, x: Array) -> list[Any]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from unified._interface.dtypes import DIFFERENTIABLE
+from unified._interface.dtypes import DIFFERENTIABLE, float_info
 from unified._interface.promotion import (
     ANY_DTYPE,
     BOOL_AS_INT,
@@ -191,5 +191,7 @@ def _divide_keeping_zeros(a: Tensor, b: Tensor) -> Tensor:
 def _direction_cosine(x: Tensor, y: Tensor) -> Tensor:
     is_infinite = isinf(x) | isinf(y)  # then only the infinite sides count
     x, y = (where(is_infinite, where(isinf(side), sign(side), 0), side) for side in (x, y))
-    x, y = (where(abs(x) > 1, side / 2, side) for side in (x, y))  # so that the length fits
+    # Scale by a power of two, so that the length is neither infinite nor subnormal.
+    is_large, least = (abs(x) > 1) | (abs(y) > 1), float(float_info(x.dtype).eps)
+    x, y = (where(is_large, side / 2, side / least) for side in (x, y))
     return div_no_nan(x, hypot(x, y))
