@@ -79,10 +79,10 @@ def rfftn(x: TensorLike, /, s: Ints = None, axes: Ints = None, norm: Norm = "bac
     """Return the `rfft` along the last of `axes`, and the `fft` along the others."""
     x = as_tensor("rfftn", x)
     *others, last = _steps("rfftn", x, s, axes, fewest=1)
-    x = _from_real("rfftn", x, *last, norm)
+    spectrum = _from_real("rfftn", x, *last, norm)
     for n, axis in reversed(others):
-        x = _complex("rfftn", x, n, axis, norm, inverse=False)
-    return x
+        spectrum = _complex("rfftn", spectrum, n, axis, norm, inverse=False)
+    return spectrum
 
 
 def irfftn(x: TensorLike, /, s: Ints = None, axes: Ints = None, norm: Norm = "backward") -> Tensor:
@@ -106,7 +106,7 @@ def fftfreq(
 def rfftfreq(
     n: int, /, d: TensorLike = 1.0, *, dtype: Any = None, device: DeviceLike = None
 ) -> Tensor:
-    """Return the `n // 2 + 1` frequencies of an `rfft` of `n` points `d` apart; none is negative."""
+    """Return the `n // 2 + 1` frequencies of an `rfft` of `n` points `d` apart, from 0 up."""
     n = _as_length("rfftfreq", n)
     return _frequencies("rfftfreq", arange(n // 2 + 1), n, d, dtype, device)
 

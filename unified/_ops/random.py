@@ -20,7 +20,7 @@ from unified._interface.dtypes import (
 )
 from unified._interface.shapes import Shape, as_axis, as_shape, broadcast, broadcasts_to
 from unified._ops.checks import in_range
-from unified._ops.comparison import isinf, where
+from unified._ops.comparison import isfinite, isinf, where
 from unified._ops.indexing import take
 from unified._ops.random_bits import as_key, halves, random_bits, scale_bits, top_bits
 from unified._ops.random_floats import gumbel_from_bits, normal_from_bits
@@ -75,7 +75,7 @@ def uniform(
     # Since a comparison depends on the product, no backend may fuse it into the sum.
     values = cast((start + fractions * (stop - start)) * scale, dtype)
     # Only half as many round to `low` as to its neighbour. Those that round to `high` make it up.
-    return where(values == high, low, values)
+    return where((values == high) & ((low != high) & isfinite(high)), low, values)
 
 
 def normal(key: TensorLike, shape: Any = (), *, dtype: Any = None) -> Tensor:
@@ -111,8 +111,8 @@ def bernoulli(key: TensorLike, p: TensorLike, shape: Any = None) -> Tensor:
     `p` broadcasts to `shape`, and without one it gives it.
     """
     op = "random.bernoulli"
-    key, p = as_key(op, key), _of_kind(op, "p", p, "biuf")
-    return _fractions(key, _drawn_shape(op, shape, p), float64) < p
+    key, chance = as_key(op, key), _of_kind(op, "p", p, "biuf")
+    return _fractions(key, _drawn_shape(op, shape, chance), float64) < chance
 
 
 def categorical(key: TensorLike, logits: TensorLike, *, axis: int = -1) -> Tensor:

@@ -29,9 +29,9 @@ _SIGN = -(2**63)
 
 def as_key(op: str, key: TensorLike) -> Tensor:
     """Return `key` as a tensor: two int64, of each of which the low 32 bits count."""
-    key = as_tensor(op, key)
-    _check_key(op, key)
-    return key
+    tensor = as_tensor(op, key)
+    _check_key(op, tensor)
+    return tensor
 
 
 def random_bits(key: TensorLike, shape: Shape) -> Tensor:
@@ -50,7 +50,7 @@ def halves(words: Tensor) -> Tensor:
 
 
 def scale_bits(high: Tensor, low: Tensor, size: Tensor) -> Tensor:
-    """Return `size` times a fraction whose 128 bits are in two words, rounded down; all unsigned."""
+    """Return `size` times a fraction of 128 bits, rounded down; all words are unsigned."""
     return apply(_scale_bits, high, low, size)
 
 
@@ -59,7 +59,7 @@ def _check_key(op: str, key: Shaped) -> None:
         is_several = key.dtype == int64 and key.shape[-1:] == (2,)
         remedy = "Take one of them, as in keys[0]" if is_several else "Make one with un.random.key"
         raise (ShapeError if key.dtype == int64 else DTypeError)(
-            f"{op}: expected a key, which is int64 of the shape (2,); got {describe(key)}. {remedy}."
+            f"{op}: expected a key, int64 of the shape (2,); got {describe(key)}. {remedy}."
         )
 
 

@@ -72,7 +72,7 @@ def log_ndtr_slope(x: TensorLike, /) -> Tensor:
 
 
 def polygamma(x: TensorLike, /, order: int) -> Tensor:
-    """Return a derivative of `digamma`; at a negative integer an odd one is inf, an even one NaN."""
+    """Return a derivative of `digamma`; at negative integers odd ones are inf, even ones NaN."""
     return apply(primitive.POLYGAMMA, *promote(primitive.POLYGAMMA, x), order=order)
 
 

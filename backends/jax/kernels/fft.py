@@ -1,5 +1,7 @@
 """Fourier transforms."""
 
+from math import sqrt
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -11,7 +13,7 @@ def _transform(x: Array, kind: lax.FftType, n: int, axis: int, norm: str) -> Arr
     result = jnp.moveaxis(lax.fft(jnp.moveaxis(x, axis, -1), kind, (n,)), -1, axis)
     if norm == "backward":
         return result
-    factor = n ** (0.5 if norm == "ortho" else 1.0)
+    factor = sqrt(n) if norm == "ortho" else float(n)
     is_inverse = kind in (lax.FftType.IFFT, lax.FftType.IRFFT)  # XLA has divided those by n
     return result * (factor if is_inverse else 1 / factor)
 
