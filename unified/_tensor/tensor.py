@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any, ClassVar, Self, TypeAlias
@@ -17,6 +18,7 @@ from unified._interface.frames import active_frame
 from unified._interface.shapes import Shape, as_option
 from unified._interface.spec import describe
 from unified._support.source import at
+from unified._tensor.array_methods import ArrayMethods
 
 # A tensor, a NumPy or JAX array, a Python scalar, or nested lists of these.
 TensorLike: TypeAlias = Any
@@ -63,7 +65,7 @@ def _defers_to(other: object, reflected: str) -> bool:
     return hasattr(other, reflected) and type(other).__module__ != "builtins"
 
 
-class Tensor:
+class Tensor(ArrayMethods):
     """An array on some backend. Make one with `asarray`, or from a backend's handle.
 
     A handle never changes: `x[i] = v` and `x += y` point the tensor at a new one, of the same shape
@@ -147,41 +149,13 @@ class Tensor:
         """Return the values as nested lists. No gradient passes through them."""
         return access.values(self, ".tolist()").tolist()
 
-    def copy(self) -> Tensor:
+    def copy(self, order: str = "C") -> Tensor:
         """Return an equal tensor that is updated, and watched by tapes, apart from this one."""
         return dispatch.copy(self)
 
     def to_device(self, device: Device | str, /, *, stream: None = None) -> Tensor:
         """Return the tensor on `device`, which must be the one where tensors are made."""
         return un.asarray(self, device=device)
-
-    def astype(self, dtype: Any, *, copy: bool = True) -> Tensor:
-        """Return the values converted to `dtype`; see `un.astype`."""
-        return un.astype(self, dtype, copy=copy)
-
-    def reshape(self, *shape: Any) -> Tensor:
-        """Return the elements in a new shape, given as one sequence or as several sizes."""
-        return un.reshape(self, shape[0] if len(shape) == 1 else shape)
-
-    def transpose(self, *axes: Any) -> Tensor:
-        """Return the tensor with its axes in the given order, or reversed."""
-        return un.permute_dims(self, axes[0] if len(axes) == 1 else axes or None)
-
-    def sum(self, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Tensor:
-        """Return the sum over `axis`; see `un.sum`."""
-        return un.sum(self, axis, dtype=dtype, keepdims=keepdims)
-
-    def mean(self, axis: Any = None, *, keepdims: bool = False) -> Tensor:
-        """Return the mean over `axis`; see `un.mean`."""
-        return un.mean(self, axis, keepdims=keepdims)
-
-    def max(self, axis: Any = None, *, keepdims: bool = False) -> Tensor:
-        """Return the greatest element along `axis`; see `un.max`."""
-        return un.max(self, axis, keepdims=keepdims)
-
-    def min(self, axis: Any = None, *, keepdims: bool = False) -> Tensor:
-        """Return the least element along `axis`; see `un.min`."""
-        return un.min(self, axis, keepdims=keepdims)
 
     def __getitem__(self, key: Any) -> Tensor:
         return indexing.getitem(self, key)
@@ -305,12 +279,21 @@ class Tensor:
         return numpy_calls.call_ufunc(ufunc, method, args, kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        return numpy_calls.call_on_host(function, args, kwargs)
+        caller = str(sys._getframe(1).f_globals.get("__name__"))
+        return numpy_calls.call_function(function, args, kwargs, caller)
 
-    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
-        access.refuse_to_cut(self, "exporting it with DLPack")
-        values = access.values(self, "exporting with DLPack")
-        return (self.handle.numpy() if copy is False else values.copy()).__dlpack__(**options)
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        return dlpack.export(
+            self, copy, stream=stream, max_version=max_version, dl_device=dl_device
+        )
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return np.empty(0).__dlpack_device__()  # exports go through host memory
@@ -368,4 +351,4 @@ def box(handle: TensorHandle) -> Tensor:
 
 # These modules are written in terms of the class above, and its methods in terms of them.
 from unified._ops import indexing, inspection  # noqa: E402
-from unified._tensor import access, dispatch, numpy_calls, updates  # noqa: E402
+from unified._tensor import access, dispatch, dlpack, numpy_calls, updates  # noqa: E402

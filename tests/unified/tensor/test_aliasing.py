@@ -95,12 +95,15 @@ def test_an_export_shares_memory_on_request(backend):
     assert np.shares_memory(np.from_dlpack(x, copy=False), x.numpy())
 
 
-def test_numpy_cannot_write_into_a_tensor(backend):
+def test_numpy_cannot_write_into_a_tensors_buffer(backend):
     x = un.asarray([1.0, 2.0])
     with pytest.raises(un.DTypeError, match="cannot write"):
-        np.add(x, 1, out=x)
+        np.spacing(x, out=x)
     with pytest.raises(un.DTypeError, match="cannot write"):
-        np.add.at(x, [0], 1)
+        np.maximum.at(x, [0], 5)
     with pytest.raises(ValueError, match="read-only"):
-        np.copyto(x, 0)
+        np.place(x, [True, False], 0)
     assert x.tolist() == [1, 2]
+    before = x.numpy()
+    np.add(x, 1, out=x)  # this one is ours, and points the tensor at a new value
+    assert (before.tolist(), x.tolist()) == ([1, 2], [2, 3])

@@ -1,0 +1,44 @@
+"""Which of our functions stands for which of NumPy's and SciPy's."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+Function: TypeAlias = Callable[..., Any]
+Ours = TypeVar("Ours", bound=Function)
+
+FUNCTIONS: dict[Function, Function] = {}
+# A ufunc's function gets tensors in the dtypes of the loop that NumPy would run.
+UFUNCS: dict[np.ufunc, Function] = {}
+SCIPY_UFUNCS: dict[str, Function] = {}  # by name, since SciPy may never be imported
+
+
+class Lacking(Exception):
+    """We have no differentiable form of what the message names, so NumPy must run the call."""
+
+
+def implements(*theirs: Function) -> Callable[[Ours], Ours]:
+    """Make the decorated function the one that runs when one of `theirs` is given a tensor."""
+
+    def register(ours: Ours) -> Ours:
+        for function in theirs:
+            if isinstance(function, np.ufunc):
+                UFUNCS[function] = ours
+            else:
+                FUNCTIONS[function] = ours
+        return ours
+
+    return register
+
+
+def implements_scipy(ours: Ours) -> Ours:
+    """Make the decorated function stand for the ufunc of the same name in `scipy.special`."""
+    SCIPY_UFUNCS[ours.__name__] = ours
+    return ours
+
+
+def is_scipys(ufunc: np.ufunc) -> bool:
+    """Tell whether a ufunc is in `scipy.special`, which whoever has one of those has imported."""
+    return getattr(sys.modules.get("scipy.special"), ufunc.__name__, None) is ufunc

@@ -1,0 +1,251 @@
+"""The methods and attributes that tensors share with NumPy's arrays, with NumPy's signatures."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import unified as un
+
+if TYPE_CHECKING:
+    from unified._interface.dtypes import Array, DType
+    from unified._interface.shapes import Shape
+    from unified._tensor.tensor import Tensor, TensorLike
+
+
+class ArrayMethods:
+    """Each method is the NumPy function of its name, which hands the call back to us.
+
+    The commonest go straight to our op where they can, which is quicker and loads nothing.
+    """
+
+    __slots__ = ()
+
+    if TYPE_CHECKING:
+
+        @property
+        def shape(self) -> Shape: ...
+        @property
+        def dtype(self) -> DType: ...
+
+    @property
+    def real(self) -> Tensor:
+        """The real part."""
+        return un.real(self)
+
+    @property
+    def imag(self) -> Tensor:
+        """The imaginary part, which for real numbers is 0."""
+        return un.imag(self)
+
+    @property
+    def flat(self) -> Tensor:
+        """The elements as a vector. It is no view, so assigning into it raises."""
+        return self.ravel()[:]
+
+    @property
+    def itemsize(self) -> int:
+        """The number of bytes in an element."""
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        """The number of bytes in all elements."""
+        count: int = math.prod(self.shape)
+        return count * self.dtype.itemsize
+
+    def to_numpy(self) -> Array:
+        """Return `np.asarray(self)`. Without it, matplotlib takes a matrix for a list of rows."""
+        return np.asarray(self)
+
+    def astype(
+        self,
+        dtype: Any,
+        order: str = "K",
+        casting: Any = "unsafe",
+        subok: bool = True,
+        copy: bool = True,
+    ) -> Tensor:
+        """Return the values converted to `dtype`; see `un.astype`."""
+        if casting != "unsafe" and not np.can_cast(self.dtype, dtype, casting):
+            raise un.DTypeError(
+                f"astype: casting={casting!r} forbids going from {self.dtype} to {np.dtype(dtype)}."
+            )
+        return un.astype(self, dtype, copy=copy)
+
+    def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> Tensor:
+        """Return the elements in a new shape, given as one sequence or as several sizes."""
+        sizes = shape[0] if len(shape) == 1 else shape
+        return un.reshape(self, sizes) if order == "C" else self._call(np.reshape, sizes, order)
+
+    def transpose(self, *axes: Any) -> Tensor:
+        """Return the tensor with its axes in the given order, or reversed."""
+        return un.permute_dims(self, axes[0] if len(axes) == 1 else axes or None)
+
+    def ravel(self, order: str = "C") -> Tensor:
+        """Return the elements as a vector of their own, in row-major order unless "F"."""
+        return self._call(np.ravel, order)
+
+    flatten = ravel
+
+    def squeeze(self, axis: Any = None) -> Tensor:
+        """Return the tensor without some, or all, of its axes of size 1."""
+        return un.squeeze(self, axis)
+
+    def conj(self) -> Tensor:
+        """Return the complex conjugate."""
+        return un.conj(self) if self.dtype.kind == "c" else un.asarray(self, copy=True)
+
+    conjugate = conj
+
+    def nonzero(self) -> tuple[Tensor, ...]:
+        """Return the indices of the elements that are not 0; see `un.nonzero`."""
+        return un.nonzero(self)
+
+    def sum(
+        self,
+        axis: Any = None,
+        dtype: Any = None,
+        out: Any = None,
+        keepdims: bool = False,
+        **options: Any,
+    ) -> Tensor:
+        """Return the sum over `axis`; the options are `initial` and `where`."""
+        if out is None and not options:
+            return un.sum(self, axis, dtype=dtype, keepdims=keepdims)
+        return self._call(np.sum, axis, dtype, out, keepdims, **options)
+
+    def mean(
+        self,
+        axis: Any = None,
+        dtype: Any = None,
+        out: Any = None,
+        keepdims: bool = False,
+        **options: Any,
+    ) -> Tensor:
+        """Return the mean over `axis`; the option is `where`."""
+        if dtype is None and out is None and not options:
+            return un.mean(self, axis, keepdims=keepdims)
+        return self._call(np.mean, axis, dtype, out, keepdims, **options)
+
+    def max(
+        self, axis: Any = None, out: Any = None, keepdims: bool = False, **options: Any
+    ) -> Tensor:
+        """Return the greatest element along `axis`; the options are `initial` and `where`."""
+        if out is None and not options:
+            return un.max(self, axis, keepdims=keepdims)
+        return self._call(np.max, axis, out, keepdims, **options)
+
+    def min(
+        self, axis: Any = None, out: Any = None, keepdims: bool = False, **options: Any
+    ) -> Tensor:
+        """Return the least element along `axis`; the options are `initial` and `where`."""
+        if out is None and not options:
+            return un.min(self, axis, keepdims=keepdims)
+        return self._call(np.min, axis, out, keepdims, **options)
+
+    def prod(self, *args: Any, **kwargs: Any) -> Tensor:
+        """Return the product over `axis`, as `numpy.prod` does."""
+        return self._call(np.prod, *args, **kwargs)
+
+    def std(self, *args: Any, **kwargs: Any) -> Tensor:
+        """Return the standard deviation over `axis`, as `numpy.std` does."""
+        return self._call(np.std, *args, **kwargs)
+
+    def var(self, *args: Any, **kwargs: Any) -> Tensor:
+        """Return the variance over `axis`, as `numpy.var` does."""
+        return self._call(np.var, *args, **kwargs)
+
+    def any(self, *args: Any, **kwargs: Any) -> Tensor:
+        """Return whether any element along `axis` is true, as `numpy.any` does."""
+        return self._call(np.any, *args, **kwargs)
+
+    def all(self, *args: Any, **kwargs: Any) -> Tensor:
+        """Return whether every element along `axis` is true, as `numpy.all` does."""
+        return self._call(np.all, *args, **kwargs)
+
+    def argmax(self, *args: Any, **kwargs: Any) -> Tensor:
+        """Return the index of the first greatest element, as `numpy.argmax` does."""
+        return self._call(np.argmax, *args, **kwargs)
+
+    def argmin(self, *args: Any, **kwargs: Any) -> Tensor:
+        """Return the index of the first least element, as `numpy.argmin` does."""
+        return self._call(np.argmin, *args, **kwargs)
+
+    def argsort(self, *args: Any, **kwargs: Any) -> Tensor:
+        """Return the indices that would sort the tensor, as `numpy.argsort` does."""
+        return self._call(np.argsort, *args, **kwargs)
+
+    def argpartition(self, *args: Any, **kwargs: Any) -> Tensor:
+        """Return indices that would partition the tensor, as `numpy.argpartition` does."""
+        return self._call(np.argpartition, *args, **kwargs)
+
+    def searchsorted(self, *args: Any, **kwargs: Any) -> Tensor:
+        """Return where to insert values into this sorted vector, as `numpy.searchsorted` does."""
+        return self._call(np.searchsorted, *args, **kwargs)
+
+    def cumsum(self, *args: Any, **kwargs: Any) -> Tensor:
+        """Return the running sums, as `numpy.cumsum` does."""
+        return self._call(np.cumsum, *args, **kwargs)
+
+    def cumprod(self, *args: Any, **kwargs: Any) -> Tensor:
+        """Return the running products, as `numpy.cumprod` does."""
+        return self._call(np.cumprod, *args, **kwargs)
+
+    def clip(
+        self, min: TensorLike = None, max: TensorLike = None, out: Any = None, **kwargs: Any
+    ) -> Tensor:
+        """Return the elements limited to a range, as `numpy.clip` does."""
+        return self._call(np.clip, min, max, out, **kwargs)
+
+    def round(self, *args: Any, **kwargs: Any) -> Tensor:
+        """Return the elements rounded to some decimals, as `numpy.round` does."""
+        return self._call(np.round, *args, **kwargs)
+
+    def dot(self, *args: Any, **kwargs: Any) -> Tensor:
+        """Return the dot product with another tensor, as `numpy.dot` does."""
+        return self._call(np.dot, *args, **kwargs)
+
+    def swapaxes(self, *args: Any, **kwargs: Any) -> Tensor:
+        """Return the tensor with two axes swapped, as `numpy.swapaxes` does."""
+        return self._call(np.swapaxes, *args, **kwargs)
+
+    def take(self, *args: Any, **kwargs: Any) -> Tensor:
+        """Return the elements at some indices, as `numpy.take` does."""
+        return self._call(np.take, *args, **kwargs)
+
+    def repeat(self, *args: Any, **kwargs: Any) -> Tensor:
+        """Return the tensor with each element repeated, as `numpy.repeat` does."""
+        return self._call(np.repeat, *args, **kwargs)
+
+    def diagonal(self, *args: Any, **kwargs: Any) -> Tensor:
+        """Return a diagonal, as `numpy.diagonal` does."""
+        return self._call(np.diagonal, *args, **kwargs)
+
+    def trace(self, *args: Any, **kwargs: Any) -> Tensor:
+        """Return the sum of a diagonal, as `numpy.trace` does."""
+        return self._call(np.trace, *args, **kwargs)
+
+    def sort(self: Any, *args: Any, **kwargs: Any) -> None:
+        """Sort in place; as with any item assignment, a slice refuses."""
+        self[...] = self._call(np.sort, *args, **kwargs)
+
+    def fill(self: Any, value: TensorLike) -> None:
+        """Set every element in place; as with any item assignment, a slice refuses."""
+        self[...] = value
+
+    def __round__(self, ndigits: int | None = None) -> Tensor:
+        return un.astype(un.round(self), un.int64) if ndigits is None else un.round(self, ndigits)
+
+    def __divmod__(self, other: TensorLike) -> tuple[Tensor, Tensor]:
+        return un.floor_divide(self, other), un.remainder(self, other)
+
+    def __rdivmod__(self, other: TensorLike) -> tuple[Tensor, Tensor]:
+        return un.floor_divide(other, self), un.remainder(other, self)
+
+    def _call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Tensor:
+        result: Tensor = function(self, *args, **kwargs)
+        return result
