@@ -9,6 +9,7 @@ from . import (  # noqa: F401
     fft,
     floats,
     indexing,
+    layers,
     layout,
     linalg,
     neural,
@@ -19,6 +20,7 @@ from . import (  # noqa: F401
     special,
     statistics,
     transcendental,
+    windows,
 )
 from .record import RECORDS, Example, Record
 

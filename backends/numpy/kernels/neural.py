@@ -1,10 +1,17 @@
-"""The ops of neural networks."""
+"""The ops of neural networks. A convolution is a product with the matrix of all windows."""
+
+from math import prod
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from unified._interface.dtypes import Array
+from unified._ops.windows import places
 
-from .wrappers import Kernel
+from .wrappers import Ints, Kernel, in_float32
+
+# The windows of a convolution are copied out a few samples at a time, so that they stay in cache.
+_CHUNK_BYTES = 1 << 21
 
 
 def relu(x: Array, out: Array | None = None) -> Array:
@@ -12,4 +19,97 @@ def relu(x: Array, out: Array | None = None) -> Array:
     return result
 
 
-KERNELS: dict[str, Kernel] = {"relu": relu}
+def _windows(x: Array, window: Ints, stride: Ints, dilation: Ints) -> Array:
+    """Return a view of the shape (*window, ..., *places), in which elements may repeat."""
+    ndim = len(window)
+    counts = places("unfold", x.shape[-ndim:], window, stride, dilation)
+    within, between = (
+        [n * step for n, step in zip(x.strides[-ndim:], steps, strict=True)]
+        for steps in (dilation, stride)
+    )
+    return as_strided(
+        x, (*window, *x.shape[:-ndim], *counts), (*within, *x.strides[:-ndim], *between)
+    )
+
+
+def _add_windows(total: Array, windows: Array, stride: Ints, dilation: Ints) -> None:
+    """Add in steps that touch no element twice: by offset in the window, or by place if fewer."""
+    ndim = len(stride)
+    window, counts = windows.shape[:ndim], windows.shape[-ndim:]
+    target = _windows(total, window, stride, dilation)
+    is_by_offset = prod(window) <= prod(counts)
+    for index in np.ndindex(window if is_by_offset else counts):
+        part = index if is_by_offset else (..., *index)
+        target[part] += windows[part]
+
+
+def unfold(x: Array, *, window: Ints, stride: Ints, dilation: Ints) -> Array:
+    return _windows(x, window, stride, dilation).copy()
+
+
+def fold(windows: Array, *, sizes: Ints, stride: Ints, dilation: Ints) -> Array:
+    total = np.zeros(windows.shape[len(sizes) : -len(sizes)] + sizes, windows.dtype)
+    _add_windows(total, windows, stride, dilation)
+    return total
+
+
+def _chunks(y: Array, weight_shape: Ints, groups: int) -> list[slice]:
+    per_sample = groups * prod(weight_shape[1:]) * prod(y.shape[2:]) * y.itemsize
+    step = max(_CHUNK_BYTES // max(per_sample, 1), 1)
+    return [slice(start, start + step) for start in range(0, len(y), step)]
+
+
+def _matrices(x: Array, groups: int, row_axes: int = 1) -> Array:
+    """Return a matrix per group, whose rows are the first `row_axes` axes of `x`."""
+    rows = len(x) // groups * prod(x.shape[1:row_axes])
+    return np.ascontiguousarray(x).reshape(groups, rows, prod(x.shape[row_axes:]))
+
+
+def _columns(x: Array, window: Ints, stride: Ints, dilation: Ints, groups: int) -> Array:
+    ndim = len(window)
+    windows = _windows(x, window, stride, dilation)
+    return _matrices(np.moveaxis(windows, ndim + 1, 0), groups, ndim + 1)
+
+
+def conv(x: Array, weight: Array, *, stride: Ints, dilation: Ints, groups: int) -> Array:
+    window, filters = weight.shape[2:], _matrices(weight, groups)
+    counts = places("conv", x.shape[2:], window, stride, dilation)
+    y = np.empty((len(x), len(weight), *counts), x.dtype)
+    for chunk in _chunks(y, weight.shape, groups):
+        target = y[chunk].swapaxes(0, 1)
+        product = filters @ _columns(x[chunk], window, stride, dilation, groups)
+        target[...] = product.reshape(target.shape)
+    return y
+
+
+def conv_transpose(
+    y: Array, weight: Array, *, sizes: Ints, stride: Ints, dilation: Ints, groups: int
+) -> Array:
+    channels, filters = weight.shape[1] * groups, _matrices(weight, groups).mT
+    x = np.zeros((len(y), channels, *sizes), y.dtype)
+    for chunk in _chunks(y, weight.shape, groups):
+        part = y[chunk].swapaxes(0, 1)
+        columns = filters @ _matrices(part, groups)
+        windows = columns.reshape(channels, *weight.shape[2:], *part.shape[1:])
+        _add_windows(x[chunk], np.moveaxis(windows, 0, len(sizes) + 1), stride, dilation)
+    return x
+
+
+def conv_weight(
+    x: Array, y: Array, *, window: Ints, stride: Ints, dilation: Ints, groups: int
+) -> Array:
+    weight = np.zeros((y.shape[1], x.shape[1] // groups, *window), x.dtype)
+    for chunk in _chunks(y, weight.shape, groups):
+        columns = _columns(x[chunk], window, stride, dilation, groups)
+        weight += (_matrices(y[chunk].swapaxes(0, 1), groups) @ columns.mT).reshape(weight.shape)
+    return weight
+
+
+KERNELS: dict[str, Kernel] = {
+    "relu": relu,
+    "unfold": unfold,
+    "fold": in_float32(fold),
+    "conv": conv,
+    "conv_transpose": conv_transpose,
+    "conv_weight": conv_weight,
+}

@@ -1,0 +1,132 @@
+"""The ops of neural networks that need no rule or kernel of their own."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from unified._errors import DomainError, DTypeError, ShapeError
+from unified._interface.dtypes import as_dtype, float64, float_info, kind
+from unified._interface.shapes import Axes, as_axes, as_shape
+from unified._ops.arithmetic import multiply, multiply_no_nan, reciprocal, square
+from unified._ops.checks import in_range
+from unified._ops.comparison import where
+from unified._ops.creation import ones
+from unified._ops.manipulation import permute_dims, reshape
+from unified._ops.neural import is_label, sigmoid
+from unified._ops.random import bernoulli
+from unified._ops.random_bits import as_key
+from unified._ops.reductions import Axis, any, mean
+from unified._ops.special import ndtr
+from unified._ops.transcendental import sqrt
+from unified._primitives.markers import STOP_GRADIENT
+from unified._tensor.conversion import as_number, as_tensor
+from unified._tensor.dispatch import cast, unary, widened
+from unified._tensor.tensor import Tensor, TensorLike
+
+# (1 + tanh(u)) / 2 is sigmoid(2 * u), which does not round the lower tail to 0.
+_LINEAR = 2 * math.sqrt(2 / math.pi)
+_CUBIC = 0.044715 * _LINEAR
+
+
+def gelu(x: TensorLike, approximate: bool = False) -> Tensor:
+    """Return `x * ndtr(x)`, or its approximation by tanh; accurate in both tails, 0 at -inf."""
+    if not isinstance(approximate, bool | np.bool):
+        raise DTypeError(f"gelu: expected True or False for approximate; got {approximate!r}.")
+    x = _as_floats("gelu", x)
+    wide = widened(x)
+    gate = sigmoid(wide * (_LINEAR + _CUBIC * square(wide))) if approximate else ndtr(wide)
+    return cast(multiply_no_nan(wide, gate), x.dtype)
+
+
+def one_hot(labels: TensorLike, n: int, *, dtype: Any = None) -> Tensor:
+    """Return a new last axis of `n` zeros with a 1 at each label, which must exist; in float64."""
+    labels, (n,) = as_tensor("one_hot", labels), as_shape("one_hot", [n])
+    if kind(labels.dtype) not in "iu":
+        raise DTypeError(
+            f"one_hot: expected integer labels; got {labels.dtype}. Convert them with astype."
+        )
+    dtype = float64 if dtype is None else as_dtype("one_hot", dtype)
+    return cast(is_label(in_range(labels, 0, n, "one_hot", "label"), n), dtype)
+
+
+def dropout(key: TensorLike, x: TensorLike, rate: TensorLike) -> Tensor:
+    """Set each element to 0 with the probability `rate`, and divide the others by `1 - rate`.
+
+    A rate of 1 gives zeros. One outside [0, 1] raises; if it is a tensor or traced, it gives NaN.
+    """
+    key, x = as_key("dropout", key), _as_floats("dropout", x)
+    rate, wide = _setting("dropout", "the rate", rate, 1), widened(x)
+    return cast(where(bernoulli(key, rate, x.shape), 0, wide / cast(1 - rate, wide.dtype)), x.dtype)
+
+
+def layer_norm(
+    x: TensorLike,
+    weight: TensorLike | None = None,
+    bias: TensorLike | None = None,
+    *,
+    axis: Axis = -1,
+    eps: TensorLike = 1e-5,
+) -> Tensor:
+    """Return `(x - mean) / sqrt(var + eps) * weight + bias`; a constant row gives just the bias.
+
+    The mean and the biased variance are along `axis`, whose sizes `weight` and `bias` have.
+    """
+    x = _as_floats("layer_norm", x)
+    axes = as_axes("layer_norm", axis, x.ndim, keep_order=True)
+    eps = _setting("layer_norm", "eps", eps, math.inf)
+    wide = widened(x)
+    y = _standardised(wide, axes, cast(eps, wide.dtype))
+    if weight is not None:
+        y = y * _along("weight", weight, y, axes)
+    if bias is not None:
+        y = y + _along("bias", bias, y, axes)
+    return cast(y, x.dtype)
+
+
+def _standardised(x: Tensor, axes: Axes, eps: Tensor) -> Tensor:
+    # Measured from one of the elements, a large offset costs no digits; scaled by a power of two,
+    # no square overflows. The result depends on neither choice, so they need no gradient.
+    first = tuple(slice(1 if axis in axes else None) for axis in range(x.ndim))
+    shifted = x - unary(STOP_GRADIENT, x[first])
+    exponents: int = float_info(x.dtype).maxexp
+    is_huge = any(abs(unary(STOP_GRADIENT, shifted)) > 2.0 ** (exponents // 4), axes, keepdims=True)
+    scale = where(is_huge, 2.0 ** -(exponents * 5 // 8), ones((), x.dtype))
+    scaled = shifted * scale
+    centred = scaled - mean(scaled, axes, keepdims=True)
+    variance = mean(square(centred), axes, keepdims=True)
+    return multiply(centred, reciprocal(sqrt(variance + eps * scale**2)))
+
+
+def _along(name: str, parameter: TensorLike, x: Tensor, axes: Axes) -> Tensor:
+    """Return a scalar, or a tensor with the sizes of `axes`, in a form that broadcasts with `x`."""
+    parameter = cast(_as_floats("layer_norm", parameter), x.dtype)
+    if not parameter.ndim:
+        return parameter
+    sizes = tuple([x.shape[axis] for axis in axes])
+    if parameter.shape != sizes:
+        raise ShapeError(
+            f"layer_norm: expected a {name} of the shape {sizes}, the sizes of {x.shape} along the "
+            f"axes {axes}; got {parameter.shape}."
+        )
+    ordered = permute_dims(parameter, [axes.index(axis) for axis in sorted(axes)])
+    return reshape(ordered, [size if axis in axes else 1 for axis, size in enumerate(x.shape)])
+
+
+def _as_floats(op: str, x: TensorLike) -> Tensor:
+    x = as_tensor(op, x)
+    if x.dtype.kind == "c":
+        raise DTypeError(f"{op}: expected real numbers; got {x.dtype}. Take un.real or un.abs.")
+    return x if kind(x.dtype) == "f" else cast(x, float64)
+
+
+def _setting(op: str, what: str, value: TensorLike, limit: float) -> Tensor:
+    """Return a number from 0 to `limit` in float64. A tensor may be traced, so it cannot raise."""
+    if not isinstance(value, Tensor):
+        if not 0 <= as_number(op, what, value) <= limit:
+            raise DomainError(f"{op}: expected a number from 0 to {limit} as {what}; got {value}.")
+        return as_tensor(op, value, float64)
+    if value.ndim:
+        raise ShapeError(f"{op}: expected a scalar as {what}; got the shape {value.shape}.")
+    number = cast(_as_floats(op, value), float64)
+    return where((number >= 0) & (number <= limit), number, math.nan)
