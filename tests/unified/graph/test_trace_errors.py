@@ -18,7 +18,7 @@ IMPOSSIBLE = {
     "int": lambda x: int(x[0]),
     "in": lambda x: 1 in x,
     "asarray": lambda x: np.asarray(x),
-    "numpy function": lambda x: np.median(x),
+    "numpy function": lambda x: np.i0(x),
     "dlpack": lambda x: np.from_dlpack(x),
     "handle": lambda x: x.handle.numpy(),
     "range": lambda x: range(un.argmax(x)),
