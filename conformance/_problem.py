@@ -152,7 +152,7 @@ def call_between_zeros(compiled: Callable[..., Any], *args: Any) -> Any:
     """Return `compiled(*args)`. Calls on zeros come before and after, to show stale buffers."""
 
     def on_zeros() -> None:
-        with suppress(un.BackendError, un.BoundsError):  # zeros need not be valid
+        with suppress(un.BackendError, un.BoundsError, un.DomainError):  # zeros need not be valid
             compiled(*un.tree_map(lambda x: un.asarray(np.zeros(x.shape, x.dtype)), args))
 
     on_zeros()
