@@ -51,12 +51,12 @@ def _several_axes_sample(source: Source, fewest: int) -> Example:
     return Example(source.array(shape), s, axes, source.choice(_NORMS))
 
 
-def _with_a_full_factor(reference: Callable[..., Array]) -> Callable[..., Array]:
-    """For float16 NumPy rounds the factor of the norm to it, and then gives complex64."""
-
+def _mended(reference: Callable[..., Array]) -> Callable[..., Array]:
     def transform(x: Array, *args: Any, **kwargs: Any) -> Array:
         result = reference(x, *args, **kwargs)
-        if x.dtype == np.float16:
+        if not x.size:  # NumPy's irfft reads past the end of an empty axis
+            return np.zeros_like(result)
+        if x.dtype == np.float16:  # NumPy would round the factor of the norm to float16
             return reference(x.astype(np.float32), *args, **kwargs).astype(result.dtype)
         return result
 
@@ -80,7 +80,7 @@ def _transform(ours: Callable[..., Any], sample: Callable[..., Example], invalid
     Record(
         ours.__name__,
         ours,
-        _with_a_full_factor(getattr(np.fft, ours.__name__)),
+        _mended(getattr(np.fft, ours.__name__)),
         partial(sample, fewest=1 + (ours in _HALVED)),
         Rounding.NORMWISE,
         dtypes,

@@ -165,7 +165,10 @@ Record(
         (Example(VECTOR, order=0), un.DomainError),
         (Example(VECTOR * 1j, order=1), un.DTypeError),
     ],
-    always=[Example(*_STEPS.args, order=order) for order in _ORDERS],
+    always=[
+        *[Example(*_STEPS.args, order=order) for order in _ORDERS],
+        Example(np.geomspace(1e10, 1e300, 400).reshape(2, 200), order=1),
+    ],
     smooth=_between_poles,
     gradient=lambda g, x, order: [g * _polygamma_slope(x, order + 1)],
     is_elementwise=True,

@@ -58,7 +58,8 @@ def log_ndtr(x: Array) -> Array:
 
 
 def log_ndtr_slope(x: Array) -> Array:
-    return sqrt(2 / pi) / opaque(_erfcx(opaque(x * -sqrt(0.5))))
+    slope = sqrt(2 / pi) / opaque(_erfcx(opaque(x * -sqrt(0.5))))
+    return jnp.where(x < -1e9, -x, slope)  # the same, but that the divisor may underflow
 
 
 def _gammaln_of_positive(whole: Array, offset: Array) -> Array:
@@ -92,7 +93,8 @@ def polygamma(x: Array, *, order: int) -> Array:
         if not order:
             return _digamma_of_positive(y)
         zeta = lax.zeta(jnp.full_like(y, order + 1), y)
-        zeta = jnp.where((y == 0) | (y == np.inf), (1 / y) ** (order + 1), zeta)
+        zeta = jnp.where(y > 1e20, (1 / y) ** order / order, zeta)  # XLA's underflows too soon
+        zeta = jnp.where(y == 0, (1 / y) ** (order + 1), zeta)
         return zeta * float((-1) ** (order + 1) * factorial(order))
 
     result: Array = reflected_polygamma(jnp, of_positive, x, order)
