@@ -41,9 +41,8 @@ def _density(x: Array) -> Any:
 
 
 def _log_ndtr_slope(x: Array) -> Any:
-    return np.where(
-        x < 0, sqrt(2 / pi) / special.erfcx(-x / sqrt(2)), _density(x) / special.ndtr(x)
-    )
+    below = np.where(x < -1e6, -x - 1 / x, sqrt(2 / pi) / special.erfcx(-x / sqrt(2)))
+    return np.where(x < 0, below, _density(x) / special.ndtr(x))
 
 
 def _log_ndtr_curvature(x: Array) -> list[Any]:

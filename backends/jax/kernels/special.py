@@ -59,7 +59,7 @@ def log_ndtr(x: Array) -> Array:
 
 def log_ndtr_slope(x: Array) -> Array:
     slope = sqrt(2 / pi) / opaque(_erfcx(opaque(x * -sqrt(0.5))))
-    return jnp.where(x < -1e9, -x, slope)  # the same, but that the divisor may underflow
+    return jnp.where(x < -1e9, -x, slope)  # the same, but the divisor may underflow
 
 
 def _gammaln_of_positive(whole: Array, offset: Array) -> Array:

@@ -24,7 +24,7 @@ def _from_scipy(name: str) -> Kernel:
 
 def log_ndtr_slope(x: Array) -> Array:
     slope: Array = sqrt(2 / pi) / _scipy().erfcx(x.astype(np.float64) * -sqrt(0.5))
-    return slope.astype(x.dtype)
+    return np.where(x < -1e9, -x, slope.astype(x.dtype))  # the same, but the divisor may underflow
 
 
 def polygamma(x: Array, *, order: int) -> Array:

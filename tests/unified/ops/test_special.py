@@ -51,9 +51,9 @@ def derivatives(fn, x, count):
 
 
 @pytest.mark.parametrize("name", TAILS)
-def test_values_and_three_derivatives_in_the_tails(mode, name):
-    fn = getattr(un.special, name)
-    found = mode(lambda x: derivatives(fn, x, ORDERS))(un.asarray(TAILS[name][1], un.float64))
+def test_values_and_three_derivatives_in_the_tails(backend, name):
+    fn, x = getattr(un.special, name), un.asarray(TAILS[name][1], un.float64)
+    found = un.function(lambda x: derivatives(fn, x, ORDERS))(x)
     for order, (actual, exact) in enumerate(zip(found, exact_derivatives(name), strict=True)):
         np.testing.assert_allclose(actual.numpy(), exact, 5e-12 if order == 3 else 3e-13, 0)
 
