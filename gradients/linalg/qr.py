@@ -11,41 +11,34 @@ from ._matrices import half_lower, is_significant, no_gradient, peak, skew
 
 @register_gradient("qr")
 def qr(op: ForwardOperation) -> Backward:
-    q, r = op.outputs
-    if not r.size:
-        return no_gradient
-    size = min(r.shape[-2:])
+    (x,), (q, r) = op.inputs, op.outputs
 
     def backward(gq: Tensor, gr: Tensor) -> list[Tensor]:
-        if q.shape[-1] == size:
-            return [_of_reduced(q, r, gq, gr)]
-        first = q[..., :size]
-        gq = gq[..., :size] + _of_completion(first, q[..., size:], gq[..., size:])
-        return [_of_reduced(first, r[..., :size, :], gq, gr[..., :size, :])]
+        size, first = min(x.shape[-2:]), q
+        if q.shape[-1] > size:
+            first, gr = q[..., :size], gr[..., :size, :]
+            gq = gq[..., :size] + _of_completion(first, q[..., size:], gq[..., size:])
+        # R is `adjoint(Q) @ x`, and Q depends on the first columns of `x` only.
+        through_q = _of_basis(first, r[..., :size, :size], gq + x @ adjoint(gr))
+        if x.shape[-1] > size:
+            through_q = un.concat([through_q, un.zeros_like(x[..., size:])], -1)
+        return [first @ gr + through_q]
 
-    return backward
+    return backward if x.size else no_gradient
 
 
-def _of_reduced(q: Tensor, r: Tensor, gq: Tensor, gr: Tensor) -> Tensor:
-    (rows, size), columns = q.shape[-2:], r.shape[-1]
-    along = adjoint(q) @ gq
-    turning = along - gr @ adjoint(r)
-    pull = q @ half_lower(turning - adjoint(turning))
-    if rows > size:
-        pull = pull + (gq - q @ along)
+def _of_basis(q: Tensor, r: Tensor, g: Tensor) -> Tensor:
+    along = adjoint(q) @ g
+    pull = q @ half_lower(along - adjoint(along))
+    if q.shape != r.shape:
+        pull = pull + (g - q @ along)
 
     # Where a column depends on earlier ones, nothing fixes its column of Q. That does no harm
     # unless the result depends on it.
-    square = r[..., :size]
-    is_loose = is_negligible(un.linalg.diagonal(square)[..., None, :], peak(square, -2))
-    is_needed = is_significant(peak(pull, -2), peak(gq, -2) + peak(turning, -2))
-    is_idle = is_loose & ~is_needed
-    solved = un.linalg.solve_triangular(
-        un.where(is_idle.mT, on_diagonal(square), square), adjoint(un.where(is_idle, 0, pull))
-    )
-    if columns > size:
-        solved = un.concat([solved, un.zeros((*r.shape[:-2], columns - size, rows), r.dtype)], -2)
-    return q @ gr + adjoint(solved)
+    is_loose = is_negligible(un.linalg.diagonal(r)[..., None, :], peak(r, -2))
+    is_idle = is_loose & ~is_significant(peak(pull, -2), peak(g))
+    r, pull = un.where(is_idle.mT, on_diagonal(r), r), un.where(is_idle, 0, pull)
+    return adjoint(un.linalg.solve_triangular(r, adjoint(pull)))
 
 
 def _of_completion(first: Tensor, rest: Tensor, g: Tensor) -> Tensor:

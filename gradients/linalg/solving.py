@@ -4,12 +4,13 @@ import unified as un
 from unified import Backward, ForwardOperation, Tensor, register_gradient
 from unified._ops.complex_numbers import adjoint, conjugated
 from unified._ops.linalg.cofactors import cofactors, det_gradient
+from unified._ops.linalg.gaps import divide_by_gaps
 from unified._ops.linalg.rank import is_kept
 from unified._primitives.linalg import SVD
 from unified._tensor.dispatch import apply_many
 
 from .._shared import Partial, times, times_slope
-from ._matrices import half_lower, onto_lower
+from ._matrices import half_lower, onto_lower, skew
 
 
 @register_gradient("solve")
@@ -67,10 +68,11 @@ def _of_tall_pinv(x: Tensor, y: Tensor, g: Tensor, rtol: Tensor) -> Tensor:
     # It takes the dropped values for 0. One that is not couples its vectors with the kept ones.
     u, s, vh = apply_many(SVD, x)
     kept = is_kept(s, rtol)
-    ratios = un.where(kept, 0, s)[..., None, :] * un.where(kept, 1 / s, 0)[..., None]
-    ratios = ratios + ratios.mT
-    turned = adjoint(u) @ gradient @ adjoint(vh)
-    return gradient + u @ (ratios * (ratios * turned + adjoint(turned)) / (1 - ratios**2)) @ vh
+    core, turned = (adjoint(u) @ z @ adjoint(vh) for z in (x, gradient))
+    core, is_across = core - skew(core), kept[..., None] & ~kept[..., None, :]
+    together = divide_by_gaps(un.where(is_across, turned + adjoint(turned), 0) @ core, core, core)
+    apart = divide_by_gaps(un.where(is_across, turned - adjoint(turned), 0) @ core, -core, core)
+    return gradient - u @ (together - skew(together) + skew(apart)) @ vh
 
 
 @register_gradient("cholesky")

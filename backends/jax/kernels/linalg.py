@@ -1,12 +1,20 @@
 """Factorisations and solvers, with NaN for all the results of a matrix that fails."""
 
+from functools import partial
+from math import prod
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from .wrappers import Kernel
+
+# On a CPU, jaxlib shares a stack that costs over 200,000 operations among XLA's threads, and blocks
+# one of them until the rest are done. As many such calls at once as there are threads never end.
+# This many elements times the longest side stay well below that cost.
+_MAX_STACK_WORK = 2000
 
 
 def or_nan(kernel: Kernel) -> Kernel:
@@ -15,12 +23,24 @@ def or_nan(kernel: Kernel) -> Kernel:
     def guarded(a: Array, *others: Array, **attrs: Any) -> Any:
         is_finite = jnp.isfinite(a).all((-2, -1))
         identity = jnp.broadcast_to(jnp.eye(a.shape[-2], a.shape[-1], dtype=a.dtype), a.shape)
-        results = kernel(jnp.where(is_finite[..., None, None], a, identity), *others, **attrs)
+        finite = jnp.where(is_finite[..., None, None], a, identity)
+        results = _without_deadlock(partial(kernel, **attrs), finite, *others)
         if isinstance(results, tuple):
             return tuple(_only_where(is_finite, result) for result in results)
         return _only_where(is_finite, results)
 
     return guarded
+
+
+def _without_deadlock(kernel: Kernel, *stacks: Array) -> Any:
+    """Run `kernel` on a large stack one matrix at a time."""
+    batch = stacks[0].shape[:-2]
+    work = max(x.size * max(x.shape[-2:]) for x in stacks)
+    if prod(batch) < 2 or work <= _MAX_STACK_WORK or jax.default_backend() != "cpu":
+        return kernel(*stacks)
+    flat = [x.reshape(prod(batch), *x.shape[-2:]) for x in stacks]
+    results = lax.map(lambda matrices: kernel(*matrices), flat)
+    return jax.tree.map(lambda x: x.reshape(batch + x.shape[1:]), results)
 
 
 def _only_where(is_good: Array, result: Array) -> Array:

@@ -104,7 +104,7 @@ def adjoint(x: Any) -> Any:
 
 
 def record(name: str, *fields: Any, **others: Any) -> None:
-    """Make the record of a function of whole matrices, in which every element affects every other."""
+    """Make the record of a function of whole matrices, in which any element affects all."""
     defaults: dict[str, Any] = {
         "rounding": Rounding.NORMWISE,
         "dtypes": DTYPES,

@@ -10,9 +10,9 @@ from ..._tolerances import Rounding
 from ..elementwise import MATRIX, VECTOR
 from ..record import Example, Record, Source
 from ..reductions import in_float32
-from .matrices import NO_MATRIX, small
+from .matrices import NO_MATRIX, Invalid, small
 
-_BAD_DIAGONALS = [*NO_MATRIX, (Example(MATRIX, offset=0.5), un.DTypeError)]
+_BAD_DIAGONALS: Invalid = [*NO_MATRIX, (Example(MATRIX, offset=0.5), un.DTypeError)]
 
 
 def _diagonal_sample(source: Source) -> Example:
