@@ -20,6 +20,22 @@ torch_xp = SimpleNamespace(
 )
 
 
+def _jax_layer_norm(x, weight, bias):
+    return jax.nn.standardize(x, epsilon=1e-5) * weight + bias
+
+
+def _jax_cross_entropy(logits, labels):
+    return -jnp.take_along_axis(jax.nn.log_softmax(logits), labels[:, None], -1)[:, 0]
+
+
+jax_nn = SimpleNamespace(
+    softmax=jax.nn.softmax,
+    gelu=jax.nn.gelu,
+    layer_norm=_jax_layer_norm,
+    cross_entropy=_jax_cross_entropy,
+)
+
+
 class Case(NamedTuple):
     backend: str
     mode: str
@@ -85,6 +101,16 @@ def call():
     return _ours(un.function(lambda x: x + x), inputs), _jax(jax.jit(lambda x: x + x), inputs)
 
 
+def gpt2():
+    def flat(fn):
+        return lambda *inputs: un.tree_leaves(fn(*inputs))
+
+    inputs = work.gpt2_inputs()
+    ours = un.function(flat(un.value_and_grad(partial(work.gpt2_loss, un, un.nn))))
+    theirs = jax.jit(flat(jax.value_and_grad(partial(work.gpt2_loss, jnp, jax_nn))))
+    return _ours(ours, inputs), _jax(theirs, inputs)
+
+
 CHAIN = _chain_total, partial(work.vectors, 3, 16)
 SMALL = work.mlp_loss, partial(work.mlp_inputs, *work.SMALL_MLP)
 LARGE = work.mlp_loss, partial(work.mlp_inputs, *work.LARGE_MLP)
@@ -105,6 +131,7 @@ CASES = [
     Case("jax", "compiled", "large MLP", "jax.jit", partial(compiled_against_jax, *LARGE)),
     Case("jax", "compiled", "small MLP", "jax.jit", partial(compiled_against_jax, *SMALL)),
     Case("jax", "compiled", "Rosenbrock", "jax.jit", partial(compiled_against_jax, *ROSENBROCK)),
+    Case("jax", "compiled", "GPT-2", "jax.jit", gpt2),
     Case("jax", "compiled", "call", "jax.jit", call),
     Case("jax", "eager", "chain, taped", "jax.grad", partial(taped_against_jax, *CHAIN), OPS),
 ]

@@ -11,6 +11,10 @@ LONG = 4_000_000
 SMALL_MLP = 128, (64, 128, 128, 10)
 LARGE_MLP = 512, (784, 1024, 1024, 10)
 
+# The sizes of distilgpt2.
+VOCABULARY, POSITIONS, WIDTH, HEADS, LAYERS = 50257, 1024, 768, 12, 6
+TOKENS = 128
+
 
 def vectors(count, size):
     """Return `count` float64 arrays with values between 0.5 and 1."""
@@ -64,3 +68,43 @@ def mlp_gradient_by_hand(params, x, targets):
         if depth:
             g = (g @ params[2 * depth].T) * (1 - layers[depth] ** 2)
     return gradients
+
+
+def gpt2_inputs():
+    """Return random float32 parameters of the shapes of distilgpt2, and some tokens."""
+    rng = np.random.default_rng(0)
+
+    def random(*shape):
+        return 0.02 * rng.standard_normal(shape, np.float32)
+
+    def norm():
+        return 1 + random(WIDTH), random(WIDTH)
+
+    def linear(fan_in, fan_out):
+        return random(fan_in * WIDTH, fan_out * WIDTH), random(fan_out * WIDTH)
+
+    blocks = [
+        (norm(), linear(1, 3), linear(1, 1), norm(), linear(1, 4), linear(4, 1))
+        for _ in range(LAYERS)
+    ]
+    params = random(VOCABULARY, WIDTH), random(POSITIONS, WIDTH), blocks, norm()
+    return params, rng.integers(VOCABULARY, size=TOKENS)
+
+
+def gpt2_loss(xp, nn, params, tokens):
+    def linear(x, weight, bias):
+        return x @ weight + bias
+
+    words, positions, blocks, last_norm = params
+    length = len(tokens)
+    is_visible = xp.arange(length) <= xp.arange(length)[:, None]
+    x = words[tokens] + positions[:length]
+    for norm_1, to_heads, from_heads, norm_2, up, down in blocks:
+        heads = xp.reshape(linear(nn.layer_norm(x, *norm_1), *to_heads), (length, 3, HEADS, -1))
+        queries, keys, values = xp.unstack(xp.permute_dims(heads, (1, 2, 0, 3)))
+        scores = queries @ keys.mT * (WIDTH // HEADS) ** -0.5
+        mixed = nn.softmax(xp.where(is_visible, scores, -xp.inf)) @ values
+        x = x + linear(xp.reshape(xp.permute_dims(mixed, (1, 0, 2)), x.shape), *from_heads)
+        x = x + linear(nn.gelu(linear(nn.layer_norm(x, *norm_2), *up), approximate=True), *down)
+    logits = nn.layer_norm(x[:-1], *last_norm) @ words.T
+    return xp.mean(nn.cross_entropy(logits, tokens[1:]))

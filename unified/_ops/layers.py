@@ -98,9 +98,9 @@ def _standardised(x: Tensor, axes: Axes, eps: Tensor) -> Tensor:
     return multiply(centred, reciprocal(sqrt(variance + eps * scale**2)))
 
 
-def _along(name: str, parameter: TensorLike, x: Tensor, axes: Axes) -> Tensor:
+def _along(name: str, given: TensorLike, x: Tensor, axes: Axes) -> Tensor:
     """Return a scalar, or a tensor with the sizes of `axes`, in a form that broadcasts with `x`."""
-    parameter = cast(_as_floats("layer_norm", parameter), x.dtype)
+    parameter = cast(_as_floats("layer_norm", given), x.dtype)
     if not parameter.ndim:
         return parameter
     sizes = tuple([x.shape[axis] for axis in axes])
