@@ -3,11 +3,15 @@
 A page is written by hand down to `MARK`. What follows it comes from that page's entry in `PARTS`.
 """
 
+import inspect
 import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
+import unified as un
+from unified import conformance
 from unified._numpy.table import FUNCTIONS, SCIPY_UFUNCS, UFUNCS
 from unified._tensor.array_methods import ArrayMethods
 from unified._tensor.numpy_calls import SAME_AS_OURS
@@ -31,7 +35,35 @@ def numpy_functions() -> str:
     return "\n".join([opening, *sections])
 
 
-PARTS: dict[str, Callable[[], str]] = {"numpy.md": numpy_functions}
+def reference() -> str:
+    """Return a table for each namespace, and for each class that has methods."""
+    modules = (
+        un,
+        un.linalg,
+        un.fft,
+        un.special,
+        un.nn,
+        un.random,
+        conformance,
+        conformance.strategies,
+    )
+    sections, classes = [], []
+    for module in modules:
+        members = {name: getattr(module, name) for name in sorted(module.__all__, key=str.lower)}
+        own = {n: x for n, x in members.items() if inspect.isfunction(x) or inspect.isclass(x)}
+        values = [n for n, x in members.items() if n not in own and not inspect.ismodule(x)]
+        closing = f"\nAlso: {_listed(values)}.\n" if values else ""
+        sections.append(f"## `{module.__name__}`\n\n{_table(own)}{closing}")
+        classes += filter(inspect.isclass, own.values())
+    for cls in classes:
+        public = {n: x for n, x in sorted(vars(cls).items()) if n[0] != "_" and x.__doc__}
+        methods = {n: x for n, x in public.items() if inspect.isfunction(x) or type(x) is property}
+        if methods:
+            sections.append(f"## `{cls.__name__}`\n\n{_table(methods)}")
+    return "\n".join(sections)
+
+
+PARTS: dict[str, Callable[[], str]] = {"api.md": reference, "numpy.md": numpy_functions}
 
 
 def up_to_date(name: str) -> str:
@@ -40,6 +72,24 @@ def up_to_date(name: str) -> str:
     if not mark:
         raise ValueError(f"{name} lacks the line {MARK.strip()}")
     return f"{by_hand}{MARK}\n{PARTS[name]()}"
+
+
+def _table(members: dict[str, Any]) -> str:
+    rows = ["| Name | What it does |", "|---|---|"]
+    for name, member in members.items():
+        text = " ".join((inspect.getdoc(member) or "").split()).replace("|", "\\|")
+        rows.append(f"| `{name}{_parameters(member)}` | {text} |")
+    return "\n".join(rows) + "\n"
+
+
+def _parameters(member: Any) -> str:
+    """Return the signature without `self` and annotations, which would bury the names."""
+    function = vars(member).get("__init__") if inspect.isclass(member) else member
+    if not inspect.isfunction(function):
+        return ""
+    parameters = inspect.signature(function).parameters.values()
+    bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
+    return str(inspect.Signature(bare))
 
 
 def _listed(names: Iterable[str]) -> str:

@@ -34,7 +34,10 @@ def _split_sample(source: Source) -> Example:
 
 def _unstack_sample(source: Source) -> Example:
     shape = source.shape(1, empty=False)
-    return Example(source.array(shape), axis=source.axis(len(shape)), part=source.choice([-1, 0]))
+    axis = source.axis(len(shape))
+    if shape[axis] > 21:  # each part is an op to compile
+        axis = shape.index(min(shape))
+    return Example(source.array(shape), axis=axis, part=source.choice([-1, 0]))
 
 
 def _pad_sample(source: Source) -> Example:
