@@ -31,6 +31,11 @@ def over_length(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return un.where(length == 0, 0, over(g, length))
 
 
+def is_out_of_range(x: Tensor) -> Tensor:
+    """Tell where a finite value other than 0 has overflowed, or lost digits to underflow."""
+    return un.isinf(x) | (un.abs(x) < un.finfo(x.dtype).smallest_normal)
+
+
 def broadcasting(op: ForwardOperation, for_x: Partial, for_y: Partial) -> Backward:
     """Return the backward pass of an op of two inputs that broadcast, from a function for each.
 

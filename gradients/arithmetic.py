@@ -6,7 +6,15 @@ from unified._autodiff.recording import as_gradient
 from unified._ops.arithmetic import direction_cosine as cosine
 from unified._ops.complex_numbers import conjugated, from_parts
 
-from ._shared import broadcasting, over_length, over_slope, per_input, times, times_slope
+from ._shared import (
+    broadcasting,
+    is_out_of_range,
+    over_length,
+    over_slope,
+    per_input,
+    times,
+    times_slope,
+)
 
 # Flat wherever they are continuous.
 for _name in (
@@ -81,7 +89,7 @@ def pow(op: ForwardOperation) -> Backward:
     def for_base(g: Tensor) -> Tensor:
         lower = x ** (y - 1)
         # One power lower may leave the range of floats, where the power and the gradient do not.
-        is_lost = (un.isinf(lower) | (lower == 0)) & (x != 0) & un.isfinite(power)
+        is_lost = is_out_of_range(lower) & (x != 0) & un.isfinite(power)
         by_quotient = over_slope(times_slope(g, times(y, power)), x)
         return un.where(is_lost, by_quotient, times_slope(g, times(y, lower)))
 

@@ -1,4 +1,4 @@
-"""Products, and running sums and products. None divides, so all are right at zeros."""
+"""Products, and running sums and products. None divides by 0, so all are right there."""
 
 import math
 
@@ -8,7 +8,7 @@ from unified._interface.shapes import resized
 from unified._ops.complex_numbers import conjugated
 from unified._ops.indexing import part
 
-from ._shared import times, times_slope
+from ._shared import is_out_of_range, over_slope, times, times_slope
 
 
 @register_gradient("cumulative_sum")
@@ -34,14 +34,20 @@ def cumulative_prod(op: ForwardOperation) -> Backward:
 
 @register_gradient("prod")
 def prod(op: ForwardOperation) -> Backward:
-    (x,), axes = op.inputs, op.attrs["axis"]
+    (x,), (y,), axes = op.inputs, op.outputs, op.attrs["axis"]
 
     def backward(g: Tensor) -> list[Tensor]:
         last = range(x.ndim - len(axes), x.ndim)
         moved = un.moveaxis(x, axes, last)
         kept = moved.shape[: last.start]
         rows = un.reshape(moved, (math.prod(kept), math.prod(moved.shape[last.start :])))
-        gradient = times_slope(un.reshape(g, (len(rows), 1)), _others(rows))
+        g, total = (un.reshape(z, (rows.shape[0], 1)) for z in (g, y))
+        others = _others(rows)
+        # The others may leave the range of floats where the whole does not. Then none is 0.
+        is_lost = is_out_of_range(others) & ~is_out_of_range(total)
+        gradient = un.where(
+            is_lost, over_slope(times_slope(g, total), rows), times_slope(g, others)
+        )
         return [un.moveaxis(un.reshape(gradient, moved.shape), last, axes)]
 
     return backward

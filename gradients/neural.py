@@ -56,8 +56,9 @@ def logsumexp(op: ForwardOperation) -> Backward:
 
     def backward(g: Tensor) -> list[Tensor]:
         # A softmax, since exp(x - y) fails where y is too large to hold the log of the sum.
-        is_dead = with_reduced_axes(y, x.shape, axes) == -un.inf
-        p = un.where(is_dead, 0, un.nn.softmax(x, axes))
+        total = with_reduced_axes(y, x.shape, axes)
+        logits = un.where(total == un.inf, un.where(x == un.inf, 0, x - un.inf), x)
+        p = un.where(total == -un.inf, 0, un.nn.softmax(logits, axes))
         return [times(with_reduced_axes(g, x.shape, axes), p)]
 
     return backward

@@ -105,7 +105,9 @@ def _log_softmax_terms(p: Array, g: Array) -> Any:
 
 def _logsumexp_gradient(g: Array, x: Array, axis: Any = None, keepdims: bool = False) -> list[Any]:
     is_dead = np.all(x == -np.inf, axis, keepdims=True)
-    return [kept(g, x, axis) * np.where(is_dead, 0, _softmax(x, axis))]
+    is_swamped = np.max(x, axis, keepdims=True, initial=0) == np.inf
+    logits = np.where(is_swamped, np.where(x == np.inf, 0, -np.inf), x)
+    return [kept(g, x, axis) * np.where(is_dead, 0, _softmax(logits, axis))]
 
 
 def _cross_entropy_gradient(g: Array, logits: Array, labels: Array) -> list[Any]:

@@ -1,11 +1,33 @@
 """What the rules of several factorisations need."""
 
+from functools import wraps
 from math import sqrt
 
 import unified as un
-from unified import Tensor
+from unified import Backward, ForwardOperation, Tensor
+from unified._autodiff.registry import Rule
 from unified._ops.complex_numbers import adjoint
 from unified._ops.linalg.structure import on_diagonal
+
+
+def sparing_masked(rule: Rule) -> Rule:
+    """Let zero beat NaN for whole matrices, so that a failed one of a batch can be masked out."""
+
+    @wraps(rule)
+    def sparing(op: ForwardOperation) -> Backward:
+        backward, batch = rule(op), op.inputs[0].ndim - 2
+
+        def spared(*cotangents: Tensor) -> list[Tensor | None]:
+            are_zero = [un.all(g == 0, range(batch, g.ndim)) for g in cotangents]
+            is_masked = un.all(un.stack(are_zero), 0)[..., None, None]
+            return [
+                None if x is None else un.where(is_masked & un.isnan(x), 0, x)
+                for x in backward(*cotangents)
+            ]
+
+        return spared
+
+    return sparing
 
 
 def half_lower(x: Tensor) -> Tensor:

@@ -6,10 +6,11 @@ from unified._ops.complex_numbers import adjoint
 from unified._ops.linalg.gaps import is_negligible
 from unified._ops.linalg.structure import on_diagonal
 
-from ._matrices import half_lower, is_significant, no_gradient, peak, skew
+from ._matrices import half_lower, is_significant, no_gradient, peak, skew, sparing_masked
 
 
 @register_gradient("qr")
+@sparing_masked
 def qr(op: ForwardOperation) -> Backward:
     (x,), (q, r) = op.inputs, op.outputs
 

@@ -10,16 +10,18 @@ from unified._primitives.linalg import SVD
 from unified._tensor.dispatch import apply_many
 
 from .._shared import Partial, times, times_slope
-from ._matrices import half_lower, onto_lower, skew
+from ._matrices import half_lower, onto_lower, skew, sparing_masked
 
 
 @register_gradient("solve")
+@sparing_masked
 def solve(op: ForwardOperation) -> Backward:
     a = op.inputs[0]
     return _of_system(op, lambda g: un.linalg.solve(adjoint(a), g), lambda for_a: for_a)
 
 
 @register_gradient("solve_triangular")
+@sparing_masked
 def solve_triangular(op: ForwardOperation) -> Backward:
     a, lower = op.inputs[0], op.attrs["lower"]
     return _of_system(
@@ -42,12 +44,14 @@ def _of_system(op: ForwardOperation, solve_adjoint: Partial, part_read: Partial)
 
 
 @register_gradient("inv")
+@sparing_masked
 def inv(op: ForwardOperation) -> Backward:
     (y,) = op.outputs
     return lambda g: [-(adjoint(y) @ g @ adjoint(y))]
 
 
 @register_gradient("pinv")
+@sparing_masked
 def pinv(op: ForwardOperation) -> Backward:
     (x, rtol), (y,) = op.inputs, op.outputs
 
@@ -76,6 +80,7 @@ def _of_tall_pinv(x: Tensor, y: Tensor, g: Tensor, rtol: Tensor) -> Tensor:
 
 
 @register_gradient("cholesky")
+@sparing_masked
 def cholesky(op: ForwardOperation) -> Backward:
     (factor,) = op.outputs
 

@@ -1,7 +1,8 @@
 """Eigenvalue and singular value decompositions.
 
 The vectors of a repeated value are taken not to turn among themselves. So the gradient is right for
-whatever depends only on their span, and infinite or NaN for what depends on the choice of them.
+whatever depends only on their span. What weights them by their values, as a matrix function does,
+lacks the part that would split the value: no cotangent tells it. Other uses give infinity or NaN.
 """
 
 import unified as un
@@ -13,7 +14,7 @@ from unified._primitives.linalg import EIGH, SVD
 from unified._tensor.dispatch import apply_many
 
 from .._shared import over
-from ._matrices import is_significant, no_gradient, onto_lower, peak, skew
+from ._matrices import is_significant, no_gradient, onto_lower, peak, skew, sparing_masked
 
 
 @register_gradient("eigvalsh")
@@ -28,6 +29,7 @@ def eigvalsh(op: ForwardOperation) -> Backward:
 
 
 @register_gradient("eigh")
+@sparing_masked
 def eigh(op: ForwardOperation) -> Backward:
     (x,), (values, v) = op.inputs, op.outputs
 
@@ -41,6 +43,7 @@ def eigh(op: ForwardOperation) -> Backward:
 
 
 @register_gradient("eig")
+@sparing_masked
 def eig(op: ForwardOperation) -> Backward:
     (x,), (values, v) = op.inputs, op.outputs
 
@@ -73,6 +76,7 @@ def svdvals(op: ForwardOperation) -> Backward:
 
 
 @register_gradient("svd")
+@sparing_masked
 def svd(op: ForwardOperation) -> Backward:
     (x,), (u, s, vh) = op.inputs, op.outputs
 

@@ -70,6 +70,11 @@ SCALED = {
     "reciprocal": (lambda x: 1e200 * un.reciprocal(1e200 * x), lambda x: -1 / x**2),
     "small base": (lambda x: 1e-200 * (1e-200 * x) ** -1.0, lambda x: -1 / x**2),
     "large base": (lambda x: 1e200 * (1e200 * x) ** -1.0, lambda x: -1 / x**2),
+    "subnormal slope": (lambda x: 1e160 * (1e160 * x) ** -1.0, lambda x: -1 / x**2),
+    "prod": (
+        lambda x: 1e-200 * un.prod(un.stack([x * 1e-200, x * 1e200, x * 1e200]), 0),
+        lambda x: 3 * x * x,
+    ),
     "std": (lambda x: 1e-200 * un.std(1e200 * x), lambda x: np.sign(x - x.mean()) / 2),
 }
 
@@ -85,6 +90,25 @@ def test_logaddexp_at_ties_and_infinities(mode):
     x, y = np.array([[1.5, -np.inf, -np.inf, np.inf], [1.5, -np.inf, 3.0, 0.0]])
     both = mode(un.grad(lambda x, y: un.sum(un.logaddexp(x, y)), (0, 1)))(x, y)
     assert [g.tolist() for g in both] == [[0.5, 0, 0, 1], [0.5, 0, 1, 0]]
+
+
+def test_infinite_logits_share_the_gradient_of_logsumexp(mode):
+    assert mode(un.grad(un.nn.logsumexp))(np.array([np.inf, 0, np.inf])).tolist() == [0.5, 0, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("fn", "failing", "slope"),
+    [
+        (un.linalg.inv, 0.0, -1 / 16),
+        (lambda a: un.linalg.solve(a, un.ones((1, 1))), 0.0, -1 / 16),
+        (un.linalg.cholesky, -1.0, 1 / 4),
+        (lambda a: un.linalg.eigh(a).eigenvalues, np.nan, 1),
+        (lambda a: un.linalg.svd(a).S, np.nan, 1),
+    ],
+)
+def test_a_failed_matrix_that_is_masked_out_poisons_nothing(mode, fn, failing, slope):
+    found = mode(gradient(lambda a: fn(a)[1]))(np.array([[[failing]], [[4.0]]]))
+    assert found.numpy().ravel().tolist() == [0, slope]
 
 
 @pytest.mark.parametrize("fn", [un.hypot, un.atan2, lambda x, y: abs(x + 1j * y)])
