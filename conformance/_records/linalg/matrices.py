@@ -15,28 +15,32 @@ from ..elementwise import MATRIX, VECTOR
 from ..record import Example, Record, Source
 
 # All integers become float64 before any kernel sees them.
-DTYPES = (un.uint8, un.int64, *INEXACT)
+DTYPES = (un.int64, *INEXACT)
 
 Invalid = list[tuple[Example, type[Exception]]]
 NO_MATRIX: Invalid = [(Example(VECTOR), un.ShapeError)]
 NOT_SQUARE: Invalid = [*NO_MATRIX, (Example(MATRIX), un.ShapeError)]
 
-DENSE = np.random.default_rng(0).normal(size=(2, 7, 7))
-ONE_SINGULAR = np.array([[[1.0, 2.0], [2.0, 4.0]], [[2.0, 1.0], [1.0, 3.0]]])
+DENSE = np.random.default_rng(0).normal(size=(2, 11, 11))
+ONE_SINGULAR = np.array([[[1.0, 2, 0], [2, 4, 0], [0, 1, 3]], [[2, 1, 0], [1, 3, 1], [0, 1, 5]]])
 NO_MATRICES = np.zeros((0, 3, 3))
 
-_MAX_SIDE = 4
+_MAX_FEW, _MAX_MANY = 100, 4096
 _STEP = 8  # along the diagonal; more than twice what the other elements of a row add up to
 
 
 def matrix_shape(source: Source, *, square: bool) -> tuple[int, ...]:
-    """Return a shape of small matrices. A large shape becomes a stack of many."""
-    *batch, rows, columns = shape = source.shape(2)
-    if max(rows, columns) > _MAX_SIDE:
-        batch, rows, columns = [prod(shape) // 9], 3, 3
-    if square:
-        return (*batch, *[columns if rows else 0] * 2)
-    return (*batch, *source.choice([(rows, columns), (columns, rows), (columns + 1, rows)]))
+    """Return a shape from a very small pool: XLA compiles each of a rule's many ops for each."""
+    shape = source.shape()
+    if shape == (1,):
+        return (1, 1)
+    if 0 in shape:
+        return (2, 0, 0 if square else 3)
+    if prod(shape) > _MAX_MANY:
+        return (456, 3, 3)
+    if prod(shape) > _MAX_FEW:
+        return (49, 3, 3)
+    return (2, 3, 3) if square else source.choice([(2, 3, 2), (2, 3, 2), (2, 3, 2), (2, 2, 3)])
 
 
 def small(source: Source, shape: tuple[int, ...]) -> Array:
@@ -46,7 +50,8 @@ def small(source: Source, shape: tuple[int, ...]) -> Array:
         return np.asarray(x % 2)
     with np.errstate(all="ignore"):
         wide = widest(x)
-        return np.asarray(np.where(np.isfinite(wide), wide / np.fmax(abs(wide), 2), wide), x.dtype)
+        shrinks = np.isfinite(wide) & (abs(wide) > 0.25)  # or the least would become subnormal
+        return np.asarray(np.where(shrinks, wide / np.fmax(abs(wide), 2), wide), x.dtype)
 
 
 def regular(source: Source, *, square: bool = True) -> Array:
@@ -54,7 +59,7 @@ def regular(source: Source, *, square: bool = True) -> Array:
     x = small(source, matrix_shape(source, square=square))
     rows, columns = x.shape[-2:]
     steps = np.eye(rows, columns) * _STEP * np.arange(1, columns + 1)
-    return np.asarray(x + steps.astype(x.dtype))
+    return np.where(steps == 0, x, x + steps.astype(x.dtype))  # adding would lose a -0.0
 
 
 def per_matrix(reference: Callable[..., Any], read: Callable[..., Array] | None = None) -> Any:

@@ -12,7 +12,7 @@ from ..._tolerances import Rounding
 from ..elementwise import MATRIX, VECTOR
 from ..record import Example, Record, Source
 from ..reductions import BAD_AXES, kept, reduction_sample
-from .matrices import DENSE, NO_MATRIX, per_matrix, record, regular
+from .matrices import DENSE, DTYPES, NO_MATRIX, per_matrix, record, regular
 
 _VECTOR_ORDERS = [2, 3, 1, np.inf, 4, 0.5, -1, -np.inf, 1.5, 0]
 _MATRIX_ORDERS = ["fro", "nuc", 2, 1, -2, np.inf, -1, -np.inf]
@@ -80,6 +80,7 @@ Record(
     _widely(np.linalg.vector_norm),
     _vector_sample,
     Rounding.RATIO_OF_SUMS,
+    DTYPES,
     gradient=_vector_gradient,
     condition=lambda x: 4,  # a power of 2, for ord=0.5, doubles the rounding of the terms
     always=[Example(_WITH_ZEROS, axis=1, ord=ord) for ord in _VECTOR_ORDERS],

@@ -32,13 +32,14 @@ _BAD_SYSTEMS: Invalid = [
     (Example(np.eye(2), VECTOR), un.ShapeError),
     (Example(np.eye(3), MATRIX), un.ShapeError),
     (Example(np.eye(3), np.array(1.0)), un.ShapeError),
-    (Example(ONE_SINGULAR, np.ones((3, 2, 1))), un.ShapeError),
+    (Example(ONE_SINGULAR, np.ones((3, 3, 1))), un.ShapeError),
 ]
 _SQUARES = [Example(x) for x in (DENSE, ONE_SINGULAR, NO_MATRICES, np.eye(2, dtype=bool))]
 _SYSTEMS = [
     Example(DENSE, DENSE[0, :, :2]),
-    Example(ONE_SINGULAR * [[1], [0]], np.array([1, 2], np.int8)),
-    Example(ONE_SINGULAR, np.array([[1, np.inf], [2, 3]])),
+    Example(DENSE[0], DENSE),
+    Example(ONE_SINGULAR * [[1], [0], [1]], np.array([1, 2, 3], np.int8)),
+    Example(ONE_SINGULAR, np.array([[1, np.inf], [2, 3], [4, 5]])),
 ]
 
 
@@ -49,7 +50,7 @@ def _pivoting(source: Source, *, square: bool = True) -> Array:
 
 def _right_side(source: Source, a: Array) -> Array:
     *batch, size, _ = a.shape
-    shapes = [(*batch, size, 2), (size,), (2, *[1] * len(batch), size, 1), (size, 3)]
+    shapes = [(*batch, size, size)] * 3 + [(size,), (2, *[1] * len(batch), size, 1), (size, size)]
     return small(source, source.choice(shapes))
 
 
@@ -118,7 +119,7 @@ def _cofactors(x: Array, *directions: Array) -> Array:
 
 def _cofactors_sample(source: Source) -> Example:
     x = _pivoting(source)
-    directions = [small(source, x.shape) for _ in range(source.choice([0, 1, 2]))]
+    directions = [small(source, x.shape) for _ in range(source.choice([0, 0, 0, 1]))]
     # The rule of det passes on only cotangents, in which infinities spread as in any product.
     return Example(x, *[np.nan_to_num(y, posinf=1, neginf=-1) for y in directions])
 
@@ -154,7 +155,11 @@ record(
     un.linalg.pinv,
     per_matrix(lambda x, rtol=None: np.linalg.pinv(x, rtol=rtol)),
     lambda source: Example(_pivoting(source, square=False), rtol=source.choice([None, None, 0.42])),
-    always=[Example(DENSE[:, :3]), Example(ONE_SINGULAR * [[1], [0]]), Example(np.zeros((2, 3)))],
+    always=[
+        Example(DENSE[:, :3]),
+        Example(ONE_SINGULAR * [[1], [0], [1]]),
+        Example(np.zeros((2, 2, 3))),
+    ],
     invalid=[
         *NO_MATRIX,
         (Example(MATRIX, rcond=0.1, rtol=0.1), un.ShapeError),
@@ -185,6 +190,7 @@ record(
     per_matrix(np.linalg.det),
     lambda source: Example(_pivoting(source)),
     always=_SQUARES,
+    also_smooth=[Example(ONE_SINGULAR)],
     condition=_det_condition,
 )
 record(
@@ -200,8 +206,11 @@ record(
     cofactors,
     per_matrix(_cofactors),
     _cofactors_sample,
-    dtypes=(un.float32, un.float64, un.complex128),
-    always=[Example(ONE_SINGULAR), Example(DENSE[0, :, :6] @ DENSE[1, :6], DENSE[1])],
+    dtypes=(un.float32, un.float64, un.complex64, un.complex128),
+    always=[
+        Example(ONE_SINGULAR),
+        Example(DENSE[0, :5, :3] @ DENSE[1, :3, :5], DENSE[0, :5, :5], DENSE[1, :5, :5]),
+    ],
     invalid=[*NOT_SQUARE, (Example(np.eye(2), np.eye(3)), un.ShapeError)],
     condition=lambda x, *_: 8 + _det_condition(x),
 )

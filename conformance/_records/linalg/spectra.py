@@ -14,7 +14,7 @@ from unified._ops.linalg.gaps import divide_by_gaps
 from unified._tensor.dispatch import cast, widened
 
 from ..elementwise import MATRIX, VECTOR
-from ..record import Example, Source, picking
+from ..record import Example, Source
 from .matrices import (
     DENSE,
     NO_MATRICES,
@@ -28,8 +28,10 @@ from .matrices import (
     small,
 )
 
-_SQUARES = [Example(x) for x in (DENSE, ONE_SINGULAR, NO_MATRICES, np.eye(3))]
-_ANY_SHAPES = [*_SQUARES, Example(DENSE[:, :3] * 1e200), Example(DENSE[..., :3] * 1e-200)]
+_SQUARES = [Example(x) for x in (DENSE, ONE_SINGULAR, NO_MATRICES, np.stack([np.eye(3)] * 2))]
+_ANY_SHAPES = [*_SQUARES, Example(DENSE[:, :2, :3] * 1e200), Example(DENSE[:, :3, :2] * 1e-200)]
+_TIED = np.diag([2.0, 4.0, 2.0])
+_SPAN = -1  # the part that projects on the vectors of its tied values, and so is smooth there
 _BAD_HERMITIAN = [*NOT_SQUARE, (Example(np.eye(2), UPLO="both"), un.ShapeError)]
 
 
@@ -46,9 +48,20 @@ def _weighted(left: Any, right: Any) -> Any:
     return cast(widened(left) * weights @ widened(right), left.dtype)
 
 
+def _or_summed(values: Callable[..., Any]) -> Callable[..., Any]:
+    """The sum of the cubes of the values is smooth even where they tie."""
+
+    def chosen(x: Any, summed: bool = False, **options: Any) -> Any:
+        return (values(x, **options) ** 3).sum(-1) if summed else values(x, **options)
+
+    return chosen
+
+
 def _eigh_part(eigh: Callable[..., Any]) -> Callable[..., Any]:
     def chosen(x: Any, part: int = 0, **options: Any) -> Any:
         values, vectors = eigh(x, **options)
+        if part == _SPAN:
+            return vectors * (abs(values) < 3) @ adjoint(vectors)
         return _weighted(vectors, adjoint(vectors)) if part else values
 
     return chosen
@@ -57,6 +70,8 @@ def _eigh_part(eigh: Callable[..., Any]) -> Callable[..., Any]:
 def _eig_part(xp: Any) -> Callable[..., Any]:
     def chosen(x: Any, part: int = 0) -> Any:
         values, vectors = (y + 0j for y in xp.linalg.eig(x))
+        if part == _SPAN:
+            return vectors * (abs(values) < 3) @ xp.linalg.inv(vectors)
         order = _order(xp, values)
         if not part:
             return xp.take_along_axis(values, order, -1)
@@ -82,6 +97,8 @@ def _order(xp: Any, values: Any) -> Any:
 def _svd_part(svd: Callable[..., Any]) -> Callable[..., Any]:
     def chosen(x: Any, part: int = 0, **options: Any) -> Any:
         u, s, vh = svd(x, **options)
+        if part == _SPAN:
+            return u * (s < 3) @ vh
         size = s.shape[-1]
         if part < 2:
             return _weighted(u[..., :size], vh[..., :size, :]) if part else s
@@ -100,12 +117,28 @@ def _hermitian_sample(source: Source, **options: Any) -> Example:
     return Example(regular(source), UPLO=source.choice(["L", "U", "L"]), **options)
 
 
+def _qr_part(xp: Any) -> Callable[..., Any]:
+    """LAPACK's signs jump where a column is triangular already, as rounding can make it."""
+
+    def chosen(x: Any, part: int = 0, **options: Any) -> Any:
+        q, r = xp.linalg.qr(x, **options)
+        if part == 2:
+            return q
+        signs = xp.sign(xp.real(xp.linalg.diagonal(r)))
+        size = signs.shape[-1]
+        return r[..., :size, :] * signs[..., None] if part else q[..., :size] * signs[..., None, :]
+
+    return chosen
+
+
 def _qr_sample(source: Source) -> Example:
-    mode = source.choice(["reduced", "reduced", "complete", "complete", "complete"])
-    x = regular(source, square=False)
-    # LAPACK's signs jump where a column is triangular already, as rounding can make it.
-    x = np.roll(x, 1, -2)
-    return Example(x, mode=mode, part=source.choice([0, 1, 0]))
+    mode, part = source.choice(["reduced", "complete"]), source.choice([0, 1, 1, 0])
+    return Example(regular(source, square=False), mode=mode, part=part)
+
+
+def _smooth_qr_sample(source: Source) -> Example:
+    mode, part = source.choice([("reduced", 0), ("complete", 2), ("reduced", 1), ("complete", 1)])
+    return Example(np.roll(regular(source, square=False), 1, -2), mode=mode, part=part)
 
 
 def _svd_sample(source: Source) -> Example:
@@ -144,10 +177,15 @@ def _eig_invariants(values: Array, vectors: Array) -> list[Array]:
 
 record(
     "qr",
-    picking(un.linalg.qr),
-    per_matrix(picking(np.linalg.qr)),
+    _qr_part(un),
+    per_matrix(_qr_part(np)),
     _qr_sample,
-    always=[Example(DENSE, part=1), Example(DENSE[..., :3], mode="complete"), Example(NO_MATRICES)],
+    smooth_sample=_smooth_qr_sample,
+    always=[
+        Example(DENSE, part=1),
+        Example(DENSE[..., :3], mode="complete", part=2),
+        Example(NO_MATRICES),
+    ],
     invalid=[*NO_MATRIX, (Example(MATRIX, mode="raw"), un.ShapeError)],
     condition=_iterated,
     invariants=lambda q, r: [q @ r, adjoint(q) @ q, np.tril(r, -1)],
@@ -157,6 +195,7 @@ record(
     _eigh_part(un.linalg.eigh),
     per_matrix(_eigh_part(np.linalg.eigh), _read),
     lambda source: _hermitian_sample(source, part=source.choice([1, 1, 1, 0])),
+    also_smooth=[Example(_TIED, part=_SPAN)],
     always=_SQUARES,
     invalid=_BAD_HERMITIAN,
     condition=_iterated,
@@ -164,9 +203,10 @@ record(
 )
 record(
     "eigvalsh",
-    un.linalg.eigvalsh,
-    per_matrix(np.linalg.eigvalsh, _read),
+    _or_summed(un.linalg.eigvalsh),
+    per_matrix(_or_summed(np.linalg.eigvalsh), _read),
     _hermitian_sample,
+    also_smooth=[Example(_TIED, summed=True)],
     always=_SQUARES,
     invalid=_BAD_HERMITIAN,
     condition=_iterated,
@@ -176,6 +216,7 @@ record(
     _eig_part(un),
     per_matrix(_eig_part(np)),
     lambda source: Example(regular(source), part=source.choice([1, 1, 0])),
+    also_smooth=[Example(_TIED, part=_SPAN)],
     always=_SQUARES,
     condition=_iterated,
     invariants=_eig_invariants,
@@ -193,6 +234,7 @@ record(
     _svd_part(un.linalg.svd),
     per_matrix(_svd_part(np.linalg.svd)),
     _svd_sample,
+    also_smooth=[Example(_TIED, part=_SPAN)],
     always=_ANY_SHAPES,
     invalid=[*NO_MATRIX, (Example(MATRIX, hermitian=True), un.ShapeError)],
     condition=_iterated,
@@ -200,9 +242,10 @@ record(
 )
 record(
     "svdvals",
-    un.linalg.svdvals,
-    per_matrix(np.linalg.svdvals),
+    _or_summed(un.linalg.svdvals),
+    per_matrix(_or_summed(np.linalg.svdvals)),
     lambda source: Example(regular(source, square=False)),
+    also_smooth=[Example(_TIED, summed=True)],
     always=_ANY_SHAPES,
     invalid=NO_MATRIX,
     condition=_iterated,
@@ -221,7 +264,7 @@ record(
     divide_by_gaps,
     _over_gaps,
     _gaps_sample,
-    dtypes=(un.float32, un.float64, un.complex128),
+    dtypes=(un.float32, un.float64, un.complex64, un.complex128),
     always=[Example(DENSE[0, :3, :3], *[np.diag([1.0, 1.0, 5.0])] * 2)],
     invalid=[(Example(np.eye(2), np.eye(2), np.eye(3)), un.ShapeError)],
 )

@@ -5,12 +5,11 @@ import numpy as np
 import unified as un
 from unified._interface.dtypes import Array
 
-from ..._dtypes import NUMBERS
 from ..._tolerances import Rounding
 from ..elementwise import MATRIX, VECTOR
 from ..record import Example, Record, Source
 from ..reductions import in_float32
-from .matrices import NO_MATRIX, Invalid, small
+from .matrices import DTYPES, NO_MATRIX, Invalid, matrix_shape, small
 
 _BAD_DIAGONALS: Invalid = [*NO_MATRIX, (Example(MATRIX, offset=0.5), un.DTypeError)]
 
@@ -25,9 +24,7 @@ def _outer_sample(source: Source) -> Example:
 
 
 def _cross_sample(source: Source) -> Example:
-    shapes = source.broadcastable(source.shape(1)[:-1], 2)
-    if source.choice([False, False, True]):
-        return Example(*[small(source, (3, *shape)) for shape in shapes], axis=0)
+    shapes = source.broadcastable(matrix_shape(source, square=True)[:-2], 2)
     return Example(*[small(source, (*shape, 3)) for shape in shapes])
 
 
@@ -66,13 +63,14 @@ Record(
     in_float32(np.linalg.cross),
     _cross_sample,
     Rounding.NORMWISE,
-    NUMBERS,
+    (un.uint8, *DTYPES),
     invalid=[
         (Example(VECTOR, VECTOR[:2]), un.ShapeError),
         (Example(MATRIX, np.ones((3, 3))), un.ShapeError),
         (Example(VECTOR, VECTOR, axis=1), un.BoundsError),
         (Example(VECTOR > 0, VECTOR > 0), un.DTypeError),
     ],
+    always=[Example(MATRIX.T, VECTOR[:, None] ** 2, axis=0)],
     condition=_cancellation,
     keeps_zero_signs=False,
     zero_beats_nan=False,

@@ -6,7 +6,7 @@ from typing import Any
 from unified._errors import ShapeError
 from unified._interface.shapes import Axes, as_axes, reduced
 from unified._ops.comparison import isfinite, where
-from unified._ops.complex_numbers import squared_magnitude
+from unified._ops.complex_numbers import from_parts, imag, real, squared_magnitude
 from unified._ops.identity import stop_gradient
 from unified._ops.linalg.arguments import as_floats, as_matrices, narrowed
 from unified._ops.linalg.gaps import is_negligible
@@ -72,8 +72,11 @@ def _of_vectors(op: str, x: Tensor, axes: Axes, keepdims: bool, ord: Any) -> Ten
     # The element that weighs most becomes 1. If it is 0, so is the norm.
     peak = _extreme(op, stop_gradient(sizes), axes, True, p)
     scale = where(isfinite(peak) & (peak > 0), peak, 1)
-    is_smooth = p > 0 and p % 2 == 0  # at 0, which `abs` would hide from higher derivatives
-    terms = squared_magnitude(x / scale) ** (p / 2) if is_smooth else (sizes / scale) ** p
+    if p > 0 and p % 2 == 0:  # smooth at 0, which `abs` would hide from higher derivatives
+        parts = from_parts(real(x) / scale, imag(x) / scale) if x.dtype.kind == "c" else x / scale
+        terms = squared_magnitude(parts) ** (p / 2)
+    else:
+        terms = (sizes / scale) ** p
     total = where(peak == 0, 1, sum(terms, axes, keepdims=True))
     return reshape(where(peak == 0, 0, scale * total ** (1 / p)), reduced(x.shape, axes, keepdims))
 
