@@ -3,6 +3,8 @@
 SciPy looks its functions up here by name, so no name may mean anything else than it does there.
 """
 
+from typing import Any as _Any
+
 from unified._ops.special import (
     digamma,
     erf,
@@ -15,8 +17,15 @@ from unified._ops.special import (
     ndtr,
     xlogy,
 )
+from unified._tensor.numpy_calls import scipy_ufunc as _scipy_ufunc
 
 psi = digamma
+
+
+def __getattr__(name: str) -> _Any:
+    # With SCIPY_ARRAY_API=1, SciPy asks here for all its ufuncs, and runs the others on the host.
+    return _scipy_ufunc(name)
+
 
 __all__ = [
     "digamma",

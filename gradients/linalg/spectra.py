@@ -142,8 +142,8 @@ def sylvester(op: ForwardOperation) -> Backward:
         for_x = divide_by_gaps(g, adjoint(left), adjoint(right))
         return [
             for_x,
-            un.where(gaps_between(left, left)[1], for_x @ adjoint(y), 0),
-            un.where(gaps_between(right, right)[1], -adjoint(y) @ for_x, 0),
+            un.where(gaps_between(left, left)[1] | on_diagonal(left), for_x @ adjoint(y), 0),
+            un.where(gaps_between(right, right)[1] | on_diagonal(right), -adjoint(y) @ for_x, 0),
         ]
 
     return backward

@@ -16,6 +16,8 @@ CALLS = {
     "log_softmax": lambda x: scipy.special.log_softmax(x, axis=0),
     "logsumexp": lambda x: scipy.special.logsumexp(x, axis=1),
     "erf": scipy.special.erf,
+    "ndtri": lambda x: scipy.special.ndtri(scipy.special.expit(x)),
+    "entropy": lambda x: scipy.stats.entropy(x * x, axis=1),
     "zscore": lambda x: scipy.stats.zscore(x, axis=1, ddof=1),
     "skew": lambda x: scipy.stats.skew(x, axis=1),
     "gmean": lambda x: scipy.stats.gmean(x * x, axis=1),

@@ -41,4 +41,11 @@ def implements_scipy(ours: Ours) -> Ours:
 
 def is_scipys(ufunc: np.ufunc) -> bool:
     """Tell whether a ufunc is in `scipy.special`, which whoever has one of those has imported."""
-    return getattr(sys.modules.get("scipy.special"), ufunc.__name__, None) is ufunc
+    return scipys(ufunc.__name__) is ufunc
+
+
+def scipys(name: str) -> np.ufunc | None:
+    """Return the ufunc of a name in `scipy.special`, which may have wrapped it, if it is loaded."""
+    found = getattr(sys.modules.get("scipy.special"), name, None)
+    ufunc = getattr(found, "__wrapped__", found)
+    return ufunc if isinstance(ufunc, np.ufunc) else None

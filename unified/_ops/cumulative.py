@@ -47,6 +47,11 @@ def diff(
         return copy(x)
     if prepend is not None or append is not None:
         parts = [as_tensor("diff", end) for end in (prepend, x, append) if end is not None]
+        shapes = [p.shape for p in parts if p.ndim]
+        if len({(len(shape), resized(shape, axis, 1)) for shape in shapes}) > 1:
+            raise ShapeError(
+                f"diff: what is added may differ only along axis {axis}; got {shapes}."
+            )
         x = concat(
             [p if p.ndim else broadcast_to(p, resized(x.shape, axis, 1)) for p in parts], axis
         )

@@ -10,7 +10,7 @@ import numpy as np
 
 from unified._errors import DTypeError, ShapeError
 from unified._interface.dtypes import as_dtype
-from unified._interface.shapes import Shape, as_int
+from unified._interface.shapes import Shape, as_int, as_option
 from unified._ops.creation import arange
 from unified._ops.data_types import can_cast
 from unified._ops.linear_algebra import matmul
@@ -47,6 +47,7 @@ def einsum(
     """
     if out is not None:
         raise DTypeError("einsum: there is no `out`. Assign the result with out[...] = .")
+    as_option("einsum", "casting", casting, ("no", "equiv", "safe", "same_kind", "unsafe"))
     subscripts, values = _as_subscripts(operands)
     tensors = [as_tensor("einsum", value) for value in values]
     dtype = promoted_dtype(*tensors) if dtype is None else as_dtype("einsum", dtype)

@@ -40,6 +40,8 @@ def pad(array: TensorLike, pad_width: Any, mode: str = "constant", **kwargs: Any
     setting = kwargs.get(keyword or "", default)
     if keyword == "reflect_type":
         as_option("pad", keyword, setting, ("even", "odd"))
+    if x.dtype.kind == "c" and mode in ("maximum", "minimum"):
+        raise DTypeError(f"pad: complex numbers have no {mode}. Use another mode.")
     result = x
     for axis, widths in enumerate(_widths(pad_width, x.ndim).tolist()):
         if not any(widths):
@@ -134,6 +136,7 @@ def _reflected_oddly(x: Tensor, axis: int, widths: list[int], *, repeats_edge: b
         while width:
             count = width if width < period else period
             mirrored = flip(part(x, axis, skip, skip + count), axis)
-            x, width = concat([2 * part(x, axis, None, 1) - mirrored, x], axis), width - count
+            turned = cast(2 * part(x, axis, None, 1) - mirrored, x.dtype)
+            x, width = concat([turned, x], axis), width - count
         x = flip(x, axis)
     return x

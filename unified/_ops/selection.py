@@ -15,6 +15,10 @@ from unified._tensor.dispatch import cast
 from unified._tensor.tensor import Tensor
 
 
+class _IndexShapeError(ShapeError, BoundsError):
+    """Index arrays do not broadcast, which for NumPy is an `IndexError`."""
+
+
 class Selection:
     """A NumPy index expression, taken apart into steps that primitives can do.
 
@@ -46,7 +50,10 @@ class Selection:
         together = bool(places) and places[-1] - places[0] == len(places) - 1
         self.position = starts[places[0]] if together else 0
         self.view_shape: Shape = tuple(self._view)
-        self.index_shape = broadcast(op, *[index.shape for index in self.indices])
+        try:
+            self.index_shape = broadcast(op, *[index.shape for index in self.indices])
+        except ShapeError as error:
+            raise _IndexShapeError(*error.args) from None
         rest = [size for axis, size in enumerate(self._view) if axis not in self.picked]
         self.shape = (*rest[: self.position], *self.index_shape, *rest[self.position :])
         check_rank(op, max(len(self.shape), len(self._view)))

@@ -13,7 +13,6 @@ from unified._interface.promotion import INTEGERS
 from unified._interface.spec import Shaped
 from unified._primitives.primitive import Primitive, common_dtype
 
-
 # What `check_bounds=False` leaves checked, since it is no index.
 NOT_BOUNDS = frozenset({"exponent", "empty range"})
 

@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from unified._tensor.tensor import Tensor, TensorLike
 
 
+def _as_slice(tensor: Tensor) -> Tensor:
+    tensor._is_slice = True
+    return tensor
+
+
 class ArrayMethods:
     """Each method is the NumPy function of its name, which hands the call back to us.
 
@@ -33,18 +38,18 @@ class ArrayMethods:
 
     @property
     def real(self) -> Tensor:
-        """The real part."""
-        return un.real(self)
+        """The real part. It is no view, so assigning into it raises."""
+        return _as_slice(un.real(self))
 
     @property
     def imag(self) -> Tensor:
         """The imaginary part, which for real numbers is 0."""
-        return un.imag(self)
+        return _as_slice(un.imag(self))
 
     @property
     def flat(self) -> Tensor:
         """The elements as a vector. It is no view, so assigning into it raises."""
-        return self.ravel()[:]
+        return _as_slice(self.ravel())
 
     @property
     def itemsize(self) -> int:

@@ -10,7 +10,7 @@ from unified._interface.context import TensorHandle
 from unified._interface.dtypes import Array, DType, as_dtype, names, promote_types
 from unified._interface.frames import Frame, active_frame
 from unified._interface.shapes import MAX_RANK
-from unified._tensor.access import present_handle
+from unified._tensor.access import present_handle, refuse_to_cut, values
 from unified._tensor.tensor import Tensor, TensorLike, box
 
 _MAX_CACHED_SCALARS = 256
@@ -90,6 +90,9 @@ def _castable(value: Any, dtype: DType) -> Any:
 
 def as_number(op: str, what: str, value: Any) -> Any:
     """Return a real scalar that settles how an op runs, as a Python or NumPy number."""
+    if isinstance(value, Tensor):
+        refuse_to_cut(value, f"using it as {what} of {op}")
+        value = values(value, f"{op}: {what}")
     array = None if isinstance(value, int | float) else host_array(op, value)
     if array is not None and array.ndim:
         raise ShapeError(f"{op}: expected a scalar as {what}; got the shape {array.shape}.")

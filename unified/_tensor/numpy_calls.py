@@ -57,6 +57,14 @@ def call_function(
     return _dispatcher().call_function(function, args, kwargs)
 
 
+def scipy_ufunc(name: str) -> Callable[..., Tensor]:
+    """Return a ufunc of `scipy.special` that dispatches to us, or raise `AttributeError`."""
+    ufunc = None if name.startswith("_") else _dispatcher().table.scipys(name)
+    if ufunc is None or ufunc.__name__ not in _dispatcher().table.SCIPY_UFUNCS:
+        raise AttributeError(f"module 'unified.special' has no attribute {name!r}")
+    return lambda *args, **kwargs: un.asarray(ufunc(*args, **kwargs))
+
+
 def call_on_host(
     name: str,
     function: Callable[..., Any],

@@ -34,7 +34,7 @@ def refuse_slice(tensor: Tensor) -> None:
         raise DTypeError(
             "setitem: a slice is a value, not a view, so assigning into it would not change the "
             "tensor it came from. Write x[i, j] = v in place of x[i][j] = v, or .copy() the slice "
-            "first."
+            "first. The same holds for .flat, .real and .imag."
         )
     frame = active_frame()
     if frame.trace is not None:

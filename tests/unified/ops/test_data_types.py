@@ -103,3 +103,14 @@ assert not {"ml_dtypes", "opt_einsum", "scipy", "jax"} & set(sys.modules)
 assert un.grad(lambda x: x * x)(un.asarray(3, "bfloat16")).item() == 6
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("part", ["real", "imag"])
+def test_assigning_into_a_part_raises(part):
+    with pytest.raises(un.DTypeError, match="not a view"):
+        getattr(un.asarray([1j]), part)[0] = 0
+
+
+def test_a_traced_setting_is_refused_by_name():
+    with pytest.raises(un.TraceError, match=r"var: correction needs(.*)`static`"):
+        un.function(lambda x, n: un.var(x, correction=n))(un.ones(3), 1.0)

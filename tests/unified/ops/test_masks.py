@@ -68,3 +68,9 @@ def test_the_gradient_of_unique_values_goes_to_the_first_of_each(backend):
 
 def test_counts_in_a_tensor(backend):
     assert un.repeat(un.asarray([4, 5, 6]), un.asarray([2, 0, 1])).tolist() == [4, 4, 6]
+
+
+def test_index_arrays_that_do_not_broadcast_are_an_index_error_too():
+    with pytest.raises(IndexError) as caught:
+        un.asarray(X)[[0, 1], [0, 1, 2]]
+    assert isinstance(caught.value, un.ShapeError)
