@@ -18,7 +18,7 @@ from unified._primitives.custom import CustomOp
 from .callbacks import call_on_host, take_error
 from .compiling import THOROUGH, Options, compile_function, on_device
 from .kernels import KERNELS
-from .rounding import products_to_round, rounded
+from .rounding import constant, products_to_round, rounded
 
 # Larger constants are passed at each call: XLA takes long to compile them in, and copies them.
 _MAX_EMBEDDED_CONSTANT = 1 << 10
@@ -92,7 +92,7 @@ def _emit_node(
 ) -> tuple[Sequence[jax.Array], tuple[jax.Array, jax.Array] | None]:
     """Return the outputs of a node and, if it can fail, a flag and the value that tells why."""
     if node.is_constant:
-        return [jnp.asarray(node.attrs["value"])], None
+        return [constant(node.attrs["value"])], None
     if node.op in KERNELS:
         result = KERNELS[node.op](*inputs, **node.attrs)
         return result if isinstance(result, tuple) else [result], None

@@ -1,4 +1,4 @@
-"""Keeping XLA from fusing a product into a sum where the last bit decides something.
+"""Keeping XLA from fusing or regrouping products, where that changes more than the last bit.
 
 XLA computes an elementwise value anew inside each op that uses it, and may fuse multiply and add in
 one copy and not in another. Then `x == max(x)` can hold nowhere, and the gradient of `max` is lost;
@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import unified as un
+from unified._interface.dtypes import DIFFERENTIABLE, Array
 
 _DECIDING = frozenset(
     {"max", "min", "argmax", "argmin", "equal", "not_equal", "less", "less_equal"}
@@ -30,6 +31,16 @@ def products_to_round(graph: un.Graph) -> set[str]:
         if node.op in _DECIDING or is_truncation or (matters and node.op not in _COMPUTED_ONCE):
             deciding.update(spec.name for spec in node.inputs)
     return products
+
+
+def constant(value: Array) -> jax.Array:
+    """XLA turns (x * a) * b into x * (a * b). Hide a constant with which that could overflow."""
+    array = jnp.asarray(value)
+    if value.dtype not in DIFFERENTIABLE:
+        return array
+    limit, sizes = un.finfo(value.dtype).max ** 0.25, np.abs(value[np.isfinite(value)])
+    is_extreme = np.any((sizes > limit) | ((sizes > 0) & (sizes < 1 / limit)))
+    return jax.lax.optimization_barrier(array) if is_extreme else array
 
 
 def rounded(product: jax.Array) -> jax.Array:

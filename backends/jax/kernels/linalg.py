@@ -57,6 +57,15 @@ def from_lower_triangle(kernel: Kernel) -> Kernel:
     return lambda a: guarded(jnp.tril(a))
 
 
+def eig(a: Array) -> tuple[Array, Array]:
+    # The LAPACK that JAX calls scales a very large or small matrix, and does not undo it.
+    limit = np.finfo(a.dtype).maxexp - 2
+    peak = jnp.abs(a).max((-2, -1), initial=0)
+    scale = jnp.ldexp(jnp.ones_like(peak), jnp.clip(jnp.frexp(peak)[1], -limit, limit))[..., None]
+    values, vectors = lax.linalg.eig(a * (1 / scale)[..., None], compute_left_eigenvectors=False)
+    return values * scale, vectors
+
+
 def cholesky(a: Array) -> Array:
     factor = lax.linalg.cholesky(a, symmetrize_input=False)
     return _only_where(~jnp.isnan(factor).any((-2, -1)), factor)
@@ -111,7 +120,7 @@ KERNELS: dict[str, Kernel] = {
     "cholesky": from_lower_triangle(cholesky),
     "eigh": from_lower_triangle(eigh),
     "eigvalsh": from_lower_triangle(lambda a: eigh(a)[0]),
-    "eig": or_nan(lambda a: tuple(lax.linalg.eig(a, compute_left_eigenvectors=False))),
+    "eig": or_nan(eig),
     "solve": or_nan(solve),
     "solve_triangular": solve_triangular,
     "det": or_nan(det),

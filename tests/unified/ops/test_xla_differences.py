@@ -131,3 +131,20 @@ def test_exponentials_and_powers_are_not_merged(mode):
         return un.exp(x) * un.exp(-x), un.exp(x) ** 0.001, un.log2(un.exp(x))
 
     np.testing.assert_array_equal(mode(fn)(np.array(1000.0)), [np.nan, np.inf, np.inf])
+
+
+def test_extreme_constants_are_not_multiplied_together(mode):
+    def fn(x, y):
+        return x * 1e-200 * 1e-200 * 1e300, y * 1e200 * 1e200 * 1e-300
+
+    np.testing.assert_allclose(mode(fn)(np.array(1e200), np.array(1e-200)), [1e100, 1e-100])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "scale"),
+    [("float32", 1e15), ("float32", 1e-14), ("float64", 1e150), ("complex128", 1e-170)],
+)
+def test_the_eigenvalues_of_a_very_large_or_small_matrix(mode, dtype, scale):
+    found = mode(un.linalg.eigvals)((np.array([[2, 1], [1, 3]]) * scale).astype(dtype))
+    expected = (5 + np.array([-1, 1]) * 5**0.5) / 2 * scale
+    np.testing.assert_allclose(np.sort(found.numpy()), expected, rtol=16 * np.finfo(dtype).eps)
