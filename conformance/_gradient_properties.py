@@ -4,7 +4,7 @@ The rules are shared, so a wrong one agrees with itself on every backend. These 
 differences of the reference, and with formulas, always for random cotangents.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -14,16 +14,13 @@ import unified as un
 from unified._interface.dtypes import Array
 
 from . import _tolerances as tolerances
-from ._dtypes import inner, is_inexact, widest
+from ._dtypes import inner, is_inexact
 from ._problem import Outputs, Problem, noise_like
 from ._records import Example
+from ._stencil import derivative, in_64_bits, per_element, pulled_back
 from ._trial import Trial, require_close
 
-Reference = Callable[[Sequence[Array]], Array]
-
 _COMPILED = 4  # examples whose gradient is also compiled; it is made of ops that are checked so
-_STEP = 2e-3
-_STENCIL = {1: 45 / 60, 2: -9 / 60, 3: 1 / 60}  # central, of the sixth order
 
 
 def gradient(trial: Trial, examples: Sequence[Example]) -> None:
@@ -42,7 +39,7 @@ def gradient(trial: Trial, examples: Sequence[Example]) -> None:
             plain = trial.problem(example)
             call = replace(plain, fn=un.function(plain.fn))
             runs["through a compiled call"] = call.gradient({"result": w}).run(trial.backend)
-        expected = _pulled_back(partial(trial.expected, example), _wide(example), w)
+        expected = pulled_back(partial(trial.expected, example), in_64_bits(example), w)
         for mode, found in runs.items():
             _require_derivatives(mode, problem, found, expected)
 
@@ -55,7 +52,7 @@ def low_precision_gradient(trial: Trial, examples: Sequence[Example]) -> None:
         )
         w = cotangent(trial, narrow)
         found = trial.problem(narrow).gradient({"result": w}).run(trial.backend)
-        expected = _pulled_back(partial(trial.expected, narrow), _wide(narrow), w)
+        expected = pulled_back(partial(trial.expected, narrow), in_64_bits(narrow), w)
         _require_derivatives("in float32", trial.problem(narrow), found, expected)
 
 
@@ -77,11 +74,11 @@ def second_gradient(trial: Trial, examples: Sequence[Example]) -> None:
         def reference_slope(
             arrays: Sequence[Array], example: Example = example, along: dict[int, Array] = along
         ) -> Array:
-            return _derivative(lambda xs: trial.expected(example, xs), arrays, along)
+            return derivative(lambda xs: trial.expected(example, xs), arrays, along)
 
         problem = Problem(slope, (*plain.arrays, w), (*plain.names, "the cotangent")).gradient({})
-        arrays = _wide(example)
-        expected = [*_pulled_back(reference_slope, arrays, w), reference_slope(arrays)]
+        arrays = in_64_bits(example)
+        expected = [*pulled_back(reference_slope, arrays, w), reference_slope(arrays)]
         _require_derivatives("second order", problem, problem.run(trial.backend), expected, order=2)
 
 
@@ -130,7 +127,7 @@ def nan_cotangent(trial: Trial, examples: Sequence[Example]) -> None:
         w = cotangent(trial, example) * np.nan
         found = trial.problem(example).gradient({"result": w}).run(trial.backend)
         reference = partial(trial.expected, example)
-        effects = _per_element(reference, _wide(example), lambda change: abs(change).sum())
+        effects = per_element(reference, in_64_bits(example), lambda change: abs(change).sum())
         for (name, actual), effect in zip(found.items(), effects, strict=True):
             elsewhere = 0 if trial.record.zero_beats_nan else actual
             expected = np.where(abs(effect) > 1e-6, np.nan, elsewhere).astype(actual.dtype)
@@ -141,10 +138,10 @@ def nan_cotangent(trial: Trial, examples: Sequence[Example]) -> None:
 def infinite_cotangent(trial: Trial, examples: Sequence[Example]) -> None:
     """A slope of zero gives zero, even for an infinite cotangent."""
     for example in examples:
-        problem, ones = trial.problem(example), np.ones_like(trial.expected(example))
-        slopes = problem.gradient({"result": ones}).run(trial.backend)
+        problem, w = trial.problem(example), cotangent(trial, example)
+        slopes = problem.gradient({"result": w}).run(trial.backend)
         for name, found in (
-            problem.gradient({"result": np.full_like(ones, np.inf)}).run(trial.backend).items()
+            problem.gradient({"result": np.full_like(w, np.inf)}).run(trial.backend).items()
         ):
             expected = np.where((slopes[name] == 0) & np.isnan(found), 0, found)
             require_close(f"with an infinite cotangent, the {name}", found, expected, 0)
@@ -161,7 +158,7 @@ def linear_gradient(trial: Trial, examples: Sequence[Example]) -> None:
         # A product's gradient depends on the other operand, so that must be finite.
         at = problem if trial.record.zero_beats_nan else tame
         found = at.gradient({"result": w}).run(trial.backend)
-        arrays = _wide(example.with_arrays(tame.arrays))
+        arrays = in_64_bits(example.with_arrays(tame.arrays))
         for index, (name, actual) in zip(problem.floats, found.items(), strict=True):
             v = noise_like(rng, actual)
             shifted = [np.asarray(x + v) if i == index else x for i, x in enumerate(arrays)]
@@ -209,40 +206,3 @@ def _run_leaving_inputs(trial: Trial, problem: Problem) -> dict[str, Array]:
         for name, tensor, array in zip(problem.names, tensors, problem.arrays, strict=True):
             require_close(f"the backward pass changed {name}", tensor.numpy(), array, 0)
     return found
-
-
-def _wide(example: Example) -> list[Array]:
-    return [widest(x) if is_inexact(x) else x for x in example.arrays]
-
-
-def _pulled_back(reference: Reference, arrays: Sequence[Array], w: Array) -> list[Array]:
-    """Return the gradient of each float array, for the cotangent `w`, by finite differences."""
-    return _per_element(reference, arrays, partial(inner, w))
-
-
-def _per_element(
-    reference: Reference, arrays: Sequence[Array], measure: Callable[[Array], float]
-) -> list[Array]:
-    """Measure the derivative of the result in each element; of a complex one, in each part."""
-
-    def of_element(index: int, unit: Array) -> complex:
-        parts = (1, 1j) if arrays[index].dtype.kind == "c" else (1,)
-        return sum(
-            part * measure(_derivative(reference, arrays, {index: part * unit})) for part in parts
-        )
-
-    return [
-        np.reshape([of_element(index, unit.reshape(x.shape)) for unit in np.eye(x.size)], x.shape)
-        for index, x in enumerate(arrays)
-        if is_inexact(x)
-    ]
-
-
-def _derivative(fn: Reference, arrays: Sequence[Array], along: dict[int, Array]) -> Array:
-    def at(step: float) -> Array:
-        moved = [np.asarray(x + step * along[i]) if i in along else x for i, x in enumerate(arrays)]
-        return widest(np.asarray(fn(moved)))
-
-    with tolerances.silence():
-        terms = [c * np.nan_to_num(at(k * _STEP) - at(-k * _STEP)) for k, c in _STENCIL.items()]
-    return np.asarray(sum(terms) / _STEP)

@@ -1,6 +1,7 @@
 """The table of properties: what each checks, on which examples, and who is to blame if it fails."""
 
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Literal, NamedTuple
 
 import unified as un
@@ -8,6 +9,7 @@ from unified._interface.definitions import DEFINITIONS
 from unified._tensor.composition import Composition
 
 from . import _gradient_properties as gradients
+from . import _rule_properties as rules
 from . import _samples as samples
 from . import _value_properties as values
 from ._records import Example, Record
@@ -32,6 +34,14 @@ class Property(NamedTuple):
 
 def _valid(trial: Trial) -> Sequence[Example]:
     return trial.planned
+
+
+def _valid_and_more(trial: Trial) -> Sequence[Example]:
+    """An op that may have a kernel of its own gets more values."""
+    if trial.record.name not in DEFINITIONS:
+        return trial.planned
+    again = trial.supported(list(samples.planned_again(trial.record, trial.dtypes)))
+    return samples.with_every_part([*trial.planned, *again])
 
 
 def _telling(trial: Trial) -> Sequence[Example]:
@@ -75,6 +85,25 @@ def _in_float32(trial: Trial) -> Sequence[Example]:
     return _smooth(trial)[1:2] if un.float32 in trial.backend.dtypes else []
 
 
+def _narrow(trial: Trial) -> Sequence[Example]:
+    record = trial.record
+    dtypes = [x for x in (un.float16, un.bfloat16, un.float32, un.complex64) if x in record.dtypes]
+    return [x for dtype in dtypes for x in islice(samples.planned_smooth(record, dtype), 1, 3)]
+
+
+def _directional(trial: Trial) -> Sequence[Example]:
+    record = trial.record
+    return [*(() if record.gradient else samples.planned_directional(record)), *record.also_smooth]
+
+
+def _complex_edges(trial: Trial) -> Sequence[Example]:
+    return list(samples.planned_complex_edges(trial.record))
+
+
+def _few_in_float64(trial: Trial) -> Sequence[Example]:
+    return list(islice(samples.planned_smooth(trial.record, un.float64), 3))
+
+
 def _edges(trial: Trial) -> Sequence[Example]:
     dtype = trial.gradient_dtype
     return (
@@ -87,7 +116,8 @@ def _special(trial: Trial) -> Sequence[Example]:
 
 
 def _packed(trial: Trial) -> Sequence[Example]:
-    return _edges(trial)[:1]
+    """Where there is a formula, all the edges are compiled for it anyway."""
+    return _edges(trial)[: None if trial.record.gradient else 1]
 
 
 def _special_and_large(trial: Trial) -> Sequence[Example]:
@@ -95,9 +125,10 @@ def _special_and_large(trial: Trial) -> Sequence[Example]:
 
 
 def _has_slopes(record: Record) -> bool:
-    """Whether a gradient of 0 means a slope of 0, rather than terms that cancel."""
+    """Whether a gradient of 0 means a slope of 0, rather than parts that cancel."""
     picks = record.rounding is Rounding.NONE and _is_smooth(record)
-    return picks or (record.is_elementwise and record.gradient is not None)
+    is_one_step = record.is_elementwise or _has_rule(record)
+    return picks or (is_one_step and record.gradient is not None)
 
 
 def _is_linear(record: Record) -> bool:
@@ -120,12 +151,28 @@ def _is_composition(record: Record) -> bool:
     return isinstance(DEFINITIONS.get(record.name), Composition)
 
 
-def _has_own_rule(record: Record) -> bool:
-    return _is_composition(record) and _is_smooth(record) and record.name in un.gradient_registry
+def _has_rule(record: Record) -> bool:
+    return _is_smooth(record) and record.name in un.gradient_registry
+
+
+def _has_rule_and_parts(record: Record) -> bool:
+    return _has_rule(record) and _is_composition(record)
+
+
+def _has_complex_slopes(record: Record) -> bool:
+    return _has_rule(record) and record.is_elementwise and un.complex128 in record.dtypes
+
+
+def _needs_directions(record: Record) -> bool:
+    return _has_rule_without_formula(record) or bool(record.also_smooth)
+
+
+def _has_rule_without_formula(record: Record) -> bool:
+    return _has_rule(record) and record.gradient is None
 
 
 PROPERTIES = [
-    Property(values.value, _valid, "valid"),
+    Property(values.value, _valid_and_more, "valid"),
     Property(values.subnormals, _subnormal, None, _has_floats),
     Property(values.compiled, _valid, "valid", lambda r: r.can_trace, share=4),
     Property(
@@ -146,5 +193,9 @@ PROPERTIES = [
     Property(gradients.nan_cotangent, _few_smooth, None, _is_smooth, 1),
     Property(gradients.infinite_cotangent, _packed, None, _has_slopes, 1),
     Property(gradients.linear_gradient, _special_and_large, None, _is_linear, 1),
-    Property(gradients.rule_against_parts, _few_smooth, None, _has_own_rule, 1),
+    Property(gradients.rule_against_parts, _few_smooth, None, _has_rule_and_parts, 1),
+    Property(rules.narrow_gradient, _narrow, None, _has_rule, 1),
+    Property(rules.directional_gradient, _directional, None, _needs_directions, 1),
+    Property(rules.complex_zeros, _complex_edges, None, _has_complex_slopes, 1),
+    Property(rules.unbounded_gradient, _few_in_float64, None, _has_rule_without_formula, 1),
 ]

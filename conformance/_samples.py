@@ -1,7 +1,7 @@
 """The examples that a record is tried on: a fixed plan that is always run, and random ones."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import product
+from collections.abc import Iterator, Sequence
+from itertools import product, starmap
 from math import prod
 from typing import Any
 
@@ -10,121 +10,38 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 import unified as un
-from unified._interface.dtypes import Array, DType, float_info, kind, real_dtype
+from unified._interface.dtypes import Array, DType, real_dtype
 
 from ._dtypes import COMPLEX
+from ._fillers import (
+    Filler,
+    Shape,
+    alone,
+    gradient_specials,
+    ordinary,
+    packed,
+    paired,
+    smooth,
+    sparse,
+    special_values,
+    sprinkled,
+    subnormal,
+    ties,
+)
 from ._records import Example, Record
 from ._records.record import Source
 from ._tolerances import Rounding
-
-Shape = tuple[int, ...]
-# Makes the nth array of an example.
-Filler = Callable[[Shape, DType, int, np.random.Generator], Array]
 
 # XLA compiles for each shape, so all come from a small pool.
 SHAPES: list[Shape] = [(3,), (2, 3), (), (2, 2, 3), (1,), (3, 1), (3, 3), (0,), (2, 0, 3)]
 SQUARE: Shape = (21, 21)  # room for every pair of special values of any dtype
 LARGE: Shape = (2, 4100)  # compilers take other paths from 4,096 elements up
+_TALL: Shape = (1030, 4)  # large too, with rows so short that each element counts
 _KINDS_OF_SHAPE: list[tuple[Shape, int]] = [
     ((), 2), ((1,), 4), ((3, 1), 5), ((0,), 7), ((2, 0, 3), 0), ((2, 0, 3), 1), ((2, 3, 2, 2), 0),
     ((2, 2, 3, 2, 2), 3),
 ]  # fmt: skip
 _VARIANTS = 10  # enough for each option of each choice to have a turn
-
-
-def special_values(dtype: DType) -> Array:
-    """Return the values at which kernels go wrong. Subnormal numbers are tried on their own."""
-    if dtype.kind == "b":
-        return np.array([False, True])
-    if dtype.kind == "c":
-        return _special_complex(dtype)
-    if kind(dtype) == "f":
-        info = float_info(dtype)
-        ordinary = [1, 1 + info.eps, -1, 0.5, 2, 3, -2.5, 0.1, 49, -20, 1e-4, 1000]
-        ordinary.append(2.0 ** (info.nmant - 1) + 0.5)  # the largest size that has a fraction
-        extremes = [info.max, info.min, info.tiny, np.inf, -np.inf, np.nan]
-        return np.array([0.0, -0.0, *ordinary, *extremes], dtype)
-    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
-    signed = [-1, -2, -7, low, low + 1] if low else []
-    return np.array([0, 1, 2, 3, 7, 64, high // 2 + 1, high - 1, high, *signed], dtype)
-
-
-def _special_complex(dtype: DType) -> Array:
-    """Both sides of the branch cuts, the branch points, and numbers whose squares do not fit."""
-    info = float_info(dtype)
-    huge, tiny = float(info.max) ** 0.6, float(info.tiny) ** 0.6
-    parts = [
-        (0, 0), (1, 0), (-1, 0), (0, 1), (info.max, info.min), (-2.5, 0), (-2.5, -0.0), (0, -2), (-0.0, 3),
-        (0.5, 0.25), (-3, 4), (1e-4, -1e-5), (-20, 1), (0.1, 49), (huge, -huge), (tiny, tiny),
-        (np.inf, 0), (-np.inf, 1), (1, np.inf), (np.nan, 1), (0, np.nan),
-    ]  # fmt: skip
-    return np.array([complex(*pair) for pair in parts], dtype)
-
-
-def _gradient_specials(dtype: DType) -> Array:
-    """Kinks, poles and tails, without the extremes at which a formula's order of steps matters."""
-    values = [0.0, -0.0, 1, -1, 0.5, 2, 3, -2.5, 30, -30, 1e-20, 1e20, np.inf, -np.inf, np.nan]
-    return np.array(values, dtype)
-
-
-def ordinary(shape: Shape, dtype: DType, nth: int, rng: np.random.Generator) -> Array:
-    if dtype.kind == "c":
-        return np.asarray(rng.normal(0, 2, shape) + 1j * rng.normal(0, 2, shape), dtype)
-    if kind(dtype) == "f":
-        return np.asarray(rng.normal(0, 2, shape), dtype)
-    low, high = {"b": (0, 2), "u": (0, 10), "i": (-9, 10)}[dtype.kind]
-    return np.asarray(rng.integers(low, high, shape), dtype)
-
-
-def ties(shape: Shape, dtype: DType, nth: int, rng: np.random.Generator) -> Array:
-    return np.asarray(rng.integers(0, 3, shape), dtype)
-
-
-def subnormal(shape: Shape, dtype: DType, nth: int, rng: np.random.Generator) -> Array:
-    least = np.finfo(dtype).smallest_subnormal
-    return np.asarray(rng.choice([least, -3 * least, 1000 * least, 0, 2], shape), dtype)
-
-
-def packed(specials: Callable[[DType], Array], turn: int = 0) -> Filler:
-    """In a square, the first two arrays meet in every pair of special values.
-
-    The first has one value per row; or with a `turn` of 1, all of them in each row.
-    """
-
-    def fill(shape: Shape, dtype: DType, nth: int, rng: np.random.Generator) -> Array:
-        values = specials(dtype)
-        row, column = np.divmod(np.arange(prod(shape)), len(values))
-        return np.take(
-            values, [row, column, row + 2 * column][(nth + turn) % 3], mode="wrap"
-        ).reshape(shape)
-
-    return fill
-
-
-def paired(shape: Shape, dtype: DType, nth: int, rng: np.random.Generator) -> Array:
-    """Rows of two elements, with every pair of special values: each can decide a reduction."""
-    return np.resize(np.array(list(product(special_values(dtype), repeat=2)), dtype), shape)
-
-
-def sprinkled(specials: Callable[[DType], Array]) -> Filler:
-    """In a square, each row and column has one special value, so that a reduction can show it."""
-
-    def fill(shape: Shape, dtype: DType, nth: int, rng: np.random.Generator) -> Array:
-        array, values = ordinary(shape, dtype, nth, rng), specials(dtype)
-        places = np.arange(nth, array.size, max(len(values) + 1, array.size // len(values)))
-        array.flat[places] = np.resize(values, len(places))
-        return array
-
-    return fill
-
-
-def smooth(shape: Shape, dtype: DType, nth: int, rng: np.random.Generator) -> Array:
-    """Values at least 0.02 from each other, from those of two other arrays, and from integers."""
-    grid = np.arange(0.31, 1.98, 0.02)
-    sizes = grid[abs(grid - 1) > 0.02][nth % 3 :: 3]
-    pool = np.concatenate([sizes, -sizes])
-    values = rng.choice(pool, shape, replace=prod(shape) > len(pool))
-    return np.asarray(values + 1j * rng.choice(pool, shape) if dtype.kind == "c" else values, dtype)
 
 
 class _Planned(Source):
@@ -246,6 +163,29 @@ def planned(record: Record, dtypes: Sequence[DType]) -> Iterator[Example]:
     yield from record.always
 
 
+def planned_again(record: Record, dtypes: Sequence[DType]) -> Iterator[Example]:
+    """Yield other values for signatures of the plan, so that they compile nothing.
+
+    Where an op mixes its elements, packed special values leave little but NaN to compare.
+    """
+    for shift, dtype in enumerate(dtypes):
+        fills: list[Filler] = [ordinary]
+        if not record.is_elementwise:
+            fills.append(sprinkled(special_values, shift))
+        if not record.is_elementwise and dtype in (un.float32, un.complex128):
+            fills += starmap(alone, product((np.inf, -np.inf, np.nan, -0.0), range(2)))
+        for fill in fills:
+            yield record.sample(_Planned(dtype, SQUARE, fill, 0))
+
+
+def with_every_part(examples: Sequence[Example]) -> list[Example]:
+    """Return each call of an op with several results once for every `part` that a sample picks."""
+    parts = sorted({x.kwargs["part"] for x in examples if "part" in x.kwargs})
+    return [
+        Example(*x.args, **x.kwargs | {"part": part}) for x in examples for part in parts
+    ] or list(examples)
+
+
 def planned_subnormal(record: Record, dtypes: Sequence[DType]) -> Iterator[Example]:
     """Yield examples with numbers so small that some hardware takes them for zero."""
     for dtype in dtypes:
@@ -271,18 +211,30 @@ def planned_smooth(record: Record, dtype: DType) -> Iterator[Example]:
         yield _smooth_example(record, _Planned(dtype, shape, smooth, variant))
 
 
+def planned_directional(record: Record) -> Iterator[Example]:
+    """Yield examples at which the op is smooth, though they hold zeros or are large."""
+    for shape, fill, variant in [((3, 3), sparse, 0), ((2, 3, 3), sparse, 1), (_TALL, smooth, 0)]:
+        yield _smooth_example(record, _Planned(un.float64, shape, fill, variant))
+
+
+def planned_complex_edges(record: Record) -> Iterator[Example]:
+    """Yield an example with every pair of special complex numbers."""
+    source = _Planned(un.complex128, SQUARE, packed(gradient_specials), 0, broadcasts=False)
+    yield record.sample(source)
+
+
 def planned_edges(record: Record, dtype: DType) -> Iterator[Example]:
     """Yield examples for the gradient's formula: ties, kinks, tails, and a large one."""
-    pairs = (len(_gradient_specials(dtype)),) * 2
+    pairs = (len(gradient_specials(dtype)),) * 2
     for shape, fill, variant in [
-        (pairs, packed(_gradient_specials), 0),
-        (pairs, packed(_gradient_specials), 1),
-        (pairs, sprinkled(_gradient_specials), 1),
+        (pairs, packed(gradient_specials), 0),
+        (pairs, packed(gradient_specials), 1),
+        (pairs, sprinkled(gradient_specials), 1),
         (pairs, ties, 0),
         (pairs, ties, 2),
     ]:
         yield record.sample(_Planned(dtype, shape, fill, variant, broadcasts=False))
-    large = _Planned(dtype, (1025, 4), ordinary, 0, broadcasts=False)
+    large = _Planned(dtype, _TALL, ordinary, 0, broadcasts=False)
     yield record.sample(large) if record.smooth is None else _smooth_example(record, large)
     for example in record.always:
         arrays = example.arrays

@@ -197,6 +197,10 @@ def _first_failure(
     return None
 
 
+class _Enough(BaseException):  # Hypothesis would take an `Exception` for one more failure
+    pass
+
+
 class _Shrinking:
     """Lets Hypothesis look for a failure and shrink it, within a bounded number of attempts."""
 
@@ -210,7 +214,7 @@ class _Shrinking:
 
     def run(self, strategy: Any, count: int, seed: int) -> tuple[Any, Exception] | None:
         """Return the smallest value found that fails, with its error."""
-        with suppress(Exception):  # it is the last failure, which `_visit` has kept
+        with suppress(Exception, _Enough):  # it is the last failure, which `_visit` has kept
             search(strategy, self._visit, count, seed)
         return self._last
 
@@ -219,7 +223,7 @@ class _Shrinking:
         if key not in self._failures:
             self._attempts += self._last is not None
             if self._attempts > self.MAX_ATTEMPTS:
-                return None
+                raise _Enough
             try:
                 return self._check(value)
             except Exception as error:

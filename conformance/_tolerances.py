@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import Enum, auto
 from functools import reduce
+from math import sqrt
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ class Rounding(Enum):
     PRODUCT = auto()  # as for a sum, of the result; anything if a partial product may overflow
     RATIO_OF_SUMS = auto()  # as for a sum, of the result
     LOG_OF_SUM = auto()  # as for a sum, of the result plus one
-    NORMWISE = auto()  # FUNCTION_EPSILONS per element of the longest axis, of the largest element
+    NORMWISE = auto()  # FUNCTION_EPSILONS, times twice the root of the length, of the largest
     UNKNOWN = auto()  # a custom op: UNKNOWN_EPSILONS of the largest element
 
 
@@ -43,6 +44,8 @@ UNKNOWN_EPSILONS = 256
 FORMULA = 1e-12
 REFERENCE_DIFFERENCES = {1: 1e-9, 2: 1e-7}
 GRADIENT_EPSILONS = 32
+# In half precision, against the gradient in 64 bits, relative to the largest element.
+HALF_GRADIENT_EPSILONS = 4
 
 # For a user's function. Two runs this close, in epsilons of each element, agree without more ado.
 PROGRAM_EPSILONS = {
@@ -106,7 +109,8 @@ def for_op(
     in_float32 = epsilon(np.dtype(np.float32)) / epsilon(dtype) if is_half(dtype) else 1
     if rounding is Rounding.NORMWISE:
         longest = max(max((*x.shape, 1)) for x in (*inputs, expected))
-        return _of_the_largest(count * max(longest * in_float32, 1), expected)
+        growth = min(longest, 2 * sqrt(longest))  # many errors add up as a random walk does
+        return _of_the_largest(count * max(growth * in_float32, 1), expected)
     terms = max(max(x.size // max(expected.size, 1), *x.shape, 1) for x in inputs)
     count += terms / 2 * in_float32
     if rounding is Rounding.PRODUCT:
@@ -173,6 +177,12 @@ def for_differences(expected: Any, order: int, dtype: np.dtype[Any]) -> float:
     """Return the tolerance for a derivative in `dtype` against differences of the reference."""
     relative = max(REFERENCE_DIFFERENCES[order], GRADIENT_EPSILONS * epsilon(dtype))
     return relative * max(largest(np.asarray(expected)), 1)
+
+
+def for_narrow_gradient(expected: Array, all_gradients: Sequence[Array]) -> float:
+    """Return the tolerance for one of an op's gradients, against the same in 64 bits."""
+    count = HALF_GRADIENT_EPSILONS if is_half(expected.dtype) else GRADIENT_EPSILONS
+    return count * epsilon(expected.dtype) * max(map(largest, all_gradients))
 
 
 @contextmanager

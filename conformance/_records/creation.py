@@ -47,8 +47,10 @@ def _astype_sample(source: Source) -> Example:
 
 def _widening_sample(source: Source) -> Example:
     if source.dtype.kind == "c":
-        return Example(source.array(source.shape(), un.float64), un.complex128)
-    return Example(source.array(source.shape(), un.float32), un.float64)
+        dtype = source.choice([un.complex64, un.float64])
+        return Example(source.array(source.shape(), dtype), un.complex128)
+    dtype = un.float32 if source.dtype == un.float64 else source.dtype
+    return Example(source.array(source.shape(), dtype), un.float64)
 
 
 def _filled(source: Source, *fill: Any) -> Example:
@@ -99,6 +101,7 @@ Record(
         *[Example(np.array([-1, 300, 2**40 + 1, 2**63 - 1]), dtype) for dtype in ALL],
         *[Example(np.array([0.9, 2.5, 100.7]), dtype) for dtype in ALL],
         Example(np.array([-0.9, -2.5]), un.int32),
+        Example(np.array([1e-60j, 0]), un.bool),
     ],
     invalid=[(Example(VECTOR, "text"), un.DTypeError), (Example(VECTOR, None), un.DTypeError)],
 )

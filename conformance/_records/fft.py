@@ -10,7 +10,7 @@ import unified as un
 from unified._interface.dtypes import Array
 
 from .._dtypes import ALL, ORDERED
-from .._tolerances import Rounding
+from .._tolerances import Rounding, largest
 from .elementwise import MATRIX, VECTOR
 from .record import Example, Record, Source
 
@@ -64,10 +64,15 @@ def _mended(reference: Callable[..., Array]) -> Callable[..., Array]:
 
 
 def _condition(x: Array) -> float:
-    """Where a sum meets an infinity or overflows, the result depends on the order of its terms."""
-    size = np.abs(x).max(initial=0)
-    may_overflow = any(limit / 1e4 < size <= 2 * limit for limit in (3.4e38, 1.7e308))
-    return np.inf if may_overflow or not np.isfinite(size) else 1
+    """Whether a sum overflows depends on the order of its terms."""
+    size = largest(x)
+    return np.inf if any(limit / 1e4 < size <= 2 * limit for limit in (3.4e38, 1.7e308)) else 1
+
+
+def _real_condition(x: Array) -> float:
+    """So does which real results are infinite, and whether a NaN in one part reaches them."""
+    is_settled = np.isfinite(x) | (np.isnan(x.real) & np.isnan(x.imag))
+    return _condition(x) if is_settled.all() else np.inf
 
 
 def _transform(ours: Callable[..., Any], sample: Callable[..., Example], invalid: Any) -> None:
@@ -77,6 +82,8 @@ def _transform(ours: Callable[..., Any], sample: Callable[..., Example], invalid
     if ours in _HALVED:
         invalid = [*invalid, (Example(MATRIX[:, :1]), un.ShapeError)]
     signals = [_SIGNAL + 1j * _SIGNAL.T[::-1] if d.kind == "c" else _SIGNAL for d in dtypes]
+    if ours is un.fft.irfft:
+        signals[-1][5, 2] = complex(np.nan, np.nan)
     Record(
         ours.__name__,
         ours,
@@ -92,7 +99,7 @@ def _transform(ours: Callable[..., Any], sample: Callable[..., Example], invalid
             if dtype.kind not in "biu"
         ],
         keeps_zero_signs=False,
-        condition=_condition,
+        condition=_real_condition if ours in _HALVED else _condition,
     )
 
 

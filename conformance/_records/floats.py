@@ -5,9 +5,9 @@ import numpy as np
 import unified as un
 from unified._ops.complex_numbers import from_parts
 
-from .._dtypes import ORDERED
+from .._dtypes import FLOATS, ORDERED
 from .elementwise import VECTOR, elementwise, unsettled
-from .record import Example
+from .record import Example, Source
 
 _HALVES = np.arange(-4, 5) / 2
 
@@ -17,6 +17,14 @@ def _joined(real: np.ndarray, imag: np.ndarray) -> np.ndarray:
     part = np.result_type(dtype, np.float32) if dtype.kind == "f" else np.dtype(np.float64)
     pairs = np.stack(np.broadcast_arrays(real, imag), -1).astype(part)
     return pairs.view(f"c{2 * part.itemsize}")[..., 0]
+
+
+def _part_sample(source: Source) -> Example:
+    """The dtypes that the plan tries most become complex: no kernel runs for a real one."""
+    shape = source.shape()
+    if source.dtype in (un.float32, un.float64):
+        return Example(_joined(source.array(shape), source.array(shape)))
+    return Example(source.array(shape))
 
 
 for _op in (un.floor, un.ceil, un.trunc):
@@ -35,7 +43,11 @@ elementwise(
     invalid=[(Example(VECTOR, 0.5), un.DTypeError)],
 )
 elementwise(
-    un.signbit, np.signbit, dtypes=ORDERED, smooth=None, always=[Example(-np.array(np.nan))]
+    un.signbit,
+    np.signbit,
+    dtypes=ORDERED,
+    smooth=None,
+    always=[Example(np.full((21, 21), -np.nan).astype(dtype)) for dtype in FLOATS],
 )
 elementwise(
     un.copysign,
@@ -53,7 +65,13 @@ elementwise(
     knows_bfloat16=True,
     keeps_zero_signs=False,
 )
-elementwise(un.real, np.real, slopes=lambda x: [1])
-elementwise(un.imag, np.imag, slopes=lambda x: [0])
+elementwise(un.real, np.real, sample=_part_sample, slopes=lambda x: [1], always=[Example(VECTOR)])
+elementwise(
+    un.imag,
+    np.imag,
+    sample=_part_sample,
+    slopes=lambda x: [1j if x.dtype.kind == "c" else 0],
+    always=[Example(VECTOR)],
+)
 elementwise(un.conj, np.conjugate, slopes=lambda x: [1])
 elementwise(from_parts, _joined, arity=2, dtypes=ORDERED, name="complex")

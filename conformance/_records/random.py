@@ -172,7 +172,7 @@ Record(
     lambda source: Example(source.array((2,)), source.shape()),
     dtypes=_WORDS,
     invalid=_bad_keys((3,)),
-    always=[Example(_KEY, (3,))],
+    always=[Example(_KEY, (3,)), Example(np.array([2**63 - 1, -(2**63)]), (3,))],
     smooth=None,
 )
 Record(

@@ -121,6 +121,8 @@ class Record:
     smooth: Callable[..., Sequence[Array]] | None = field(default=lambda *arrays: arrays)
     # Replaces `sample` where gradients are checked, if few of its calls have one.
     smooth_sample: Callable[[Source], Example] | None = None
+    # Calls at which it is smooth for a reason that `sample` misses, such as a repeated eigenvalue.
+    also_smooth: Sequence[Example] = ()
     # The gradient of each array from that of the result, as a formula that also holds at ties, in
     # the tails and at special values. Masked elements are those that no convention settles. Without
     # one, a smooth op is taken to be linear in each input, unless `is_linear` denies it.

@@ -90,7 +90,7 @@ def _between_poles(x: Array) -> list[Array]:
 
 
 def _upper_tail(x: Array) -> Any:
-    return np.maximum(x, 0) ** 2
+    return np.clip(x, 0, 40) ** 2  # beyond, the tail is 0
 
 
 def _xlogy_slopes(x: Array, y: Array) -> list[Any]:

@@ -14,6 +14,7 @@ from .elementwise import MATRIX, VECTOR
 from .record import Example, Record, Source
 from .reductions import BAD_AXES, in_float32, kept, reduction_sample
 
+_MANY_ROWS = Example(1 + np.sin(np.arange(5000)).reshape(-1, 4), axis=1)
 _WITH_ZEROS = np.array([[3.0, 0.0, 5.0], [0.0, 2.0, 0.0], [2.0, 4.0, 0.0]])
 _CONSTANT = np.array([[0.1, 0.1, 0.1], [1.0, 3.0, 5.0]])
 _MAX_SPELLED_OUT = 30  # factors in a formula that takes each product on its own
@@ -116,13 +117,13 @@ Record(
     reduction_sample,
     Rounding.PRODUCT,
     gradient=_product_gradient,
+    also_smooth=[_MANY_ROWS],
     always=[
         Example(_WITH_ZEROS, axis=1),
         Example(np.array([100, 3], np.int8), dtype=un.int8),
         Example(1 + np.sin(np.arange(5000)) / 100),
     ],
     invalid=BAD_AXES,
-    keeps_zero_signs=False,
 )
 Record(
     "cumulative_sum",
@@ -146,8 +147,8 @@ Record(
     Rounding.PRODUCT,
     gradient=_running_product_gradient,
     always=[Example(_WITH_ZEROS, axis=1), Example(1 + np.sin(np.arange(5000)) / 100)],
+    also_smooth=[_MANY_ROWS],
     invalid=[*BAD_AXES, (Example(MATRIX), un.ShapeError)],
-    keeps_zero_signs=False,
 )
 Record(
     "diff",

@@ -19,6 +19,7 @@ from .reductions import in_float32
 
 _IMAGES = np.sin(np.arange(120.0)).reshape(2, 2, 5, 6)
 _FILTERS = np.cos(np.arange(36.0)).reshape(3, 2, 2, 3)
+_ALIKE = _IMAGES[..., :2, :3], _FILTERS[:2]  # no shape tells their gradients apart
 _PLAIN = {"stride": (1, 1), "dilation": (1, 1)}
 _WIDE = (un.float32, un.float64, un.complex64, un.complex128)
 
@@ -59,9 +60,9 @@ def _unfold_sample(source: Source) -> Example:
 
 
 def _fold_sample(source: Source) -> Example:
-    batch, _, sizes = _layout(source)
+    batch, channels, sizes = _layout(source)
     window, counts, settings = _geometry(source, sizes)
-    return Example(source.array((*window, batch, *counts)), sizes, **settings)
+    return Example(source.array((*window, batch, channels, *counts)), sizes, **settings)
 
 
 def _conv_sample(source: Source) -> Example:
@@ -212,6 +213,7 @@ _sum_record(
     in_float32(_conv),
     _conv_sample,
     dtypes=NUMBERS,
+    also_smooth=[Example(*_ALIKE)],
     always=[
         Example(_IMAGES.astype(np.float32), _FILTERS, padding="same"),
         Example(np.ones((1, 1, 3000), np.float16), np.ones((1, 1, 3000), np.float16)),
@@ -238,6 +240,7 @@ _sum_record(
     _conv_transpose,
     _transpose_sample,
     dtypes=_WIDE,
+    also_smooth=[Example(*_ALIKE, sizes=(3, 5), groups=1, **_PLAIN)],
     invalid=[(Example(_IMAGES, _FILTERS, sizes=(6, 8), groups=1, **_PLAIN), un.ShapeError)],
     zero_beats_nan=False,
 )
@@ -247,6 +250,7 @@ _sum_record(
     _conv_weight,
     _weight_sample,
     dtypes=_WIDE,
+    also_smooth=[Example(*_ALIKE, window=(1, 1), groups=1, **_PLAIN)],
     invalid=[(Example(_IMAGES, _IMAGES, window=(2, 2), groups=1, **_PLAIN), un.ShapeError)],
     zero_beats_nan=False,
 )

@@ -8,6 +8,7 @@ import unified as un
 from unified._interface.definitions import DEFINITIONS
 from unified._primitives.custom import CustomOp
 from unified.conformance import _samples as samples
+from unified.conformance._fillers import special_values
 from unified.conformance._records import RECORDS
 
 COMPLEX = {un.complex64, un.complex128}
@@ -73,4 +74,4 @@ def test_the_fixed_plan_leaves_no_kind_of_input_to_chance(name):
 def test_every_pair_of_special_values_meets(dtype):
     x, y = next(samples.planned(RECORDS["add"], [dtype])).arrays
     pairs = {(a.tobytes(), b.tobytes()) for a, b in zip(x.flat, y.flat, strict=True)}
-    assert len(pairs) == len({value.tobytes() for value in samples.special_values(dtype)}) ** 2
+    assert len(pairs) == len({value.tobytes() for value in special_values(dtype)}) ** 2

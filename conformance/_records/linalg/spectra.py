@@ -30,6 +30,7 @@ from .matrices import (
 
 _SQUARES = [Example(x) for x in (DENSE, ONE_SINGULAR, NO_MATRICES, np.stack([np.eye(3)] * 2))]
 _ANY_SHAPES = [*_SQUARES, Example(DENSE[:, :2, :3] * 1e200), Example(DENSE[:, :3, :2] * 1e-200)]
+_SPOILED_TALL = DENSE[:, :3, :2] + [[[0, np.nan]], [[-np.inf, 0]]]  # one part shows its U alone
 _TIED = np.diag([2.0, 4.0, 2.0])
 _SPAN = -1  # the part that projects on the vectors of its tied values, and so is smooth there
 _BAD_HERMITIAN = [*NOT_SQUARE, (Example(np.eye(2), UPLO="both"), un.ShapeError)]
@@ -235,7 +236,7 @@ record(
     per_matrix(_svd_part(np.linalg.svd)),
     _svd_sample,
     also_smooth=[Example(_TIED, part=_SPAN)],
-    always=_ANY_SHAPES,
+    always=[*_ANY_SHAPES, Example(_SPOILED_TALL), Example(_SPOILED_TALL + 1j)],
     invalid=[*NO_MATRIX, (Example(MATRIX, hermitian=True), un.ShapeError)],
     condition=_iterated,
     invariants=lambda u, s, vh: [s, u * s[..., None, :] @ vh, adjoint(u) @ u, vh @ adjoint(vh)],
