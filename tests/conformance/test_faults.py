@@ -4,15 +4,15 @@ import pytest
 
 import unified as un
 from tests.faults.__main__ import main
-from tests.faults.backend import Delegating
-from tests.faults.catalogue import KINDS, catalogue, why_missed
+from tests.faults.catalogue import KINDS, catalogue, false_alarm, why_missed
 from tests.faults.ops import describe
 from unified._interface.definitions import DEFINITIONS
 from unified._primitives.custom import CustomOp
-from unified.conformance import run_suite
 
 SAMPLE = [
-    "tanh kernel: floats scaled",
+    "tanh kernel: float32 scaled",
+    "matmul kernel: bfloat16 scaled",
+    "maximum kernel: integers rounded to 53 bits",
     "argmax kernel: one integer off by one",
     "isnan kernel: one bool flipped",
     "floor kernel: result in another dtype",
@@ -27,6 +27,12 @@ SAMPLE = [
     "less kernel: operands swapped",
     "bitwise_or kernel: tiles instead of broadcasting",
     "negative kernel: first input changed",
+    "argsort kernel: wrong at ties",
+    "conv kernel: wrong at inf in the second operand",
+    "eigh kernel, output 0: NaN result becomes 0",
+    "fft kernel: result conjugated",
+    "rfft kernel: wrong at inf",
+    "sqrt kernel: wrong side of a branch cut",
     "sin rule: first gradient scaled",
     "relu rule: wrong at 0, or a kink there",
     "sqrt rule: cotangent 0 times slope inf is NaN",
@@ -34,6 +40,13 @@ SAMPLE = [
     "add rule: the mean",
     "log rule: cotangent ignored",
     "exp rule: cut at what the rule keeps",
+    "cos rule: bfloat16 gradient scaled",
+    "multiply rule: slope not conjugated",
+    "tan rule: cotangent inf times slope 0 is NaN",
+    "slogdet rule: cotangent 1 dropped",
+    "det rule: wrong from 4,096 elements up",
+    "svdvals rule: wrong at ties",
+    "inv rule: wrong at an infinity",
     "floor rule: passes a gradient",
 ]
 
@@ -52,10 +65,9 @@ def test_the_sample_covers_every_kind():
     assert {catalogue()[fault].mutator.kind for fault in SAMPLE} == set(KINDS)
 
 
-@pytest.mark.parametrize("op", ["subtract", "max", "gather", "relu"])
-def test_the_backend_passes_without_a_fault(op):
-    report = run_suite(Delegating(describe(op)), ops=[op])
-    assert report.passed, str(report)
+@pytest.mark.parametrize("op", ["subtract", "check_range", "slogdet"])
+def test_the_suite_passes_without_a_fault(op):
+    assert false_alarm(op) is None
 
 
 def test_every_primitive_and_numpy_kernel_has_faults():
@@ -65,7 +77,7 @@ def test_every_primitive_and_numpy_kernel_has_faults():
 def test_every_rule_of_an_op_with_a_float_result_has_faults():
     ours = [name for name, op in DEFINITIONS.items() if not isinstance(op, CustomOp)]
     ruled = [name for name in ours if name in un.gradient_registry]
-    assert ops_with_faults("rule") == {name for name in ruled if "f" in describe(name).gives}
+    assert ops_with_faults("rule") == {name for name in ruled if describe(name).gives_kind("fc")}
 
 
 def test_a_rule_is_restored_after_an_error():
@@ -79,6 +91,14 @@ def test_the_command_exits_with_1_and_lists_survivors(monkeypatch, capsys):
     monkeypatch.setattr("tests.faults.__main__.why_missed", lambda fault: "the suite passes")
     assert main(["--op", "sin", "--kind", "cotangent", "--jobs", "1"]) == 1
     assert "sin rule: cotangent ignored (the suite passes)" in capsys.readouterr().out
+
+
+def test_the_command_gives_no_figure_if_the_suite_fails_without_a_fault(monkeypatch, capsys):
+    monkeypatch.setattr("tests.faults.catalogue.Call.run", lambda call: call.inputs[0])
+    assert main(["--op", "floor", "--kind", "leak", "--jobs", "1"]) == 1
+    output = capsys.readouterr().out
+    assert "floor kernel: nothing changed (value" in output
+    assert "%" not in output
 
 
 def test_the_command_exits_with_0_if_all_are_caught(capsys):

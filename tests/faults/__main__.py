@@ -6,7 +6,7 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
-from .catalogue import KINDS, catalogue, why_missed
+from .catalogue import KINDS, catalogue, false_alarm, why_missed
 
 REQUIRED_PERCENT = 98
 
@@ -34,9 +34,15 @@ def main(arguments=None) -> int:
     for reason, count in reasons.most_common():
         print(f"{count:6}  {reason}")
 
+    names = sorted({fault.op.name for fault in faults})
+    if alarms := list(filter(None, _mapped(false_alarm, names, options.jobs))):
+        print("\nThe suite fails without a fault:", *alarms, sep="\n  ")
+        return 1
+
     print(f"\nSurvivors among {len(faults)} faults:", flush=True)
     caught = Counter()
-    for fault, miss in zip(faults, _outcomes(faults, options.jobs), strict=True):
+    misses = _mapped(why_missed, map(str, faults), options.jobs)
+    for fault, miss in zip(faults, misses, strict=True):
         caught[fault.mutator.kind] += miss is None
         if miss is not None:
             print(f"  {fault} ({miss})", flush=True)
@@ -49,12 +55,12 @@ def main(arguments=None) -> int:
     return int(percent < REQUIRED_PERCENT)
 
 
-def _outcomes(faults, jobs):
+def _mapped(fn, items, jobs):
     if jobs == 1:
-        yield from map(why_missed, map(str, faults))
+        yield from map(fn, items)
         return
     with ProcessPoolExecutor(jobs, get_context("spawn")) as pool:
-        yield from pool.map(why_missed, map(str, faults), chunksize=8)
+        yield from pool.map(fn, items, chunksize=8)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 import unified as un
+from unified._interface.definitions import DEFINITIONS
+from unified.backends.numpy.kernels import KERNELS
 
 from .ops import Op
 
@@ -19,9 +21,10 @@ class Call:
     inputs: list[np.ndarray]
     attrs: dict[str, Any]
 
-    def run(self, inputs=None) -> np.ndarray:
-        """Return the right result for these inputs, or for others."""
-        return _on_numpy(self.op.name, self.inputs if inputs is None else inputs, self.attrs)
+    def run(self, inputs=None, **attrs) -> np.ndarray:
+        """Return the right value of the op's output for this call, or for a changed one."""
+        inputs = self.inputs if inputs is None else inputs
+        return _on_numpy(self.op.name, inputs, self.attrs | attrs)[self.op.output]
 
     def operands(self) -> list[np.ndarray]:
         return [self.inputs[i] for i in self.op.operands if i < len(self.inputs)]
@@ -35,10 +38,10 @@ class Call:
         )
 
 
-def _on_numpy(name, arrays, attrs) -> np.ndarray:
-    numpy = un.get_backend("numpy")
-    handles = [numpy.handle(np.asarray(array)) for array in arrays]
-    return np.array(numpy.operation(name).execute(*handles, **attrs)[0].numpy())
+def _on_numpy(name, arrays, attrs) -> list[np.ndarray]:
+    kernel = KERNELS.get(name) or DEFINITIONS[name]._host_kernel("numpy")
+    results = kernel(*map(np.asarray, arrays), **attrs)
+    return [np.array(y) for y in (results if isinstance(results, tuple) else [results])]
 
 
 class Handle(un.TensorHandle):
@@ -58,7 +61,8 @@ class _Operation(un.Operation):
 
     def execute(self, /, *inputs, **attrs):
         with np.errstate(all="ignore"):
-            return (Handle(self._context, self._kernel([x.native for x in inputs], attrs)),)
+            results = self._kernel([x.native for x in inputs], attrs)
+            return tuple(Handle(self._context, result) for result in results)
 
 
 class Delegating(un.Context):
@@ -71,10 +75,16 @@ class Delegating(un.Context):
 
     def operation(self, name):
         if self._op is not None and name == self._op.name:
-            return _Operation(self, name, lambda *call: self._kernel(Call(self._op, *call)))
+            return _Operation(self, name, self._mutated)
         if name not in un.primitives():
             raise un.UnsupportedOpError(name)
         return _Operation(self, name, lambda *call: _on_numpy(name, *call))
 
     def handle(self, array, device=None):
         return Handle(self, array)
+
+    def _mutated(self, inputs, attrs):
+        op = self._op
+        results = _on_numpy(op.name, inputs, attrs) if op.outputs > 1 else [None]
+        results[op.output] = self._kernel(Call(op, inputs, attrs))
+        return results

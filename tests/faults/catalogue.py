@@ -7,15 +7,18 @@ from functools import cache
 
 import unified as un
 from unified.conformance import run_suite
+from unified.conformance._properties import PROPERTIES
+from unified.conformance._report import Result
+from unified.conformance._suite import SuiteRun, properties_of
 
-from . import kernel_edges, kernels, rule_edges, rules
-from .backend import Delegating
-from .backward import mutated_rule
+from . import complex_numbers, kernel_edges, kernels, rule_edges, rules
+from .backend import Call, Delegating
+from .backward import Pass, mutated_rule
 from .mutator import Mutator
 from .ops import Op, describe, is_differentiable, kernel_names, rule_names
 
-KERNEL_MUTATORS = [*kernels.MUTATORS, *kernel_edges.MUTATORS]
-RULE_MUTATORS = [*rules.MUTATORS, *rule_edges.MUTATORS]
+KERNEL_MUTATORS = [*kernels.MUTATORS, *kernel_edges.MUTATORS, *complex_numbers.OF_KERNELS]
+RULE_MUTATORS = [*rules.MUTATORS, *rule_edges.MUTATORS, *complex_numbers.OF_RULES]
 KINDS = list(dict.fromkeys(x.kind for x in (*KERNEL_MUTATORS, *RULE_MUTATORS, rules.LEAK)))
 
 
@@ -28,7 +31,8 @@ class Fault:
     mutator: Mutator
 
     def __str__(self) -> str:
-        return f"{self.op.name} {self.part}: {self.mutator.name}"
+        output = f", output {self.op.output}" * (self.part == "kernel" and self.op.outputs > 1)
+        return f"{self.op.name} {self.part}{output}: {self.mutator.name}"
 
     def why_harmless(self) -> str | None:
         return self.mutator.why_harmless(self.op)
@@ -52,8 +56,9 @@ class Fault:
 def catalogue() -> dict[str, Fault]:
     """Return all faults by their descriptions, the harmless ones included."""
     faults = [
-        Fault(op, "kernel", mutator)
-        for op in map(describe, kernel_names())
+        Fault(describe(name, output), "kernel", mutator)
+        for name in kernel_names()
+        for output in range(describe(name).outputs)
         for mutator in KERNEL_MUTATORS
     ]
     faults += [
@@ -66,15 +71,37 @@ def catalogue() -> dict[str, Fault]:
 
 def why_missed(description: str) -> str | None:
     """Run the suite on a fault. Return None if it fails and names the op, or else what it did."""
-    fault = catalogue()[description]
+    fault, blamed = catalogue()[description], set()
     with fault.planted() as backend:
-        try:
-            report = run_suite(backend, ops=[fault.op.name])
-        except un.NotFoundError:
-            return "the suite has no record of the op"
-    blamed = {failure.op for failure in report.failures}
-    if fault.op.name in blamed:
-        return None
-    return (
-        f"the suite blames {', '.join(sorted(map(str, blamed)))}" if blamed else "the suite passes"
-    )
+        for failure in _failures(backend, fault):
+            if failure.op == fault.op.name:
+                return None
+            blamed.add(failure.op)
+    return f"the suite blames {', '.join(sorted(blamed))}" if blamed else "the suite passes"
+
+
+def false_alarm(name: str) -> str | None:
+    """Run the suite on an op whose mutators change nothing. A failure would pass for a catch."""
+    right = {"kernel": Call.run} if name in kernel_names() else {}
+    if name in rule_names() and is_differentiable(name):
+        right["rule"] = Pass.run
+    for part, run in right.items():
+        control = Fault(describe(name), part, Mutator("control", "nothing changed", run))
+        with control.planted() as backend:
+            for failure in run_suite(backend, [name]).failures:
+                return f"{control} ({failure.property}: {failure.message})"
+    return None
+
+
+def _failures(backend: un.Context, fault: Fault) -> Iterator[Result]:
+    """Yield the failures of a default run as they come, the likeliest first.
+
+    Its fixed plan comes first alone: most faults fail there, and nothing then needs shrinking.
+    """
+    orders = {found.name: found.order for found in PROPERTIES}
+    names = properties_of(fault.op.name)
+    if fault.part == "rule":
+        names.sort(key=lambda name: not orders[name])
+    runs = SuiteRun(backend, examples=0), SuiteRun(backend)
+    results = (run.result(fault.op.name, name) for run in runs for name in names)
+    return (result for result in results if result.status == "failed")

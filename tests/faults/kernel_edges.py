@@ -4,6 +4,8 @@ from functools import partial
 
 import numpy as np
 
+from unified._interface.dtypes import kind
+
 from . import mutator as m
 from .kernels import spoil_one, spoiled
 from .mutator import Mutator, among, when
@@ -29,7 +31,7 @@ def _misread(x):
 
 
 def _is_negative_zero(x):
-    return x.dtype.kind == "f" and (x == 0) & np.signbit(x)
+    return kind(x.dtype) == "f" and (x == 0) & np.signbit(x)
 
 
 def _is_greatest(x):
@@ -42,7 +44,7 @@ def _is_least(x):
 
 def _sign_of_zero_lost(call):
     result = call.run()
-    return result + 0.0 if result.dtype.kind == "f" else result
+    return result + np.zeros_like(result) if kind(result.dtype) == "f" else result
 
 
 def _tied_operands(call):
@@ -75,7 +77,31 @@ def _repeats_add_once(call):
     return result
 
 
+def _unstable_sort(call):
+    """It shows only in the order of 0.0 and -0.0."""
+    return call.run([np.flip(call.inputs[0], call.attrs["axis"])])
+
+
+def _other_side(call):
+    return call.run(right=not call.attrs["right"])
+
+
+def _halves_away_from_zero(call):
+    result, (x,) = call.run(), call.inputs
+    return np.where(x % 1 == 0.5, np.trunc(x) + np.sign(x), result).astype(result.dtype)
+
+
+def _repeated_values(call):
+    result, (x,) = call.run(), call.inputs
+    return spoiled(result) if m.has_repeated_values(call.op, x) else result
+
+
 _AT_TIES = {
+    **dict.fromkeys(m.SPECTRA, _repeated_values),
+    "argsort": _last_of_ties,
+    "sort": _unstable_sort,
+    "searchsorted": _other_side,
+    "round": _halves_away_from_zero,
     "argmax": _last_of_ties,
     "argmin": _last_of_ties,
     "max": _tied_extremes,
@@ -97,7 +123,7 @@ def _has_no_ties(op):
 
 def _wrong_if_empty(call):
     result = call.run()
-    if all(x.size for x in call.inputs):
+    if all(x.size for x in (result, *call.inputs)):
         return result
     return spoiled(result) if result.size else result[..., None]
 
@@ -111,7 +137,7 @@ def _wrong_if_large(call):
 _EDGES = [
     ("0", lambda x: x == 0, []),
     ("-0.0", _is_negative_zero, [m.NO_FLOAT_INPUT]),
-    ("inf", lambda x: x == np.inf, [m.NO_FLOAT_INPUT]),
+    ("inf", lambda x: x == np.inf, [m.NO_INEXACT_INPUT]),
     ("-inf", lambda x: x == -np.inf, [m.NO_FLOAT_INPUT]),
     ("the greatest integer", _is_greatest, [m.NO_INTEGER_INPUT]),
     ("the least integer", _is_least, [m.NO_INTEGER_INPUT]),
@@ -141,7 +167,11 @@ MUTATORS = [
         _sign_of_zero_lost,
         [
             m.NO_FLOAT_RESULT,
-            among("abs cos exp log sign square tanh_slope", "it never gives -0.0"),
+            among(
+                "abs acos acosh cos cosh erfc exp hypot log log2 log10 log_ndtr_slope ndtr sign "
+                "square svdvals tanh_slope",
+                "it never gives -0.0",
+            ),
             among("sum", "it starts from 0.0, and 0.0 + -0.0 is 0.0"),
         ],
     ),

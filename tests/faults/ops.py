@@ -6,43 +6,84 @@ from dataclasses import dataclass
 import unified as un
 from unified._autodiff.registry import not_differentiable
 from unified._interface.definitions import DEFINITIONS
+from unified._interface.dtypes import DType, all_dtypes, complex_dtype, kind, real_dtype
 from unified._primitives import elementwise
 
 # The parameters of shape rules that choose elements rather than supply them.
-_SELECTORS = {"condition", "index", "more", "labels"}
+_SELECTORS = {"condition", "index", "more", "labels", "rtol"}
 _BOOL_RULES = (elementwise.comparison_rule, elementwise.predicate_rule)
 _SAME_DTYPE_RULES = (elementwise.unary_rule, elementwise.binary_rule, elementwise.ternary_rule)
+_OTHER_ELEMENTWISE = ("where", "astype", "real", "imag", "complex", "polygamma")
+
+# Their public functions convert half precision to float32 before the op runs.
+_WIDENED = ("sum", "prod", "cumulative_sum", "cumulative_prod")
+# Only rules run them, so they meet no integer.
+_ONLY_IN_RULES = ("conv_transpose", "conv_weight")
+
+
+def _same(dtype):
+    return dtype
+
+
+# The dtype of each output from that of the operands, if it is not just the same.
+_OUTPUTS = {
+    **dict.fromkeys(
+        ("argmax", "argmin", "argsort", "searchsorted", "random_bits"), (lambda dtype: un.int64,)
+    ),
+    **dict.fromkeys(
+        ("real", "imag", "irfft", "eigvalsh", "svdvals", "root_of_squares"), (real_dtype,)
+    ),
+    **dict.fromkeys(("complex", "rfft"), (complex_dtype,)),
+    "eig": (complex_dtype, complex_dtype),
+    "eigh": (real_dtype, _same),
+    "qr": (_same, _same),
+    "slogdet": (_same, real_dtype),
+    "svd": (_same, real_dtype, _same),
+}
 
 
 @dataclass(frozen=True)
 class Op:
-    """`takes` and `gives` hold NumPy's dtype kinds; `operands` are the positions of the data."""
+    """An op, and one of its outputs. `operands` are the positions of the data among its inputs."""
 
     name: str
-    takes: frozenset[str]
-    gives: frozenset[str]
+    output: int
+    outputs: int
+    takes: frozenset[DType]
+    gives: frozenset[DType]
     operands: tuple[int, ...]
     first_index: int | None
+    flags: tuple[str, ...]  # its attributes that are bools
     is_elementwise: bool
 
+    def takes_kind(self, kinds: str) -> bool:
+        return any(kind(dtype) in kinds for dtype in self.takes)
 
-def describe(name: str) -> Op:
+    def gives_kind(self, kinds: str) -> bool:
+        return any(kind(dtype) in kinds for dtype in self.gives)
+
+
+def describe(name: str, output: int = 0) -> Op:
     definition = DEFINITIONS[name]
-    rule = definition._rule
+    rule, promotion = definition._rule, definition._promotion
     parameters = list(inspect.signature(rule).parameters.values())[1:]
     inputs = [p.name for p in parameters if p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD)]
-    gives = takes = frozenset(dtype.kind for dtype in definition._promotion.values())
-    if rule in _BOOL_RULES:
-        gives = frozenset("b")
-    elif name in ("argmax", "argmin"):
-        gives = frozenset("i")
+    takes = frozenset(promotion[dtype] for dtype in all_dtypes() if kind(dtype) in promotion.kinds)
+    if name in _WIDENED:
+        takes -= {un.float16, un.bfloat16}
+    if name in _ONLY_IN_RULES:
+        takes = frozenset(dtype for dtype in takes if kind(dtype) in "fc")
+    outputs = (lambda dtype: un.bool,) if rule in _BOOL_RULES else _OUTPUTS.get(name, (_same,))
     return Op(
         name,
+        output,
+        len(outputs),
         takes,
-        gives,
+        gives=frozenset(map(outputs[output], takes)),
         operands=tuple(i for i, input_ in enumerate(inputs) if input_ not in _SELECTORS),
         first_index=inputs.index("index") if "index" in inputs else None,
-        is_elementwise=rule in _BOOL_RULES + _SAME_DTYPE_RULES or name in ("where", "astype"),
+        flags=tuple(attr for attr, type_ in definition.attrs.items() if type_ is bool),
+        is_elementwise=rule in _BOOL_RULES + _SAME_DTYPE_RULES or name in _OTHER_ELEMENTWISE,
     )
 
 

@@ -21,7 +21,7 @@ def _wrong_at(is_edge, step):
 
 def _tied_operands(step):
     x, y = (step.forward.inputs[i] for i in step.op.operands)
-    return step.run(un.where(x == y, 2 * step.g, step.g))
+    return step.run([un.where(x == y, 2 * step.g, step.g)])
 
 
 def _ties_not_shared(step):
@@ -42,7 +42,26 @@ def _overwritten_values_count(step):
     return gradients
 
 
+def _first_in_window_wins(step):
+    def untied(x):
+        return x - 1e-9 * un.reshape(un.arange(x.size, dtype=x.dtype), x.shape)
+
+    x = untied(step.forward.inputs[0])
+    return step.run(inputs=[x], outputs=[un.nn.max_pool(x, **step.forward.attrs)])
+
+
+def _gaps_of_zero_divided_by(step):
+    handle = step.forward.inputs[0].handle
+    try:
+        is_tied = m.has_repeated_values(step.op, handle.numpy())
+    except un.TraceError:
+        is_tied = False
+    return step.changed(lambda gradient, x: gradient * un.nan if is_tied else gradient)
+
+
 _AT_TIES = {
+    **dict.fromkeys(m.SPECTRA, _gaps_of_zero_divided_by),
+    "max_pool": _first_in_window_wins,
     "max": _ties_not_shared,
     "min": _ties_not_shared,
     "gather": _repeats_count_once,
@@ -62,7 +81,7 @@ def _has_no_ties(op):
 
 def _poisoned(is_poison, step):
     """Put NaN for the zeros that an IEEE product of cotangent and slope would not keep."""
-    slopes = step.run(un.ones_like(step.g))
+    slopes = step.run_for(un.ones_like)
     return [
         None if right is None else un.where((right == 0) & is_poison(step, slope), un.nan, right)
         for right, slope in zip(step.run(), slopes, strict=True)
@@ -74,19 +93,22 @@ def _slope_is_not_finite(step, slope):
 
 
 def _cotangent_is_infinite(step, slope):
-    is_infinite = un.isinf(step.g)
-    is_aligned = step.op.is_elementwise and slope.shape == step.g.shape
-    return (slope == 0) & (is_infinite if is_aligned else un.any(is_infinite))
+    if step.op.is_elementwise and slope.shape == step.g.shape:
+        return (slope == 0) & un.isinf(step.g)
+    return (slope == 0) & un.any(un.stack([un.any(un.isinf(g)) for g in step.cotangents]))
 
 
 def _wrong_if_empty(step):
-    if all(x.size for x in (step.g, *step.forward.inputs)):
+    if all(x.size for x in (*step.cotangents, *step.forward.inputs)):
         return step.run()
+    x = step.forward.inputs[step.op.operands[0]]
+    if all(gradient is None for gradient in step.run()):
+        return [x[..., None]]
     return step.changed(lambda gradient, x: gradient + 1 if x.size else gradient[..., None])
 
 
 def _wrong_if_large(step):
-    if max(x.size for x in (step.g, *step.forward.inputs)) < m.LARGE:
+    if max(x.size for x in (*step.cotangents, *step.forward.inputs)) < m.LARGE:
         return step.run()
     return step.changed(
         lambda gradient, x: _spoiled_where(
@@ -95,10 +117,13 @@ def _wrong_if_large(step):
     )
 
 
-_IS_IEEE = among("matmul", "its rule lets 0 * inf be NaN already")
-_FINITE_SLOPE = among(f"{LINEAR} relu maximum minimum max min", "its slope is always finite")
+_IS_IEEE = among("matmul conv conv_transpose conv_weight", "its rule lets 0 * inf be NaN already")
+_FINITE_SLOPE = among(
+    f"{LINEAR} relu maximum minimum max min max_pool", "its slope is always finite"
+)
 _NO_ZERO_SLOPE = among(
-    "add subtract negative astype sum mean reshape permute_dims flip concat scatter_add",
+    "add subtract negative astype sum mean reshape permute_dims flip concat scatter_add "
+    "cumulative_sum conj real imag complex fold sin erfinv nextafter",
     "its slope is never 0",
 )
 

@@ -11,26 +11,40 @@ from .mutator import Mutator, among, when
 
 LINEAR = (
     "add subtract negative astype where sum mean reshape permute_dims broadcast_to flip concat "
-    "slice update_slice gather scatter scatter_add"
+    "slice update_slice gather scatter scatter_add cumulative_sum conj real imag complex nextafter "
+    "fft rfft irfft unfold fold sum_pool"
 )
-PIECEWISE_LINEAR = "abs relu maximum minimum max min remainder"
+PIECEWISE_LINEAR = "abs relu maximum minimum max min max_pool remainder"
 
 
 def _scaled(operand, step):
     return step.changed(lambda gradient, x: gradient * m.SCALE, operand)
 
 
+def scaled_in(dtype, factor, step):
+    return step.changed(lambda gradient, x: gradient * factor if x.dtype == dtype else gradient)
+
+
 def _narrower(step):
     # A wider dtype would change nothing: the tape casts a gradient to its source's.
-    narrower = {un.float64: un.float32, un.float32: un.float16}
-    return step.changed(lambda gradient, x: un.astype(gradient, narrower.get(x.dtype, x.dtype)))
+    narrower = {un.float64: un.float32, un.float32: un.float16, un.complex128: un.complex64}
+    return step.changed(lambda g, x: un.astype(g, narrower.get(g.dtype, g.dtype)))
 
 
 def _in_float32(step):
     def narrow(x):
-        return un.astype(x, un.float32) if x.dtype == un.float64 else x
+        dtypes = {un.float64: un.float32, un.complex128: un.complex64}
+        return un.astype(x, dtypes.get(x.dtype, x.dtype))
 
-    return step.run_on(narrow, narrow(step.g))
+    return step.run_on(narrow, [narrow(g) for g in step.cotangents])
+
+
+def _dropped(output, step):
+    return step.run([un.zeros_like(g) if i == output else g for i, g in enumerate(step.cotangents)])
+
+
+def _unsigned(g):
+    return un.where(un.real(g) < 0, -g, g)
 
 
 def _nan_becomes_zero(step):
@@ -115,7 +129,21 @@ _NO_BROADCASTING = when(lambda op: not _broadcasts(op), "it does not broadcast")
 
 MUTATORS = [
     Mutator("scale", "first gradient scaled", partial(_scaled, 0)),
-    Mutator("scale", "second gradient scaled", partial(_scaled, 1), [m.ONE_OPERAND]),
+    Mutator(
+        "scale",
+        "second gradient scaled",
+        partial(_scaled, 1),
+        [m.ONE_OPERAND, among("nextafter", "its second gradient is 0")],
+    ),
+    *[
+        Mutator(
+            "scale",
+            f"{dtype} gradient scaled",
+            partial(scaled_in, dtype, by),
+            [m.never_takes(dtype)],
+        )
+        for dtype, by in {un.float32: m.SCALE, **m.HALF_SCALES}.items()
+    ],
     Mutator("dtype", "gradient in a narrower dtype", _narrower),
     Mutator("dtype", "float64 computed in float32", _in_float32),
     Mutator("nan", "NaN gradient becomes 0", _nan_becomes_zero),
@@ -123,7 +151,11 @@ MUTATORS = [
         "swap",
         "gradients swapped",
         _gradients_swapped,
-        [m.ONE_OPERAND, among("add", "its two gradients are the same")],
+        [
+            m.ONE_OPERAND,
+            among("add", "its two gradients are the same"),
+            among("update_slice", "it never runs on operands of one shape"),
+        ],
     ),
     Mutator(
         "swap",
@@ -135,7 +167,17 @@ MUTATORS = [
     Mutator("broadcast", "one slice", partial(_unbroadcast_by, _first_slice), [_NO_BROADCASTING]),
     Mutator("broadcast", "the mean", partial(_unbroadcast_by, _mean), [_NO_BROADCASTING]),
     Mutator("in-place", "input changed by the backward pass", _overwrites),
-    Mutator("cotangent", "cotangent ignored", lambda step: step.run(un.ones_like(step.g))),
+    Mutator("cotangent", "cotangent ignored", lambda step: step.run_for(un.ones_like)),
+    Mutator("cotangent", "its sign ignored", lambda step: step.run_for(_unsigned)),
+    *[
+        Mutator(
+            "cotangent",
+            f"cotangent {output} dropped",
+            partial(_dropped, output),
+            [when(lambda op, output=output: op.outputs <= output, "it has too few outputs")],
+        )
+        for output in (1, 2)
+    ],
     Mutator(
         "second-order",
         "cut at what the rule keeps",
@@ -145,9 +187,7 @@ MUTATORS = [
             among(PIECEWISE_LINEAR, "its slope is a step function"),
         ],
     ),
-    Mutator(
-        "second-order", "cut at the cotangent", lambda step: step.run(un.stop_gradient(step.g))
-    ),
+    Mutator("second-order", "cut at the cotangent", lambda step: step.run_for(un.stop_gradient)),
     Mutator("second-order", "second derivative scaled", _second_order_scaled),
 ]
 
@@ -156,5 +196,5 @@ LEAK = Mutator(
     "leak",
     "passes a gradient",
     _leaks,
-    [when(lambda op: "f" not in op.gives, "tapes follow no result that is not a float")],
+    [when(lambda op: not op.gives_kind("fc"), "tapes follow no result that is not a float")],
 )
