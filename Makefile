@@ -7,8 +7,9 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.has-examples
 	$(BIN)/python examples/digits.py
 
+# One thread each, or the workers' idle BLAS threads spin against each other.
 test: $(VENV)/.has-torch-backend
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 4
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .

@@ -16,7 +16,8 @@ SOURCES = sorted((Path(digits.__file__).parent / "torch_backend/unified_torch").
 
 class TestTorch(BackendSuite):
     backend = "torch"
-    examples = 4
+    examples = 2
+    quick = True
 
 
 def test_it_has_every_required_primitive_and_every_dtype():

@@ -11,25 +11,39 @@ from .complex_edges import sided, tabled
 from .wrappers import Kernel, broadcasting, in_float32, is_float, opaque
 
 
+def log(x: Array) -> Array:
+    plain = jnp.log(opaque(x))  # not log(exp(x)) = x, nor log(x**y) = y * log(x)
+    return _with_real_part_of(x, plain) if x.dtype == np.complex128 else plain
+
+
 def log1p(x: Array) -> Array:
     # XLA's float64 is off by up to 120 units in the last place near -0.4.
-    return (
-        jnp.where(x < -0.3, jnp.log(1 + x), jnp.log1p(x)) if x.dtype == np.float64 else jnp.log1p(x)
-    )
+    if x.dtype == np.float64:
+        return jnp.where(x < -0.3, jnp.log(1 + x), jnp.log1p(x))
+    return _with_real_part_of(1 + x, jnp.log1p(x)) if x.dtype == np.complex128 else jnp.log1p(x)
+
+
+def _with_real_part_of(z: Array, logarithm: Array) -> Array:
+    """Mend a complex logarithm where XLA takes its real part from that faulty log1p."""
+    square = z.real * z.real + z.imag * z.imag
+    real = jnp.where((square > 0.1) & (square < 0.72), jnp.log(square) / 2, logarithm.real)
+    return lax.complex(real, logarithm.imag)
 
 
 def log2(x: Array) -> Array:
-    return _exact_at_powers(x, 2, jnp.log2(opaque(x)))
+    return _logarithm(x, 2)
 
 
 def log10(x: Array) -> Array:
-    return _exact_at_powers(x, 10, jnp.log10(opaque(x)))
+    return _logarithm(x, 10)
 
 
-def _exact_at_powers(x: Array, base: int, logarithm: Array) -> Array:
+def _logarithm(x: Array, base: int) -> Array:
     """XLA divides a natural logarithm, so that log2(8) and log10(1000) fall just short of 3."""
+    natural, factor = log(x), 1 / math.log(base)
     if not is_float(x):
-        return logarithm
+        return lax.complex(natural.real * factor, natural.imag * factor)
+    logarithm = natural * factor
     top = int(math.log(np.finfo(x.dtype).max, base) - 1e-3)
     powers = np.array([float(Fraction(base) ** n) for n in range(-top, top + 1)], x.dtype)
     whole = jnp.rint(logarithm)
@@ -67,6 +81,20 @@ def cosh(x: Array) -> Array:
     return jnp.add(*_half_exponentials(x))
 
 
+def tanh(x: Array) -> Array:
+    if is_float(x):
+        return jnp.tanh(x)
+    # Near a pole XLA's denominator cancels. This one is a sum of squares.
+    a, b = x.real, x.imag
+    size = jnp.square(sinh(a)) + jnp.square(jnp.cos(b))
+    near = lax.complex(sinh(a) * cosh(a) / size, jnp.sin(b) * jnp.cos(b) / size)
+    return jnp.where(jnp.abs(a) < 1, near, jnp.tanh(x))
+
+
+def tan(x: Array) -> Array:
+    return jnp.tan(x) if is_float(x) else _swapped(tanh(_swapped(x)))
+
+
 def asinh(x: Array) -> Array:
     return jnp.asinh(x) if is_float(x) else _swapped(sided(jnp.asin)(_swapped(x)))
 
@@ -78,16 +106,16 @@ def tanh_slope(x: Array) -> Array:
 
 _UNARY: dict[str, Kernel] = {
     "exp": lambda x: opaque(jnp.exp(x)),  # not exp(a) * exp(b) = exp(a + b)
-    "log": lambda x: jnp.log(opaque(x)),  # not log(exp(x)) = x, nor log(x**y) = y * log(x)
+    "log": log,
     "log1p": log1p,
     "sqrt": sided(lambda x: jnp.sqrt(opaque(x))),  # not sqrt(x * x) = abs(x)
     "sin": jnp.sin,
     "cos": jnp.cos,
-    "tanh": jnp.tanh,
+    "tanh": tanh,
     "expm1": in_float32(jnp.expm1),
     "log2": in_float32(log2),
     "log10": in_float32(log10),
-    "tan": in_float32(jnp.tan),
+    "tan": in_float32(tan),
     "asin": in_float32(sided(jnp.asin)),
     "acos": in_float32(sided(jnp.acos)),
     "atan": in_float32(jnp.atan),

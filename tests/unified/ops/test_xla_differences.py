@@ -148,3 +148,11 @@ def test_the_eigenvalues_of_a_very_large_or_small_matrix(mode, dtype, scale):
     found = mode(un.linalg.eigvals)((np.array([[2, 1], [1, 3]]) * scale).astype(dtype))
     expected = (5 + np.array([-1, 1]) * 5**0.5) / 2 * scale
     np.testing.assert_allclose(np.sort(found.numpy()), expected, rtol=16 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("name", ["log", "log1p", "log2", "log10", "tan", "tanh"])
+def test_a_complex_function_is_accurate_over_the_plane(backend, name):
+    a, b = np.random.default_rng(0).normal(size=(2, 20_000))
+    z = a + 1j * b
+    expected = getattr(np, name)(z.astype(np.clongdouble))
+    assert np.max(abs(getattr(un, name)(z).numpy() / expected - 1)) < 8 * np.finfo(float).eps
