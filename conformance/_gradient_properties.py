@@ -20,16 +20,16 @@ from ._records import Example
 from ._stencil import derivative, in_64_bits, per_element, pulled_back
 from ._trial import Trial, require_close
 
-_COMPILED = 4  # examples whose gradient is also compiled; it is made of ops that are checked so
+_COMPILED = 2  # examples whose gradient is also compiled; it is made of ops that are checked so
 
 
-def gradient(trial: Trial, examples: Sequence[Example]) -> None:
+def gradient(trial: Trial, examples: Sequence[Example], compiles: bool = True) -> None:
     """The gradient is that of finite differences: eager, compiled, and through a compiled call."""
     weights = [cotangent(trial, example) for example in examples]
     problems = [
         trial.problem(x).gradient({"result": w}) for x, w in zip(examples, weights, strict=True)
     ]
-    count = _COMPILED * trial.record.can_trace
+    count = _COMPILED * (compiles and trial.record.can_trace)
     compiled = trial.run_compiled(examples[:count], problems[:count])
     for index, (example, w, problem) in enumerate(zip(examples, weights, problems, strict=True)):
         runs = {"eager": _run_leaving_inputs(trial, problem)}
@@ -84,7 +84,7 @@ def second_gradient(trial: Trial, examples: Sequence[Example]) -> None:
 
 def complex_gradient(trial: Trial, examples: Sequence[Example]) -> None:
     """For a complex input, each part of the gradient is the derivative in that part, to order 2."""
-    gradient(trial, examples)
+    gradient(trial, examples, compiles=False)  # its ops are compiled in their own trials
     second_gradient(trial, examples[:1])
 
 

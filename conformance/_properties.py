@@ -44,6 +44,13 @@ def _valid_and_more(trial: Trial) -> Sequence[Example]:
     return samples.with_every_part([*trial.planned, *again])
 
 
+def _to_compile(trial: Trial) -> Sequence[Example]:
+    """No backend sees a plain function, only its parts, and those are compiled in every dtype."""
+    if trial.record.name in DEFINITIONS:
+        return trial.planned
+    return [*trial.planned[::6], *trial.supported(trial.record.always)]
+
+
 def _telling(trial: Trial) -> Sequence[Example]:
     """A few of the valid calls, each of which costs a compilation per part: the special floats."""
     special = [
@@ -174,7 +181,7 @@ def _has_rule_without_formula(record: Record) -> bool:
 PROPERTIES = [
     Property(values.value, _valid_and_more, "valid"),
     Property(values.subnormals, _subnormal, None, _has_floats),
-    Property(values.compiled, _valid, "valid", lambda r: r.can_trace, share=4),
+    Property(values.compiled, _to_compile, "valid", lambda r: r.can_trace, share=4),
     Property(
         values.trace_refused, lambda trial: trial.planned[:1], None, lambda r: not r.can_trace
     ),

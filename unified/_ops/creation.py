@@ -172,7 +172,7 @@ def eye(
     """Return a matrix with ones on the diagonal `k` places above the main one."""
     check_device("eye", device)
     rows, columns = as_shape("eye", (n_rows, n_rows if n_cols is None else n_cols))
-    diagonal = arange(rows, dtype=int64)[:, None] + as_int("eye", "k", k) == arange(columns)
+    diagonal = arange(columns) - arange(rows)[:, None] == as_int("eye", "k", k)
     return cast(diagonal, float64 if dtype is None else as_dtype("eye", dtype))
 
 

@@ -98,3 +98,7 @@ def test_astype_wraps_integers(mode):
         x = draw(arrays(draw(st.sampled_from(INTEGERS)), 3))
         dtype = draw(st.sampled_from([*INTEGERS, "bool", "float32", "float64"]))
         assert_same(mode(lambda x: x.astype(dtype))(un.asarray(x)), x.astype(dtype))
+
+
+def test_a_diagonal_beyond_any_integer_is_outside_the_matrix():
+    assert un.eye(2, k=2**63).tolist() == [[0, 0], [0, 0]]
