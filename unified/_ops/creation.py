@@ -6,7 +6,7 @@ import numpy as np
 
 from unified._errors import DomainError, DTypeError, NotFoundError, ShapeError
 from unified._interface.context import Device
-from unified._interface.dtypes import as_dtype, float64, int64
+from unified._interface.dtypes import as_dtype, float64
 from unified._interface.frames import active_frame
 from unified._interface.shapes import as_int, as_shape, broadcast, broadcasts_to
 from unified._primitives.layout import BROADCAST_TO
