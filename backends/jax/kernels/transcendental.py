@@ -112,23 +112,24 @@ _UNARY: dict[str, Kernel] = {
     "sin": jnp.sin,
     "cos": jnp.cos,
     "tanh": tanh,
-    "expm1": in_float32(jnp.expm1),
-    "log2": in_float32(log2),
-    "log10": in_float32(log10),
-    "tan": in_float32(tan),
-    "asin": in_float32(sided(jnp.asin)),
-    "acos": in_float32(sided(jnp.acos)),
-    "atan": in_float32(jnp.atan),
-    "sinh": in_float32(sinh),
-    "cosh": in_float32(cosh),
-    "asinh": in_float32(asinh),
-    "acosh": in_float32(sided(jnp.acosh)),
-    "atanh": in_float32(atanh),
+    "expm1": jnp.expm1,
+    "log2": log2,
+    "log10": log10,
+    "tan": tan,
+    "asin": sided(jnp.asin),
+    "acos": sided(jnp.acos),
+    "atan": jnp.atan,
+    "sinh": sinh,
+    "cosh": cosh,
+    "asinh": asinh,
+    "acosh": sided(jnp.acosh),
+    "atanh": atanh,
 }
 
 KERNELS: dict[str, Kernel] = {
-    **{name: tabled(kernel, getattr(np, name)) for name, kernel in _UNARY.items()},
-    "expm1": tabled(_UNARY["expm1"], lambda z: np.exp(z) - 1),  # NumPy's own is not the standard's
+    **{name: in_float32(tabled(kernel, getattr(np, name))) for name, kernel in _UNARY.items()},
+    # NumPy's own is not the standard's.
+    "expm1": in_float32(tabled(_UNARY["expm1"], lambda z: np.exp(z) - 1)),
     "atan2": broadcasting(in_float32(lax.atan2)),
     # Compositions
     "tanh_slope": in_float32(tanh_slope),
