@@ -61,14 +61,14 @@ def scatter_add(x: TensorLike, index: Any, values: TensorLike) -> Tensor:
 
 def take(x: TensorLike, /, indices: TensorLike, axis: int | None = None) -> Tensor:
     """Return the elements at `indices` along `axis`, or in the flat tensor."""
-    x, axis = _along("take", x, axis)
+    x, axis = flat_or_along("take", x, axis)
     key = (*[slice(None)] * axis, _positions("take", indices))
     return _read(x, Selection("take", x.shape, key))
 
 
 def take_along_axis(x: TensorLike, /, indices: TensorLike, axis: int | None = -1) -> Tensor:
     """Return one element along `axis` per index; `indices` has as many axes as `x`."""
-    x, axis = _along("take_along_axis", x, axis)
+    x, axis = flat_or_along("take_along_axis", x, axis)
     positions = _positions("take_along_axis", indices)
     if positions.ndim != x.ndim:
         raise ShapeError(
@@ -114,7 +114,8 @@ def _written_by_mask(x: Tensor, items: tuple[Any, ...], values: Tensor) -> Tenso
     return _write("setitem", SCATTER, x, selection, chosen)
 
 
-def _along(op: str, x: TensorLike, axis: int | None) -> tuple[Tensor, int]:
+def flat_or_along(op: str, x: TensorLike, axis: int | None) -> tuple[Tensor, int]:
+    """Return a tensor and an axis counted from the front; for None, the flat tensor and 0."""
     x = as_tensor(op, x)
     return (_reshaped(x, (x.size,)), 0) if axis is None else (x, as_axis(op, axis, x.ndim))
 

@@ -9,7 +9,7 @@ import numpy as np
 from unified._errors import DTypeError, ShapeError
 from unified._interface.dtypes import int64
 from unified._interface.shapes import as_axis, as_int, as_shape, resized
-from unified._ops.indexing import part, take
+from unified._ops.indexing import flat_or_along, part, take
 from unified._ops.manipulation import broadcast_to, concat, reshape
 from unified._ops.selection import as_index_array
 from unified._tensor.access import values_for_shape
@@ -23,10 +23,7 @@ def repeat(x: TensorLike, /, repeats: TensorLike, axis: int | None = None) -> Te
 
     Counts in a tensor decide the shape, so a compiled function needs them as Python or NumPy ints.
     """
-    x = as_tensor("repeat", x)
-    if axis is None:
-        x, axis = reshape(x, (x.size,)), 0
-    axis = as_axis("repeat", axis, x.ndim)
+    x, axis = flat_or_along("repeat", x, axis)
     given, size = as_index_array("repeat", repeats), x.shape[axis]
     counts = values_for_shape("repeat", given) if isinstance(given, Tensor) else given
     if counts.shape not in ((), (1,), (size,)) or np.any(counts < 0):

@@ -12,8 +12,8 @@ from unified._ops.arithmetic import minimum, subtract
 from unified._ops.comparison import isnan, where
 from unified._ops.complex_numbers import imag, real
 from unified._ops.creation import zeros
-from unified._ops.indexing import gather_along, part, take
-from unified._ops.manipulation import flip, reshape
+from unified._ops.indexing import flat_or_along, gather_along, part, take
+from unified._ops.manipulation import flip
 from unified._primitives.indexing import GATHER
 from unified._primitives.primitive import common_dtype
 from unified._primitives.reductions import ARGSORT, along_axis_rule
@@ -32,7 +32,7 @@ def sort(
     x: TensorLike, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True
 ) -> Tensor:
     """Return `x` in order along `axis`; complex numbers go by real, then by imaginary part."""
-    x, axis = _along("sort", x, axis)
+    x, axis = flat_or_along("sort", x, axis)
     if x.dtype.kind == "c":
         return gather_along(x, argsort(x, axis, descending=descending), axis)
     if descending:
@@ -44,7 +44,7 @@ def argsort(
     x: TensorLike, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True
 ) -> Tensor:
     """Return the indices that `sort` takes the elements from; equal ones keep their order."""
-    x, axis = _along("argsort", x, axis)
+    x, axis = flat_or_along("argsort", x, axis)
     if descending:
         return subtract(x.shape[axis] - 1, flip(argsort(flip(x, axis), axis), axis))
     if x.dtype.kind != "c":
@@ -82,11 +82,6 @@ def searchsorted(
             )
         x1 = take(x1, order)
     return apply(_searchsorted, x1, x2, right=is_right)
-
-
-def _along(op: str, x: TensorLike, axis: int | None) -> tuple[Tensor, int]:
-    x = as_tensor(op, x)
-    return (reshape(x, (x.size,)), 0) if axis is None else (x, as_axis(op, axis, x.ndim))
 
 
 @composition(along_axis_rule, ORDERED, axis=int)
