@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
 from scipy import integrate, optimize
 
 import unified as un
@@ -120,8 +122,8 @@ def test_scipy_cannot_cut_a_gradient_in_silence():
 
 
 def drawn(wrap):
-    figure = pytest.importorskip("matplotlib.figure").Figure((6, 4), dpi=40)
-    canvas = pytest.importorskip("matplotlib.backends.backend_agg").FigureCanvasAgg(figure)
+    figure = Figure((6, 4), dpi=40)
+    canvas = FigureCanvasAgg(figure)
     x, y, z = wrap(TIMES), wrap(DATA), wrap(np.outer(DATA, TIMES))
     lines, points, image, counts, levels, bars = figure.subplots(2, 3).flat
     lines.plot(x, y, x, z, y[0], y[1], "o")

@@ -172,7 +172,7 @@ def test_parameters_have_numpys_names_and_places():
 
 
 def test_all_that_autograd_differentiates_is_dispatched():
-    pytest.importorskip("autograd.numpy")
+    import autograd.numpy  # noqa: F401  # it registers the rules
     from autograd.core import primitive_vjps
 
     functions = {getattr(primitive, "fun", None) for primitive in primitive_vjps}
