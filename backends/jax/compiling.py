@@ -19,14 +19,14 @@ THOROUGH: Options = {"xla_allow_excess_precision": False}
 # nothing from optimised code: calling it takes longer than running it.
 _SINGLE_OP: Options = {**THOROUGH, "xla_cpu_use_fusion_emitters": False}
 _SMALL_OP: Options = {**_SINGLE_OP, "xla_backend_optimization_level": 0}
-_MAX_SMALL = 512
+MAX_SMALL = 512
 
 
 def eager_options(values: Sequence[Shaped]) -> Options:
     """Return the options for one op that reads and writes `values`."""
     if not _knows_eager_options():
         return THOROUGH
-    return _SMALL_OP if all(prod(x.shape) <= _MAX_SMALL for x in values) else _SINGLE_OP
+    return _SMALL_OP if all(prod(x.shape) <= MAX_SMALL for x in values) else _SINGLE_OP
 
 
 @cache

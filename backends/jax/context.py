@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from itertools import repeat
 from typing import Any, ClassVar
@@ -13,10 +13,16 @@ import numpy as np
 import unified as un
 from unified._graph.graph import Node
 from unified._interface.context import Executable, Handles, next_serial
-from unified._interface.definitions import DEFINITIONS, Result, definition_of, portable_operation
+from unified._interface.definitions import (
+    DEFINITIONS,
+    Definition,
+    Result,
+    definition_of,
+    portable_operation,
+)
 from unified._interface.dtypes import Array, as_dtype
 from unified._interface.frames import root_frame
-from unified._interface.spec import NamedSpec
+from unified._interface.spec import NamedSpec, Shaped
 from unified._primitives.custom import CustomOp
 from unified._support.caching import BoundedCache, exact_key
 from unified._support.source import user_source
@@ -28,6 +34,7 @@ from .differences import KNOWN_DIFFERENCES
 from .executable import GraphExecutable
 from .kernels import KERNELS
 from .kernels.layout import slice_from, spans, update_slice_from
+from .new_shapes import NewShapes
 
 MAX_EAGER_EXECUTABLES = 2048
 
@@ -77,23 +84,44 @@ class JaxOperation(un.Operation):
         definition = DEFINITIONS[self.name]
         if type(definition) is CustomOp and context.name not in definition.kernels:
             return portable_operation(context, self.name).execute(*inputs, **attrs)
-        key = (
-            definition,
-            exact_key(attrs) if attrs else None,
-            *[(x.shape, x.dtype) for x in inputs],
-        )
-        run, results = context.executables.get(key) or context.executables.put(
-            key, self._compile(inputs, attrs)
-        )
-        return tuple(map(_handle, repeat(context), run(*context.arrays(inputs)), results))
+        key, arrays = _signature(definition, inputs, attrs), context.arrays(inputs)
+        found = context.executables.get(key)
+        if found is None:
+            handles = self._without_compiling(key, inputs, arrays, attrs)
+            if handles is not None:
+                return handles
+            found = context.executables.put(key, self._compile(inputs, attrs))
+        return tuple(map(_handle, repeat(context), found[0](*arrays), found[1]))
 
-    def _compile(self, inputs: Sequence[un.TensorHandle], attrs: Mapping[str, Any]) -> _Compiled:
+    def _without_compiling(
+        self,
+        key: Hashable,
+        inputs: Sequence[Shaped],
+        arrays: Sequence[jax.Array],
+        attrs: Mapping[str, Any],
+    ) -> Handles | None:
+        context, definition = self._context, DEFINITIONS[self.name]
+        result = definition._results(inputs, attrs)[0]
+        array = context.new_shapes.run(key, definition, arrays, attrs, result, self._executable)
+        return None if array is None else (_handle(context, array, result),)
+
+    def _executable(
+        self, inputs: Sequence[Shaped], attrs: Mapping[str, Any]
+    ) -> Callable[..., Sequence[jax.Array]]:
+        key, cache = _signature(DEFINITIONS[self.name], inputs, attrs), self._context.executables
+        return (cache.get(key) or cache.put(key, self._compile(inputs, attrs)))[0]
+
+    def _compile(self, inputs: Sequence[Shaped], attrs: Mapping[str, Any]) -> _Compiled:
         results = DEFINITIONS[self.name]._results(inputs, attrs)
         specs = tuple(NamedSpec(x.shape, x.dtype, f"x{i}") for i, x in enumerate(inputs))
         outputs = tuple(NamedSpec(*result, f"y{i}") for i, result in enumerate(results))
         node = Node(self.name, self.name, specs, outputs, attrs, user_source())
         graph = un.Graph(self.name, specs, [node], outputs)
         return GraphExecutable(graph, eager_options(specs + outputs)), results
+
+
+def _signature(op: Definition, inputs: Sequence[Shaped], attrs: Mapping[str, Any]) -> Hashable:
+    return op, exact_key(attrs) if attrs else None, *[(x.shape, x.dtype) for x in inputs]
 
 
 class _WindowOperation(JaxOperation):
@@ -109,14 +137,17 @@ class _WindowOperation(JaxOperation):
         span, step = spans(attrs["start"], attrs["stop"]), attrs["step"]
         start = np.array(attrs["start"], np.uint32)  # the widest that JAX passes on unchanged
         key = (self.name, span, step, inputs[0].shape, inputs[0].dtype)
-        found = context.executables.get(key)
+        arrays, found = context.arrays(inputs), context.executables.get(key)
         if found is None:
+            handles = self._without_compiling(key, inputs, arrays, attrs)
+            if handles is not None:
+                return handles
             kernel = partial(self.KERNELS[self.name], span=span, step=step)
             compiled = compile_function(
                 lambda *xs: (kernel(*xs),), [*inputs, start], eager_options(inputs)
             )
             found = context.executables.put(key, (compiled, [result]))
-        return (_handle(context, found[0](*context.arrays(inputs), start)[0], result),)
+        return (_handle(context, found[0](*arrays, start)[0], result),)
 
 
 class JaxContext(un.Context):
@@ -128,6 +159,7 @@ class JaxContext(un.Context):
 
     def __init__(self) -> None:
         self.executables: BoundedCache[_Compiled] = BoundedCache(MAX_EAGER_EXECUTABLES)
+        self.new_shapes = NewShapes()
 
     def operation(self, name: str) -> un.Operation:
         if name in _WindowOperation.KERNELS:

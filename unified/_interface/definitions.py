@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 from unified._errors import DTypeError, UnsupportedOpError
 from unified._interface.context import Context, Handles, Operation, TensorHandle
@@ -20,6 +20,16 @@ Result: TypeAlias = tuple[Shape, DType]
 ShapeRule: TypeAlias = Callable[..., Result | list[Result]]
 
 DEFINITIONS: dict[str, Definition] = {}
+
+AnyRule = TypeVar("AnyRule", bound=ShapeRule)
+
+_ELEMENTWISE_RULES: set[ShapeRule] = set()
+
+
+def elementwise(rule: AnyRule) -> AnyRule:
+    """Mark a shape rule as one for ops that broadcast, and work on each element alone."""
+    _ELEMENTWISE_RULES.add(rule)
+    return rule
 
 
 class Definition:
@@ -39,6 +49,7 @@ class Definition:
         self.attrs: Mapping[str, Any] = MappingProxyType(dict(attrs or {}))
         self._rule = rule
         self._promotion = promotion
+        self._is_elementwise = rule in _ELEMENTWISE_RULES
         DEFINITIONS[name] = self
 
     def infer(self, /, *specs: Shaped, **attrs: Any) -> tuple[TensorSpec, ...]:

@@ -7,7 +7,7 @@ that follows it. So these are continued fractions: IEEE 754 fixes each step, and
 from math import pi
 
 from unified._errors import DTypeError
-from unified._interface.definitions import Definition, Result
+from unified._interface.definitions import Definition, Result, elementwise
 from unified._interface.dtypes import float64, int64
 from unified._interface.promotion import INTEGERS
 from unified._interface.shapes import broadcast
@@ -33,6 +33,7 @@ def gumbel_from_bits(words: Tensor) -> Tensor:
     return apply(_gumbel_from_bits, words)
 
 
+@elementwise
 def _from_bits_rule(op: Definition, *words: Shaped) -> Result:
     if any(x.dtype != int64 for x in words):
         raise DTypeError(f"{op.name}: expected int64; got {[str(x.dtype) for x in words]}.")

@@ -29,6 +29,7 @@ class CustomOp(Definition):
         self._infer = infer
         CustomOp.generation += name in DEFINITIONS
         super().__init__(name, unary_rule)
+        self._is_elementwise = False  # whatever its shapes
 
     def declared(self, inputs: Sequence[Shaped], attrs: Mapping[str, Any]) -> Any:
         """Return what `infer` says: one spec, or a sequence of specs."""

@@ -2,7 +2,7 @@
 
 from unified._errors import DTypeError
 from unified._interface import promotion
-from unified._interface.definitions import Definition, Result
+from unified._interface.definitions import Definition, Result, elementwise
 from unified._interface.dtypes import DType, bool_, complex_dtype, real_dtype
 from unified._interface.promotion import (
     ANY_DTYPE,
@@ -23,42 +23,51 @@ from unified._interface.spec import Shaped
 from unified._primitives.primitive import Primitive, common_dtype
 
 
+@elementwise
 def unary_rule(op: Definition, x: Shaped) -> Result:
     return x.shape, common_dtype(op, x)
 
 
+@elementwise
 def binary_rule(op: Definition, x: Shaped, y: Shaped) -> Result:
     return broadcast(op.name, x.shape, y.shape), common_dtype(op, x, y)
 
 
+@elementwise
 def ternary_rule(op: Definition, x: Shaped, y: Shaped, z: Shaped) -> Result:
     return broadcast(op.name, x.shape, y.shape, z.shape), common_dtype(op, x, y, z)
 
 
+@elementwise
 def comparison_rule(op: Definition, x: Shaped, y: Shaped) -> Result:
     return binary_rule(op, x, y)[0], bool_
 
 
+@elementwise
 def predicate_rule(op: Definition, x: Shaped) -> Result:
     return unary_rule(op, x)[0], bool_
 
 
+@elementwise
 def _where_rule(op: Definition, condition: Shaped, x: Shaped, y: Shaped) -> Result:
     if condition.dtype != bool_:
         raise DTypeError(f"where: expected a bool condition; got {condition.dtype}.")
     return broadcast(op.name, condition.shape, x.shape, y.shape), common_dtype(op, x, y)
 
 
+@elementwise
 def _astype_rule(op: Definition, x: Shaped, *, dtype: DType) -> Result:
     if x.dtype.kind == "c" != dtype.kind:
         raise DTypeError(f"astype: an operation does not convert {x.dtype} to {dtype}.")
     return x.shape, dtype
 
 
+@elementwise
 def _part_rule(op: Definition, x: Shaped) -> Result:
     return x.shape, real_dtype(common_dtype(op, x))
 
 
+@elementwise
 def _complex_rule(op: Definition, real: Shaped, imag: Shaped) -> Result:
     shape, dtype = binary_rule(op, real, imag)
     return shape, complex_dtype(dtype)

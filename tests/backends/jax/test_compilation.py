@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import unified as un
-from unified.backends.jax import context
+from unified.backends.jax import context, new_shapes
 
 
 def assign(x, i):
@@ -73,5 +73,37 @@ def test_the_cache_of_eager_executables_is_bounded(monkeypatch):
     monkeypatch.setattr(context, "MAX_EAGER_EXECUTABLES", 2)
     with un.backend(context.JaxContext()) as small:
         for size in (1, 2, 3, 1):
-            assert (-un.asarray(np.ones(size))).tolist() == [-1] * size
+            assert un.sum(np.ones(size)).item() == size
     assert len(small.executables) == 2
+
+
+def test_new_small_shapes_compile_nothing(backend, compilations):
+    def work(xp, x):
+        return xp.concat([xp.floor(x.T / 7) * x[::-1, 0], x[[0]].T * x[:, 1]])[1:]
+
+    work(un, un.ones((2, 2)))
+    compilations.clear()
+    for rows in range(3, 9):
+        array = np.arange(rows * 5.0).reshape(rows, 5) * 7
+        assert work(un, un.asarray(array)).tolist() == work(np, array).tolist()
+    assert compilations == []
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        pytest.param(lambda x: x[1:9:3, ::-2], id="slice"),
+        pytest.param(lambda x: assign(x, 3), id="assignment"),
+        pytest.param(lambda x: x.T[[2, 2, 0]], id="gather"),
+        pytest.param(lambda x: x / 49, id="quotient"),
+    ],
+)
+def test_a_shape_that_keeps_coming_gets_an_executable_with_the_same_result(compilations, use):
+    array = np.arange(143.0).reshape(13, 11) * 49
+    with un.backend(context.JaxContext()):
+        x = un.asarray(array)
+        use(x)
+        compilations.clear()
+        for _ in range(new_shapes.USES_BEFORE_COMPILING + 1):
+            assert use(x).tolist() == use(array).tolist()
+    assert compilations
