@@ -178,10 +178,11 @@ def _has_rule_without_formula(record: Record) -> bool:
     return _has_rule(record) and record.gradient is None
 
 
+COMPILED = Property(values.compiled, _to_compile, "valid", lambda r: r.can_trace, share=4)
+
 PROPERTIES = [
     Property(values.value, _valid_and_more, "valid"),
     Property(values.subnormals, _subnormal, None, _has_floats),
-    Property(values.compiled, _to_compile, "valid", lambda r: r.can_trace, share=4),
     Property(
         values.trace_refused, lambda trial: trial.planned[:1], None, lambda r: not r.can_trace
     ),
@@ -205,4 +206,5 @@ PROPERTIES = [
     Property(rules.directional_gradient, _directional, None, _needs_directions, 1),
     Property(rules.complex_zeros, _complex_edges, None, _has_complex_slopes, 1),
     Property(rules.unbounded_gradient, _few_in_float64, None, _has_rule_without_formula, 1),
+    COMPILED,  # last, since it may be compiling while the others run
 ]

@@ -18,7 +18,7 @@ from ._gradient_properties import cotangent
 from ._judge import Judge
 from ._kernel_faults import find_kernel_fault
 from ._programs import Program, programs
-from ._properties import PROPERTIES, Property
+from ._properties import COMPILED, PROPERTIES, Property
 from ._records import RECORDS, Example
 from ._report import Mismatch, Report, Result
 from ._trial import Trial, Violation, drawn, search
@@ -94,7 +94,12 @@ class SuiteRun:
 
     def results(self, op: str) -> Iterator[Result]:
         """Check each property of an op."""
-        return (self.result(op, name) for name in properties_of(op))
+        names = properties_of(op)
+        if COMPILED.name in names and self.backend._compiles_in_parallel:
+            trial = self._trial_of(op)
+            planned, random = self._examples_for(trial, COMPILED)
+            trial.compile_ahead([*planned, *random])
+        return (self.result(op, name) for name in names)
 
     def result(self, op: str, name: str) -> Result:
         """Check one property of an op."""
@@ -106,26 +111,34 @@ class SuiteRun:
             result = self._check(passed, next(p for p in PROPERTIES if p.name == name))
         return replace(result, seconds=time.perf_counter() - start)
 
-    def _check(self, passed: Result, tested: Property) -> Result:
-        if self._trial is None or self._trial.record.name != passed.subject:
-            self._trial = Trial(RECORDS[passed.subject], self.backend, self._examples, self._seed)
+    def _trial_of(self, op: str) -> Trial:
+        if self._trial is None or self._trial.record.name != op:
+            self._trial = Trial(RECORDS[op], self.backend, self._examples, self._seed)
             self._drawn = {}
-        trial = self._trial
+        return self._trial
+
+    def _examples_for(
+        self, trial: Trial, tested: Property
+    ) -> tuple[Sequence[Example], Sequence[Example]]:
+        """Return the planned examples of a property, and the random ones."""
         planned = tested.planned(trial)
         if not planned:
-            return replace(passed, status="skipped", message="the backend lacks the dtypes for it")
+            return [], []
         if self._quick:
-            first = crc32(f"{passed.subject} {self._seed}".encode()) % min(
-                len(planned), QUICK_SHARE
-            )
-            planned = planned[first::QUICK_SHARE]
+            first = crc32(f"{trial.record.name} {self._seed}".encode())
+            planned = planned[first % min(len(planned), QUICK_SHARE) :: QUICK_SHARE]
         is_smooth = tested.random == "smooth"
         if tested.random and is_smooth not in self._drawn:
             self._drawn[is_smooth] = trial.supported(
                 drawn(*trial.random(is_smooth=is_smooth), self._seed)
             )
-        random = self._drawn[is_smooth][:: -tested.share] if tested.random else []
+        return planned, self._drawn[is_smooth][:: -tested.share] if tested.random else []
 
+    def _check(self, passed: Result, tested: Property) -> Result:
+        trial = self._trial_of(passed.subject)
+        planned, random = self._examples_for(trial, tested)
+        if not planned:
+            return replace(passed, status="skipped", message="the backend lacks the dtypes for it")
         check = partial(tested.check, trial)
         failure = _first_failure(check, [*planned, *random])
         if failure is None:
@@ -133,9 +146,8 @@ class SuiteRun:
         example, error = failure
         if any(example is other for other in random):
             shrinking = _Shrinking(lambda x: check(trial.supported([x])))
-            example, error = (
-                shrinking.run(*trial.random(is_smooth=is_smooth), self._seed) or failure
-            )
+            strategy, count = trial.random(is_smooth=tested.random == "smooth")
+            example, error = shrinking.run(strategy, count, self._seed) or failure
         op = passed.subject
         if self._reason(op, passed.property) is None:
             op = getattr(error, "op", None) or _culprit(trial, tested, example) or op

@@ -1,6 +1,7 @@
 """One op on one backend: the means to run its examples, which all properties share."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property, partial
 from typing import Any
 
@@ -76,6 +77,7 @@ class Trial:
         self.dtypes = [dtype for dtype in record.dtypes if dtype in backend.dtypes]
         floats = [dtype for dtype in self.dtypes if dtype in (un.float32, un.float64)]
         self.gradient_dtype: DType | None = floats[-1] if floats else None
+        self._ahead: tuple[list[Example], Future[list[dict[str, Array]]]] | None = None
 
     @cached_property
     def planned(self) -> list[Example]:
@@ -128,6 +130,19 @@ class Trial:
         return Problem(
             lambda *xs: {"result": example.call(self.record.function, xs)}, arrays, names
         )
+
+    def compile_ahead(self, examples: Sequence[Example]) -> None:
+        """Start on `compiled_values` in another thread."""
+        worker = ThreadPoolExecutor(1)
+        problems = list(map(self.problem, examples))
+        self._ahead = (list(examples), worker.submit(self.run_compiled, examples, problems))
+        worker.shutdown(wait=False)
+
+    def compiled_values(self, examples: Sequence[Example]) -> list[dict[str, Array]]:
+        """Return the result of each example, compiled."""
+        if self._ahead is not None and self._ahead[0] == list(examples):
+            return self._ahead[1].result()
+        return self.run_compiled(examples, list(map(self.problem, examples)))
 
     def run_compiled(
         self, examples: Sequence[Example], problems: Sequence[Problem]

@@ -39,11 +39,8 @@ def subnormals(trial: Trial, examples: Sequence[Example]) -> None:
 
 def compiled(trial: Trial, examples: Sequence[Example]) -> None:
     """A compiled function gives what eager code gives."""
-    problems = [trial.problem(example) for example in examples]
-    for example, problem, found in zip(
-        examples, problems, trial.run_compiled(examples, problems), strict=True
-    ):
-        eager = problem.run(trial.backend)["result"]
+    for example, found in zip(examples, trial.compiled_values(examples), strict=True):
+        eager = trial.problem(example).run(trial.backend)["result"]
         tolerance = 2 * trial.tolerance(example, eager)  # each may be that far from the truth
         signs = trial.record.settles_zero_signs(example)
         require_close(

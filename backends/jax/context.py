@@ -156,6 +156,7 @@ class JaxContext(un.Context):
     name = "jax"
     known_differences = KNOWN_DIFFERENCES
     _built_in: ClassVar[bool] = True
+    _compiles_in_parallel: ClassVar[bool] = True
 
     def __init__(self) -> None:
         self.executables: BoundedCache[_Compiled] = BoundedCache(MAX_EAGER_EXECUTABLES)

@@ -110,6 +110,7 @@ class Context(ABC):
     # Our own contexts have every op and keep every promise, so nothing need guard them.
     _built_in: ClassVar[bool] = False
     _is_trace: ClassVar[bool] = False
+    _compiles_in_parallel: ClassVar[bool] = False  # outside Python, so another thread can go on
     _root: Frame | None = None
 
     @abstractmethod
