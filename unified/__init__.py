@@ -10,6 +10,8 @@ from unified._tensor.tensor import Tensor
 from unified import fft, linalg, nn, random, special
 from unified._autodiff.custom_gradient import custom_gradient
 from unified._autodiff.define_op import define_op
+from unified._autodiff.forward import jvp
+from unified._autodiff.jacobians import hessian, jacobian
 from unified._autodiff.registry import (
     Backward,
     ForwardOperation,
@@ -20,6 +22,11 @@ from unified._autodiff.registry import (
 from unified._autodiff.tape import GradientTape
 from unified._autodiff.tape_context import TapeContext
 from unified._autodiff.transforms import grad, value_and_grad, vjp
+from unified._batching.vmap import vmap
+from unified._control.branches import cond
+from unified._control.checkpoint import checkpoint
+from unified._control.scan import scan
+from unified._control.while_loop import while_loop
 from unified._errors import (
     AlreadyExistsError,
     BackendError,
@@ -38,6 +45,9 @@ from unified._errors import (
 )
 from unified._graph.function import function
 from unified._graph.graph import Graph
+from unified._graph.making import make_graph
+from unified._graph.scopes import name_scope
+from unified._graph.sketch import placeholder
 from unified._interface.context import Context, Device, Operation, TensorHandle
 from unified._interface.dim import Dim
 from unified._interface.dtypes import DType as _DType
@@ -227,9 +237,10 @@ __all__ = [
     # Gradients
     "grad", "value_and_grad", "vjp", "GradientTape", "TapeContext", "Backward", "ForwardOperation",
     "GradientRegistry", "gradient_registry", "register_gradient", "custom_gradient", "define_op",
-    "identity_n", "stop_gradient",
+    "identity_n", "stop_gradient", "jvp", "jacobian", "hessian", "vmap", "checkpoint",
     # Graphs
-    "function", "Graph", "TensorSpec", "Dim",
+    "function", "make_graph", "placeholder", "name_scope", "Graph", "TensorSpec", "Dim", "cond",
+    "scan", "while_loop",
     # Dtypes and constants
     "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "bfloat16",
     "float16", "float32", "float64", "complex64", "complex128", "e", "inf", "nan", "newaxis", "pi",

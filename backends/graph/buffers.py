@@ -9,6 +9,7 @@ import numpy as np
 import unified as un
 from unified._graph.graph import Node
 
+from .control import KERNEL_MAKERS
 from .kernels import has_kernel, kernel_for, returns_new_array
 
 
@@ -23,6 +24,8 @@ def plan_overwrites(graph: un.Graph, last_uses: list[list[str]]) -> list[str | N
     for node, finished in zip(graph.nodes, last_uses, strict=True):
         is_free = [name for name in finished if buffer_of.get(name) == name and viewers[name] == 1]
         plan.append(_overwritten(node, is_free) if is_free else None)
+        if node.op in KERNEL_MAKERS:  # any input may live on in an output, so none is freed
+            viewers.update(buffer_of[spec.name] for spec in node.inputs if spec.name in buffer_of)
         for spec in node.outputs:
             if returns_new_array(node.op):
                 buffer_of[spec.name] = spec.name
@@ -37,8 +40,7 @@ def plan_overwrites(graph: un.Graph, last_uses: list[list[str]]) -> list[str | N
 
 
 def _overwritten(node: Node, free: list[str]) -> str | None:
-    result = node.outputs[0]
-    if not result.shape or not _takes_out(node.op):
+    if not _takes_out(node.op) or not (result := node.outputs[0]).shape:
         return None
     # An elementwise op can write over any input. The others update their first, if it is only that.
     is_elementwise = isinstance(kernel_for(node.op, "graph"), np.ufunc)

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+from contextvars import ContextVar
 from typing import Any, ClassVar
 
 import unified as un
+from unified._graph.sketch import Sketch, finalized
 from unified._interface.context import Executable, Handles
-from unified._interface.definitions import DEFINITIONS, Result, definition_of, portable_operation
+from unified._interface.definitions import DEFINITIONS, Result, portable_operation
 from unified._interface.dtypes import Array
 from unified._interface.frames import root_frame
 from unified._primitives.checks import CHECK_RANGE
 from unified._primitives.markers import ASSIGN
+from unified._primitives.sizes import has_named_size
 from unified._tensor.conversion import host_array
 
 from .kernels import kernel_for
 from .lazy import LazyNode, evaluate
+from .optimiser import optimise_keeping_gradients
 from .program import Program
+
+_sketch: ContextVar[Sketch | None] = ContextVar("unified.sketch", default=None)
 
 
 class GraphHandle(un.TensorHandle):
@@ -72,6 +78,24 @@ class _Assignment(un.Operation):
         return (inputs[0]._alias(),)
 
 
+class _Routed(un.Operation):
+    """Gives an op to the graph that is being built by hand, if it has no value without that."""
+
+    __slots__ = ("name", "_own")
+
+    def __init__(self, own: un.Operation) -> None:
+        self.name = own.name
+        self._own = own
+
+    def execute(self, /, *inputs: un.TensorHandle, **attrs: Any) -> Handles:
+        sketch = _sketch.get()
+        if sketch is not None and sketch.is_open:
+            is_symbolic = any(x.context is sketch for x in inputs) or has_named_size(attrs)
+            if is_symbolic:
+                return sketch.operation(self.name).execute(*inputs, **attrs)
+        return self._own.execute(*inputs, **attrs)
+
+
 class GraphContext(un.Context):
     """The backend whose ops become nodes."""
 
@@ -79,13 +103,39 @@ class GraphContext(un.Context):
     _built_in: ClassVar[bool] = True
 
     def operation(self, name: str) -> un.Operation:
+        definition = DEFINITIONS.get(name)
+        if definition is None:
+            return portable_operation(self, name)
         if name == ASSIGN.name:
             return _Assignment()
         # A bad index must raise at the call, so a check reads its input. A marker needs no node.
-        if name == CHECK_RANGE.name or definition_of(name, self.name).is_marker:
-            return portable_operation(self, name)
+        if name == CHECK_RANGE.name or definition.is_marker or definition._runs_subgraphs:
+            return _Routed(portable_operation(self, name))
         kernel_for(name, self.name)  # a custom op that has none fails here
-        return GraphOperation(self, name)
+        return _Routed(GraphOperation(self, name))
+
+    def finalize(self, inputs: Any, outputs: Any, name: str = "graph") -> un.Graph:
+        """Return the graph from a list of placeholders to a tree of outputs, and end it."""
+        return finalized(self, inputs, outputs, name)
+
+    def optimised(self, graph: un.Graph) -> un.Graph:
+        """Return what `graph.optimize()` does."""
+        return optimise_keeping_gradients(graph)
+
+    @property
+    def _sketch(self) -> Sketch | None:  # type: ignore[override]
+        sketch = _sketch.get()
+        return sketch if sketch is not None and sketch.is_open else None
+
+    def _start_sketch(self) -> Sketch | None:
+        if self._sketch is None:
+            _sketch.set(Sketch(self))
+        return self._sketch
+
+    def _leave(self) -> None:
+        if self._sketch is not None:
+            self._sketch.is_open = False
+        _sketch.set(None)
 
     def handle(self, array: Array, device: un.Device | None = None) -> GraphHandle:
         return self._take(host_array("handle", array))

@@ -1,4 +1,4 @@
-"""Passes that make a lowered graph cheaper without changing a result. None of them recurses."""
+"""Passes that make a graph cheaper without changing a result."""
 
 from collections.abc import Hashable
 from math import prod
@@ -6,12 +6,16 @@ from math import prod
 import numpy as np
 
 import unified as un
+from unified._graph.edits import rewired, with_distinct_outputs, without_dead_code
 from unified._graph.graph import CONSTANT, Node
+from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import Array
 from unified._interface.spec import NamedSpec
-from unified._primitives.checks import CHECK_RANGE
+from unified._primitives.markers import IDENTITY
+from unified._primitives.sizes import has_named_size
 from unified._support.caching import exact_key
 from unified._support.quiet import quiet
+from unified._tensor.composition import Composition
 
 from .kernels import has_kernel, kernel_for, returns_new_array
 
@@ -24,19 +28,23 @@ _MAX_COMPARED_CONSTANT = 1 << 10
 
 def optimise(graph: un.Graph) -> un.Graph:
     """Return a graph with the same outputs and checks, and less work."""
-    live = remove_dead_code(graph)
-    return remove_dead_code(merge_common_subexpressions(fold_constants(live)))
+    live = without_dead_code(graph)
+    return without_dead_code(merge_common_subexpressions(fold_constants(live)))
 
 
-def remove_dead_code(graph: un.Graph) -> un.Graph:
-    """Drop the nodes that neither an output nor a check needs."""
-    needed = {spec.name for spec in graph.outputs}
-    kept = []
-    for node in reversed(graph.nodes):
-        if node.op == CHECK_RANGE.name or any(spec.name in needed for spec in node.outputs):
-            kept.append(node)
-            needed.update(spec.name for spec in node.inputs)
-    return un.Graph(graph.name, graph.inputs, kept[::-1], graph.outputs)
+def optimise_keeping_gradients(graph: un.Graph) -> un.Graph:
+    """Optimise a graph that is not lowered, and its subgraphs. Its gradients stay the same."""
+    copies: dict[str, NamedSpec] = {}
+    nodes = []
+    for node in graph.nodes:
+        node = rewired(node, copies)
+        if node.op == IDENTITY.name and node.outputs[0].name not in graph._closed_over:
+            copies[node.outputs[0].name] = node.inputs[0]
+            continue
+        inner = {key: optimise_keeping_gradients(x) for key, x in node._subgraphs().items()}
+        nodes.append(node._replace(attrs={**node.attrs, **inner}) if inner else node)
+    outputs = [copies.get(spec.name, spec) for spec in graph.outputs]
+    return with_distinct_outputs(optimise(graph._with(nodes=nodes, outputs=outputs)))
 
 
 def fold_constants(graph: un.Graph) -> un.Graph:
@@ -49,21 +57,22 @@ def fold_constants(graph: un.Graph) -> un.Graph:
         if node.is_constant:
             constants[node.outputs[0].name] = node.attrs["value"]
         nodes.append(node)
-    return un.Graph(graph.name, graph.inputs, nodes, graph.outputs)
+    return graph._with(nodes=nodes)
 
 
 def _folded(node: Node, arrays: list[Array]) -> Node:
-    if len(node.outputs) > 1 or (not has_kernel(node.op) and node.op != CHECK_RANGE.name):
+    is_built_in = isinstance(DEFINITIONS[node.op], un.Primitive | Composition)
+    if len(node.outputs) != 1 or not is_built_in or has_named_size(node.attrs):
         return node
     stored = sum(array.size for array in arrays if 0 not in array.strides)
-    if returns_new_array(node.op) and prod(node.outputs[0].shape) > max(
-        stored, _MAX_GROWN_CONSTANT
-    ):
+    is_view = has_kernel(node.op) and not returns_new_array(node.op)
+    if not is_view and prod(node.outputs[0].shape) > max(stored, _MAX_GROWN_CONSTANT):
         return node
     try:
         value = quiet().run(kernel_for(node.op, "graph"), *arrays, **node.attrs)
     except (un.UnifiedError, IndexError, ValueError):  # it fails at run time, with the user's line
         return node
+    value = value[0] if type(value) is tuple else value
     return node._replace(op=CONSTANT, inputs=(), attrs={"value": np.asarray(value)})
 
 
@@ -73,15 +82,14 @@ def merge_common_subexpressions(graph: un.Graph) -> un.Graph:
     merged: dict[str, NamedSpec] = {}
     nodes = []
     for node in graph.nodes:
-        if any(spec.name in merged for spec in node.inputs):
-            node = node._replace(inputs=tuple([merged.get(x.name, x) for x in node.inputs]))
+        node = rewired(node, merged)
         twin = first.setdefault(_identity(node), node)
-        if twin is node:
+        if twin is node or any(spec.name in graph._closed_over for spec in node.outputs):
             nodes.append(node)
         else:
             merged.update(zip([spec.name for spec in node.outputs], twin.outputs, strict=True))
     outputs = [merged.get(spec.name, spec) for spec in graph.outputs]
-    return un.Graph(graph.name, graph.inputs, nodes, outputs)
+    return graph._with(nodes=nodes, outputs=outputs)
 
 
 def _identity(node: Node) -> Hashable:

@@ -19,6 +19,7 @@ from unified._primitives.custom import CustomOp
 from unified._support.quiet import quiet
 
 from .buffers import plan_overwrites
+from .control import KERNEL_MAKERS
 from .kernels import has_kernel, kernel_for
 from .optimiser import optimise
 
@@ -30,7 +31,7 @@ class Program:
     """An optimised graph as a function from arrays to a tuple of arrays. Threads can share it."""
 
     def __init__(self, graph: un.Graph, backend: str) -> None:
-        writer = _Writer(optimise(lower(graph, has_kernel)), backend)
+        writer = _Writer(optimise(lower(graph, _is_kept)), backend)
         self.source = writer.source
         self._backend = backend
         self._nodes = writer.nodes
@@ -50,6 +51,10 @@ class Program:
                 raise
             raise node._blame(kernel_failure(self._backend, node.op, error)) from error
         return outputs
+
+
+def _is_kept(op: str) -> bool:
+    return has_kernel(op) or op in KERNEL_MAKERS
 
 
 class _Writer:
@@ -77,11 +82,16 @@ class _Writer:
         self.source = "\n".join([*lines, f"    return ({outputs})"])
 
     def _statement(self, node: Node, finished: list[str], overwritten: str | None) -> str:
-        kernel = kernel_for(node.op, self._backend)
+        make = KERNEL_MAKERS.get(node.op)
+        if make is None:
+            kernel = kernel_for(node.op, self._backend)
+            kernel = partial(kernel, **node.attrs) if node.attrs else kernel
+        else:
+            kernel = make(lambda graph: Program(graph, self._backend), **node.attrs)
         arguments = [self._names[spec.name] for spec in node.inputs]
         if overwritten is not None:
             arguments.append(f"out={self._names[overwritten]}")
-        function = self._global("k", partial(kernel, **node.attrs) if node.attrs else kernel)
+        function = self._global("k", kernel)
         call = f"{function}({', '.join(arguments)})"
         if has_kernel(node.op) and not all(spec.shape for spec in node.outputs):  # NumPy's scalars
             call = f"asarray({call})" if len(node.outputs) == 1 else f"map(asarray, {call})"
@@ -89,8 +99,9 @@ class _Writer:
         released = self._release(finished)
         targets = [self._variable(spec.name) for spec in node.outputs]
         cleared = [name for name in released if name not in targets] + self._release(finished)
-        gives_tuple = isinstance(DEFINITIONS[node.op], CustomOp)
-        statement = f"{', '.join(targets)}{',' * gives_tuple} = {call}"
+        gives_tuple = make is not None or isinstance(DEFINITIONS[node.op], CustomOp)
+        names = ", ".join(targets)
+        statement = f"[{names}] = {call}" if gives_tuple else f"{names} = {call}"
         return f"{statement}; del {', '.join(cleared)}" if cleared else statement
 
     def _release(self, values: list[str]) -> list[str]:

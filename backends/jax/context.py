@@ -17,7 +17,6 @@ from unified._interface.definitions import (
     DEFINITIONS,
     Definition,
     Result,
-    definition_of,
     portable_operation,
 )
 from unified._interface.dtypes import Array, as_dtype
@@ -29,8 +28,9 @@ from unified._support.source import user_source
 from unified._tensor.composition import Composition
 from unified._tensor.conversion import host_array
 
-from .compiling import compile_function, eager_options, on_device
+from .compiling import THOROUGH, compile_function, eager_options, on_device
 from .differences import KNOWN_DIFFERENCES
+from .emitter import CONTROL_FLOW
 from .executable import GraphExecutable
 from .kernels import KERNELS
 from .kernels.layout import slice_from, spans, update_slice_from
@@ -101,7 +101,9 @@ class JaxOperation(un.Operation):
         attrs: Mapping[str, Any],
     ) -> Handles | None:
         context, definition = self._context, DEFINITIONS[self.name]
-        result = definition._results(inputs, attrs)[0]
+        if not context.new_shapes.serves(definition):
+            return None
+        (result,) = definition._results(inputs, attrs)
         array = context.new_shapes.run(key, definition, arrays, attrs, result, self._executable)
         return None if array is None else (_handle(context, array, result),)
 
@@ -117,7 +119,8 @@ class JaxOperation(un.Operation):
         outputs = tuple(NamedSpec(*result, f"y{i}") for i, result in enumerate(results))
         node = Node(self.name, self.name, specs, outputs, attrs, user_source())
         graph = un.Graph(self.name, specs, [node], outputs)
-        return GraphExecutable(graph, eager_options(specs + outputs)), results
+        options = THOROUGH if self.name in CONTROL_FLOW else eager_options(specs + outputs)
+        return GraphExecutable(graph, options), results
 
 
 def _signature(op: Definition, inputs: Sequence[Shaped], attrs: Mapping[str, Any]) -> Hashable:
@@ -165,10 +168,14 @@ class JaxContext(un.Context):
     def operation(self, name: str) -> un.Operation:
         if name in _WindowOperation.KERNELS:
             return _WindowOperation(self, name)
-        definition = definition_of(name, self.name)
+        definition = DEFINITIONS.get(name)
         if isinstance(definition, CustomOp):
             definition._host_kernel(self.name)  # one that has no kernel for us fails here
-        if name in KERNELS or isinstance(definition, Composition | CustomOp):
+        if (
+            name in KERNELS
+            or name in CONTROL_FLOW
+            or isinstance(definition, Composition | CustomOp)
+        ):
             return JaxOperation(self, name)
         return portable_operation(self, name)
 

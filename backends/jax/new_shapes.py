@@ -37,6 +37,10 @@ class NewShapes:
     def __init__(self) -> None:
         self._uses: dict[Hashable, int] = {}
 
+    def serves(self, op: Definition) -> bool:
+        """Tell whether `run` may be asked about an op."""
+        return (op._is_elementwise or op.name in _COPYING) and jax.default_backend() == "cpu"
+
     def run(
         self,
         key: Hashable,
@@ -47,8 +51,6 @@ class NewShapes:
         compiler: Compiler,
     ) -> jax.Array | None:
         """Return the result of an op, or None if it is to get an executable of its own."""
-        if not (op._is_elementwise or op.name in _COPYING) or jax.default_backend() != "cpu":
-            return None
         shape = result[0]
         if max(prod(shape), *[x.size for x in arrays]) > _LENGTHS[-1] or not self._is_new(key):
             return None

@@ -5,22 +5,19 @@ replay becomes extra outputs of the forward graph, and inputs of the backward on
 are followed like any others, so higher orders need nothing more.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import compress
 from typing import Any
 
-from unified._autodiff.recording import LanedBackward, Recording
+from unified._autodiff.recording import LanedBackward, Recorder, Recording
 from unified._autodiff.registry import GradientRegistry
 from unified._graph.capture import CapturingTrace, Traced
 from unified._graph.graph import Graph
 from unified._interface.context import Handles, TensorHandle
 from unified._interface.frames import Frame, active_frame
-from unified._interface.wrapper import WrapperContext
 from unified._support.caching import BoundedCache
 from unified._tensor.rebinding import call_with_bindings
 from unified._tensor.tensor import Tensor, box
-
-Recorder = Callable[[Recording], WrapperContext]
 
 _MAX_BACKWARD_GRAPHS = 16
 

@@ -1,10 +1,18 @@
 """The rules of the marker ops. Tapes rely on them, so they hold whatever the registry."""
 
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, NoReturn
+
 from unified._autodiff.registry import Backward, ForwardOperation, Rule, not_differentiable
 from unified._errors import GradientError
+from unified._graph.bodies import replayed
+from unified._graph.graph import Graph
+from unified._graph.sealing import MAX_ORDER
 from unified._interface.spec import describe
 from unified._primitives import markers
 from unified._support.source import at
+from unified._tensor.tensor import Tensor
 
 
 def _identity(op: ForwardOperation) -> Backward:
@@ -16,8 +24,9 @@ def _assign(op: ForwardOperation) -> Backward:
 
 
 def _custom_gradient(op: ForwardOperation) -> Backward:
-    count, backward = op.attrs["count"], op.attrs["backward"]
-    others = range(count + op.attrs["arity"], len(op.inputs))
+    count, arity = op.attrs["count"], op.attrs["arity"]
+    backward, saved = custom_backward(op.attrs, op.inputs, op.outputs)
+    others = range(count + arity, len(op.inputs) - saved)
     for index in set(others).difference(op.skip_input_indices):
         raise GradientError(
             f"{op.attrs['label']}: it has a custom gradient, and uses a tensor "
@@ -25,7 +34,29 @@ def _custom_gradient(op: ForwardOperation) -> Backward:
             "positional arguments. Pass the tensor as an argument, or put it through "
             f"un.stop_gradient.{at()}"
         )
-    return lambda *gradients: [*[None] * count, *backward(*gradients), *[None] * len(others)]
+    rest = [None] * (len(others) + saved)
+    return lambda *gradients: [*[None] * count, *backward(*gradients), *rest]
+
+
+def custom_backward(
+    attrs: Mapping[str, Any], inputs: Sequence[Tensor], outputs: Sequence[Tensor]
+) -> tuple[Backward, int]:
+    """Return the backward function of a node, sealed or not, and how many inputs are for it."""
+    backward = attrs["backward"]
+    if backward is None:
+        return partial(_refuse_order, attrs["label"]), 0
+    if not isinstance(backward, Graph):
+        return backward, 0
+    saved = len(backward.inputs) - 2 * attrs["count"]
+    held = [*inputs[len(inputs) - saved :], *outputs]
+    return lambda *gradients: replayed(backward, [*held, *gradients]), saved
+
+
+def _refuse_order(label: str, *gradients: Tensor) -> NoReturn:
+    raise GradientError(
+        f"{label}: a graph holds {MAX_ORDER} orders of a custom gradient that uses itself, and "
+        f"this needs more. Differentiate the Python function.{at()}"
+    )
 
 
 MARKER_RULES: dict[str, Rule] = {

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from itertools import compress
 from typing import Any, TypeAlias
 
@@ -17,6 +17,7 @@ from unified._interface.context import TensorHandle
 from unified._interface.definitions import Result
 from unified._interface.dtypes import DIFFERENTIABLE, DType
 from unified._interface.frames import Frame, active_frame
+from unified._interface.wrapper import WrapperContext
 from unified._ops.complex_numbers import real
 from unified._ops.creation import zeros
 from unified._tensor.access import read
@@ -205,6 +206,10 @@ class _ZeroFilling(LanedBackward):
         results = self._backward(*[zeros(*spec) if g is None else box(g) for g, spec in pairs])
         check_count(self._name, results, arity)
         return [*results, *given]
+
+
+# Makes the wrapper that records onto a recording.
+Recorder: TypeAlias = Callable[[Recording], WrapperContext]
 
 
 def _run_laned(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from unified._autodiff import control
 from unified._autodiff.compiled import record_call
 from unified._autodiff.markers import MARKER_RULES
 from unified._autodiff.recording import Recording
@@ -54,6 +55,8 @@ class TapeContext(WrapperContext):
 
     def wrap(self, operation: Operation) -> Operation:
         """Return an operation that runs `operation` and records it."""
+        if operation.name in control.RULES:
+            return _ControlOperation(self, operation)
         return _TapeOperation(self, operation)
 
     def compile(self, graph: Graph) -> Executable:
@@ -73,6 +76,8 @@ class TapeContext(WrapperContext):
             trace.consulted[registry] = registry._version
 
     def _operation_over(self, below: Frame, name: str) -> Operation:
+        if name in control.RULES:
+            return _ControlOperation(self, below.operation(name))
         if type(self) is not TapeContext:  # a subclass may have a `wrap` of its own
             return super()._operation_over(below, name)
         return _TapeOperation(self, below.operation(name), locates=below.wants_sources)
@@ -141,6 +146,25 @@ class _TapeOperation(Operation):
                 )
         recording.add(name, backward, serials, outputs)
         return outputs
+
+
+class _ControlOperation(Operation):
+    __slots__ = ("name", "_context", "_parent")
+
+    def __init__(self, context: TapeContext, parent: Operation) -> None:
+        self.name = parent.name
+        self._context = context
+        self._parent = parent
+
+    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
+        recording = self._context._recording
+        if (
+            recording.pauses
+            or not self._context._is_open
+            or not any(recording.followed_among(inputs))
+        ):
+            return self._parent.execute(*inputs, **attrs)
+        return control.record(recording, TapeContext._onto, self._parent, inputs, attrs)
 
 
 def _located(rule: Rule, op: ForwardOperation) -> Backward:

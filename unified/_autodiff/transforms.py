@@ -36,7 +36,7 @@ def grad(fn: Callable[..., Any], argnums: Argnums = 0, has_aux: bool = False) ->
     """Return a function that gives the gradient alone, or `(gradient, aux)` with `has_aux`."""
     both = _value_and_grad("grad", fn, argnums, has_aux)
 
-    @_named_after(fn)
+    @named_after(fn)
     def gradient_of_fn(*args: Any, **kwargs: Any) -> Any:
         value, gradient = both(*args, **kwargs)
         return (gradient, value[1]) if has_aux else gradient
@@ -49,7 +49,7 @@ def vjp(fn: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[A
 
     That function can be called many times. With `has_aux`, the `aux` that `fn` returns comes third.
     """
-    run = _Run("vjp", fn, primals, {}, range(len(primals)), has_aux)
+    run = Run("vjp", fn, primals, {}, range(len(primals)), has_aux)
 
     def pullback(cotangent: Any) -> tuple[Any, ...]:
         return run.pull_back(cotangent, keep=True)
@@ -58,7 +58,7 @@ def vjp(fn: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[A
     return (output, pullback, aux) if has_aux else (output, pullback)
 
 
-class _Run:
+class Run:
     """One call of a function under a tape of its own."""
 
     def __init__(
@@ -97,6 +97,11 @@ class _Run:
         self._targets = [_value_of(target) for target in targets]
         self._results: tuple[Any, Any] = (self._target_structure.unflatten(targets), aux)
 
+    @property
+    def source_specs(self) -> list[NamedSpec]:
+        """The shape and dtype of each leaf that is differentiated."""
+        return [spec for _, spec in self._sources]
+
     def take_results(self) -> tuple[Any, Any]:
         """Return the output and the aux, and let go of them."""
         results, self._results = self._results, (None, None)
@@ -105,10 +110,14 @@ class _Run:
     def pull_back(self, cotangent: Any, *, keep: bool) -> tuple[Any, ...]:
         """Return the cotangents of the differentiated arguments; None stands for ones."""
         weights = match_weights(self._op, self._target_structure, cotangent)
+        return self.pull_back_from(dict(enumerate(weights)), keep=keep)
+
+    def pull_back_from(self, weights: dict[int, Any], *, keep: bool) -> tuple[Any, ...]:
+        """Like `pull_back`, from some leaves of the output, by their positions."""
         seeds = [
-            (serial, seed(self._op, spec, weight))
-            for (serial, spec), weight in zip(self._targets, weights, strict=True)
-            if spec.dtype in DIFFERENTIABLE
+            (serial, seed(self._op, spec, weights[index]))
+            for index, (serial, spec) in enumerate(self._targets)
+            if index in weights and spec.dtype in DIFFERENTIABLE
         ]
         found = self._recording.backpropagate(seeds, dict(self._sources), keep=keep)
         gradients: Any = self._source_structure.unflatten(
@@ -137,17 +146,11 @@ def _value_of(tensor: Tensor) -> tuple[int, NamedSpec]:
 def _value_and_grad(
     op: str, fn: Callable[..., Any], argnums: Argnums, has_aux: bool
 ) -> Callable[..., tuple[Any, Any]]:
-    if not callable(fn):
-        raise DTypeError(f"{op}: expected a function; got {type(fn).__name__}.")
-    numbers = tuple(argnums) if isinstance(argnums, tuple | list | range) else (argnums,)
-    if not all(type(number) is int for number in numbers):
-        raise DTypeError(
-            f"{op}: expected an int or a sequence of ints as argnums; got {argnums!r}."
-        )
+    numbers = checked_argnums(op, fn, argnums)
 
-    @_named_after(fn)
+    @named_after(fn)
     def value_and_gradient_of_fn(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
-        run = _Run(op, fn, args, kwargs, _positions(op, numbers, len(args)), has_aux)
+        run = Run(op, fn, args, kwargs, positions_of(op, numbers, len(args)), has_aux)
         value, aux = run.take_results()
         if not isinstance(value, Tensor) or value.shape or kind(value.dtype) != "f":
             got = describe(value) if isinstance(value, Tensor) else type(value).__name__
@@ -162,7 +165,20 @@ def _value_and_grad(
     return value_and_gradient_of_fn
 
 
-def _positions(op: str, numbers: Sequence[Any], count: int) -> list[int]:
+def checked_argnums(op: str, fn: Any, argnums: Any) -> tuple[int, ...]:
+    """Return the numbers of the arguments for which a function is to be differentiated."""
+    if not callable(fn):
+        raise DTypeError(f"{op}: expected a function; got {type(fn).__name__}.")
+    numbers = tuple(argnums) if isinstance(argnums, tuple | list | range) else (argnums,)
+    if not all(type(number) is int for number in numbers):
+        raise DTypeError(
+            f"{op}: expected an int or a sequence of ints as argnums; got {argnums!r}."
+        )
+    return numbers
+
+
+def positions_of(op: str, numbers: Sequence[Any], count: int) -> list[int]:
+    """Return argument numbers counted from the front, for a call with `count` arguments."""
     if not all(-count <= number < count for number in numbers):
         raise GradientError(
             f"{op}: argnums is {list(numbers)}, and the call has {count} positional arguments. "
@@ -174,6 +190,6 @@ def _positions(op: str, numbers: Sequence[Any], count: int) -> list[int]:
     return positions
 
 
-def _named_after(fn: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def named_after(fn: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Give a transformed function the name and parameters of `fn`, and none of its state."""
     return wraps(fn, updated=())

@@ -6,17 +6,16 @@ import weakref
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from unified._graph.edits import with_distinct_outputs
 from unified._graph.graph import Graph
 from unified._graph.trace import Trace, TracedHandle, Versioned
 from unified._interface.context import Handles, TensorHandle
 from unified._interface.frames import Frame
 from unified._interface.spec import NamedSpec
-from unified._primitives.markers import IDENTITY
-from unified._support.source import user_source
 from unified._tensor.access import local, read
 from unified._tensor.rebinding import rebound
 from unified._tensor.tensor import Tensor
-from unified._tensor.updates import refuse_slice
+from unified._tensor.updates import point, refuse_slice
 
 
 class CapturingTrace(Trace):
@@ -43,20 +42,21 @@ class CapturingTrace(Trace):
         self.stand_ins.append(tensor._standing_for(self.add_input(tensor, name, tensor._is_weak)))
         return self.stand_ins[-1]
 
-    def local(self, tensor: Tensor) -> Tensor:
-        """Return the tensor that holds the state of `tensor` within this trace."""
+    def local(self, tensor: Tensor, frame: Frame) -> Tensor:
+        """Return the tensor that holds the state of `tensor` on a frame of this trace."""
         if tensor._handle.context is self:
             return tensor
         handle = rebound(tensor._handle)
+        if handle.context._is_within(frame):  # a batch of a vmap that runs inside the trace
+            return tensor
         # What a backward function closes over is bound to another of our values at each call.
         key = (id(tensor), handle._serial if handle.context is self else 0)
         if key not in self._stand_in_for:
             self._stand_in_for[key] = (tensor, self._capture(tensor, handle))
         return self._stand_in_for[key][1]
 
-    def note_item_assignment(self, tensor: Tensor) -> None:
-        """Remember that `tensor[...] = v` ran, which a call must refuse if that is a slice."""
-        stand_in = self.local(tensor)
+    def note_item_assignment(self, stand_in: Tensor) -> None:
+        """Remember that `stand_in[...] = v` ran, which a call must refuse if it is for a slice."""
         self._assigned_into[id(stand_in)] = stand_in
 
     def _capture(self, tensor: Tensor, handle: TensorHandle) -> Tensor:
@@ -73,18 +73,6 @@ class CapturingTrace(Trace):
         self.stand_ins.append(tensor._standing_for(self.add_input(tensor, str(name or "captured"))))
         return self.stand_ins[-1]
 
-    def _distinct(self, specs: Sequence[NamedSpec]) -> list[NamedSpec]:
-        """Copy values as needed for each to be a new handle, however the graph is run."""
-        taken = {*self.constants, *[spec.name for spec in self._inputs]}
-        distinct = []
-        for spec in specs:
-            if spec.name in taken:
-                original = TracedHandle(self, spec, user_source())
-                spec = self.spec_of(*self.frame.operation(IDENTITY.name).execute(original))
-            distinct.append(spec)
-            taken.add(spec.name)
-        return distinct
-
     def finish(self, results: Sequence[NamedSpec]) -> Traced:
         """Return the graph whose outputs are `results`, and then the updated inputs."""
         inputs = self._inputs[len(self._inputs) - len(self.stand_ins) :]
@@ -95,7 +83,7 @@ class CapturingTrace(Trace):
         ]
         updates = [self.spec_of(self.stand_ins[position]._handle) for position in written]
         return Traced(
-            self.graph(self._distinct([*results, *updates])),
+            with_distinct_outputs(self.graph([*results, *updates])),
             tuple(map(weakref.ref, self.captured)),
             tuple((position, weakref.ref(tensor)) for position, tensor in self._ties.items()),
             tuple(written),
@@ -147,6 +135,5 @@ class Traced(NamedTuple):
         if not self.written:
             return outputs
         count = len(outputs) - len(self.written)
-        for position, handle in zip(self.written, outputs[count:], strict=True):
-            local(inputs[position], frame)._handle = handle
+        point([inputs[position] for position in self.written], outputs[count:], frame)
         return outputs[:count]

@@ -187,7 +187,9 @@ def _trace_call(fn: Callable[..., Any], call: Call, trace: CapturingTrace) -> _T
         )
 
     returned, structure = flatten(result, ordered=True)
-    returned = [trace.local(leaf) if isinstance(leaf, Tensor) else leaf for leaf in returned]
+    returned = [
+        trace.local(leaf, trace.frame) if isinstance(leaf, Tensor) else leaf for leaf in returned
+    ]
     # An input that is returned is the caller's own tensor, as it would be without compiling.
     sources = {id(x): _Leaf(True, i) for i, x in enumerate(trace.stand_ins) if not x._is_weak}
     outputs: list[NamedSpec] = []

@@ -1,22 +1,38 @@
-"""The graph: a list of nodes in the order in which they run."""
+"""The graph: a list of nodes in the order in which they run.
+
+Its methods load the modules that do the work when they are called, since those build graphs.
+"""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from unified._errors import UnifiedError
+from unified._errors import NotFoundError, UnifiedError
 from unified._graph.replay import replay
 from unified._interface.context import Context, Executable, Handles, TensorHandle
-from unified._interface.frames import Frame
+from unified._interface.frames import Frame, active_frame
+from unified._interface.plugins import get_backend
 from unified._interface.spec import NamedSpec, describe
 from unified._interface.wrapper import frame_of
 from unified._support.caching import BoundedCache
 from unified._support.source import Source, at
+from unified._support.suggest import did_you_mean
+
+if TYPE_CHECKING:
+    from unified._graph.layout import Layout
 
 CONSTANT = "constant"
 
 _MAX_DERIVED = 32
+
+
+class _Default(str):
+    """A default that can be told from the same word, given on purpose."""
+
+
+_GRADIENTS = _Default("gradients")
 
 
 class Node(NamedTuple):
@@ -34,6 +50,10 @@ class Node(NamedTuple):
         """Whether the node holds an array, as its attribute "value", rather than running an op."""
         return self.op == CONSTANT
 
+    def _subgraphs(self) -> dict[str, Graph]:
+        """Return the attributes that are graphs."""
+        return {key: value for key, value in self.attrs.items() if type(value) is Graph}
+
     def _blame(self, error: UnifiedError) -> UnifiedError:
         """Add the user's line that made this node to an error that running it raised."""
         message = str(error)
@@ -43,7 +63,10 @@ class Node(NamedTuple):
 
 
 class Graph:
-    """A program of ops, with `inputs`, `nodes` and `outputs`. It never changes."""
+    """A program of ops, with `inputs`, `nodes` and `outputs`. It never changes.
+
+    `make_graph`, `finalize` and `load_graph` make one.
+    """
 
     __module__ = "unified"
 
@@ -53,16 +76,102 @@ class Graph:
         inputs: Sequence[NamedSpec],
         nodes: Sequence[Node],
         outputs: Sequence[NamedSpec],
-        closed_over: Mapping[str, int] | None = None,
     ) -> None:
         self.name = name
         self.inputs = tuple(inputs)
         self.nodes = tuple(nodes)
         self.outputs = tuple(outputs)
         # The values that a custom backward function may hold, with their traced serial numbers.
-        self._closed_over = dict(closed_over or {})
+        self._closed_over: Mapping[str, int] = {}
+        # The trees in which users pass the inputs and get the outputs. None: flat tuples.
+        self._layout: Layout | None = None
         # What was made from this graph and can be made again: executables and gradient graphs.
         self._derived: BoundedCache[Any] = BoundedCache(_MAX_DERIVED)
+
+    def __call__(self, *args: Any) -> Any:
+        """Run the graph on the active backend, differentiably, with any numbers for named sizes."""
+        from unified._graph.layout import call
+
+        return call(self, active_frame(), args)
+
+    def node(self, name: str) -> Node:
+        """Return the node that has a name."""
+        nodes: dict[str, Node] = self._cached("by name", lambda: {x.name: x for x in self.nodes})
+        if name not in nodes:
+            hint = did_you_mean(name, nodes) if isinstance(name, str) else ""
+            raise NotFoundError(f"the graph {self.name} has no node called {name!r}.{hint}")
+        return nodes[name]
+
+    def gradients(self, of: Any = None, wrt: Any = None, prefix: str = _GRADIENTS) -> Graph:
+        """Return a graph with these outputs, then the gradient of the sum of `of` for each `wrt`.
+
+        Each is a name, a spec, a position among the outputs or inputs, or a list of those; by
+        default all float outputs and inputs. The new nodes go under `prefix`, which must be free.
+        """
+        from unified._autodiff.graphs import with_gradients
+
+        return with_gradients(self, of, wrt, prefix, is_default=prefix is _GRADIENTS)
+
+    def optimize(self) -> Graph:
+        """Return a graph with the same values, gradients and checks, and no needless nodes."""
+        optimiser: Any = get_backend("graph")
+        graph: Graph = optimiser.optimised(self)
+        return graph
+
+    def to_dot(self) -> str:
+        """Return a drawing in Graphviz's language, with a box around each scope and subgraph."""
+        from unified._graph.dot import as_dot
+
+        return as_dot(self)
+
+    def save(
+        self, path: str | os.PathLike[str], *, storage_options: Mapping[str, Any] | None = None
+    ) -> None:
+        """Write the graph to a file for `load_graph`. If that fails, an old file stays whole."""
+        from unified._files.graphs import save_graph
+
+        save_graph(self, path, storage_options)
+
+    def to_onnx(self, path: str | os.PathLike[str]) -> None:
+        """Write the graph as an ONNX model, or raise `UnsupportedOpError` naming an op."""
+        from unified._onnx import export
+
+        export(self, path)
+
+    def __str__(self) -> str:
+        from unified._graph.text import as_text
+
+        return as_text(self)
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(map(describe, end)) for end in (self.inputs, self.outputs))
+        return f"<Graph {self.name}({inputs}) -> ({outputs}), {len(self.nodes)} nodes>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_derived": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _derived=BoundedCache(_MAX_DERIVED))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Graph:
+        return self._with()  # nothing in it can change
+
+    def _with(self, **parts: Any) -> Graph:
+        """Return this graph with other `inputs`, `nodes` or `outputs`."""
+        own: Any = {"inputs": self.inputs, "nodes": self.nodes, "outputs": self.outputs}
+        graph = Graph(self.name, **own | parts)
+        graph._closed_over, graph._layout = self._closed_over, self._layout
+        return graph
+
+    def _cached(self, key: Any, make: Callable[[], Any]) -> Any:
+        """Return what `make` derives from this graph, calling it only if that is not at hand."""
+        found = self._derived.get(key)
+        return self._derived.put(key, make()) if found is None else found
+
+    def _names(self) -> set[str]:
+        """Return the names of all nodes and values."""
+        values = [spec for node in self.nodes for spec in node.outputs]
+        return {x.name for x in (*self.inputs, *self.nodes, *values)}  # type: ignore[attr-defined]
 
     def _last_uses(self) -> list[list[str]]:
         """Return, for each node, the names of the values that nothing needs after it."""
@@ -78,7 +187,7 @@ class Graph:
         return replay(self, frame, inputs)
 
     def _lowered(self, has_kernel: Callable[[str], bool]) -> Graph:
-        from unified._graph.lowering import lower  # which builds graphs, and so imports this
+        from unified._graph.lowering import lower
 
         return lower(self, has_kernel)
 
@@ -88,7 +197,3 @@ class Graph:
             return frame.call(replay, self, frame, [frame.adopt(handle) for handle in inputs])
 
         return run
-
-    def __repr__(self) -> str:
-        inputs, outputs = (", ".join(map(describe, end)) for end in (self.inputs, self.outputs))
-        return f"<Graph {self.name}({inputs}) -> ({outputs}), {len(self.nodes)} nodes>"

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from unified._control.checkpoint import CHECKPOINT
 from unified._graph.capture import CapturingTrace
 from unified._graph.graph import Graph
 from unified._interface.context import Handles, Operation, TensorHandle
@@ -15,7 +16,8 @@ from unified._tensor.composition import Composition
 def lower(graph: Graph, has_kernel: Callable[[str], bool]) -> Graph:
     """Return `graph` without markers, and with the compositions that lack a kernel taken apart.
 
-    The result has lost its gradient rules, and an output may be an input, a constant or a repeat.
+    Checkpoints are inlined. The result has lost its gradient rules, and an output may be an input,
+    a constant or a repeat.
     """
     trace = _Lowering(graph.name, has_kernel)
     try:
@@ -33,11 +35,26 @@ class _Lowering(CapturingTrace):
 
     def operation(self, name: str) -> Operation:
         definition = DEFINITIONS.get(name)
-        if isinstance(definition, Marker):
+        if isinstance(definition, Marker) and not self._has_kernel(name):
             return _PassOn(definition)
+        if name == CHECKPOINT.name:
+            return CHECKPOINT._interpreted(self.frame)
+        if definition is not None and definition._runs_subgraphs:
+            return _WithLoweredSubgraphs(super().operation(name), self._has_kernel)
         if isinstance(definition, Composition) and not self._has_kernel(name):
             return definition._portable(self)
         return super().operation(name)
+
+
+class _WithLoweredSubgraphs(Operation):
+    def __init__(self, operation: Operation, has_kernel: Callable[[str], bool]) -> None:
+        self.name = operation.name
+        self._operation = operation
+        self._has_kernel = has_kernel
+
+    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
+        lowered = {k: lower(x, self._has_kernel) for k, x in attrs.items() if type(x) is Graph}
+        return self._operation.execute(*inputs, **attrs | lowered)
 
 
 class _PassOn(Operation):

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from unified._errors import UnifiedError
+from unified._graph.scopes import scope
 from unified._interface.context import Handles, TensorHandle
 from unified._interface.frames import Frame
+from unified._interface.spec import NamedSpec
 from unified._primitives.markers import CUSTOM_GRADIENT
 from unified._support.source import on_behalf_of
 from unified._tensor.rebinding import call_with_bindings
@@ -17,24 +19,41 @@ if TYPE_CHECKING:
     from unified._graph.graph import Graph, Node
 
 
-def replay(graph: Graph, frame: Frame, inputs: Sequence[TensorHandle]) -> Handles:
+def replay(
+    graph: Graph,
+    frame: Frame,
+    inputs: Sequence[TensorHandle],
+    visit: Callable[[NamedSpec, TensorHandle], None] | None = None,
+) -> Handles:
     """Run the nodes of `graph` on `frame`, letting go of each value after its last use."""
-    last_uses = graph._derived.get("last uses") or graph._derived.put(
-        "last uses", graph._last_uses()
-    )
+    last_uses = graph._cached("last uses", graph._last_uses)
+    run = _run_in_scope if frame.is_building else _run
     values = {spec.name: handle for spec, handle in zip(graph.inputs, inputs, strict=True)}
     closed_over = graph._closed_over
     bindings = {closed_over[name]: values[name] for name in closed_over.keys() & values.keys()}
     for node, finished in zip(graph.nodes, last_uses, strict=True):
         arguments = [values[spec.name] for spec in node.inputs]
-        outputs = on_behalf_of(node.source, None, _run, node, frame, arguments, bindings)
+        outputs = on_behalf_of(node.source, None, run, node, frame, arguments, bindings)
         for spec, handle in zip(node.outputs, outputs, strict=True):
             values[spec.name] = handle
+            if visit is not None:
+                visit(spec, handle)
             if spec.name in closed_over:
                 bindings[closed_over[spec.name]] = handle
         for name in finished:
             del values[name]
     return tuple([values[spec.name] for spec in graph.outputs])
+
+
+def _run_in_scope(node: Node, *arguments: Any) -> Handles:
+    path = node.name[: node.name.rfind("/") + 1]
+    if not path:
+        return _run(node, *arguments)
+    token = scope.set(scope.get() + path)
+    try:
+        return _run(node, *arguments)
+    finally:
+        scope.reset(token)
 
 
 def _run(
@@ -43,7 +62,7 @@ def _run(
     attrs = node.attrs
     if node.is_constant:
         return (frame.constant(attrs["value"]),)
-    if node.op == CUSTOM_GRADIENT.name:
+    if node.op == CUSTOM_GRADIENT.name and not node._subgraphs() and attrs["backward"]:
         attrs = {**attrs, "backward": partial(call_with_bindings, bindings, attrs["backward"])}
     try:
         return frame.operation(node.op).execute(*inputs, **attrs)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import weakref
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NoReturn, Protocol
 
@@ -11,13 +10,15 @@ import numpy as np
 
 from unified._errors import TraceError
 from unified._graph.graph import CONSTANT, Graph, Node
+from unified._graph.scopes import Names, scope
 from unified._interface.context import Context, Device, Handles, Operation, TensorHandle
 from unified._interface.definitions import DEFINITIONS, Result, definition_of
-from unified._interface.dtypes import Array, as_dtype
+from unified._interface.dtypes import Array, as_dtype, int64
 from unified._interface.frames import root_frame
 from unified._interface.spec import NamedSpec, Shaped, describe
 from unified._primitives.checks import CHECK_RANGE, NOT_BOUNDS, limits_in_dtype
 from unified._primitives.markers import CUSTOM_GRADIENT
+from unified._primitives.sizes import SIZE, SizeOp, has_named_size
 from unified._support.source import Source, at, user_source
 
 
@@ -43,16 +44,9 @@ class TracedHandle(TensorHandle):
         self.numpy()
 
     def numpy(self) -> NoReturn:
-        if self.context.is_open:
-            problem = "is being traced, so it has no value yet."
-        else:
-            problem = (
-                "is used after its trace has ended. Return it from the function, or keep state "
-                "in a Variable and assign to that."
-            )
         raise TraceError(
             f"a tensor ({describe(self)}) of {self.context.label}, made at {self.source.quoted()}, "
-            f"{problem}{at()}"
+            f"{self.context.why_no_value()}{at()}"
         )
 
 
@@ -69,16 +63,16 @@ class Trace(Context):
         self.consulted: dict[Versioned, int] = {}
         self.constants: dict[str, Array] = {}
         self.frame = root_frame(self)
-        self._check_bounds = check_bounds
+        self.checks_bounds = check_bounds
+        self.names = Names()
+        self._outer_scope = scope.get()
         self._inputs: list[NamedSpec] = []
         self._nodes: list[Node] = []
         self._handles: list[weakref.ref[TracedHandle]] = []
-        self._names: set[str] = set()
-        self._name_counts: Counter[str] = Counter()
 
     def operation(self, name: str) -> Operation:
         definition_of(name, self.name)
-        if name == CHECK_RANGE.name and not self._check_bounds:
+        if name == CHECK_RANGE.name and not self.checks_bounds:
             return _Clamp(self)
         return _AddNode(self, name)
 
@@ -92,7 +86,7 @@ class Trace(Context):
 
     def add_input(self, like: Shaped, name: str = "input", weak: bool = False) -> TracedHandle:
         """Add an input to the graph, after those it has."""
-        spec = NamedSpec(like.shape, like.dtype, self._unique(name), weak)
+        spec = NamedSpec(like.shape, like.dtype, self.names.fresh(name), weak)
         self._inputs.append(spec)
         return self._new_handle(spec, user_source())
 
@@ -107,9 +101,10 @@ class Trace(Context):
         if not self.is_open:
             raise TraceError(f"{op}: it runs in {self.label}, whose trace has ended.{at()}")
         specs = tuple([self.spec_of(handle) for handle in inputs])
-        name, source = self._unique(op), user_source()
+        fresh = self.names.fresh
+        name, source = fresh(scope.get().removeprefix(self._outer_scope) + op), user_source()
         outputs = tuple(
-            NamedSpec(shape, dtype, name if len(results) == 1 else self._unique(f"{name}:{index}"))
+            NamedSpec(shape, dtype, name if len(results) == 1 else fresh(f"{name}:{index}"))
             for index, (shape, dtype) in enumerate(results)
         )
         self._nodes.append(Node(name, op, specs, outputs, attrs, source))
@@ -133,10 +128,19 @@ class Trace(Context):
 
     def graph(self, outputs: Sequence[NamedSpec]) -> Graph:
         """Return the graph so far, with these outputs."""
-        closed_over = {}
+        graph = Graph(self.label, self._inputs, self._nodes, outputs)
         if any(node.op == CUSTOM_GRADIENT.name for node in self._nodes):
-            closed_over = {spec.name: serial for serial, spec in self.surviving().items()}
-        return Graph(self.label, self._inputs, self._nodes, outputs, closed_over)
+            graph._closed_over = {spec.name: serial for serial, spec in self.surviving().items()}
+        return graph
+
+    def why_no_value(self) -> str:
+        """Return the end of the message for reading one of this trace's values."""
+        if self.is_open:
+            return "is being traced, so it has no value yet."
+        return (
+            "is used after its trace has ended. Return it from the function, or keep state in a "
+            "Variable and assign to that."
+        )
 
     def close(self) -> None:
         """End the trace, dropping all that a leaked handle would keep alive, and all cycles."""
@@ -149,14 +153,6 @@ class Trace(Context):
         self._handles.append(weakref.ref(handle))
         return handle
 
-    def _unique(self, stem: str) -> str:
-        name = stem
-        while name in self._names:
-            self._name_counts[stem] += 1
-            name = f"{stem}_{self._name_counts[stem]}"
-        self._names.add(name)
-        return name
-
 
 class _AddNode(Operation):
     __slots__ = ("name", "_trace")
@@ -166,7 +162,10 @@ class _AddNode(Operation):
         self._trace = trace
 
     def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        results = DEFINITIONS[self.name]._results(inputs, attrs)
+        op = DEFINITIONS[self.name]
+        results = op._results(inputs, attrs)
+        if type(op) is SizeOp and type(attrs["size"]) is int:
+            return (self._trace._take(op.value(**attrs)),)
         return self._trace.add_node(self.name, inputs, attrs, results)
 
 
@@ -184,5 +183,12 @@ class _Clamp(Operation):
         (x,) = inputs
         if attrs["what"] in NOT_BOUNDS:
             return _AddNode(self._trace, self.name).execute(x, **attrs)
-        limits = [self._trace._take(np.array(n, x.dtype)) for n in limits_in_dtype(x, attrs)]
-        return _AddNode(self._trace, "clip").execute(x, *limits)
+        if not has_named_size(attrs):
+            limits = [self._trace._take(np.array(n, x.dtype)) for n in limits_in_dtype(x, attrs)]
+            return self._add("clip", x, *limits)
+        ends = [self._add(SIZE.name, size=n)[0] for n in (attrs["low"], attrs["high"] - 1)]
+        (clamped,) = self._add("clip", *self._add("astype", x, dtype=int64), *ends)
+        return self._add("astype", clamped, dtype=x.dtype)
+
+    def _add(self, op: str, *inputs: TensorHandle, **attrs: Any) -> Handles:
+        return _AddNode(self._trace, op).execute(*inputs, **attrs)

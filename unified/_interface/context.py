@@ -15,6 +15,8 @@ from unified._interface.shapes import Shape
 
 if TYPE_CHECKING:
     from unified._graph.graph import Graph
+    from unified._graph.library import FunctionLibrary
+    from unified._graph.sketch import Sketch
     from unified._interface.frames import Frame
 
 Handles: TypeAlias = "tuple[TensorHandle, ...]"
@@ -112,6 +114,18 @@ class Context(ABC):
     _is_trace: ClassVar[bool] = False
     _compiles_in_parallel: ClassVar[bool] = False  # outside Python, so another thread can go on
     _root: Frame | None = None
+    _functions: FunctionLibrary | None = None
+    _sketch: Sketch | None = None  # the graph that is being built by hand
+
+    @property
+    def functions(self) -> FunctionLibrary:
+        """The graphs that this context knows by name, and runs as ops."""
+        from unified._graph.library import FunctionLibrary  # these need this module
+        from unified._interface.frames import root_frame
+
+        root_frame(self)  # on which its graphs run
+        library: FunctionLibrary = vars(self).setdefault("_functions", FunctionLibrary())
+        return library
 
     @abstractmethod
     def operation(self, name: str) -> Operation:
@@ -143,6 +157,20 @@ class Context(ABC):
     def _is_native(self, array: object) -> bool:
         """Tell whether `array` is an immutable array that `from_native` can take as it is."""
         return False
+
+    def _is_within(self, frame: Frame) -> bool:
+        """Tell whether ops on `frame` take this context's handles, though it is not the backend."""
+        return False
+
+    def _admit(self, replaced: TensorHandle) -> None:  # noqa: B027  # optional
+        """Raise if a tensor that points at `replaced` may not point at a handle of this context."""
+
+    def _start_sketch(self) -> Sketch | None:
+        """Return the graph that placeholders go into, if this backend builds any."""
+        return None
+
+    def _leave(self) -> None:  # noqa: B027  # optional
+        """Note that a `with backend(...)` block has ended, and this backend is active no more."""
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {getattr(self, 'name', '?')!r}>"

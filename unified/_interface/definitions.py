@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, ClassVar, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, TypeVar
 
 from unified._errors import DTypeError, UnsupportedOpError
 from unified._interface.context import Context, Handles, Operation, TensorHandle
@@ -13,6 +13,9 @@ from unified._interface.promotion import ANY_DTYPE, Promotion
 from unified._interface.shapes import Shape
 from unified._interface.spec import Shaped, TensorSpec
 from unified._support.suggest import did_you_mean
+
+if TYPE_CHECKING:
+    from unified._interface.frames import Frame
 
 Result: TypeAlias = tuple[Shape, DType]
 # Called as rule(op, *inputs, **attrs), on anything that has a shape and a dtype. An op with several
@@ -37,6 +40,7 @@ class Definition:
 
     # A marker only changes what tapes see; no backend has a kernel for it.
     is_marker: ClassVar[bool] = False
+    _runs_subgraphs: ClassVar[bool] = False
 
     def __init__(
         self,
@@ -89,6 +93,10 @@ class Definition:
         kernel = self._host_kernel(backend.name)
         return None if kernel is None else _HostOperation(self.name, backend, kernel)
 
+    def _interpreted(self, frame: Frame) -> Operation:
+        """For an op that runs subgraphs: return an operation that runs them on `frame`."""
+        raise NotImplementedError
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}>"
 
@@ -118,6 +126,9 @@ def definition_of(name: str, backend: str) -> Definition:
 
 def portable_operation(backend: Context, name: str) -> Operation:
     """Return the operation for an op that `backend` has no kernel for."""
+    library = backend._functions
+    if library is not None and backend._root and (call := library._operation(name, backend._root)):
+        return call
     operation = definition_of(name, backend.name)._portable(backend)
     if operation is None:
         raise UnsupportedOpError(

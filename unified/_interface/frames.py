@@ -75,10 +75,22 @@ class Frame:
         return self._root or self
 
     @property
+    def is_building(self) -> bool:
+        """Whether ops may become the nodes of a graph, so that values cannot be counted on."""
+        return self.trace is not None or self.backend._sketch is not None
+
+    @property
+    def has_values(self) -> bool:
+        """Whether every handle here is one of the backend's own, with values to read."""
+        if self.wrapper is None or self.below is None:
+            return not self.is_building
+        return not self.wrapper._is_within(self) and self.below.has_values
+
+    @property
     def wants_sources(self) -> bool:
         """Whether anything here asks for the user's line of each op, which is slow to find."""
         if self.wrapper is None or self.below is None:
-            return self.trace is not None
+            return self.is_building
         return self.wrapper._wants_sources or self.below.wants_sources
 
     @property
@@ -90,6 +102,9 @@ class Frame:
         """Return the operation that takes `name` through every wrapper to the backend."""
         operation: Operation | None = self.operations.get(name)
         if operation is None:
+            library = self.backend._functions
+            if library is not None and (call := library._operation(name, self)):
+                return call
             if self.wrapper is not None and self.below is not None:
                 operation = self.wrapper._operation_over(self.below, name)
             elif self.backend._built_in:
@@ -101,7 +116,7 @@ class Frame:
 
     def run_graph(self, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
         """Run a graph as compiled by the top context. A trace takes in its nodes."""
-        if self.trace is not None:
+        if self.trace is not None or self.backend._sketch is not None:
             return graph._replay(self, inputs)
         if self.wrapper is not None:
             return self.wrapper._run_graph(self, graph, inputs)
@@ -127,6 +142,8 @@ class Frame:
     def adopt(self, handle: TensorHandle) -> TensorHandle:
         """Return the value of `handle` on this backend, copying it at most once."""
         if handle.context is self.home or handle.context is self.backend:
+            return handle
+        if handle.context._is_within(self):
             return handle
         if self.trace is not None:
             return self.constant(handle.numpy())
@@ -182,6 +199,15 @@ def set_default_frame(backend: Context) -> Frame:
     global _default
     _default = root_frame(backend)
     return _default
+
+
+def is_entered(backend: Context) -> bool:
+    """Tell whether a `with` block that is still open, or the default, has chosen `backend`."""
+    frames, scope = [_active.get()], _scopes.get()
+    while scope is not None:
+        frames.append(scope[1])
+        scope = scope[2]
+    return any(frame is not None and frame.backend is backend for frame in (*frames, _default))
 
 
 def open_scope(owner: object, frame: Frame) -> None:

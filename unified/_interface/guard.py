@@ -75,13 +75,25 @@ def _own_operation(backend: Context, name: str) -> Operation | None:
 
 def compiled(backend: Context, graph: "Graph") -> Executable:
     """Return a plugin's executable under guard. It gets the graph in the ops that it has."""
-    lowered = graph._lowered(lambda name: _own_operation(backend, name) is not None)
+    lowered = graph._lowered(
+        lambda name: not DEFINITIONS[name].is_marker and _own_operation(backend, name) is not None
+    )
+    if _lacks_control_flow(backend, lowered):
+        return executable(backend, graph.name, lowered._replayer(backend))
     try:
         return executable(backend, graph.name, backend.compile(lowered))
     except (UnifiedError, MemoryError):
         raise
     except Exception as error:
         raise kernel_failure(backend.name, f"compiling {graph.name}", error) from error
+
+
+def _lacks_control_flow(backend: Context, graph: "Graph") -> bool:
+    return any(
+        _own_operation(backend, node.op) is None or _lacks_control_flow(backend, subgraph)
+        for node in graph.nodes
+        for subgraph in node._subgraphs().values()
+    )
 
 
 def executable(backend: Context, name: str, run: Callable[..., Any]) -> Executable:

@@ -3,6 +3,7 @@
 from itertools import count
 from typing import Any, Protocol
 
+from unified._errors import DTypeError
 from unified._interface.dim import Dim
 from unified._interface.dtypes import DType, as_dtype
 from unified._interface.shapes import Shape, as_shape
@@ -32,8 +33,10 @@ class TensorSpec:
         sizes = map(_as_size, shape if isinstance(shape, tuple | list) else (shape,))
         self.shape: Shape = as_shape("TensorSpec", tuple(sizes))
         self.dtype: DType = as_dtype("TensorSpec", dtype)
+        if name is not None and (not isinstance(name, str) or not name):
+            raise DTypeError(f"TensorSpec: expected a string or None as the name; got {name!r}.")
         self.name = name
-        self.weak = weak
+        self.weak = bool(weak)
 
     def _fields(self) -> tuple[Any, ...]:
         return self.shape, self.dtype, self.name, self.weak

@@ -7,7 +7,13 @@ from typing import Any
 
 from unified._errors import DTypeError
 from unified._interface.context import Context
-from unified._interface.frames import active_frame, close_scope, open_scope, set_default_frame
+from unified._interface.frames import (
+    active_frame,
+    close_scope,
+    is_entered,
+    open_scope,
+    set_default_frame,
+)
 from unified._interface.plugins import get_backend
 from unified._interface.wrapper import WrapperContext, stacked
 
@@ -29,7 +35,10 @@ class backend(ContextDecorator):
         return self._context
 
     def __exit__(self, *exception: object) -> None:
+        inner = active_frame().backend
         close_scope(self)
+        if inner._sketch is not None and not is_entered(inner):
+            inner._leave()
 
     def __call__(self, fn: Any) -> Any:
         if isgeneratorfunction(fn) or isasyncgenfunction(fn):

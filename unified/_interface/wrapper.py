@@ -14,12 +14,14 @@ from unified._interface.context import (
     TensorHandle,
     next_serial,
 )
+from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import Array, DType
 from unified._interface.frames import Frame, active_frame, close_scope, open_scope, root_frame
 from unified._interface.guard import all_new
 
 if TYPE_CHECKING:
     from unified._graph.graph import Graph
+    from unified._graph.library import FunctionLibrary
     from unified._tensor.tensor import Tensor
 
 
@@ -60,6 +62,9 @@ class WrapperContext(Context):
 
     def operation(self, name: str) -> Operation:
         """Return the wrapped operation, for use without a `with` block."""
+        library = self._below().backend._functions
+        if library is not None and (call := library._operation(name, self._layer())):
+            return call
         self._below().operation(name)  # an unknown name fails here, not when it runs
         return self.wrap(_ParentOperation(self, name))
 
@@ -89,6 +94,11 @@ class WrapperContext(Context):
         """The backend's known differences."""
         return self._below().backend.known_differences
 
+    @property
+    def functions(self) -> FunctionLibrary:
+        """The backend's library."""
+        return self._below().backend.functions
+
     def __enter__(self) -> Self:
         open_scope(self, stacked(active_frame(), self))
         return self
@@ -116,6 +126,9 @@ class WrapperContext(Context):
     def _operation_over(self, below: Frame, name: str) -> Operation:
         """Return this wrapper's operation for a stack that has `below` under it."""
         inner = below.operation(name)
+        definition = DEFINITIONS.get(name)
+        if definition and definition._runs_subgraphs and below.has_values and not self._built_in:
+            return definition._interpreted(below.pushed(self))  # so that it sees the ops inside
         if type(self).operation is WrapperContext.operation:
             outer = self.wrap(inner)
         else:

@@ -7,6 +7,6 @@ from unified._tensor.tensor import Tensor
 
 def in_range(x: Tensor, low: int, high: int, op: str, what: str) -> Tensor:
     """Return `x`, once it is known that `low <= x < high`. An error names `op` and `what`."""
-    if x.size and low >= high:
+    if x.size and type(high - low) is int and low >= high:
         raise range_error(None, low=low, high=high, op=op, what=what)
     return apply(CHECK_RANGE, x, low=low, high=high, op=op, what=what)

@@ -6,10 +6,13 @@ import numpy as np
 
 from unified._errors import DomainError, DTypeError, NotFoundError, ShapeError
 from unified._interface.context import Device
+from unified._interface.dim import Dim, bounds, minimum
 from unified._interface.dtypes import as_dtype, float64
 from unified._interface.frames import active_frame
 from unified._interface.shapes import as_int, as_shape, broadcast, broadcasts_to
+from unified._ops.sizes import require
 from unified._primitives.layout import BROADCAST_TO
+from unified._primitives.sizes import IOTA
 from unified._tensor import dispatch
 from unified._tensor.access import local
 from unified._tensor.conversion import (
@@ -119,6 +122,10 @@ def arange(
     start: Any, /, stop: Any = None, step: Any = 1, dtype: Any = None, *, device: DeviceLike = None
 ) -> Tensor:
     """Return the numbers from `start` up to but without `stop`; one argument is `stop`."""
+    if Dim in map(type, (start, stop)):
+        check_device("arange", device)
+        start, stop = (0, start) if stop is None else (start, stop)
+        return _named_range(start, stop, step, dtype)
     limits = [
         as_number("arange", "a limit", n) for n in ((0, start) if stop is None else (start, stop))
     ]
@@ -133,6 +140,21 @@ def arange(
     except (OverflowError, TypeError, ValueError) as error:
         raise DomainError(f"arange: the range does not fit: {error}") from None
     return asarray(values, device=device)
+
+
+def _named_range(start: Any, stop: Any, step: Any, dtype: Any) -> Tensor:
+    start, stop = (n if type(n) is Dim else as_int("arange", "a limit", n) for n in (start, stop))
+    step = as_int("arange", "the step beside a named size", step)
+    if step == 0:
+        raise DomainError("arange: expected a step other than 0.")
+    count = ((stop - start if step > 0 else start - stop) + abs(step) - 1) // abs(step)
+    if bounds(count, smallest=1)[0] >= 0:
+        require("arange", count, 0)
+    else:
+        count -= minimum(count, 0)
+    values = apply(IOTA, size=count)
+    values = values if step == 1 else values * step
+    return asarray(values if start == 0 else values + start, dtype)
 
 
 def linspace(
@@ -179,6 +201,7 @@ def eye(
 def _filled(op: str, shape: Any, value: TensorLike, dtype: Any, device: DeviceLike) -> Tensor:
     check_device(op, device)
     shape, value = as_shape(op, shape), operand(op, value)
+    value = as_tensor(op, value) if type(value) is Dim else value
     if isinstance(value, Tensor):
         dtype = value.dtype if dtype is None else as_dtype(op, dtype)
         if not broadcasts_to(value.shape, shape):

@@ -76,10 +76,16 @@ def take_along_axis(x: TensorLike, /, indices: TensorLike, axis: int | None = -1
             f"got {positions.shape}."
         )
     key = tuple(
-        positions if index == axis else np.arange(size).reshape(-1, *[1] * (x.ndim - index - 1))
+        positions if index == axis else _counting(size, x.ndim - index - 1)
         for index, size in enumerate(x.shape)
     )
     return _read(x, Selection("take_along_axis", x.shape, key))
+
+
+def _counting(size: Any, trailing: int) -> Tensor | Array:
+    """Return 0 to `size` ahead of some axes of size 1; on the host, where checking is free."""
+    shape = (size, *[1] * trailing)
+    return np.arange(size).reshape(shape) if type(size) is int else _reshaped(arange(size), shape)
 
 
 def _written_by_mask(x: Tensor, items: tuple[Any, ...], values: Tensor) -> Tensor | None:

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from unified._errors import BoundsError, DomainError, DTypeError, ShapeError
+from unified._interface.dim import Dim
 from unified._interface.dtypes import Array, int64
 from unified._interface.shapes import Shape, as_int, broadcast, check_rank
+from unified._ops import sizes
 from unified._ops.checks import in_range
 from unified._primitives.checks import check_array, range_error
 from unified._tensor.access import values_for_shape
@@ -46,7 +48,7 @@ class Selection:
 
         # As in NumPy: beside an index array an int counts as one, and they stay in place only if
         # nothing stands between them.
-        places = [i for i, item in enumerate(items) if type(item) is int or is_array(item)]
+        places = [i for i, x in enumerate(items) if type(x) in (int, Dim) or is_array(x)]
         together = bool(places) and places[-1] - places[0] == len(places) - 1
         self.position = starts[places[0]] if together else 0
         self.view_shape: Shape = tuple(self._view)
@@ -91,6 +93,9 @@ class Selection:
             self._keep(spare)
         elif type(item) is slice:
             self._add_slice(item)
+        elif type(item) is Dim or (type(item) is int and type(self._next_size()) is Dim):
+            front = sizes.position(self._op, item, self._next_size())
+            self._spans.append((front, front + 1, 1))
         elif type(item) is int:
             size = self._next_size()
             if not -size <= item < size:
@@ -116,7 +121,7 @@ class Selection:
 
     def _add_slice(self, item: slice) -> None:
         parts = [
-            n if n is None else as_int(self._op, "each part of a slice", n)
+            n if n is None or type(n) is Dim else as_int(self._op, "each part of a slice", n)
             for n in (item.start, item.stop, item.step)
         ]
         if parts == [None, None, None]:
@@ -124,6 +129,9 @@ class Selection:
             return
         if parts[2] == 0:
             raise ShapeError(f"{self._op}: the step of a slice cannot be 0.")
+        if Dim in map(type, (self._next_size(), *parts)):
+            self._add_named_slice(parts[0], parts[1], parts[2] or 1)
+            return
         span = range(self._next_size())[slice(*parts)]
         if span.step < 0 and len(span) > 1:
             self.flips.append(len(self._spans))
@@ -131,6 +139,13 @@ class Selection:
         step = span.step if len(span) > 1 else 1
         self._spans.append((span[0], span[-1] + 1, step) if span else (0, 0, 1))
         self._view.append(len(span))
+
+    def _add_named_slice(self, start: Any, stop: Any, step: Any) -> None:
+        first, end = sizes.span(self._op, self._next_size(), start, stop, step)
+        if step < 0:
+            self.flips.append(len(self._spans))
+        self._spans.append((first, end, abs(step)))
+        self._view.append((end - first + abs(step) - 1) // abs(step))
 
     def _add_mask(self, mask: Tensor | Array) -> None:
         covered = self._source_shape[len(self._spans) :][: mask.ndim]
@@ -164,8 +179,10 @@ def as_index_array(op: str, value: Any) -> Tensor | Array:
     return index
 
 
-def checked_index(op: str, index: Tensor | Array, size: int) -> Tensor:
+def checked_index(op: str, index: Tensor | Array, size: Any) -> Tensor:
     """Return positions along an axis of `size` as int64, in range, and counted from the front."""
+    if type(size) is Dim:
+        index = as_tensor(op, index)
     if not isinstance(index, Tensor):
         check_array(index, low=-size, high=size, op=op, what="index")
         return as_tensor(op, index.astype(int64) % max(size, 1))
@@ -174,7 +191,7 @@ def checked_index(op: str, index: Tensor | Array, size: int) -> Tensor:
 
 
 def _as_item(op: str, item: Any) -> Any:
-    if item is None or item is Ellipsis or type(item) in (int, slice):
+    if item is None or item is Ellipsis or type(item) in (int, slice, Dim):
         return item
     if is_array(item) or isinstance(item, bool | list | tuple | range):
         index = as_index_array(op, item)

@@ -1,6 +1,7 @@
 """How far elements spread: around their mean, and around zero."""
 
 from math import prod
+from typing import Any
 
 from unified._errors import DTypeError
 from unified._interface.definitions import Definition, Result
@@ -59,12 +60,16 @@ def root_of_squares(x: TensorLike, /, axis: Axis = None, *, keepdims: bool = Fal
     return apply(_root_of_squares, x, axis=axes, keepdims=bool(keepdims), correction=None)
 
 
-def divisor(shape: tuple[int, ...], axes: Axes, correction: float | None) -> float:
+def divisor(shape: tuple[int, ...], axes: Axes, correction: float | None) -> Any:
     """Return what a sum of squares is divided by: the degrees of freedom, or for None, 1."""
     if correction is None:
         return 1
     count = prod([shape[axis] for axis in axes]) - correction
-    return count if count > 0 else 0
+    return _at_least_zero(count) if isinstance(count, Tensor) else count if count > 0 else 0
+
+
+def _at_least_zero(count: Tensor) -> Tensor:
+    return (count + abs(count)) / 2  # it stays weak
 
 
 def _arguments(

@@ -49,7 +49,12 @@ STOP_GRADIENT = Marker("stop_gradient")
 # variable's gradient sums over all its reads, also within one compiled call.
 ASSIGN = Marker("assign")
 
+# Passes on all `count` inputs. A compiler may not look through it, so what a checkpoint computes
+# again from them is not merged with the first time.
+BARRIER = Marker("barrier", {"count": int})
+
 # Inputs: the `count` results of a function, its `arity` arguments, and the other values it used.
+# `backward` is a Python function, until the node is sealed.
 CUSTOM_GRADIENT = Marker(
     "custom_gradient", {"count": int, "arity": int, "label": str, "backward": Callable}
 )

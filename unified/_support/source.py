@@ -41,7 +41,7 @@ def on_behalf_of(
 def user_source() -> Source:
     """Return the innermost line outside the library, or that which the library is acting for."""
     frame = sys._getframe(1)
-    while frame.f_back and not _is_users(frame):
+    while frame.f_back and not is_users(frame):
         if frame.f_code is on_behalf_of.__code__:
             source: Source = frame.f_locals["source"]
             return source
@@ -62,12 +62,13 @@ def running_rule() -> tuple[str, Source] | None:
 def warn_user(message: str, category: type[Warning] = UserWarning) -> None:
     """Give a warning that points at the innermost line outside the library."""
     frame, level = sys._getframe(), 1
-    while frame.f_back and not _is_users(frame):
+    while frame.f_back and not is_users(frame):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 
 
-def _is_users(frame: FrameType) -> bool:
+def is_users(frame: FrameType) -> bool:
+    """Tell whether a frame of the call stack runs code from outside the library."""
     return not f"{frame.f_globals.get('__name__')}.".startswith(_NOT_THE_USER)
 
 

@@ -64,6 +64,36 @@ def leaf_paths(structure: Structure) -> list[str]:
     return [accessor.codify("") for accessor in structure.accessors()]
 
 
+def children(node: Any) -> dict[Any, Any] | None:
+    """Return what a container holds, by position, key or field; for a leaf, None."""
+    structure = flatten(node)[1]
+    if structure.is_leaf():
+        return None
+    parts = structure.one_level().flatten_up_to(node)  # type: ignore[union-attr]
+    return dict(zip(structure.entries(), parts, strict=True))
+
+
+def has_same_static_fields(a: Any, b: Any) -> bool:
+    """Tell whether two containers do not differ in a static field of their dataclass."""
+    if type(a) is not type(b) or not dataclasses.is_dataclass(a):
+        return True
+    return _split_dataclass(a, exact=False)[1] == _split_dataclass(b, exact=False)[1]
+
+
+def spread(prefix: Any, tree: Any) -> list[Any]:
+    """Return for each leaf of `tree` the leaf of `prefix` that stands over it. None is a leaf.
+
+    A `ValueError` says where the two differ.
+    """
+    parts = None if prefix is None else children(prefix)
+    if parts is None:
+        return [prefix] * flatten(tree)[1].num_leaves
+    subtrees = children(tree)
+    if subtrees is None or subtrees.keys() != parts.keys():
+        raise ValueError(f"{prefix!r:.60} does not fit {flatten(tree)[1]}")
+    return [leaf for key, subtree in subtrees.items() for leaf in spread(parts[key], subtree)]
+
+
 def _classify(kinds: Iterable[type]) -> None:
     """Teach optree the containers among `kinds`, which it would take for leaves."""
     with _registering:

@@ -32,7 +32,7 @@ def read(tensor: Tensor, frame: Frame) -> TensorHandle:
 
 def local(tensor: Tensor, frame: Frame) -> Tensor:
     """Return the box that holds the state of `tensor`: in a trace, that may be a stand-in."""
-    return tensor if frame.trace is None else frame.trace.local(tensor)
+    return tensor if frame.trace is None else frame.trace.local(tensor, frame)
 
 
 def present_handle(tensor: Tensor) -> TensorHandle:

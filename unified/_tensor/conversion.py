@@ -7,9 +7,11 @@ import numpy as np
 import unified as un
 from unified._errors import DomainError, DTypeError, ShapeError, UnifiedError
 from unified._interface.context import TensorHandle
+from unified._interface.dim import Dim
 from unified._interface.dtypes import Array, DType, as_dtype, names, promote_types
 from unified._interface.frames import Frame, active_frame
 from unified._interface.shapes import MAX_RANK
+from unified._primitives.sizes import SIZE
 from unified._tensor.access import present_handle, refuse_to_cut, values
 from unified._tensor.tensor import Tensor, TensorLike, box
 
@@ -34,6 +36,8 @@ def as_tensor(op: str, value: TensorLike, dtype: DType | None = None) -> Tensor:
     if isinstance(value, Tensor):
         return box(present_handle(value)) if value._is_weak else value
     frame = active_frame()
+    if type(value) is Dim:
+        return un.asarray(box(frame.operation(SIZE.name).execute(size=value)[0]), dtype)
     if isinstance(value, list | tuple) and holds_tensor(op, value):
         items = [un.asarray(as_tensor(op, item, dtype), dtype=dtype) for item in value]
         if len(shapes := {item.shape for item in items}) > 1:
@@ -47,6 +51,8 @@ def as_tensor(op: str, value: TensorLike, dtype: DType | None = None) -> Tensor:
 
 def host_array(op: str, value: Any, dtype: DType | None = None) -> Array:
     """Return a private NumPy copy of `value`, in a supported dtype."""
+    if type(value) is Dim:
+        value.__index__()  # raises, saying that it is no number
     if type(value).__name__ == "MaskedArray":
         raise DTypeError(f"{op}: a masked array would lose its mask. Call .filled() first.")
     try:
@@ -103,6 +109,8 @@ def as_number(op: str, what: str, value: Any) -> Any:
 
 def scalar(op: str, value: Any, dtype: DType, frame: Frame) -> TensorHandle:
     """Return a shared handle for a Python scalar. It must only ever be an input of an op."""
+    if type(value) is Dim:
+        return as_tensor(op, value, dtype)._handle
     key = (value if value and type(value) is not complex else repr(value), dtype)  # 0.0 == -0.0
     handle = frame.scalars.get(key)
     if handle is None:
@@ -119,7 +127,7 @@ def holds_tensor(op: str, nested: list[Any] | tuple[Any, ...], depth: int = 1) -
     if depth > MAX_RANK:
         raise ShapeError(f"{op}: sequences nest at most {MAX_RANK} deep, one level per axis.")
     return any(
-        isinstance(item, Tensor)
+        isinstance(item, Tensor | Dim)
         or (isinstance(item, list | tuple) and holds_tensor(op, item, depth + 1))
         for item in nested
     )

@@ -7,6 +7,7 @@ from numpy.exceptions import ComplexWarning
 
 from unified._interface.context import TensorHandle
 from unified._interface.definitions import Definition
+from unified._interface.dim import Dim
 from unified._interface.dtypes import DIFFERENTIABLE, DType, bool_, float32, is_half, promote_types
 from unified._interface.frames import Frame, active_frame, entered_frame
 from unified._interface.shapes import broadcast
@@ -83,8 +84,9 @@ def promote(op: Definition, *values: TensorLike) -> list[Tensor]:
 
 
 def operand(op: str, value: TensorLike) -> TensorLike:
-    """Return a Python scalar as it is, and anything else as a tensor."""
-    return value if isinstance(value, Tensor) or is_python_scalar(value) else as_tensor(op, value)
+    """Return a Python scalar or a named size as it is, and anything else as a tensor."""
+    is_kept = isinstance(value, Tensor | Dim) or is_python_scalar(value)
+    return value if is_kept else as_tensor(op, value)
 
 
 def promoted_dtype(*operands: TensorLike) -> DType:
@@ -135,7 +137,7 @@ def _promotion_kind(value: TensorLike) -> DType | str:
     """Return the dtype of a tensor, or the name of the kind of a weak scalar."""
     if isinstance(value, Tensor):
         dtype = value._handle.dtype
-        return ("weak complex" if dtype.kind == "c" else "weak float") if value._is_weak else dtype
+        return _WEAK_KINDS[dtype.kind] if value._is_weak else dtype
     if isinstance(value, float):
         return "weak float"
     if isinstance(value, complex):
@@ -143,6 +145,7 @@ def _promotion_kind(value: TensorLike) -> DType | str:
     return "weak bool" if isinstance(value, bool) else "weak int"
 
 
+_WEAK_KINDS = {"i": "weak int", "f": "weak float", "c": "weak complex"}
 _WEAK_EXAMPLES: dict[Any, Any] = {
     "weak bool": False,
     "weak int": 0,

@@ -13,6 +13,7 @@ import numpy as np
 import unified as un
 from unified._errors import DTypeError, TraceError
 from unified._interface.context import Device, TensorHandle
+from unified._interface.dim import Dim
 from unified._interface.dtypes import Array, DType
 from unified._interface.frames import active_frame
 from unified._interface.shapes import Shape, as_option
@@ -23,6 +24,9 @@ from unified._tensor.array_methods import ArrayMethods
 # A tensor, a NumPy or JAX array, a Python scalar, or nested lists of these.
 TensorLike: TypeAlias = Any
 Operator: TypeAlias = "Callable[[Tensor, TensorLike], Tensor]"
+
+
+_OPERANDS = (float, int, ArrayMethods, complex, list, tuple, Dim)
 
 
 def _operator(function: str, reflected: str) -> Operator:
@@ -58,7 +62,7 @@ def _in_place(function: str) -> Operator:
 
 
 def _defers_to(other: object, reflected: str) -> bool:
-    if isinstance(other, (float, int, Tensor, complex, list, tuple)) or hasattr(other, "__array__"):
+    if isinstance(other, _OPERANDS) or hasattr(other, "__array__"):
         return False
     if reflected in ("__eq__", "__ne__"):
         return True

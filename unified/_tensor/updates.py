@@ -1,8 +1,11 @@
 """Updates in place: pointing a tensor at a new value."""
 
+from collections.abc import Sequence
+
 from unified._errors import DTypeError, ShapeError
+from unified._interface.context import TensorHandle
 from unified._interface.dtypes import keeps_kind
-from unified._interface.frames import active_frame
+from unified._interface.frames import Frame, active_frame
 from unified._primitives.markers import ASSIGN, STOP_GRADIENT
 from unified._tensor.access import local, read
 from unified._tensor.dispatch import apply_many, cast, unary
@@ -25,7 +28,16 @@ def update(op: str, tensor: Tensor, result: Tensor) -> None:
     if tensor._is_variable:
         (result,) = apply_many(ASSIGN, unary(STOP_GRADIENT, result), tensor)
     frame = active_frame()
-    local(tensor, frame)._handle = read(result, frame)
+    point([tensor], [read(result, frame)], frame)
+
+
+def point(tensors: Sequence[Tensor], handles: Sequence[TensorHandle], frame: Frame) -> None:
+    """Point each tensor at a new value: all of them, or none."""
+    for tensor, handle in zip(tensors, handles, strict=True):
+        if handle.context is not frame.home:
+            handle.context._admit(tensor._handle)
+    for tensor, handle in zip(tensors, handles, strict=True):
+        local(tensor, frame)._handle = handle
 
 
 def refuse_slice(tensor: Tensor) -> None:
@@ -38,4 +50,4 @@ def refuse_slice(tensor: Tensor) -> None:
         )
     frame = active_frame()
     if frame.trace is not None:
-        frame.trace.note_item_assignment(tensor)
+        frame.trace.note_item_assignment(local(tensor, frame))

@@ -1,4 +1,4 @@
-"""What a Python float or complex becomes when it is an argument of a compiled function."""
+"""What a Python number becomes as an argument of a compiled function, or as a loop's state."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from unified._interface.context import TensorHandle
+from unified._interface.dim import Dim
 from unified._tensor.conversion import is_python_scalar
 from unified._tensor.tensor import Tensor
 
@@ -15,7 +16,7 @@ def _staying_weak(method: Callable[..., Any]) -> Callable[..., Any]:
 
     def weak_method(self: WeakScalar, *others: Any) -> Any:
         result = method(self, *others)
-        if all(isinstance(other, WeakScalar) or is_python_scalar(other) for other in others):
+        if all(isinstance(other, WeakScalar | Dim) or is_python_scalar(other) for other in others):
             return weak_scalar(result._handle)
         return result
 

@@ -1,0 +1,62 @@
+"""Control flow on NumPy arrays: Python loops around the programs of the subgraphs."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import unified as un
+from unified._interface.dtypes import Array
+
+Arrays = tuple[Array, ...]
+Compiler = Callable[[un.Graph], Callable[..., Arrays]]
+
+
+def _cond(compiled: Compiler, *, if_true: un.Graph, if_false: un.Graph) -> Callable[..., Arrays]:
+    yes, no = compiled(if_true), compiled(if_false)
+    return lambda predicate, *inputs: yes(*inputs) if predicate else no(*inputs)
+
+
+def _scan(
+    compiled: Compiler, *, body: un.Graph, carried: int, sliced: int, length: int, reverse: bool
+) -> Callable[..., Arrays]:
+    step, end = compiled(body), carried + sliced
+
+    def scan(*inputs: Array) -> Arrays:
+        state, xs, others = inputs[:carried], inputs[carried:end], inputs[end:]
+        ys = [np.empty((length, *spec.shape), spec.dtype) for spec in body.outputs[carried:]]
+        for index in range(length)[:: -1 if reverse else 1]:
+            outputs = step(*state, *[x[index, ...] for x in xs], *others)
+            state = outputs[:carried]
+            for y, row in zip(ys, outputs[carried:], strict=True):
+                y[index] = row
+        return (*state, *ys)
+
+    return scan
+
+
+def _while_loop(
+    compiled: Compiler, *, condition: un.Graph, body: un.Graph, max_steps: int | None
+) -> Callable[..., Arrays]:
+    goes_on, step, carried = compiled(condition), compiled(body), len(body.outputs)
+
+    def while_loop(*inputs: Array) -> Arrays:
+        state, others, steps = inputs[:carried], inputs[carried:], 0
+        while steps != max_steps and goes_on(*state, *others)[0]:
+            state, steps = step(*state, *others), steps + 1
+        return state
+
+    return while_loop
+
+
+def _barrier(compiled: Compiler, *, count: int) -> Callable[..., Arrays]:
+    return lambda *inputs: inputs
+
+
+# Each makes the kernel for one node. An output may be any of the inputs.
+KERNEL_MAKERS: dict[str, Callable[..., Any]] = {
+    "cond": _cond,
+    "scan": _scan,
+    "while_loop": _while_loop,
+    "barrier": _barrier,
+}

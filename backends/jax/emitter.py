@@ -1,0 +1,180 @@
+"""Turning a lowered graph into JAX's ops. All this runs once, on JAX's tracers.
+
+XLA cannot raise. So each node that can fail also gives a status: its number, or -1 if it did not
+fail, and a value that tells why. A graph's status is the first failure among its nodes.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+import unified as un
+from unified._graph.graph import Node
+from unified._interface.definitions import DEFINITIONS
+from unified._interface.guard import kernel_failure
+from unified._primitives.checks import CHECK_RANGE, limits_in_dtype
+from unified._primitives.custom import CustomOp
+from unified._primitives.markers import BARRIER
+
+from .callbacks import call_on_host
+from .kernels import KERNELS
+from .rounding import constant, products_to_round, rounded
+
+Arrays = Sequence[jax.Array]
+Emitted = tuple[Arrays, jax.Array | None]  # outputs, and a status unless nothing can fail
+
+CONTROL_FLOW = ("cond", "scan", "while_loop")
+_FINE = np.array([-1, 0], np.int64)
+
+
+def has_kernel(op: str) -> bool:
+    """Tell whether a graph for XLA may keep an op."""
+    return op in KERNELS or op == BARRIER.name
+
+
+def all_nodes(graph: un.Graph) -> Iterator[Node]:
+    """Yield the nodes of a graph and of its subgraphs."""
+    for node in graph.nodes:
+        yield node
+        for subgraph in node._subgraphs().values():
+            yield from all_nodes(subgraph)
+
+
+class Emitter:
+    """`operands` has the tracer for each constant that is passed in, by the id of its array."""
+
+    def __init__(self, operands: Mapping[int, jax.Array]) -> None:
+        self.fallible: list[Node] = []
+        self._operands = operands
+
+    def graph(self, graph: un.Graph, inputs: Arrays) -> Emitted:
+        """Emit all nodes."""
+        values = dict(zip([spec.name for spec in graph.inputs], inputs, strict=True))
+        statuses = []
+        to_round = products_to_round(graph)
+        for node in graph.nodes:
+            try:
+                results, status = self._node(node, [values[spec.name] for spec in node.inputs])
+            except un.UnifiedError as error:
+                node._blame(error)
+                raise
+            except Exception as error:
+                raise node._blame(kernel_failure("jax", node.op, error)) from error
+            if node.name in to_round:
+                results = [rounded(product) for product in results]
+            values.update(zip([spec.name for spec in node.outputs], results, strict=True))
+            statuses.append(status)
+        return [values[spec.name] for spec in graph.outputs], _first_failure(*statuses)
+
+    def _node(self, node: Node, inputs: list[jax.Array]) -> Emitted:
+        if node.is_constant:
+            passed = self._operands.get(id(node.attrs["value"]))
+            return [constant(node.attrs["value"]) if passed is None else passed], None
+        if node.op in KERNELS:
+            result = KERNELS[node.op](*inputs, **node.attrs)
+            return result if isinstance(result, tuple) else [result], None
+        if node.op in CONTROL_FLOW:
+            outputs, status = getattr(self, f"_{node.op}")(inputs, **node.attrs)
+            can_fail = any(map(_can_fail, node._subgraphs().values()))
+            return outputs, status if can_fail else None
+        if node.op == BARRIER.name:
+            return lax.optimization_barrier(inputs), None
+        if node.op == CHECK_RANGE.name:
+            return self._check_range(node, *inputs)
+        op = DEFINITIONS[node.op]
+        if isinstance(op, CustomOp) and "jax" in op.kernels:
+            results = [
+                jnp.asarray(x) for x in op.call("jax", op.kernels["jax"], inputs, node.attrs)
+            ]
+            op.check_outputs(node.inputs, node.attrs, results)
+            return [lax.convert_element_type(x, x.dtype) for x in results], None  # no weak types
+        kernel = op._host_kernel("jax")
+        assert kernel is not None
+        results, ticket = call_on_host(kernel, inputs, node.attrs, node.outputs)
+        return results, self._status(node, ticket != 0, ticket)
+
+    def _check_range(self, node: Node, x: jax.Array) -> Emitted:
+        if not x.size:
+            return [x], None
+        if node.attrs["low"] >= node.attrs["high"]:
+            return [x], self._status(node, jnp.asarray(True), x.ravel()[0])
+        clamped = jnp.clip(x, *[np.array(n, x.dtype) for n in limits_in_dtype(x, node.attrs)])
+        is_bad = (clamped != x).ravel()
+        return [clamped], self._status(node, is_bad.any(), x.ravel()[is_bad.argmax()])
+
+    def _status(self, node: Node, has_failed: jax.Array, why: jax.Array) -> jax.Array:
+        self.fallible.append(node)
+        number = jnp.where(has_failed, np.int64(len(self.fallible) - 1), np.int64(-1))
+        return jnp.stack([number, why.astype(np.int64)])
+
+    def _after(self, status: jax.Array, graph: un.Graph, inputs: Arrays) -> tuple[Arrays, Any]:
+        """Emit a subgraph, and keep `status` if that is a failure already."""
+        outputs, own = self.graph(graph, inputs)
+        return outputs, _first_failure(status, own)
+
+    def _cond(self, inputs: Arrays, *, if_true: un.Graph, if_false: un.Graph) -> Any:
+        return lax.cond(
+            inputs[0],
+            lambda: self._after(jnp.asarray(_FINE), if_true, inputs[1:]),
+            lambda: self._after(jnp.asarray(_FINE), if_false, inputs[1:]),
+        )
+
+    def _scan(
+        self,
+        inputs: Arrays,
+        *,
+        body: un.Graph,
+        carried: int,
+        sliced: int,
+        length: int,
+        reverse: bool,
+    ) -> Any:
+        end = carried + sliced
+
+        def step(before: tuple[Arrays, jax.Array], rows: Arrays) -> Any:
+            outputs, status = self._after(before[1], body, [*before[0], *rows, *inputs[end:]])
+            return (outputs[:carried], status), outputs[carried:]
+
+        first = (inputs[:carried], jnp.asarray(_FINE))
+        (state, status), ys = lax.scan(step, first, inputs[carried:end], length, reverse)
+        return [*state, *ys], status
+
+    def _while_loop(
+        self, inputs: Arrays, *, condition: un.Graph, body: un.Graph, max_steps: int | None
+    ) -> Any:
+        carried = len(body.outputs)
+
+        def tested(state: Arrays, steps: Any, status: jax.Array) -> Any:
+            (goes_on,), after = self._after(status, condition, [*state, *inputs[carried:]])
+            if max_steps is not None:  # then the condition is not asked, so it cannot fail
+                is_spent = steps >= max_steps
+                goes_on, after = goes_on & ~is_spent, jnp.where(is_spent, status, after)
+            return goes_on & (after[0] < 0), state, steps, after  # a failed loop may never end
+
+        def step(loop: Any) -> Any:
+            _, state, steps, status = loop
+            state, status = self._after(status, body, [*state, *inputs[carried:]])
+            return tested(state, steps + 1, status)
+
+        first = tested(inputs[:carried], jnp.asarray(np.int64(0)), jnp.asarray(_FINE))
+        _, state, _, status = lax.while_loop(lambda loop: loop[0], step, first)
+        return state, status
+
+
+def _can_fail(graph: un.Graph) -> bool:
+    return any(
+        node.op == CHECK_RANGE.name or isinstance(DEFINITIONS.get(node.op), CustomOp)
+        for node in all_nodes(graph)
+    )
+
+
+def _first_failure(*statuses: jax.Array | None) -> jax.Array | None:
+    possible = [status for status in statuses if status is not None]
+    if len(possible) < 2:
+        return possible[0] if possible else None
+    table = jnp.stack(possible)
+    return table[(table[:, 0] >= 0).argmax()]

@@ -1,0 +1,114 @@
+"""Making sure that a traced backward pass is linear in its cotangents.
+
+Each value has a mark: 0 if it is all zeros, `LINEAR` if it is linear in the cotangents, and `FIXED`
+if it is independent of them. A sum of the last two kinds has both bits, and is refused.
+"""
+
+from collections.abc import Sequence
+
+from unified._autodiff.control import pull_back
+from unified._autodiff.flow import through_graph, union
+from unified._autodiff.recording import Recording
+from unified._autodiff.registry import gradient_registry
+from unified._autodiff.tape_context import TapeContext
+from unified._control.structured import Structured
+from unified._errors import GradientError
+from unified._graph.bodies import trace_body
+from unified._graph.graph import Graph, Node
+from unified._interface.definitions import DEFINITIONS
+from unified._interface.dtypes import DIFFERENTIABLE
+from unified._primitives.markers import STOP_GRADIENT, Marker
+from unified._support.source import at
+from unified._tensor.dispatch import apply_many
+from unified._tensor.tensor import Tensor
+
+LINEAR, FIXED = 1, 2
+
+# These are linear in all their float inputs together.
+_ADDITIVE = frozenset(
+    """add subtract negative where astype real imag conj complex sum mean cumulative_sum reshape
+    permute_dims broadcast_to flip concat slice update_slice gather scatter scatter_add""".split()  # noqa: SIM905
+)
+# These are linear in any one input. The rule of any other op is asked, which takes longer.
+_PRODUCTS = frozenset({"multiply", "multiply_no_nan", "matmul"})
+_QUOTIENTS = frozenset({"divide", "div_no_nan", "divide_keeping_zeros"})
+
+
+def check_linear(graph: Graph, count: int) -> None:
+    """Raise a `GradientError` unless the outputs are linear in the first `count` inputs."""
+    marks = _marks(graph, [LINEAR] * count + [FIXED] * (len(graph.inputs) - count))
+    if FIXED in marks:
+        raise _not_linear("returns a gradient that does not depend on its argument", at())
+
+
+def _marks(graph: Graph, given: list[int]) -> list[int]:
+    marks = dict(zip([spec.name for spec in graph.inputs], given, strict=True))
+    for node in graph.nodes:
+        found = _node_marks(node, [marks[spec.name] for spec in node.inputs])
+        if LINEAR | FIXED in found:
+            raise _not_linear(f"combines it with other values, in {node.op}", at(node.source))
+        marks.update(zip([spec.name for spec in node.outputs], found, strict=True))
+    return [marks[spec.name] for spec in graph.outputs]
+
+
+def _node_marks(node: Node, marks: list[int]) -> list[int]:
+    if node.is_constant:
+        return [FIXED * bool(node.attrs["value"].any())]
+    op, count = DEFINITIONS[node.op], len(node.outputs)
+    if isinstance(op, Structured):
+        return op.propagate(_marks, marks, node.attrs, decisions=False)
+    if isinstance(op, Marker) and not (op is STOP_GRADIENT and LINEAR in marks):
+        return list(op.passed_on(marks, node.attrs))
+    if all(mark == FIXED for mark in marks) or node.outputs[0].dtype not in DIFFERENTIABLE:
+        is_linear = LINEAR not in marks
+    elif node.op in _ADDITIVE:
+        floats = [m for m, x in zip(marks, node.inputs, strict=True) if x.dtype in DIFFERENTIABLE]
+        return [union(floats or marks)]
+    elif node.op in _PRODUCTS or node.op in _QUOTIENTS:
+        factors = marks if node.op in _PRODUCTS else marks[:1]
+        if marks.count(LINEAR) <= min(factors.count(LINEAR), 1):
+            return [min(factors)]
+        is_linear = False
+    elif LINEAR in marks:
+        is_linear = _is_linear_in(node, [i for i, mark in enumerate(marks) if mark == LINEAR])
+    else:  # what a rule does to the zeros that stand for a missing cotangent
+        zeros = [i for i, x in enumerate(node.inputs) if not marks[i] and x.dtype in DIFFERENTIABLE]
+        return [0 if _keeps_zeros(node, zeros) else FIXED] * count
+    if not is_linear:
+        raise _not_linear(f"applies {node.op} to it", at(node.source))
+    return [LINEAR if LINEAR in marks else FIXED] * count
+
+
+def _keeps_zeros(node: Node, positions: list[int]) -> bool:
+    try:
+        return bool(positions) and _is_linear_in(node, positions)
+    except GradientError:
+        return False
+
+
+def _is_linear_in(node: Node, positions: list[int]) -> bool:
+    """An op is linear in some inputs if their gradients use the cotangents, not the inputs."""
+    arity = len(node.inputs)
+
+    def gradients(values: Sequence[Tensor]) -> list[Tensor]:
+        found = pull_back(
+            Recording(gradient_registry),
+            TapeContext._onto,
+            lambda xs: apply_many(DEFINITIONS[node.op], *xs, **node.attrs),
+            values[:arity],
+            positions,
+            dict(enumerate(values[arity:])),
+        )
+        return list(found.values())
+
+    graph = trace_body(node.op, gradients, (*node.inputs, *node.outputs)).graph
+    cotangents = range(arity, arity + len(node.outputs))
+    marks = [2 * (i in positions) + (i in cotangents) for i in range(len(graph.inputs))]
+    return all(mark == 1 for mark in through_graph(None, graph, marks))
+
+
+def _not_linear(fault: str, place: str) -> GradientError:
+    return GradientError(
+        f"jvp: a backward function is not linear in its cotangent: it {fault}. So it is the "
+        f"transpose of no derivative. Use un.vjp, or make it linear.{place}"
+    )

@@ -1,0 +1,183 @@
+"""The wrapper under which each value may stand for a batch of values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn
+
+from unified._errors import TraceError
+from unified._graph.bodies import Flat, replayed
+from unified._graph.capture import CapturingTrace
+from unified._graph.edits import with_distinct_outputs
+from unified._interface.context import Handles, Operation, TensorHandle, next_serial
+from unified._interface.definitions import DEFINITIONS, Definition
+from unified._interface.frames import Frame, active_frame
+from unified._interface.spec import NamedSpec, describe
+from unified._interface.wrapper import WrapperContext
+from unified._ops.manipulation import broadcast_to
+from unified._support.source import at
+from unified._tensor.access import read
+from unified._tensor.composition import Composition
+from unified._tensor.dispatch import apply_many
+from unified._tensor.tensor import Tensor, box
+
+if TYPE_CHECKING:
+    from unified._graph.graph import Graph
+
+
+class Value(NamedTuple):
+    """A tensor as the contexts below see it. If it is batched, its first axis is the batch."""
+
+    tensor: Tensor
+    is_batched: bool
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes that the mapped function sees."""
+        return self.tensor.ndim - self.is_batched
+
+
+class Call(NamedTuple):
+    """An op with a batched input, as its batching rule sees it."""
+
+    op: Definition
+    inputs: list[Value]
+    attrs: Mapping[str, Any]
+    batch: Batch
+
+    def whole(self) -> list[Tensor]:
+        """Return the inputs, all with the batch axis."""
+        return list(map(self.batch.spread, self.inputs))
+
+    def run(self, *inputs: Tensor, **changed: Any) -> list[Tensor]:
+        """Run the op on other inputs, and with some other attributes."""
+        return apply_many(self.op, *inputs, **{**self.attrs, **changed})
+
+
+# It runs below the wrapper, and returns the outputs. A plain tensor counts as batched.
+Rule = Callable[[Call], Sequence[Tensor | Value]]
+
+
+class BatchHandle(TensorHandle):
+    """One lane of a batch: it has the shape of `whole` without the first axis."""
+
+    __slots__ = ("shape", "dtype", "context", "whole")
+
+    def __init__(self, batch: Batch, whole: Tensor) -> None:
+        self.shape, self.dtype = whole.shape[1:], whole.dtype
+        self.context, self.whole = batch, whole
+
+    @property
+    def native(self) -> NoReturn:
+        self.numpy()
+
+    def numpy(self) -> NoReturn:
+        if self.context._is_within(active_frame()):
+            advice = "so it has no one value. Choose with un.where or un.cond, or return it."
+        else:
+            advice = "and is used after that call has ended. Return it from the mapped function."
+        raise TraceError(f"a tensor ({describe(self)}) stands for a batch of vmap, {advice}{at()}")
+
+
+class Batch(WrapperContext):
+    """Runs each op that has a batched input once for the whole batch, by the rule for that op."""
+
+    _built_in: ClassVar[bool] = True
+
+    def __init__(self, size: Any, rule_for: Callable[[Definition], Rule | None]) -> None:
+        super().__init__()
+        self.name = active_frame().backend.name  # which is where its values are
+        self.size = size
+        self.rule_for = rule_for
+        self._started = next_serial()
+
+    def lanes(self, value: Value) -> Tensor:
+        """Return a value as the mapped function sees it."""
+        handle = read(value.tensor, active_frame())
+        return box(BatchHandle(self, box(handle)) if value.is_batched else handle)
+
+    def value(self, handle: TensorHandle) -> Value:
+        """Return a handle as the contexts below see it."""
+        if isinstance(handle, BatchHandle) and handle.context is self:
+            return Value(handle.whole, True)
+        return Value(box(handle), False)
+
+    def spread(self, value: Value) -> Tensor:
+        """Return a value with the batch axis, repeating it if it has none."""
+        x = value.tensor
+        return x if value.is_batched else broadcast_to(x, (self.size, *x.shape))
+
+    def call(self, fn: Flat, inputs: Sequence[Value]) -> list[Value]:
+        """Call `fn` with this wrapper on top of the active contexts."""
+        layer = active_frame().pushed(self)
+        outputs = layer.call(fn, list(map(self.lanes, inputs)))
+        return [self.value(layer.call(read, x, layer)) for x in outputs]
+
+    def replay(self, graph: Graph, inputs: Sequence[Value]) -> list[Value]:
+        """Run a graph on batches of this size, in whichever trace is active."""
+        return Batch(self.size, self.rule_for).call(partial(replayed, graph), inputs)
+
+    def _is_within(self, frame: Frame) -> bool:
+        return frame.find(self) is not None
+
+    def _admit(self, replaced: TensorHandle) -> None:
+        if replaced._serial < self._started:
+            raise TraceError(
+                f"vmap: a tensor from outside the mapped function ({describe(replaced)}) cannot be "
+                f"updated in place with a batch of values. Return them, or update a copy.{at()}"
+            )
+
+    def _operation_over(self, below: Frame, name: str) -> Operation:
+        return _BatchOperation(self, below, name)
+
+    def _run_graph(self, layer: Frame, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
+        below = layer.below
+        assert below is not None
+        values = list(map(self.value, inputs))
+        flags = tuple([value.is_batched for value in values])
+        if not any(flags):
+            return below.run_graph(graph, inputs)
+        batched, is_batched = graph._cached(
+            (Batch, self.size, flags), partial(self._batched, graph, flags)
+        )
+        outputs = below.run_graph(batched, [read(value.tensor, below) for value in values])
+        pairs = zip(outputs, is_batched, strict=True)
+        return tuple([BatchHandle(self, box(x)) if flag else x for x, flag in pairs])
+
+    def _batched(self, graph: Graph, flags: Sequence[bool]) -> tuple[Graph, list[bool]]:
+        trace = CapturingTrace(graph.name, active_frame())
+        try:
+            specs = [
+                NamedSpec((self.size,) * flag + x.shape, x.dtype, x.name)
+                for x, flag in zip(graph.inputs, flags, strict=True)
+            ]
+            inputs = map(Value, [box(trace.add_input(x, x.name)) for x in specs], flags)
+            outputs = trace.frame.call(self.replay, graph, list(inputs))
+            result = trace.graph([trace.spec_of(x.tensor._handle) for x in outputs])
+        finally:
+            trace.close()
+        return with_distinct_outputs(result), [x.is_batched for x in outputs]
+
+
+class _BatchOperation(Operation):
+    __slots__ = ("name", "_batch", "_below", "_parent")
+
+    def __init__(self, batch: Batch, below: Frame, name: str) -> None:
+        self.name = name
+        self._batch = batch
+        self._below = below
+        self._parent = below.operation(name)
+
+    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
+        batch, below = self._batch, self._below
+        if not any(handle.context is batch for handle in inputs):
+            return self._parent.execute(*inputs, **attrs)
+        op = DEFINITIONS[self.name]
+        rule = batch.rule_for(op)
+        if rule is None:
+            assert isinstance(op, Composition)
+            return op.expand(below.pushed(batch), inputs, attrs)
+        outputs = below.call(rule, Call(op, list(map(batch.value, inputs)), attrs, batch))
+        values = [x if type(x) is Value else Value(x, True) for x in outputs]  # type: ignore[arg-type]
+        return tuple([BatchHandle(batch, x) if flag else x._handle for x, flag in values])

@@ -1,0 +1,93 @@
+"""Mapping a function over an axis, without a loop."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any
+
+from unified._batching.context import Batch, Value
+from unified._batching.rules import rule_for
+from unified._errors import DTypeError, ShapeError
+from unified._graph.layout import Slot, with_slots
+from unified._interface.shapes import as_axis
+from unified._interface.spec import describe
+from unified._ops.manipulation import moveaxis
+from unified._support.trees import flatten, leaf_paths, spread
+from unified._tensor.conversion import as_tensor
+from unified._tensor.dispatch import copy
+from unified._tensor.tensor import Tensor
+
+
+def vmap(fn: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
+    """Return a function that applies `fn` to each slice along an axis, and stacks the results.
+
+    `in_axes` is an axis, None for an argument that all share, or a tree of those over the
+    positional arguments; keywords are mapped along axis 0. `out_axes` is the same for the result.
+    """
+    if not callable(fn):
+        raise DTypeError(f"vmap: expected a function; got {fn!r:.60}.")
+
+    @wraps(fn, updated=())
+    def mapped_fn(*args: Any, **kwargs: Any) -> Any:
+        leaves, structure = flatten((args, kwargs))
+        axes = _axes("in_axes", in_axes, args) + _axes("in_axes", 0, kwargs)
+        mapped = {i: _in_front(leaves[i], axis) for i, axis in enumerate(axes) if axis is not None}
+        batch = Batch(_size(mapped, structure), rule_for)
+        trees = []
+
+        def flat(lanes: Sequence[Tensor]) -> list[Tensor]:
+            given = dict(zip(mapped, lanes, strict=True))
+            arguments: Any = structure.unflatten([given.get(i, x) for i, x in enumerate(leaves)])
+            tree, tensors = with_slots(fn(*arguments[0], **arguments[1]))
+            trees.append(tree)
+            return tensors
+
+        values = batch.call(flat, [Value(x, True) for x in mapped.values()])
+        slots, result = flatten(trees[0])
+        return result.unflatten(
+            _placed(batch, values[x.index], axis) if type(x) is Slot else x
+            for x, axis in zip(slots, _axes("out_axes", out_axes, trees[0]), strict=True)
+        )
+
+    return mapped_fn
+
+
+def _axes(what: str, prefix: Any, tree: Any) -> list[Any]:
+    try:
+        return spread(prefix, tree)
+    except ValueError as error:
+        raise ShapeError(
+            f"vmap: expected an axis, None, or a tree of those over the values as {what}: {error}."
+        ) from None
+
+
+def _in_front(leaf: Any, axis: Any) -> Tensor:
+    x = as_tensor("vmap", leaf)
+    if not x.ndim:
+        raise ShapeError(
+            f"vmap: a scalar ({describe(x)}) has no axis to map over. Give None for it in in_axes."
+        )
+    axis = as_axis("vmap", axis, x.ndim)
+    return moveaxis(x, axis, 0) if axis else x
+
+
+def _size(mapped: dict[int, Tensor], structure: Any) -> Any:
+    sizes = {x.shape[0]: index for index, x in reversed(mapped.items())}
+    if not sizes:
+        raise ShapeError("vmap: no argument is mapped. At least one needs an axis in in_axes.")
+    if len(sizes) > 1:
+        paths = [("args" if p[1] == "0" else "kwargs") + p[3:] for p in leaf_paths(structure)]
+        found = ", ".join(
+            f"{size} in {paths[i]}" for size, i in sorted(sizes.items(), key=lambda x: x[1])
+        )
+        raise ShapeError(f"vmap: the mapped axes must have one size; got {found}.")
+    return next(iter(sizes))
+
+
+def _placed(batch: Batch, value: Value, axis: Any) -> Tensor:
+    if axis is None:
+        if value.is_batched:
+            raise ShapeError("vmap: out_axes is None for a result that differs between the lanes.")
+        return copy(value.tensor)
+    whole = batch.spread(value)
+    axis = as_axis("vmap", axis, whole.ndim)
+    return moveaxis(whole, 0, axis) if axis else copy(whole)

@@ -1,0 +1,1 @@
+"""Ops that run subgraphs: branches, loops and checkpoints."""

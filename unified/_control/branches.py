@@ -1,0 +1,124 @@
+"""Choosing between two functions by the value of a tensor."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from unified._control.state import adapted, check_alike, strong, values_in
+from unified._control.structured import (
+    Runner,
+    Structured,
+    Through,
+    as_predicate,
+    check_fit,
+    is_known,
+    results_of,
+    write_back,
+)
+from unified._errors import DTypeError, UnifiedError
+from unified._graph.bodies import merged, spec_like, trace_body
+from unified._graph.edits import with_distinct_outputs
+from unified._graph.graph import Graph
+from unified._interface.definitions import Definition, Result
+from unified._interface.dtypes import bool_
+from unified._interface.spec import NamedSpec, Shaped
+from unified._support.trees import tree_map
+from unified._tensor.conversion import as_tensor, is_array
+from unified._tensor.dispatch import apply_many
+from unified._tensor.tensor import Tensor, TensorLike
+
+PREDICATE = NamedSpec((), bool_, "predicate")
+
+
+def cond(
+    pred: TensorLike, true_fn: Callable[..., Any], false_fn: Callable[..., Any], *operands: Any
+) -> Any:
+    """Return `true_fn(*operands)` if the scalar `pred` holds, and else `false_fn(*operands)`.
+
+    Eager, only that function is called. In a graph both are traced, to one node, and their results
+    must have the same structure, shapes and dtypes.
+    """
+    if not callable(true_fn) or not callable(false_fn):
+        raise DTypeError(f"cond: expected two functions; got {true_fn!r:.40} and {false_fn!r:.40}.")
+    predicate, operands = as_predicate("cond", pred), as_arguments("cond", operands)
+    branches = _Branch(true_fn, operands), _Branch(false_fn, operands)
+    if not is_known(predicate):
+        return _as_node(predicate, *branches)
+    taken, other = branches if predicate else branches[::-1]
+    values = taken.values()
+    if any(x._is_weak for x in values):  # a number takes its dtype from the other branch
+        with suppress(UnifiedError):
+            other.trace()
+            values = _adapted(values, other.specs)
+    return taken.structure.unflatten(strong("cond", values))
+
+
+def as_arguments(op: str, tree: Any) -> Any:
+    """Return a tree with its arrays as tensors, and all else as it is."""
+    is_kept = (Tensor, str, bytes)
+    return tree_map(
+        lambda x: x if isinstance(x, is_kept) or not is_array(x) else as_tensor(op, x), tree
+    )
+
+
+class _Branch:
+    def __init__(self, fn: Callable[..., Any], operands: Sequence[Any]) -> None:
+        self._fn = fn
+        self._operands = operands
+
+    def values(self, like: Sequence[NamedSpec] = ()) -> list[Tensor]:
+        values, self.structure = values_in("cond", self._fn(*self._operands))
+        values = _adapted(values, like)
+        self.specs = [spec_like(x, "result") for x in values]
+        return values
+
+    def trace(self, like: Sequence[NamedSpec] = ()) -> None:
+        self.body = trace_body("cond", lambda _: self.values(like))
+
+
+def _adapted(values: list[Tensor], like: Sequence[NamedSpec]) -> list[Tensor]:
+    return list(map(adapted, values, like)) if len(like) == len(values) else values
+
+
+def _as_node(predicate: Tensor, yes: _Branch, no: _Branch) -> Any:
+    yes.trace()
+    no.trace(yes.specs)
+    if any(a.weak and a.dtype != b.dtype for a, b in zip(yes.specs, no.specs, strict=False)):
+        yes.trace(no.specs)
+    what = "the results of the two branches"
+    check_alike("cond", what, (yes.specs, yes.structure), (no.specs, no.structure))
+    updated = merged(yes.body.updated, no.body.updated)
+    closed = merged(updated, yes.body.captured, no.body.captured)
+    graphs = []
+    for body in (yes.body, no.body):
+        inputs, finals = body.ports(closed)
+        graph = body.graph._with(inputs=inputs, outputs=(*body.results, *finals[: len(updated)]))
+        graphs.append(with_distinct_outputs(graph))
+    outputs = apply_many(COND, predicate, *closed, if_true=graphs[0], if_false=graphs[1])
+    write_back(updated, outputs[len(yes.specs) :])
+    return yes.structure.unflatten(outputs[: len(yes.specs)])
+
+
+class _Cond(Structured):
+    """Inputs: a bool scalar, and then those of either branch."""
+
+    def rule(self, op: Definition, /, *inputs: Shaped, **attrs: Any) -> list[Result]:
+        yes, no = attrs["if_true"], attrs["if_false"]
+        for branch in (yes, no):
+            check_fit(self.name, "its inputs", (PREDICATE, *branch.inputs), inputs)
+        check_fit(self.name, "the outputs of both branches", yes.outputs, no.outputs)
+        return results_of(yes.outputs)
+
+    def interpret(
+        self, run: Runner, inputs: list[Tensor], attrs: Mapping[str, Any]
+    ) -> list[Tensor]:
+        return run(attrs["if_true" if inputs[0] else "if_false"], inputs[1:])
+
+    def propagate(
+        self, through: Through, marks: list[int], attrs: Mapping[str, Any], *, decisions: bool
+    ) -> list[int]:
+        yes, no = (through(attrs[key], marks[1:]) for key in ("if_true", "if_false"))
+        return [a | b | marks[0] * decisions for a, b in zip(yes, no, strict=True)]
+
+
+COND = _Cond("cond", if_true=Graph, if_false=Graph)

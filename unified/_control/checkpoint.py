@@ -1,0 +1,74 @@
+"""Functions that are run again for their gradient, so that a tape keeps only their inputs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
+from typing import Any
+
+from unified._control.branches import as_arguments
+from unified._control.structured import (
+    Runner,
+    Structured,
+    Through,
+    check_fit,
+    results_of,
+    write_back,
+)
+from unified._errors import DTypeError
+from unified._graph.bodies import replayed, trace_body
+from unified._graph.graph import Graph
+from unified._graph.layout import filled, with_slots
+from unified._interface.definitions import Definition, Result
+from unified._interface.frames import active_frame
+from unified._interface.spec import Shaped
+from unified._tensor.dispatch import apply_many
+from unified._tensor.tensor import Tensor
+
+
+def checkpoint(fn: Callable[..., Any]) -> Callable[..., Any]:
+    """Return a function like `fn`, whose backward pass computes the values inside it again.
+
+    That trades time for memory. Under a tape `fn` is traced, so it cannot read values.
+    """
+    if not callable(fn):
+        raise DTypeError(f"checkpoint: expected a function; got {fn!r:.60}.")
+
+    @wraps(fn, updated=())
+    def with_checkpoint(*args: Any, **kwargs: Any) -> Any:
+        frame = active_frame()
+        args, kwargs = as_arguments("checkpoint", (args, kwargs))
+        if not frame.tapes and not frame.is_building:
+            return fn(*args, **kwargs)
+        trees = []
+
+        def flat(_: Sequence[Tensor]) -> list[Tensor]:
+            tree, tensors = with_slots(fn(*args, **kwargs))
+            trees.append(tree)
+            return tensors
+
+        body = trace_body(getattr(fn, "__name__", "checkpoint"), flat)
+        outputs = apply_many(CHECKPOINT, *body.captured, body=body.graph)
+        write_back(body.updated, outputs[len(body.results) :])
+        return filled(trees[0], outputs)
+
+    return with_checkpoint
+
+
+class _Checkpoint(Structured):
+    """Takes and gives what its body does."""
+
+    def rule(self, op: Definition, /, *inputs: Shaped, **attrs: Any) -> list[Result]:
+        check_fit(self.name, "its inputs", attrs["body"].inputs, inputs)
+        return results_of(attrs["body"].outputs)
+
+    def interpret(
+        self, run: Runner, inputs: list[Tensor], attrs: Mapping[str, Any]
+    ) -> list[Tensor]:
+        return replayed(attrs["body"], inputs)  # it runs once, so it is not worth compiling
+
+    def propagate(
+        self, through: Through, marks: list[int], attrs: Mapping[str, Any], *, decisions: bool
+    ) -> list[int]:
+        return through(attrs["body"], marks)
+
+
+CHECKPOINT = _Checkpoint("checkpoint", body=Graph)

@@ -1,0 +1,111 @@
+"""What the ops that run subgraphs have in common."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, ClassVar, TypeAlias
+
+from unified._errors import DTypeError, ShapeError
+from unified._graph.bodies import replayed
+from unified._graph.graph import Graph
+from unified._interface.context import Context, Handles, Operation, TensorHandle
+from unified._interface.definitions import Definition, Result
+from unified._interface.dtypes import bool_
+from unified._interface.frames import Frame, active_frame, root_frame
+from unified._interface.promotion import ANY_DTYPE
+from unified._interface.spec import Shaped, describe
+from unified._tensor.access import read
+from unified._tensor.conversion import as_tensor
+from unified._tensor.dispatch import cast, copy
+from unified._tensor.tensor import Tensor, TensorLike, box
+from unified._tensor.updates import point
+
+Runner: TypeAlias = Callable[[Graph, Sequence[Tensor]], list[Tensor]]
+# Marks are sets of bits that values pass on, such as which inputs they depend on.
+Through: TypeAlias = Callable[[Graph, list[int]], list[int]]
+
+
+class Structured(Definition):
+    """An op whose attributes are graphs. A backend without a kernel gets `interpret`."""
+
+    _runs_subgraphs: ClassVar[bool] = True
+
+    def __init__(self, name: str, **attrs: Any) -> None:
+        super().__init__(name, self.rule, ANY_DTYPE, attrs)
+
+    def rule(self, op: Definition, /, *inputs: Shaped, **attrs: Any) -> list[Result]:
+        """The shape rule."""
+        raise NotImplementedError
+
+    def interpret(
+        self, run: Runner, inputs: list[Tensor], attrs: Mapping[str, Any]
+    ) -> list[Tensor]:
+        """Do the op in Python, with `run` for each subgraph."""
+        raise NotImplementedError
+
+    def propagate(
+        self, through: Through, marks: list[int], attrs: Mapping[str, Any], *, decisions: bool
+    ) -> list[int]:
+        """Return the marks of the outputs; with `decisions`, also those of what steers the op."""
+        raise NotImplementedError
+
+    def _portable(self, backend: Context) -> Operation:
+        return self._interpreted(root_frame(backend))
+
+    def _interpreted(self, frame: Frame) -> Operation:
+        return _Interpreted(self, frame)
+
+
+class _Interpreted(Operation):
+    def __init__(self, op: Structured, frame: Frame) -> None:
+        self.name = op.name
+        self._op = op
+        self._frame = frame
+
+    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
+        return self._frame.call(self._run, inputs, attrs)
+
+    def _run(self, inputs: Sequence[TensorHandle], attrs: Mapping[str, Any]) -> Handles:
+        frame = self._frame
+        run = partial(_compiled, frame) if frame.wrapper is None else replayed
+        outputs = self._op.interpret(run, list(map(box, inputs)), attrs)
+        return tuple([copy(x)._handle for x in outputs])
+
+
+def _compiled(frame: Frame, graph: Graph, inputs: Sequence[Tensor]) -> list[Tensor]:
+    return list(map(box, frame.run_graph(graph, [read(x, frame) for x in inputs])))
+
+
+def check_fit(op: str, what: str, expected: Sequence[Shaped], given: Sequence[Shaped]) -> None:
+    """Refuse values that differ from those expected in number, shape or dtype."""
+    wanted, got = (", ".join(map(describe, side)) for side in (expected, given))
+    if wanted != got or [x.shape for x in expected] != [x.shape for x in given]:
+        same_shapes = [x.shape for x in expected] == [x.shape for x in given]
+        error = DTypeError if same_shapes else ShapeError
+        raise error(f"{op}: expected ({wanted}) as {what}; got ({got}).")
+
+
+def results_of(specs: Sequence[Shaped]) -> list[Result]:
+    """Return specs as a shape rule does."""
+    return [(spec.shape, spec.dtype) for spec in specs]
+
+
+def as_predicate(op: str, value: TensorLike) -> Tensor:
+    """Return a scalar as a bool."""
+    predicate = as_tensor(op, value)
+    if predicate.shape:
+        raise ShapeError(
+            f"{op}: expected a scalar as the condition; got the shape {predicate.shape}. Reduce it "
+            "with un.any or un.all, or choose for each element with un.where."
+        )
+    return cast(predicate, bool_)
+
+
+def is_known(predicate: Tensor) -> bool:
+    """Tell whether Python can branch on a value: it is neither traced, nor a batch."""
+    frame = active_frame()
+    return not frame.is_building and not read(predicate, frame).context._is_within(frame)
+
+
+def write_back(tensors: Sequence[Tensor], values: Sequence[Tensor]) -> None:
+    """Give the tensors that a subgraph updated their new values."""
+    point(tensors, [value._handle for value in values], active_frame())

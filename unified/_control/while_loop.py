@@ -1,0 +1,118 @@
+"""A loop that runs for as long as a tensor says."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from unified._control.branches import PREDICATE
+from unified._control.scan import until_stable
+from unified._control.state import next_state, settled, strong, values_in
+from unified._control.structured import (
+    Runner,
+    Structured,
+    Through,
+    as_predicate,
+    check_fit,
+    is_known,
+    results_of,
+    write_back,
+)
+from unified._errors import DTypeError, ShapeError, TraceError
+from unified._graph.bodies import Flat, merged, spec_like, trace_body
+from unified._graph.graph import Graph
+from unified._interface.definitions import Definition, Result
+from unified._interface.dim import Dim
+from unified._interface.frames import active_frame
+from unified._interface.shapes import as_shape
+from unified._interface.spec import Shaped
+from unified._support.source import at
+from unified._tensor.dispatch import apply_many
+from unified._tensor.tensor import Tensor
+
+
+def while_loop(
+    cond_fn: Callable[[Any], Any], body_fn: Callable[[Any], Any], state: Any, max_steps: Any = None
+) -> Any:
+    """Repeat `state = body_fn(state)` while `cond_fn(state)`, but at most `max_steps` times.
+
+    The state is a tree, and keeps its shapes and dtypes. Eager, it is a Python loop. In a graph it
+    is one node, whose derivatives need `max_steps`: they keep room for the state of each step.
+    """
+    if not callable(cond_fn) or not callable(body_fn):
+        raise DTypeError(
+            f"while_loop: expected two functions; got {cond_fn!r:.40} and {body_fn!r:.40}."
+        )
+    left = None if max_steps is None else as_shape("while_loop", (max_steps,))[0]
+    values, structure = values_in("while_loop", state)
+
+    def test(state: Sequence[Tensor]) -> list[Tensor]:
+        return [as_predicate("while_loop", cond_fn(structure.unflatten(state)))]
+
+    def step(state: Sequence[Tensor]) -> list[Tensor]:
+        return next_state("while_loop", state, structure, body_fn(structure.unflatten(state)))
+
+    goes_on = active_frame().is_building
+    while not goes_on and left != 0:
+        (predicate,) = test(values)
+        goes_on = not is_known(predicate)  # under vmap, it may differ between the lanes
+        if goes_on or not predicate:
+            break
+        values, left = step(values), left and left - 1
+    if goes_on:
+        values = _as_node(test, step, values, left)
+    return structure.unflatten(strong("while_loop", values))
+
+
+def _as_node(test: Flat, step: Any, state: list[Tensor], max_steps: Any) -> list[Tensor]:
+    body, state = settled("while_loop", step, state)
+    condition = trace_body("while_loop", test, [spec_like(x, "state") for x in state])
+    if condition.updated:
+        raise TraceError(
+            f"while_loop: the condition updates a tensor in place. Do that in the body.{at()}"
+        )
+    closed = merged(body.updated, body.captured, condition.captured)
+    outputs = apply_many(
+        WHILE_LOOP,
+        *state,
+        *closed,
+        condition=condition.graph._with(
+            inputs=(*condition.parameters, *condition.ports(closed)[0])
+        ),
+        body=body.graph._with(inputs=(*body.parameters, *body.ports(closed)[0])),
+        max_steps=max_steps,
+    )
+    write_back(body.updated, outputs[len(state) :])
+    return outputs[: len(state)]
+
+
+class _WhileLoop(Structured):
+    """Inputs: the state, and any others. Both subgraphs take them all; the body gives the state."""
+
+    def rule(self, op: Definition, /, *inputs: Shaped, **attrs: Any) -> list[Result]:
+        condition, body, max_steps = attrs["condition"], attrs["body"], attrs["max_steps"]
+        if type(max_steps) is int and max_steps < 0:
+            raise ShapeError(f"while_loop: max_steps cannot be negative; got {max_steps}.")
+        for graph in (condition, body):
+            check_fit(self.name, "its inputs", graph.inputs, inputs)
+        check_fit(self.name, "the condition", [PREDICATE], condition.outputs)
+        check_fit(self.name, "the state after a step", inputs[: len(body.outputs)], body.outputs)
+        return results_of(body.outputs)
+
+    def interpret(
+        self, run: Runner, inputs: list[Tensor], attrs: Mapping[str, Any]
+    ) -> list[Tensor]:
+        count = len(attrs["body"].outputs)
+        state, others, left = inputs[:count], inputs[count:], attrs["max_steps"]
+        while left != 0 and run(attrs["condition"], state + others)[0]:
+            state, left = run(attrs["body"], state + others), left and left - 1
+        return state
+
+    def propagate(
+        self, through: Through, marks: list[int], attrs: Mapping[str, Any], *, decisions: bool
+    ) -> list[int]:
+        count = len(attrs["body"].outputs)
+        state = until_stable(through, attrs["body"], marks, count)
+        steering = through(attrs["condition"], state + marks[count:])[0] if decisions else 0
+        return [mark | steering for mark in state]
+
+
+WHILE_LOOP = _WhileLoop("while_loop", condition=Graph, body=Graph, max_steps=int | Dim | None)

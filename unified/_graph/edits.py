@@ -1,0 +1,63 @@
+"""Small changes to graphs that several passes need."""
+
+from collections.abc import Mapping
+
+from unified._graph.graph import Graph, Node
+from unified._graph.scopes import Names
+from unified._interface.definitions import DEFINITIONS
+from unified._interface.spec import NamedSpec
+from unified._primitives.checks import CHECK_RANGE
+from unified._primitives.markers import IDENTITY
+from unified._primitives.sizes import CHECK_SIZE
+from unified._support.source import user_source
+
+
+def is_check(node: Node) -> bool:
+    """Tell whether a node must run even if nothing uses its outputs, since it may raise."""
+    if node.op in (CHECK_RANGE.name, CHECK_SIZE.name):
+        return True
+    return runs_subgraphs(node) and any(map(_has_check, node._subgraphs().values()))
+
+
+def _has_check(graph: Graph) -> bool:
+    return bool(graph._cached("has check", lambda: any(map(is_check, graph.nodes))))
+
+
+def runs_subgraphs(node: Node) -> bool:
+    """Tell whether a node is control flow or a checkpoint."""
+    return not node.is_constant and DEFINITIONS[node.op]._runs_subgraphs
+
+
+def without_dead_code(graph: Graph, *, keep_checks: bool = True) -> Graph:
+    """Drop the nodes that neither an output, a check nor a custom gradient needs."""
+    needed = {*[spec.name for spec in graph.outputs], *graph._closed_over}
+    kept = []
+    for node in reversed(graph.nodes):
+        if any(spec.name in needed for spec in node.outputs) or (keep_checks and is_check(node)):
+            kept.append(node)
+            needed.update(spec.name for spec in node.inputs)
+    return graph._with(nodes=kept[::-1])
+
+
+def with_distinct_outputs(graph: Graph) -> Graph:
+    """Copy outputs as needed for each to be a new handle, however the graph is run."""
+    taken = {spec.name for spec in graph.inputs}
+    taken.update(node.outputs[0].name for node in graph.nodes if node.is_constant)
+    names: Names | None = None
+    copies, outputs = [], []
+    for spec in graph.outputs:
+        if spec.name in taken:
+            names = names or Names(graph._names())
+            copy = NamedSpec(spec.shape, spec.dtype, names.fresh(IDENTITY.name))
+            copies.append(Node(copy.name, IDENTITY.name, (spec,), (copy,), {}, user_source()))
+            spec = copy
+        outputs.append(spec)
+        taken.add(spec.name)
+    return graph._with(nodes=(*graph.nodes, *copies), outputs=outputs) if copies else graph
+
+
+def rewired(node: Node, replacements: Mapping[str, NamedSpec]) -> Node:
+    """Return a node that takes the replacement of each input that has one."""
+    if not any(spec.name in replacements for spec in node.inputs):
+        return node
+    return node._replace(inputs=tuple([replacements.get(x.name, x) for x in node.inputs]))

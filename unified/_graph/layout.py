@@ -1,0 +1,108 @@
+"""The trees in which a graph takes its inputs and gives its outputs."""
+
+from collections.abc import Sequence
+from itertools import count
+from typing import Any, NamedTuple
+
+from unified._errors import DTypeError
+from unified._graph import sizes
+from unified._graph.graph import Graph
+from unified._interface.dim import Dim
+from unified._interface.dtypes import keeps_kind
+from unified._interface.frames import Frame
+from unified._interface.spec import NamedSpec
+from unified._support.caching import exact_key
+from unified._support.trees import children, flatten, has_same_static_fields, tree_map
+from unified._tensor.access import read
+from unified._tensor.conversion import as_tensor, is_array, is_python_scalar
+from unified._tensor.dispatch import cast
+from unified._tensor.tensor import Tensor, box
+
+
+class Slot:
+    """A leaf that stands for the input or the output at a position."""
+
+    __slots__ = ("index",)
+
+    def __init__(self, index: int) -> None:
+        self.index = index
+
+
+class Layout(NamedTuple):
+    """Two trees. A leaf that is no `Slot` was fixed when the graph was traced."""
+
+    arguments: tuple[Any, ...]
+    result: Any
+
+
+def flat_layout(graph: Graph) -> Layout:
+    """Return the layout of a graph that takes and gives tuples of tensors."""
+    return Layout(*(tuple(map(Slot, range(len(end)))) for end in (graph.inputs, graph.outputs)))
+
+
+def with_slots(tree: Any) -> tuple[Any, list[Tensor]]:
+    """Return a result with a slot in place of each value, and those values as tensors."""
+    leaves, structure = flatten(tree)
+    is_value = [is_array(x) or is_python_scalar(x) or type(x) is Dim for x in leaves]
+    places = count()
+    slots = [Slot(next(places)) if flag else x for x, flag in zip(leaves, is_value, strict=True)]
+    tensors = [as_tensor("output", x) for x, flag in zip(leaves, is_value, strict=True) if flag]
+    return structure.unflatten(slots), tensors
+
+
+def filled(template: Any, tensors: Sequence[Tensor]) -> Any:
+    """Return a tree with a tensor in each slot."""
+    return tree_map(lambda x: tensors[x.index] if type(x) is Slot else x, template)
+
+
+def call(graph: Graph, frame: Frame, args: tuple[Any, ...]) -> Any:
+    """Run a graph on the arguments that it was traced for, or on its inputs in a row."""
+    layout = graph._layout or flat_layout(graph)
+    found: list[Any] = [None] * len(graph.inputs)
+    problem = _match(layout.arguments, args, "args", found)
+    if problem:
+        if len(args) != len(found) or not all(is_array(x) or is_python_scalar(x) for x in args):
+            names = ", ".join(spec.name for spec in graph.inputs) or "none"
+            raise DTypeError(f"{graph.name}: {problem}. Its inputs are {names}.")
+        found = list(args)
+    tensors = [_as_input(graph, x, spec) for x, spec in zip(found, graph.inputs, strict=True)]
+    outputs = sizes.run(graph, frame, [read(tensor, frame) for tensor in tensors])
+    return filled(layout.result, list(map(box, outputs)))
+
+
+def _as_input(graph: Graph, value: Any, spec: NamedSpec) -> Tensor:
+    """What has no dtype of its own takes the spec's, if it is of that kind."""
+    tensor = as_tensor(graph.name, value)
+    is_weak = spec.weak or not is_array(value) or getattr(value, "_is_weak", False)
+    if not is_weak or tensor.dtype == spec.dtype:
+        return tensor
+    if not keeps_kind(tensor.dtype, spec.dtype) and tensor.dtype.kind + spec.dtype.kind != "iu":
+        return tensor
+    return cast(as_tensor(graph.name, value, spec.dtype), spec.dtype)
+
+
+def _match(template: Any, value: Any, path: str, found: list[Any]) -> str | None:
+    """Put what stands at each slot into `found`; or say how `value` differs from the template.
+
+    Containers go by their keys, so that a file need not know the user's classes.
+    """
+    if type(template) is Slot:
+        found[template.index] = value
+        return None
+    expected, given = children(template), children(value)
+    if expected is None:
+        if exact_key(template) == exact_key(value):
+            return None
+        return f"it was traced with {template!r:.60} as {path}, and serves no other value"
+    if given is None or expected.keys() != given.keys():
+        return f"expected {_entries(list(expected))} in {path}; got " + (
+            type(value).__name__ if given is None else _entries(list(given))
+        )
+    if not has_same_static_fields(template, value):
+        return f"it was traced with other static fields in {path}"
+    problems = (_match(x, given[key], f"{path}[{key!r}]", found) for key, x in expected.items())
+    return next(filter(None, problems), None)
+
+
+def _entries(keys: Sequence[Any]) -> str:
+    return f"{len(keys)} items" if list(keys) == list(range(len(keys))) else f"the keys {keys}"

@@ -1,0 +1,73 @@
+"""Graphs that a context knows by name, and runs as ops."""
+
+import threading
+from collections.abc import Hashable
+from typing import Any
+
+from unified._errors import AlreadyExistsError, DTypeError, NotFoundError
+from unified._graph import sizes
+from unified._graph.graph import CONSTANT, Graph
+from unified._interface.context import Handles, Operation, TensorHandle
+from unified._interface.definitions import DEFINITIONS
+from unified._interface.frames import Frame
+from unified._support.caching import exact_key
+
+
+class FunctionLibrary:
+    """Named graphs. Each is an op of its context: `context.operation(name)` runs it."""
+
+    def __init__(self) -> None:
+        self._graphs: dict[str, Graph] = {}
+        self._lock = threading.Lock()
+
+    def add(self, name: str, graph: Graph) -> None:
+        """Keep a graph under a name, which must be free or hold the same program already."""
+        if not isinstance(name, str) or not name or not isinstance(graph, Graph):
+            raise DTypeError(f"add: expected a name and a Graph; got {name!r} and {graph!r:.60}.")
+        if name in DEFINITIONS or name == CONSTANT:
+            raise AlreadyExistsError(f"add: {name!r} is the name of an op. Pick another name.")
+        with self._lock:
+            known = self._graphs.setdefault(name, graph)
+        if known is not graph and _program(known) != _program(graph):
+            raise AlreadyExistsError(
+                f"add: the library has another graph called {name!r}. Remove that one first."
+            )
+
+    def find(self, name: str) -> Graph | None:
+        """Return the graph that has a name, or None."""
+        return self._graphs.get(name)
+
+    def remove(self, name: str) -> None:
+        """Forget the graph that has a name."""
+        if self._graphs.pop(name, None) is None:
+            raise NotFoundError(f"remove: the library has no graph called {name!r}.")
+
+    def _operation(self, name: str, frame: Frame) -> Operation | None:
+        graph = self.find(name)
+        return None if graph is None else _Call(name, graph, frame)
+
+
+class _Call(Operation):
+    def __init__(self, name: str, graph: Graph, frame: Frame) -> None:
+        self.name = name
+        self._graph = graph
+        self._frame = frame
+
+    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
+        if attrs:
+            raise DTypeError(f"{self.name}: a graph takes no attributes; got {list(attrs)}.")
+        frame = self._frame
+        return frame.call(sizes.run, self._graph, frame, [frame.adopt(x) for x in inputs])
+
+
+def _program(graph: Graph) -> Hashable:
+    """Return what a graph computes, apart from where it was written."""
+
+    def attribute(value: Any) -> Hashable:
+        return _program(value) if type(value) is Graph else exact_key(value)
+
+    nodes = [
+        (x.op, x.inputs, x.outputs, *[(key, attribute(value)) for key, value in x.attrs.items()])
+        for x in graph.nodes
+    ]
+    return graph.inputs, graph.outputs, *nodes
