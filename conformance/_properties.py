@@ -11,6 +11,7 @@ from unified._tensor.composition import Composition
 from . import _gradient_properties as gradients
 from . import _rule_properties as rules
 from . import _samples as samples
+from . import _transform_properties as transforms
 from . import _value_properties as values
 from ._records import Example, Record
 from ._tolerances import Rounding
@@ -131,6 +132,23 @@ def _special_and_large(trial: Trial) -> Sequence[Example]:
     return [*_edges(trial)[:2], *_edges(trial)[5:6]]
 
 
+def _lanes(trial: Trial) -> Sequence[Example]:
+    kinds = {dtype.kind: dtype for dtype in trial.dtypes if dtype != un.bfloat16}
+    dtypes = sorted(kinds.values(), key=lambda dtype: dtype.kind == "f")  # the widest of each kind
+    if not dtypes:
+        return []
+    return trial.supported(list(samples.planned_lanes(trial.record, dtypes, is_smooth=False)))
+
+
+def _smooth_lanes(trial: Trial) -> Sequence[Example]:
+    dtypes = [dtype for dtype in (un.complex128, un.float64) if dtype in trial.record.dtypes]
+    return list(samples.planned_lanes(trial.record, dtypes or trial.record.dtypes, is_smooth=True))
+
+
+def _for_jvp(trial: Trial) -> Sequence[Example]:
+    return [*_smooth(trial)[:5], *_smooth_complex(trial)[:1]]
+
+
 def _has_slopes(record: Record) -> bool:
     """Whether a gradient of 0 means a slope of 0, rather than parts that cancel."""
     picks = record.rounding is Rounding.NONE and _is_smooth(record)
@@ -206,5 +224,10 @@ PROPERTIES = [
     Property(rules.directional_gradient, _directional, None, _needs_directions, 1),
     Property(rules.complex_zeros, _complex_edges, None, _has_complex_slopes, 1),
     Property(rules.unbounded_gradient, _few_in_float64, None, _has_rule_without_formula, 1),
+    Property(transforms.vmap, _lanes),
+    Property(
+        transforms.vmap_gradient, _smooth_lanes, None, lambda r: _is_smooth(r) and r.can_trace, 1
+    ),
+    Property(transforms.jvp, _for_jvp, None, _is_smooth, 1),
     COMPILED,  # last, since it may be compiling while the others run
 ]

@@ -211,6 +211,27 @@ def planned_smooth(record: Record, dtype: DType) -> Iterator[Example]:
         yield _smooth_example(record, _Planned(dtype, shape, smooth, variant))
 
 
+class Lanes(Example):
+    """A call, and a `second` set of arrays that it is valid for."""
+
+    second: list[Array]
+
+
+def planned_lanes(record: Record, dtypes: Sequence[DType], *, is_smooth: bool) -> Iterator[Lanes]:
+    """Yield small examples for `vmap`: every option in the last dtype, and some in the others."""
+    shapes: list[Shape] = [(2, 3), (2, 2, 3), (3,), (3, 3), (), (2, 0, 3)]
+    plan = [(dtypes[-1], shapes[n % 6], n) for n in range(4 if is_smooth else _VARIANTS)]
+    for dtype, shape, variant in [*plan, *[(dtype, (2, 3), 1) for dtype in dtypes[:-1]]]:
+        pair = []
+        for seed in range(2):
+            source = _Planned(dtype, shape, smooth if is_smooth else ordinary, variant)
+            source._rng = np.random.default_rng((variant, seed))
+            pair.append(_smooth_example(record, source) if is_smooth else record.sample(source))
+        lanes = Lanes(*pair[0].args, **pair[0].kwargs)
+        lanes.second = pair[pair[0].signature == pair[1].signature].arrays
+        yield lanes
+
+
 def planned_directional(record: Record) -> Iterator[Example]:
     """Yield examples at which the op is smooth, though they hold zeros or are large."""
     for shape, fill, variant in [((3, 3), sparse, 0), ((2, 3, 3), sparse, 1), (_TALL, smooth, 0)]:

@@ -5,6 +5,7 @@ from . import (  # noqa: F401
     arithmetic,
     comparison,
     contractions,
+    control,
     creation,
     fft,
     floats,

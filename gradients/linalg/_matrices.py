@@ -1,4 +1,7 @@
-"""What the rules of several factorisations need."""
+"""What the rules of several factorisations need.
+
+They look at a cotangent only through `stop_gradient`, by which `jvp` knows that it is for a mask.
+"""
 
 from functools import wraps
 from math import sqrt
@@ -8,6 +11,7 @@ from unified import Backward, ForwardOperation, Tensor
 from unified._autodiff.registry import Rule
 from unified._ops.complex_numbers import adjoint
 from unified._ops.linalg.structure import on_diagonal
+from unified._ops.sizes import never_empty
 
 
 def sparing_masked(rule: Rule) -> Rule:
@@ -18,10 +22,10 @@ def sparing_masked(rule: Rule) -> Rule:
         backward, batch = rule(op), op.inputs[0].ndim - 2
 
         def spared(*cotangents: Tensor) -> list[Tensor | None]:
-            are_zero = [un.all(g == 0, range(batch, g.ndim)) for g in cotangents]
+            are_zero = [un.all(g == 0, range(batch, g.ndim)) for g in un.stop_gradient(cotangents)]
             is_masked = un.all(un.stack(are_zero), 0)[..., None, None]
             return [
-                None if x is None else un.where(is_masked & un.isnan(x), 0, x)
+                None if x is None else un.where(is_masked & un.isnan(un.stop_gradient(x)), 0, x)
                 for x in backward(*cotangents)
             ]
 
@@ -47,12 +51,13 @@ def skew(x: Tensor) -> Tensor:
 
 def peak(x: Tensor, axis: int | tuple[int, int] = (-2, -1)) -> Tensor:
     """Return the largest magnitude of each matrix, or along one of its axes."""
-    return un.max(un.abs(x), axis, keepdims=True)
+    axes = axis if isinstance(axis, tuple) else (axis,)
+    return un.max(never_empty(un.abs(un.stop_gradient(x)), axes, 0), axes, keepdims=True)
 
 
 def is_significant(x: Tensor, scale: Tensor) -> Tensor:
     """Tell where `x` is more than what rounding leaves when terms of size `scale` cancel."""
-    return un.abs(x) > sqrt(un.finfo(scale.dtype).eps) * scale
+    return un.abs(un.stop_gradient(x)) > sqrt(un.finfo(scale.dtype).eps) * scale
 
 
 def no_gradient(*cotangents: Tensor) -> list[None]:

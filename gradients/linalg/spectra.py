@@ -10,6 +10,7 @@ from unified import Backward, ForwardOperation, Tensor, register_gradient
 from unified._ops.complex_numbers import adjoint
 from unified._ops.linalg.gaps import divide_by_gaps, gaps_between, is_negligible
 from unified._ops.linalg.structure import diagonal_matrix, mirrored, on_diagonal
+from unified._ops.sizes import leading, never_empty
 from unified._primitives.linalg import EIGH, SVD
 from unified._tensor.dispatch import apply_many
 
@@ -58,7 +59,8 @@ def eig(op: ForwardOperation) -> Backward:
 
 def _before_normalising(v: Tensor, g: Tensor) -> Tensor:
     """Pull `g` back through giving each vector a length of 1 and a real largest component."""
-    is_largest = un.arange(v.shape[-2])[:, None] == un.argmax(abs(un.real(v)), -2, keepdims=True)
+    sizes = never_empty(abs(un.real(v)), (-2,), 0)
+    is_largest = un.arange(v.shape[-2])[:, None] == un.argmax(sizes, -2, keepdims=True)
     along = un.sum(un.conj(v) * g, -2, keepdims=True)
     phase = un.where(is_largest, 1j * un.imag(along) / un.where(is_largest, un.real(v), 1), 0)
     return g - phase - v * un.real(along)
@@ -103,7 +105,7 @@ def _of_tall(xv: Tensor, u: Tensor, s: Tensor, gu: Tensor, gs: Tensor, gv: Tenso
         return within if u.shape == core.shape else within + _over_s(gu - u @ along, core, scale)
 
     # This is 0, but where singular values vanish its derivative is not, and second order needs it.
-    rest = un.where(is_negligible(s, s[..., :1])[..., None, :], xv - u @ core, 0)
+    rest = un.where(is_negligible(s, leading(s, (s.ndim - 1,)))[..., None, :], xv - u @ core, 0)
     rest = rest - un.stop_gradient(rest)
     first = through_vectors(gu, gv)
     second = through_vectors(rest @ (adjoint(first) @ u), adjoint(rest) @ first)
@@ -112,7 +114,7 @@ def _of_tall(xv: Tensor, u: Tensor, s: Tensor, gu: Tensor, gs: Tensor, gv: Tenso
 
 def _off_kink(g: Tensor, s: Tensor) -> Tensor:
     """Drop the gradient of singular values of 0. A `g` of 0 stays, since its derivative counts."""
-    return un.where((s == 0) & (g != 0), 0, g)
+    return un.where((s == 0) & (un.stop_gradient(g) != 0), 0, g)
 
 
 def _over_s(x: Tensor, core: Tensor, scale: Tensor) -> Tensor:

@@ -7,6 +7,8 @@ import pytest
 import unified as un
 from unified._interface.definitions import DEFINITIONS
 from unified._primitives.custom import CustomOp
+from unified._primitives.markers import Marker
+from unified._primitives.sizes import SizeOp
 from unified.conformance import _samples as samples
 from unified.conformance._fillers import special_values
 from unified.conformance._records import RECORDS
@@ -29,7 +31,8 @@ def test_every_public_op_has_a_record():
 
 
 def test_every_op_that_a_backend_can_be_asked_for_has_a_record():
-    asked = {n for n, op in DEFINITIONS.items() if not op.is_marker and type(op) is not CustomOp}
+    never_asked = Marker | SizeOp | CustomOp
+    asked = {name for name, op in DEFINITIONS.items() if not isinstance(op, never_asked)}
     assert asked - RECORDS.keys() == set()
 
 

@@ -1,7 +1,8 @@
 """Making sure that a traced backward pass is linear in its cotangents.
 
 Each value has a mark: 0 if it is all zeros, `LINEAR` if it is linear in the cotangents, and `FIXED`
-if it is independent of them. A sum of the last two kinds has both bits, and is refused.
+if it is independent of them. A sum of the last two kinds has both bits, and is refused. What comes
+from a cotangent through `stop_gradient` is `LOOKED_AT`: it may only make masks, for edge cases.
 """
 
 from collections.abc import Sequence
@@ -22,7 +23,7 @@ from unified._support.source import at
 from unified._tensor.dispatch import apply_many
 from unified._tensor.tensor import Tensor
 
-LINEAR, FIXED = 1, 2
+LINEAR, FIXED, LOOKED_AT = 1, 2, 4
 
 # These are linear in all their float inputs together.
 _ADDITIVE = frozenset(
@@ -37,15 +38,15 @@ _QUOTIENTS = frozenset({"divide", "div_no_nan", "divide_keeping_zeros"})
 def check_linear(graph: Graph, count: int) -> None:
     """Raise a `GradientError` unless the outputs are linear in the first `count` inputs."""
     marks = _marks(graph, [LINEAR] * count + [FIXED] * (len(graph.inputs) - count))
-    if FIXED in marks:
-        raise _not_linear("returns a gradient that does not depend on its argument", at())
+    if any(mark & ~LINEAR for mark in marks):
+        raise _not_linear("returns a gradient that is no multiple of it", at())
 
 
 def _marks(graph: Graph, given: list[int]) -> list[int]:
     marks = dict(zip([spec.name for spec in graph.inputs], given, strict=True))
     for node in graph.nodes:
         found = _node_marks(node, [marks[spec.name] for spec in node.inputs])
-        if LINEAR | FIXED in found:
+        if any(mark & LINEAR and mark != LINEAR for mark in found):
             raise _not_linear(f"combines it with other values, in {node.op}", at(node.source))
         marks.update(zip([spec.name for spec in node.outputs], found, strict=True))
     return [marks[spec.name] for spec in graph.outputs]
@@ -57,8 +58,15 @@ def _node_marks(node: Node, marks: list[int]) -> list[int]:
     op, count = DEFINITIONS[node.op], len(node.outputs)
     if isinstance(op, Structured):
         return op.propagate(_marks, marks, node.attrs, decisions=False)
-    if isinstance(op, Marker) and not (op is STOP_GRADIENT and LINEAR in marks):
+    if op is STOP_GRADIENT and LINEAR in marks:
+        return [LOOKED_AT]
+    if isinstance(op, Marker):
         return list(op.passed_on(marks, node.attrs))
+    if union(marks) & LOOKED_AT:
+        return [
+            LINEAR * (LINEAR in marks) | (FIXED if x.dtype == bool else LOOKED_AT)
+            for x in node.outputs
+        ]
     if all(mark == FIXED for mark in marks) or node.outputs[0].dtype not in DIFFERENTIABLE:
         is_linear = LINEAR not in marks
     elif node.op in _ADDITIVE:

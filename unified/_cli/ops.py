@@ -17,6 +17,7 @@ _KINDS = {
     "required primitive": "every backend has a kernel for it",
     "optional primitive": "a backend may leave it out",
     "composition": "made of other ops, unless a backend has a kernel for it",
+    "control flow": "runs subgraphs; in a Python loop, unless a backend has a kernel for it",
     "plain function": "calls other ops; no backend sees its name",
 }
 
@@ -44,6 +45,8 @@ def _kind(name: str) -> str:
     definition = DEFINITIONS.get(name)
     if isinstance(definition, un.Primitive):
         return "required primitive" if definition.required else "optional primitive"
+    if definition is not None and definition._runs_subgraphs:
+        return "control flow"
     return "composition" if isinstance(definition, Composition) else "plain function"
 
 
