@@ -13,11 +13,13 @@ from unified._interface.dtypes import DIFFERENTIABLE
 from unified._interface.frames import Frame
 from unified._interface.shapes import Shape
 from unified._interface.wrapper import WrapperContext
+from unified._ops import reductions
 from unified._primitives.markers import CUSTOM_GRADIENT, STOP_GRADIENT
 from unified._support.trees import Structure, flatten
 from unified._tensor.conversion import as_tensor, is_array
 from unified._tensor.dispatch import apply_many, copy
 from unified._tensor.tensor import Tensor, box
+from unified._tensor.weak import weak_scalar
 
 if TYPE_CHECKING:
     from unified._graph.graph import Graph
@@ -40,9 +42,13 @@ def custom_gradient(fn: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callab
         inputs = {
             index: copy(as_tensor(label, leaf))
             for index, leaf in enumerate(leaves)
-            if is_array(leaf) and not getattr(leaf, "_is_weak", False)  # a float stays a float
+            if is_array(leaf)
         }
-        given = [box(inputs[i]._handle) if i in inputs else x for i, x in enumerate(leaves)]
+        weak = {index for index in inputs if getattr(leaves[index], "_is_weak", False)}
+        given = [
+            (weak_scalar if i in weak else box)(inputs[i]._handle) if i in inputs else x
+            for i, x in enumerate(leaves)
+        ]
 
         with _Enclosure(x._handle for x in inputs.values()) as enclosure:
             result = fn(*structure.unflatten(given), **kwargs)
@@ -56,7 +62,7 @@ def custom_gradient(fn: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callab
 
         shapes = {index: x.shape for index, x in inputs.items()}
         spread = isinstance(result[0], tuple | list)
-        backward = partial(_flat_backward, label, result[1], structure, shapes)
+        backward = partial(_flat_backward, label, result[1], structure, shapes, weak)
         outputs = apply_many(
             CUSTOM_GRADIENT,
             *raw,
@@ -88,6 +94,7 @@ def _flat_backward(
     backward: Callable[..., Any],
     arguments: Structure,
     shapes: dict[int, Shape],
+    weak: set[int],
     *gradients: Any,
 ) -> list[Tensor | None]:
     """Call the user's function, and return a gradient for each leaf that `shapes` lists."""
@@ -103,6 +110,8 @@ def _flat_backward(
             raise GradientError(
                 f"{label}: a gradient must be a tree like its argument: {error}"
             ) from None
+    for index in weak:  # eager, it is a Python number, whose gradient may have any shape
+        flat[index] = reductions.sum(flat[index]) if is_array(flat[index]) else flat[index]
     return [
         None if flat[index] is None else fitting_gradient(label, flat[index], shape)
         for index, shape in shapes.items()

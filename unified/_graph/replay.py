@@ -13,6 +13,7 @@ from unified._interface.frames import Frame
 from unified._interface.spec import NamedSpec
 from unified._primitives.markers import CUSTOM_GRADIENT
 from unified._support.source import on_behalf_of
+from unified._tensor.dispatch import copy
 from unified._tensor.rebinding import call_with_bindings
 
 if TYPE_CHECKING:
@@ -63,9 +64,15 @@ def _run(
     if node.is_constant:
         return (frame.constant(attrs["value"]),)
     if node.op == CUSTOM_GRADIENT.name and not node._subgraphs() and attrs["backward"]:
-        attrs = {**attrs, "backward": partial(call_with_bindings, bindings, attrs["backward"])}
+        backward = partial(call_with_bindings, bindings, _gradients_of, attrs["backward"])
+        attrs = {**attrs, "backward": backward}
     try:
         return frame.operation(node.op).execute(*inputs, **attrs)
     except UnifiedError as error:
         node._blame(error)
         raise
+
+
+def _gradients_of(backward: Callable[..., Any], *cotangents: Any) -> list[Any]:
+    """A gradient may be a closed-over value itself, which has a meaning only while it is bound."""
+    return [g if g is None else copy(g) for g in backward(*cotangents)]
