@@ -43,6 +43,7 @@ from unified._errors import (
     UnifiedError,
     UnsupportedOpError,
 )
+from unified._files import load_graph
 from unified._graph.function import function
 from unified._graph.graph import Graph
 from unified._graph.making import make_graph
@@ -240,7 +241,7 @@ __all__ = [
     "identity_n", "stop_gradient", "jvp", "jacobian", "hessian", "vmap", "checkpoint",
     # Graphs
     "function", "make_graph", "placeholder", "name_scope", "Graph", "TensorSpec", "Dim", "cond",
-    "scan", "while_loop",
+    "scan", "while_loop", "load_graph",
     # Dtypes and constants
     "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "bfloat16",
     "float16", "float32", "float64", "complex64", "complex128", "e", "inf", "nan", "newaxis", "pi",

@@ -19,7 +19,7 @@ def parser() -> argparse.ArgumentParser:
     """Return the parser. What it gives as `command` is the name of a module in this package."""
     root = _Parser(
         prog="unified",
-        description="List the backends and the ops, and check that a backend is right.",
+        description="List the backends and the ops, print a saved graph, or check a backend.",
         epilog=_STATUSES,
         allow_abbrev=False,  # an abbreviation in a script would break when an option is added
     )
@@ -32,8 +32,15 @@ def parser() -> argparse.ArgumentParser:
 
     command("backends", "list the backends, with their devices and dtypes")
     command("ops", "list the ops, with their kinds, gradients and attributes")
+    _add_show(command("show", "print a saved graph"))
     _add_conformance(command("conformance", "check the values, gradients and errors of backends"))
     return root
+
+
+def _add_show(command: argparse.ArgumentParser) -> None:
+    command.epilog = "Exit status: 0 shown, 1 bad file, 2 wrong call."
+    command.add_argument("file", metavar="GRAPH_FILE", help="a path or an fsspec URL")
+    command.add_argument("--dot", action="store_true", help="print a drawing for Graphviz")
 
 
 def _add_conformance(command: argparse.ArgumentParser) -> None:

@@ -1,0 +1,35 @@
+"""What a graph file may hold, so that no file can make loading take long or recurse deeply."""
+
+from typing import Any, NamedTuple, NoReturn
+
+from unified._errors import FormatError
+
+
+class Limit(NamedTuple):
+    """The most that there may be of something."""
+
+    most: int
+    what: str
+
+    def check(self, count: int) -> None:
+        """Refuse more."""
+        if count > self.most:
+            raise FormatError(f"it is past the limit of {self.most} {self.what}")
+
+
+NODES = Limit(1_000_000, "nodes, subgraphs included")
+SUBGRAPH_DEPTH = Limit(32, "levels of subgraphs")
+VALUE_DEPTH = Limit(32, "levels of containers in an attribute or a tree")
+DICT_KEYS = Limit(10_000, "keys in a dict")  # keys with one hash take quadratic time
+
+# Shape rules multiply sizes out and compare them, in time that is exponential in these.
+SIZE_NESTED = Limit(8, "distinct quotients and minima in a size")
+SIZE_PARTS = Limit(512, "terms and factors in a size")
+SHAPE_TERMS = Limit(256, "terms in the product of a shape's sizes")
+DISTINCT_TERMS = Limit(4096, "distinct terms in the sizes of a graph")
+SIZE_NAME = Limit(256, "characters in the name of a size")
+
+
+def malformed(what: str, data: Any) -> NoReturn:
+    """Refuse a part of a file's structure."""
+    raise FormatError(f"expected {what}; got {data!r:.60}")
