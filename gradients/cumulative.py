@@ -4,9 +4,10 @@ import math
 
 import unified as un
 from unified import Backward, ForwardOperation, Tensor, register_gradient
+from unified._interface.dim import minimum
 from unified._interface.shapes import resized
 from unified._ops.complex_numbers import conjugated
-from unified._ops.indexing import part
+from unified._ops.sizes import between
 
 from ._shared import is_out_of_range, over_slope, times, times_slope
 
@@ -24,6 +25,8 @@ def cumulative_prod(op: ForwardOperation) -> Backward:
     def backward(g: Tensor) -> list[Tensor]:
         # Solve r[i] = g[i] + x[i + 1] * r[i + 1], doubling at each step how far ahead it has seen.
         factors, reach = _shifted(conjugated(x), axis, -1, 0), 1
+        if type(x.shape[axis]) is un.Dim:  # the number of doublings is not known
+            return [times_slope(_one_by_one(g, factors, axis), _shifted(y, axis, 1, 1))]
         while reach < x.shape[axis]:
             g = g + times(factors, _shifted(g, axis, -reach, 0))
             factors, reach = times(factors, _shifted(factors, axis, -reach, 0)), 2 * reach
@@ -53,6 +56,18 @@ def prod(op: ForwardOperation) -> Backward:
     return backward
 
 
+def _one_by_one(g: Tensor, factors: Tensor, axis: int) -> Tensor:
+    """Solve `r[i] = g[i] + factors[i] * r[i + 1]` along an axis, in a loop from its end."""
+
+    def step(later: Tensor, row: list[Tensor]) -> tuple[Tensor, Tensor]:
+        total = row[0] + times(row[1], later)
+        return total, total
+
+    rows = [un.flip(un.moveaxis(z, axis, 0), 0) for z in (g, factors)]
+    _, totals = un.scan(step, un.zeros(rows[0].shape[1:], g.dtype), rows)
+    return un.moveaxis(un.flip(totals, 0), 0, axis)
+
+
 def _others(rows: Tensor) -> Tensor:
     """Return, for each element, the product of the others in its row."""
 
@@ -64,9 +79,11 @@ def _others(rows: Tensor) -> Tensor:
 
 def _shifted(x: Tensor, axis: int, places: int, fill: int) -> Tensor:
     """Move the elements towards the end of an axis, or for negative `places` its start."""
-    if not x.shape[axis]:
+    size = x.shape[axis]
+    if not size:
         return x
-    gap = un.full(resized(x.shape, axis, abs(places)), fill, x.dtype)
+    count = minimum(abs(places), size)
+    gap = un.full(resized(x.shape, axis, count), fill, x.dtype)
     if places > 0:
-        return un.concat([gap, part(x, axis, None, -places)], axis)
-    return un.concat([part(x, axis, -places, None), gap], axis)
+        return un.concat([gap, between(x, axis, 0, size - count)], axis)
+    return un.concat([between(x, axis, count, size), gap], axis)

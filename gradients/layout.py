@@ -4,6 +4,7 @@ from itertools import accumulate, pairwise
 
 import unified as un
 from unified import Backward, ForwardOperation, register_gradient
+from unified._ops.sizes import between
 
 from ._shared import summed_to
 
@@ -36,5 +37,5 @@ def flip(op: ForwardOperation) -> Backward:
 def concat(op: ForwardOperation) -> Backward:
     axis, skipped = op.attrs["axis"], set(op.skip_input_indices)
     ends = accumulate([x.shape[axis] for x in op.inputs], initial=0)
-    parts = [(*[slice(None)] * axis, slice(start, stop)) for start, stop in pairwise(ends)]
-    return lambda g: [None if index in skipped else g[part] for index, part in enumerate(parts)]
+    parts = list(enumerate(pairwise(ends)))
+    return lambda g: [None if i in skipped else between(g, axis, *part) for i, part in parts]

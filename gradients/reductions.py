@@ -33,10 +33,9 @@ def root_of_squares(op: ForwardOperation) -> Backward:
     count = divisor(x.shape, axes, op.attrs["correction"])
 
     def backward(g: Tensor) -> list[Tensor]:
+        share = g if type(count) is int and count == 1 else over(g, count)
         direction = un.div_no_nan(x, with_reduced_axes(root, x.shape, axes))
-        return [
-            times(with_reduced_axes(g if count == 1 else over(g, count), x.shape, axes), direction)
-        ]
+        return [times(with_reduced_axes(share, x.shape, axes), direction)]
 
     return backward
 

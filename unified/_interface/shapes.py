@@ -26,6 +26,11 @@ def as_int(op: str, what: str, value: Any) -> int:
     raise DTypeError(f"{op}: expected an integer for {what}; got {value!r}.")
 
 
+def as_size(op: str, what: str, value: Any) -> Any:
+    """Like `as_int`, where a named size will do too."""
+    return value if type(value) in (int, Dim) else as_int(op, what, value)
+
+
 def as_option(op: str, what: str, value: Any, options: tuple[str, ...]) -> str:
     """Return `value`, which must be one of some words."""
     if not isinstance(value, str) or value not in options:
@@ -88,6 +93,8 @@ def broadcast(op: str, *shapes: Shape) -> Shape:
                 raise ShapeError(
                     f"{op}: the shapes {' and '.join(map(str, shapes))} do not broadcast. Counted "
                     f"from the right, sizes must be equal or 1; got {a} and {b}."
+                    + " A named size fits only itself."
+                    * (Dim in (type(a), type(b)))
                 )
             merged.append(b if a == 1 else a)
         result = tuple(reversed(merged))

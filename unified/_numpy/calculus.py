@@ -11,6 +11,7 @@ from unified._numpy.arguments import converted, flat, inexact, ranked
 from unified._numpy.table import Lacking, implements
 from unified._ops.indexing import part
 from unified._ops.reductions import Axis
+from unified._ops.sizes import require
 from unified._tensor.dispatch import operand
 from unified._tensor.tensor import Tensor, TensorLike
 
@@ -57,7 +58,12 @@ def trapezoid(y: TensorLike, x: TensorLike = None, dx: TensorLike = 1.0, axis: i
     y = un.asarray(y)
     index = as_axis("trapezoid", axis, y.ndim)
     if x is not None and (x := un.asarray(x)).ndim == 1:
-        dx = un.reshape(un.diff(x), resized((1,) * y.ndim, index, max(x.size - 1, 0)))
+        dx = un.reshape(
+            un.diff(x),
+            resized(
+                (1,) * y.ndim, index, x.size - 1 if type(x.size) is un.Dim else max(x.size - 1, 0)
+            ),
+        )
     elif x is not None:
         dx = un.diff(x, axis=axis)
     return un.sum((part(y, index, 1, None) + part(y, index, None, -1)) * dx / 2.0, axis)
@@ -119,7 +125,9 @@ def unwrap(
 def _slopes(y: Tensor, spacing: Tensor, edge_order: int) -> Tensor:
     """Return the derivative along the last axis, from a step or from coordinates."""
     size = y.shape[-1]
-    if size <= edge_order:
+    if type(size) is un.Dim:
+        require("gradient", size, edge_order + 1)
+    elif size <= edge_order:
         raise ShapeError(f"gradient: expected {edge_order + 1} or more samples; got {size}.")
     if spacing.shape not in ((), (size,)):
         raise ShapeError(f"gradient: expected a step or {size} coordinates; got {spacing.shape}.")

@@ -8,6 +8,7 @@ import numpy as np
 
 import unified as un
 from unified._errors import DTypeError, ShapeError
+from unified._interface.dim import may_be_equal
 from unified._interface.dtypes import DIFFERENTIABLE, float_info
 from unified._numpy.arguments import inexact, is_tracing, known, promoted
 from unified._numpy.polynomials import horner
@@ -220,6 +221,11 @@ def array_equal(a1: TensorLike, a2: TensorLike, equal_nan: bool = False) -> Tens
         return np.array_equal(_values(a1), _values(a2), equal_nan)
     x, y = un.asarray(a1), un.asarray(a2)
     if x.shape != y.shape:
+        if x.ndim == y.ndim and all(map(may_be_equal, x.shape, y.shape)):
+            raise un.TraceError(
+                f"array_equal: whether the shapes {x.shape} and {y.shape} are equal depends on a "
+                "size that is known by name only. Give equal sizes one name."
+            )
         return False
     return un.all(un.equal(x, y) | (un.isnan(x) & un.isnan(y) & bool(equal_nan)))
 

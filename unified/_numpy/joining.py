@@ -1,13 +1,13 @@
 """Joining tensors, and cutting them apart."""
 
 from collections.abc import Callable, Sequence
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 import unified as un
 from unified._errors import DTypeError, ShapeError
+from unified._interface.dim import minimum
 from unified._interface.shapes import as_axis, as_int
 from unified._numpy.arguments import converted, flat, promoted, ranked, with_rank
 from unified._numpy.shapes import atleast_3d
@@ -82,7 +82,7 @@ def array_split(ary: TensorLike, indices_or_sections: Any, axis: int = 0) -> lis
     if count < 1:
         raise ShapeError(f"array_split: expected one part or more; got {count}.")
     size, longer = divmod(x.shape[as_axis("array_split", axis, x.ndim)], count)
-    return un.split(x, list(accumulate(size + (i < longer) for i in range(count - 1))), axis)
+    return un.split(x, [i * size + minimum(i, longer) for i in range(1, count)], axis)
 
 
 @implements(np.vsplit)

@@ -11,6 +11,7 @@ from unified._interface.shapes import as_axes, reduced
 from unified._numpy.arguments import inexact, is_tracing, known
 from unified._numpy.table import Lacking, implements
 from unified._ops.reductions import Axis
+from unified._ops.sizes import never_empty
 from unified._tensor.conversion import holds_tensor
 from unified._tensor.dispatch import operand, widened
 from unified._tensor.tensor import Tensor, TensorLike
@@ -119,6 +120,8 @@ class _Ranked:
         if x.dtype.kind == "c":
             raise Lacking("a complex argument")
         slices = un.reshape(un.moveaxis(x, axes, range(len(axes))), (size, *shape))
+        if x.dtype.kind not in "biu":
+            slices = never_empty(slices, (0,), math.nan)
         self.values = (
             un.sort(slices, 0) if size else un.full((1, *shape), math.nan, inexact(x).dtype)
         )

@@ -12,6 +12,7 @@ from unified._interface.shapes import as_axes, reduced
 from unified._numpy.arguments import along, inexact, with_rank
 from unified._numpy.table import implements
 from unified._ops.reductions import Axis
+from unified._ops.sizes import never_empty
 from unified._tensor.dispatch import widened
 from unified._tensor.tensor import Tensor, TensorLike
 
@@ -190,5 +191,7 @@ def _extreme(
         return of_all(x, axis, keepdims=keepdims)
     if not x.size:
         return un.full(reduced(x.shape, as_axes(op, axis, x.ndim), keepdims), initial, x.dtype)
-    found = of_all(masked(x, where, loser(op, x.dtype)), axis, keepdims=keepdims)
+    worst = loser(op, x.dtype)
+    candidates = never_empty(masked(x, where, worst), as_axes(op, axis, x.ndim), worst)
+    found = of_all(candidates, axis, keepdims=keepdims)
     return of_two(found, un.asarray(initial, x.dtype))

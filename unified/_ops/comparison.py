@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from unified._interface.definitions import Definition
+from unified._interface.dim import Dim
 from unified._interface.dtypes import bool_, float64, uint64
 from unified._interface.promotion import ORDERED
 from unified._primitives import elementwise as primitive
@@ -73,6 +74,8 @@ def truth(op: str, x: TensorLike) -> Tensor:
 def _compare(op: Definition, x: TensorLike, y: TensorLike) -> Tensor:
     """Compare exactly, as NumPy does, also where no one integer dtype holds both sides."""
     x, y = operand(op.name, x), operand(op.name, y)
+    if type(x) is not Tensor or type(y) is not Tensor:
+        x, y = _at_full_width(x, y), _at_full_width(y, x)
     if isinstance(x, Tensor) and isinstance(y, Tensor):
         if {x.dtype.kind, y.dtype.kind} == {"i", "u"} and uint64 in (x.dtype, y.dtype):
             unsigned = binary(op, cast(x, uint64), cast(y, uint64))
@@ -81,6 +84,14 @@ def _compare(op: Definition, x: TensorLike, y: TensorLike) -> Tensor:
             return where((x if x.dtype.kind == "i" else y) < 0, in_floats, unsigned)
         return binary(op, x, y)
     return binary(op, _comparable(x, y), _comparable(y, x))
+
+
+def _at_full_width(value: TensorLike, other: TensorLike) -> TensorLike:
+    """Keep a traced Python int in int64: the integer dtype it is compared with may not hold it."""
+    is_traced = type(value) is Dim or (isinstance(value, Tensor) and value._is_weak)
+    if is_traced and isinstance(other, Tensor) and other.dtype.kind in "iu":
+        return as_tensor("compare", value)
+    return value
 
 
 def _comparable(value: TensorLike, other: TensorLike) -> TensorLike:

@@ -6,11 +6,12 @@ import numpy as np
 
 from unified._errors import DomainError, DTypeError, NotFoundError, ShapeError
 from unified._interface.context import Device
-from unified._interface.dim import Dim, bounds, minimum
+from unified._interface.dim import Dim, bounds, maximum, minimum
 from unified._interface.dtypes import as_dtype, float64
 from unified._interface.frames import active_frame
-from unified._interface.shapes import as_int, as_shape, broadcast, broadcasts_to
+from unified._interface.shapes import as_int, as_shape, as_size, broadcast, broadcasts_to
 from unified._ops.sizes import require
+from unified._primitives.elementwise import WHERE
 from unified._primitives.layout import BROADCAST_TO
 from unified._primitives.sizes import IOTA
 from unified._tensor import dispatch
@@ -143,7 +144,7 @@ def arange(
 
 
 def _named_range(start: Any, stop: Any, step: Any, dtype: Any) -> Tensor:
-    start, stop = (n if type(n) is Dim else as_int("arange", "a limit", n) for n in (start, stop))
+    start, stop = (as_size("arange", "a limit", n) for n in (start, stop))
     step = as_int("arange", "the step beside a named size", step)
     if step == 0:
         raise DomainError("arange: expected a step other than 0.")
@@ -168,15 +169,18 @@ def linspace(
     endpoint: bool = True,
 ) -> Tensor:
     """Return `num` evenly spaced numbers along a new first axis, differentiable in the ends."""
-    (num,) = as_shape("linspace", as_int("linspace", "num", num))
+    (num,) = as_shape("linspace", as_size("linspace", "num", num))
     start, stop = operand("linspace", start), operand("linspace", stop)
     inexact = promoted_dtype(start, stop, 0.0)
     broadcast("linspace", np.shape(start), np.shape(stop))
     start, stop = asarray(start, inexact), asarray(stop, inexact)
-    width, intervals = stop - start, max(num - bool(endpoint), 1)
-    counts = asarray(np.arange(num).reshape(-1, *[1] * width.ndim), inexact, device=device)
-    values = counts * (width / intervals) + start
-    if endpoint and num > 1:
+    width, intervals = stop - start, maximum(num - bool(endpoint), 1)
+    require("linspace", num, 0)
+    counts = arange(num, device=device)[:, *[None] * width.ndim]
+    values = cast(counts, inexact) * (width / intervals) + start
+    if endpoint and type(num) is Dim:
+        values = apply(WHERE, counts == intervals, stop, values)
+    elif endpoint and num > 1:
         values[-1] = stop
     wanted = inexact if dtype is None else as_dtype("linspace", dtype)
     return cast(values // 1 if wanted.kind in "iu" else values, wanted)
@@ -194,7 +198,7 @@ def eye(
     """Return a matrix with ones on the diagonal `k` places above the main one."""
     check_device("eye", device)
     rows, columns = as_shape("eye", (n_rows, n_rows if n_cols is None else n_cols))
-    diagonal = arange(columns) - arange(rows)[:, None] == as_int("eye", "k", k)
+    diagonal = arange(columns) - arange(rows)[:, None] == as_size("eye", "k", k)
     return cast(diagonal, float64 if dtype is None else as_dtype("eye", dtype))
 
 

@@ -55,7 +55,7 @@ def diff(
         x = concat(
             [p if p.ndim else broadcast_to(p, resized(x.shape, axis, 1)) for p in parts], axis
         )
-    for _ in range(min(n, x.shape[axis] + 1)):
+    for _ in range(min(n, x.shape[axis] + 1) if type(x.shape[axis]) is int else n):
         later, earlier = part(x, axis, 1, None), part(x, axis, None, -1)
         x = later != earlier if x.dtype == bool_ else later - earlier
     return as_tensor("diff", x)

@@ -8,16 +8,16 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from unified._errors import DTypeError, ShapeError
-from unified._interface.dim import Dim
+from unified._interface.dim import Dim, minimum
 from unified._interface.dtypes import as_dtype, complex_dtype, float64, is_half, kind
 from unified._interface.promotion import FULL_FLOAT
 from unified._interface.shapes import as_axis, as_int, as_option, resized
 from unified._ops.comparison import where
 from unified._ops.complex_numbers import conjugated
 from unified._ops.creation import DeviceLike, arange, check_device, zeros
-from unified._ops.indexing import part
 from unified._ops.manipulation import concat
 from unified._ops.repeating import roll
+from unified._ops.sizes import between
 from unified._primitives.fft import FFT, IRFFT, OPPOSITE_NORMS, RFFT
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, cast, copy
@@ -197,10 +197,11 @@ def _fitted(x: Tensor, axis: int, size: Any) -> Tensor:
     """Return `x` cut, or padded with zeros, to `size` along `axis`."""
     if size == x.shape[axis]:
         return x
-    missing = int(size) - int(x.shape[axis])
-    if missing < 0:
-        return part(x, axis, None, size)
-    return concat([x, zeros(resized(x.shape, axis, missing), x.dtype)], axis)
+    kept = minimum(size, x.shape[axis])
+    x = x if kept == x.shape[axis] else between(x, axis, 0, kept)
+    if kept == size:
+        return x
+    return concat([x, zeros(resized(x.shape, axis, size - kept), x.dtype)], axis)
 
 
 def _as_complex(x: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """Tensors laid out by position: coordinate grids, and triangles of matrices."""
 
 from unified._errors import ShapeError
-from unified._interface.shapes import as_int, as_option, resized
+from unified._interface.shapes import as_option, as_size, resized
 from unified._ops.comparison import where
 from unified._ops.creation import arange, zeros
 from unified._ops.manipulation import broadcast_to, reshape
@@ -41,4 +41,4 @@ def _diagonals(op: str, x: TensorLike, k: int) -> tuple[Tensor, Tensor, int]:
     if not x.ndim:
         raise ShapeError(f"{op}: expected a matrix or a stack of matrices; got a scalar.")
     rows, columns = (x.shape * 2)[-2:]
-    return x, arange(columns) - arange(rows)[:, None], as_int(op, "k", k)
+    return x, arange(columns) - arange(rows)[:, None], as_size(op, "k", k)

@@ -17,6 +17,7 @@ from unified._ops.neural import is_label, sigmoid
 from unified._ops.random import bernoulli
 from unified._ops.random_bits import as_key
 from unified._ops.reductions import Axis, any, mean
+from unified._ops.sizes import leading
 from unified._ops.special import ndtr
 from unified._ops.transcendental import sqrt
 from unified._primitives.markers import STOP_GRADIENT
@@ -87,8 +88,7 @@ def layer_norm(
 def _standardised(x: Tensor, axes: Axes, eps: Tensor) -> Tensor:
     # Measured from one of the elements, a large offset costs no digits; scaled by a power of two,
     # no square overflows. The result depends on neither choice, so they need no gradient.
-    first = tuple(slice(1 if axis in axes else None) for axis in range(x.ndim))
-    shifted = x - unary(STOP_GRADIENT, x[first])
+    shifted = x - unary(STOP_GRADIENT, leading(x, axes))
     exponents: int = float_info(x.dtype).maxexp
     is_huge = any(abs(unary(STOP_GRADIENT, shifted)) > 2.0 ** (exponents // 4), axes, keepdims=True)
     scale = where(is_huge, 2.0 ** -(exponents * 5 // 8), ones((), x.dtype))

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any
 
-from unified._errors import DTypeError, ShapeError
+from unified._errors import DTypeError, ShapeError, TraceError
+from unified._interface.dim import Dim, bounds
 from unified._interface.shapes import Shape, as_axes, as_axis, as_shape, broadcast, check_rank
 from unified._primitives import layout as primitive
+from unified._support.source import at
 from unified._tensor.conversion import as_tensor, is_array
 from unified._tensor.dispatch import apply, promote
 from unified._tensor.tensor import Tensor, TensorLike
@@ -39,6 +41,12 @@ def squeeze(x: TensorLike, /, axis: int | Sequence[int] | None = None) -> Tensor
     """Return `x` without the axes of size 1 that `axis` names, or without all of them."""
     x = as_tensor("squeeze", x)
     units = [index for index, size in enumerate(x.shape) if size == 1]
+    for size in x.shape if axis is None else ():
+        if type(size) is Dim and bounds(size)[0] <= 1:
+            raise TraceError(
+                f"squeeze: the number of axes would depend on whether {size} is 1, in the shape "
+                f"{x.shape}. Name the axes to drop.{at()}"
+            )
     axes = units if axis is None else as_axes("squeeze", axis, x.ndim)
     if not set(axes) <= set(units):
         raise ShapeError(f"squeeze: expected a size of 1 at axis {axis} of the shape {x.shape}.")

@@ -6,13 +6,17 @@ from typing import Any
 import numpy as np
 
 from unified._errors import DTypeError, ShapeError
+from unified._interface.dim import Dim, maximum
 from unified._interface.dtypes import Array
-from unified._interface.shapes import as_axis, as_option, resized
-from unified._ops.creation import asarray, full, linspace
+from unified._interface.shapes import as_axis, as_option, as_size, resized
+from unified._ops.arithmetic import clip
+from unified._ops.comparison import where
+from unified._ops.creation import arange, asarray, full, linspace
 from unified._ops.floats import round
 from unified._ops.indexing import part, take
 from unified._ops.manipulation import broadcast_to, concat, flip, moveaxis, squeeze
 from unified._ops.reductions import max, mean, min
+from unified._ops.sizes import between, require
 from unified._ops.sorting import sort
 from unified._tensor.conversion import as_tensor, holds_tensor, host_array
 from unified._tensor.dispatch import cast, copy
@@ -46,12 +50,14 @@ def pad(array: TensorLike, pad_width: Any, mode: str = "constant", **kwargs: Any
     for axis, widths in enumerate(_widths(pad_width, x.ndim).tolist()):
         if not any(widths):
             continue
-        if not x.shape[axis] and mode not in ("constant", "empty"):
-            raise ShapeError(f"pad: axis {axis} is empty, so only a constant can extend it.")
+        if mode not in ("constant", "empty"):
+            if not x.shape[axis]:
+                raise ShapeError(f"pad: axis {axis} is empty, so only a constant can extend it.")
+            require("pad", x.shape[axis], 1)
         if keyword == "reflect_type" and setting == "odd":
             result = _reflected_oddly(result, axis, widths, repeats_edge=mode == "symmetric")
         elif mode in ("edge", "wrap", "reflect", "symmetric"):
-            result = take(result, np.pad(np.arange(x.shape[axis]), widths, mode), axis)  # type: ignore[call-overload]
+            result = take(result, _sources(x.shape[axis], widths, mode), axis)
         else:
             result = _extended(result, axis, widths, mode, setting)
     return copy(x) if result is x else result
@@ -61,6 +67,11 @@ def _widths(pad_width: Any, ndim: int) -> Array:
     if isinstance(pad_width, dict):  # by axis
         given = {as_axis("pad", axis, ndim): width for axis, width in pad_width.items()}
         return np.array([_widths(given.get(axis, 0), 1)[0] for axis in range(ndim)])
+    if _has_name(pad_width):
+        named: Array = _per_side("pad_width", np.array(pad_width, object), ndim)
+        for width in named.flat:
+            require("pad", as_size("pad", "a width", width), 0)
+        return named
     widths = host_array("pad", pad_width)
     if widths.dtype.kind not in "iu" and widths.size:
         raise DTypeError(f"pad: expected integers as the widths; got {pad_width!r}.")
@@ -68,6 +79,24 @@ def _widths(pad_width: Any, ndim: int) -> Array:
         raise ShapeError(f"pad: a width cannot be negative; got {pad_width!r}. Slice to crop.")
     pairs: Array = _per_side("pad_width", widths, ndim)
     return pairs
+
+
+def _has_name(widths: Any) -> bool:
+    return any(map(_has_name, widths)) if isinstance(widths, tuple | list) else type(widths) is Dim
+
+
+def _sources(size: Any, widths: list[Any], mode: Any) -> Tensor | Array:
+    """Return the place along the axis that each element of the result is copied from."""
+    if not _has_name([size, widths]):
+        return np.asarray(np.pad(np.arange(size), widths, mode))
+    places = arange(size + widths[0] + widths[1]) - widths[0]
+    if mode == "edge":
+        return clip(places, 0, size - 1)
+    if mode == "wrap":
+        return places % size
+    period = 2 * size if mode == "symmetric" else maximum(2 * size - 2, 1)
+    places = places % period
+    return where(places < size, places, period - (mode == "symmetric") - places)
 
 
 def _per_side(name: str, value: Any, ndim: int) -> Any:
@@ -134,8 +163,11 @@ def _reflected_oddly(x: Tensor, axis: int, widths: list[int], *, repeats_edge: b
         return take(x, np.zeros(sum(widths) + 1, np.int64), axis)
     for width in widths:  # the far end is the near one of the flipped tensor
         while width:
-            count = width if width < period else period
-            mirrored = flip(part(x, axis, skip, skip + count), axis)
+            if _has_name([width, period]):  # the number of turns must be known: it is one
+                require("pad", period, count := width)
+            else:
+                count = width if width < period else period
+            mirrored = flip(between(x, axis, skip, skip + count), axis)
             turned = cast(2 * part(x, axis, None, 1) - mirrored, x.dtype)
             x, width = concat([turned, x], axis), width - count
         x = flip(x, axis)

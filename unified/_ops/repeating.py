@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from unified._errors import DTypeError, ShapeError
+from unified._interface.dim import Dim, maximum
 from unified._interface.dtypes import int64
-from unified._interface.shapes import as_axis, as_int, as_shape, resized
-from unified._ops.indexing import flat_or_along, part, take
+from unified._interface.shapes import as_axis, as_shape, as_size, resized
+from unified._ops.indexing import flat_or_along, take
 from unified._ops.manipulation import broadcast_to, concat, reshape
 from unified._ops.selection import as_index_array
+from unified._ops.sizes import between
 from unified._tensor.access import values_for_shape
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import copy
@@ -24,6 +26,8 @@ def repeat(x: TensorLike, /, repeats: TensorLike, axis: int | None = None) -> Te
     Counts in a tensor decide the shape, so a compiled function needs them as Python or NumPy ints.
     """
     x, axis = flat_or_along("repeat", x, axis)
+    if type(repeats) is Dim:
+        return _each_repeated(x, repeats, axis)
     given, size = as_index_array("repeat", repeats), x.shape[axis]
     counts = values_for_shape("repeat", given) if isinstance(given, Tensor) else given
     if counts.shape not in ((), (1,), (size,)) or np.any(counts < 0):
@@ -33,7 +37,11 @@ def repeat(x: TensorLike, /, repeats: TensorLike, axis: int | None = None) -> Te
         )
     if counts.size != 1:
         return take(x, np.repeat(np.arange(size), counts.astype(int64)), axis)
-    count, after = int(counts.item()), axis + 1
+    return _each_repeated(x, int(counts.item()), axis)
+
+
+def _each_repeated(x: Tensor, count: Any, axis: int) -> Tensor:
+    size, after = x.shape[axis], axis + 1
     column = reshape(x, (*x.shape[:after], 1, *x.shape[after:]))
     repeated = broadcast_to(column, resized(column.shape, after, count))
     return reshape(repeated, resized(x.shape, axis, size * count))
@@ -59,7 +67,7 @@ def roll(
     x = as_tensor("roll", x)
     if axis is None:
         return reshape(roll(reshape(x, (x.size,)), shift, 0), x.shape)
-    shifts = [as_int("roll", "the shift", n) for n in _as_sequence(shift)]
+    shifts = [as_size("roll", "the shift", n) for n in _as_sequence(shift)]
     axes = [as_axis("roll", n, x.ndim) for n in _as_sequence(axis)]
     if len(shifts) != len(axes) and 1 not in (len(shifts), len(axes)):
         raise ShapeError(f"roll: expected one shift, or one per axis; got {shift} for {axis}.")
@@ -68,8 +76,9 @@ def roll(
         totals[axes[index % len(axes)]] += shifts[index % len(shifts)]
     result = x
     for index, total in totals.items():
-        if cut := -total % max(x.shape[index], 1):
-            result = concat([part(result, index, cut, None), part(result, index, None, cut)], index)
+        if cut := -total % maximum(x.shape[index], 1):
+            ends = [between(result, index, cut, x.shape[index]), between(result, index, 0, cut)]
+            result = concat(ends, index)
     return copy(x) if result is x else result
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unified._errors import ShapeError
+from unified._interface.dim import Dim
 from unified._interface.dtypes import int64, uint64
 from unified._ops.arithmetic import minimum
 from unified._ops.comparison import truth
@@ -88,7 +89,8 @@ def unique_values(x: TensorLike, /) -> Tensor:
 def _is_among(x: Tensor, candidates: Tensor) -> Tensor:
     dtype = promoted_dtype(x, candidates)
     is_rounded = uint64 in (x.dtype, candidates.dtype) and dtype != uint64
-    if candidates.size <= _MAX_COMPARED or dtype.kind == "c" or is_rounded:
+    may_be_few = isinstance(candidates.size, Dim) or candidates.size <= _MAX_COMPARED
+    if may_be_few or dtype.kind == "c" or is_rounded:
         return any(x[..., None] == candidates, -1)
     table = sort(cast(candidates, dtype))
     return apply(GATHER, table, minimum(searchsorted(table, x), table.size - 1)) == x
@@ -99,7 +101,7 @@ def _unique(op: str, x: TensorLike) -> UniqueAll:
     flat = reshape(x, (x.size,))
     order = argsort(flat)
     ordered = apply(GATHER, flat, order)
-    is_first = concat([ones(min(x.size, 1), bool), ordered[1:] != ordered[:-1]])
+    is_first = concat([ones(flat[:1].shape, bool), ordered[1:] != ordered[:-1]])
     starts = asarray(np.flatnonzero(values_for_shape(op, is_first)), int64)
     inverse = with_item(order, order, cumulative_sum(is_first) - 1)
     return UniqueAll(

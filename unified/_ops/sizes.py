@@ -1,16 +1,24 @@
-"""Indexing along an axis whose size is known by name only.
+"""Axes whose sizes are known by name only: what they must hold, and how they are indexed.
 
-A name is taken to stand for 1 or more, and a position that has a name to lie within its axis. The
-graph checks both when it is called.
+In an index, a name is taken to stand for 1 or more, and a position that has a name to lie within
+its axis. The graph checks both when it is called.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from unified._errors import TraceError
 from unified._interface.dim import Dim, Size, bounds, minimum
+from unified._interface.shapes import Axes, resized
+from unified._primitives.indexing import SLICE
+from unified._primitives.layout import BROADCAST_TO, CONCAT
+from unified._primitives.reductions import SUM
 from unified._primitives.sizes import CHECK_SIZE, SizeError
 from unified._support.source import at
+from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply
+from unified._tensor.tensor import Tensor
 
 
 def require(op: str, size: Size, least: Size) -> None:
@@ -21,6 +29,30 @@ def require(op: str, size: Size, least: Size) -> None:
         if high < 0:
             raise SizeError(problem)
         apply(CHECK_SIZE, size=size - least, problem=problem)
+
+
+def between(x: Tensor, axis: int, start: Size, stop: Size) -> Tensor:
+    """Return a slice along one axis, for limits that are known to be in order and within it."""
+    origin, steps = (0,) * x.ndim, (1,) * x.ndim
+    window = {"start": resized(origin, axis, start), "stop": resized(x.shape, axis, stop)}
+    return apply(SLICE, x, **window, step=steps)
+
+
+def leading(x: Tensor, axes: Axes) -> Tensor:
+    """Return the first element along `axes`, which stay. If a named one is empty, that is 0."""
+    stop = tuple([minimum(n, 1) if axis in axes else n for axis, n in enumerate(x.shape)])
+    first = apply(SLICE, x, start=(0,) * x.ndim, stop=stop, step=(1,) * x.ndim)
+    unsure = tuple([axis for axis in sorted(axes) if type(stop[axis]) is Dim])
+    return apply(SUM, first, axis=unsure, keepdims=True) if unsure else first
+
+
+def never_empty(x: Tensor, axes: Iterable[int], filler: float) -> Tensor:
+    """Return `x` with one `filler` along each of `axes` that is named and turns out empty."""
+    for axis in [axis % x.ndim for axis in axes if type(x.shape[axis]) is Dim]:
+        shape = resized(x.shape, axis, 1 - minimum(x.shape[axis], 1))
+        spare = apply(BROADCAST_TO, as_tensor("full", filler, x.dtype), shape=shape)
+        x = apply(CONCAT, x, spare, axis=axis)
+    return x
 
 
 def position(op: str, index: Size, size: Size) -> Size:

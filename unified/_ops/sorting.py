@@ -4,16 +4,19 @@ from typing import NamedTuple
 
 from unified._errors import BoundsError, ShapeError
 from unified._interface.definitions import Definition, Result
+from unified._interface.dim import Dim
 from unified._interface.dtypes import int64
 from unified._interface.promotion import ORDERED
-from unified._interface.shapes import as_axis, as_int, as_option
+from unified._interface.shapes import as_axis, as_option, as_size
 from unified._interface.spec import Shaped
 from unified._ops.arithmetic import minimum, subtract
 from unified._ops.comparison import isnan, where
 from unified._ops.complex_numbers import imag, real
 from unified._ops.creation import zeros
-from unified._ops.indexing import flat_or_along, gather_along, part, take
+from unified._ops.indexing import flat_or_along, gather_along, take
 from unified._ops.manipulation import flip
+from unified._ops.reductions import sum
+from unified._ops.sizes import between, require
 from unified._primitives.indexing import GATHER
 from unified._primitives.primitive import common_dtype
 from unified._primitives.reductions import ARGSORT, along_axis_rule
@@ -58,11 +61,14 @@ def argsort(
 
 def top_k(x: TensorLike, k: int, *, axis: int = -1) -> TopK:
     """Return the `k` greatest elements, greatest first, and their indices; ties go to the first."""
-    x, k = as_tensor("top_k", x), as_int("top_k", "k", k)
+    x, k = as_tensor("top_k", x), as_size("top_k", "k", k)
     axis = as_axis("top_k", axis, x.ndim)
-    if not 0 <= k <= x.shape[axis]:
+    if type(k) is Dim or (type(x.shape[axis]) is Dim and k >= 0):
+        require("top_k", k, 0)
+        require("top_k", x.shape[axis], k)
+    elif not 0 <= k <= x.shape[axis]:
         raise BoundsError(f"top_k: expected a k from 0 to {x.shape[axis]}, the size; got {k}.")
-    indices = part(argsort(x, axis, descending=True), axis, None, k)
+    indices = between(argsort(x, axis, descending=True), axis, 0, k)
     return TopK(gather_along(x, indices, axis), indices)
 
 
@@ -99,6 +105,9 @@ def _search_rule(op: Definition, table: Shaped, values: Shaped, *, right: bool) 
 @composition(_search_rule, ORDERED, right=bool)
 def _searchsorted(table: Tensor, values: Tensor, *, right: bool) -> Tensor:
     (size,) = table.shape
+    if type(size) is Dim:  # the number of halvings is not known, so compare with every entry
+        column = values[..., None]
+        return sum(~_precedes(column, table) if right else _precedes(table, column), -1)
     count = zeros(values.shape, int64)  # of the entries known to come first, found bit by bit
     for bit in reversed(range(size.bit_length())):
         more = minimum(count + (1 << bit), size)

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from unified._errors import ShapeError
-from unified._interface.shapes import as_axis, as_int
+from unified._interface.shapes import as_axis, as_int, as_size
 from unified._ops.indexing import part
 from unified._tensor.conversion import as_tensor
 from unified._tensor.tensor import Tensor, TensorLike
@@ -17,7 +17,7 @@ def split(ary: TensorLike, indices_or_sections: int | Sequence[int], axis: int =
     x = as_tensor("split", ary)
     axis = as_axis("split", axis, x.ndim)
     if isinstance(indices_or_sections, tuple | list | range) or np.ndim(indices_or_sections):
-        cuts = [as_int("split", "each index", n) for n in indices_or_sections]  # type: ignore[union-attr]
+        cuts = [as_size("split", "each index", n) for n in indices_or_sections]  # type: ignore[union-attr]
     else:
         count, size = as_int("split", "the number of parts", indices_or_sections), x.shape[axis]
         if count < 1 or size // count * count != size:

@@ -14,6 +14,7 @@ from unified._ops.complex_numbers import squared_magnitude
 from unified._ops.creation import ones_like
 from unified._ops.manipulation import reshape
 from unified._ops.reductions import Axis, max, mean, sum
+from unified._ops.sizes import leading, never_empty
 from unified._ops.transcendental import sqrt
 from unified._primitives.markers import STOP_GRADIENT
 from unified._primitives.reductions import REDUCTION_ATTRS, reduction_rule
@@ -84,8 +85,7 @@ def _arguments(
 
 def _deviations(x: Tensor, axes: Axes) -> Tensor:
     """Measured from one of the elements, equal ones give exactly 0; their mean could be off."""
-    first = tuple(slice(1 if axis in axes else None) for axis in range(x.ndim))
-    shifted = widened(x) - unary(STOP_GRADIENT, x[first])
+    shifted = widened(x) - unary(STOP_GRADIENT, leading(x, axes))
     return shifted - mean(shifted, axes, keepdims=True)
 
 
@@ -107,7 +107,7 @@ def _root_of_squares(x: Tensor, *, axis: Axes, keepdims: bool, correction: float
 
 def _safe_scale(x: Tensor, axis: Axes) -> Tensor:
     """Return a power of two, so exact, that keeps the squares in range. Mostly it is 1."""
-    peak = max(abs(unary(STOP_GRADIENT, x)), axis, keepdims=True)
+    peak = max(never_empty(abs(unary(STOP_GRADIENT, x)), axis, 0), axis, keepdims=True)
     exponents = float_info(peak.dtype).maxexp
     limit, factor = 2.0 ** (exponents // 4), 2.0 ** (exponents * 5 // 8)
     return where(peak > limit, 1 / factor, where(peak < 1 / limit, factor, ones_like(peak)))

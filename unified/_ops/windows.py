@@ -70,14 +70,13 @@ def spans(window: Ints, dilation: Ints) -> Ints:
 def places(op: str, sizes: Shape, window: Ints, stride: Ints, dilation: Ints) -> Shape:
     """Return how many places a window takes along each axis. A rest that is too short is unused."""
     reach = spans(window, dilation)
-    if any(type(size) is int and size < span for size, span in zip(sizes, reach, strict=True)):
+    spare = [size - span for size, span in zip(sizes, reach, strict=True)]
+    if any(type(count) is int and count < 0 for count in spare):
         raise ShapeError(
             f"{op}: the window spans {reach}, which does not fit the spatial sizes {sizes}, "
             "padding included. Use a smaller window, or more padding."
         )
-    return tuple(
-        [(n - span) // step + 1 for n, span, step in zip(sizes, reach, stride, strict=True)]
-    )
+    return tuple([count // step + 1 for count, step in zip(spare, stride, strict=True)])
 
 
 def _unfold_rule(

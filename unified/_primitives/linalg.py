@@ -6,9 +6,9 @@ factorised, all the results for that matrix are NaN.
 
 from typing import Any
 
-from unified._errors import ShapeError, TraceError
+from unified._errors import ShapeError
 from unified._interface.definitions import Definition, Result
-from unified._interface.dim import Dim
+from unified._interface.dim import minimum
 from unified._interface.dtypes import complex_dtype, real_dtype
 from unified._interface.promotion import FULL_FLOAT
 from unified._interface.shapes import Shape
@@ -30,17 +30,9 @@ def check_matrices(op: str, shape: Shape, *, square: bool = False) -> None:
         )
 
 
-def shorter_side(op: str, shape: Shape) -> Any:
+def shorter_side(shape: Shape) -> Any:
     """Return the lesser of the last two sizes."""
-    rows, columns = shape[-2:]
-    if rows == columns:
-        return rows
-    if isinstance(rows, Dim) or isinstance(columns, Dim):
-        raise TraceError(
-            f"{op}: the result's shape depends on whether {rows} or {columns} is less. Give both "
-            "sizes as numbers."
-        )
-    return min(rows, columns)
+    return minimum(*shape[-2:])
 
 
 def square_rule(op: Definition, x: Shaped) -> Result:
@@ -89,13 +81,13 @@ def _eig_rule(op: Definition, x: Shaped) -> list[Result]:
 def _qr_rule(op: Definition, x: Shaped, *, complete: bool) -> list[Result]:
     check_matrices(op.name, x.shape)
     (*batch, rows, columns), dtype = x.shape, common_dtype(op, x)
-    inner = rows if complete else shorter_side(op.name, x.shape)
+    inner = rows if complete else shorter_side(x.shape)
     return [((*batch, rows, inner), dtype), ((*batch, inner, columns), dtype)]
 
 
 def _svdvals_rule(op: Definition, x: Shaped) -> Result:
     check_matrices(op.name, x.shape)
-    return (*x.shape[:-2], shorter_side(op.name, x.shape)), real_dtype(common_dtype(op, x))
+    return (*x.shape[:-2], shorter_side(x.shape)), real_dtype(common_dtype(op, x))
 
 
 def _svd_rule(op: Definition, x: Shaped) -> list[Result]:

@@ -7,11 +7,11 @@ import numpy as np
 import unified as un
 from unified._errors import DomainError, DTypeError, ShapeError, UnifiedError
 from unified._interface.context import TensorHandle
-from unified._interface.dim import Dim
+from unified._interface.dim import Dim, bounds
 from unified._interface.dtypes import Array, DType, as_dtype, names, promote_types
 from unified._interface.frames import Frame, active_frame
 from unified._interface.shapes import MAX_RANK
-from unified._primitives.sizes import SIZE
+from unified._primitives.sizes import CHECK_SIZE, SIZE
 from unified._tensor.access import present_handle, refuse_to_cut, values
 from unified._tensor.tensor import Tensor, TensorLike, box
 
@@ -37,16 +37,27 @@ def as_tensor(op: str, value: TensorLike, dtype: DType | None = None) -> Tensor:
         return box(present_handle(value)) if value._is_weak else value
     frame = active_frame()
     if type(value) is Dim:
-        return un.asarray(box(frame.operation(SIZE.name).execute(size=value)[0]), dtype)
+        return _size_as_tensor(op, value, dtype, frame)
     if isinstance(value, list | tuple) and holds_tensor(op, value):
         items = [un.asarray(as_tensor(op, item, dtype), dtype=dtype) for item in value]
         if len(shapes := {item.shape for item in items}) > 1:
-            raise ShapeError(f"{op}: expected items of one shape; got {sorted(shapes)}.")
+            raise ShapeError(f"{op}: expected items of one shape; got {sorted(shapes, key=str)}.")
         return un.stack(items)
     if frame.backend._is_native(value) and (dtype is None or dtype == value.dtype):
         as_dtype(op, value.dtype)
         return box(frame.backend.from_native(value))
     return box(frame.constant(host_array(op, value, dtype)))
+
+
+def _size_as_tensor(op: str, size: Dim, dtype: DType | None, frame: Frame) -> Tensor:
+    """As with a Python int, one that an integer dtype cannot hold raises, and does not wrap."""
+    if dtype is not None and dtype.kind in "iu":
+        info, problem = np.iinfo(dtype), f"{op}: {size} does not fit {dtype}. Use a wider dtype."
+        margins = [size - info.min] * (dtype.kind == "u" or info.bits < 64)
+        for margin in margins + [info.max - size] * (info.bits < 64):
+            if bounds(margin)[0] < 0:
+                frame.operation(CHECK_SIZE.name).execute(size=margin, problem=problem)
+    return un.asarray(box(frame.operation(SIZE.name).execute(size=size)[0]), dtype)
 
 
 def host_array(op: str, value: Any, dtype: DType | None = None) -> Array:

@@ -14,6 +14,7 @@ from unified._ops.linalg.arguments import as_matrices, narrowed
 from unified._ops.linalg.structure import mirrored
 from unified._ops.manipulation import concat
 from unified._ops.reductions import argmax, max
+from unified._ops.sizes import between, never_empty
 from unified._primitives.linalg import CHOLESKY, EIG, EIGH, EIGVALSH, QR, SVD, SVDVALS
 from unified._tensor.dispatch import apply, apply_many
 from unified._tensor.tensor import Tensor, TensorLike
@@ -141,6 +142,7 @@ def _lower_triangle(op: str, x: TensorLike, triangle: str) -> tuple[Tensor, DTyp
 
 
 def _phases(vectors: Tensor) -> Tensor:
+    vectors = never_empty(vectors, (-2,), 0)
     sizes = abs(vectors)
     is_large = sizes >= _ANCHOR_SHARE * max(sizes, -2, keepdims=True)
     return sign(gather_along(vectors, argmax(is_large, -2, keepdims=True), vectors.ndim - 2))
@@ -148,4 +150,4 @@ def _phases(vectors: Tensor) -> Tensor:
 
 def _completed(columns: Tensor) -> Tensor:
     basis, _ = apply_many(QR, columns, complete=True)
-    return concat([columns, basis[..., columns.shape[-1] :]], -1)
+    return concat([columns, between(basis, basis.ndim - 1, columns.shape[-1], basis.shape[-1])], -1)

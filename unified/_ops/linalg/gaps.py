@@ -9,6 +9,7 @@ from unified._ops.arithmetic import maximum
 from unified._ops.comparison import where
 from unified._ops.linalg.structure import diagonal
 from unified._ops.reductions import max
+from unified._ops.sizes import never_empty
 from unified._primitives.linalg import square_rule
 from unified._primitives.primitive import common_dtype
 from unified._tensor.composition import composition
@@ -32,7 +33,7 @@ def gaps_between(left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
     gaps = q - p
     if not gaps.size:
         return gaps, gaps == 0
-    largest = max(maximum(abs(p), abs(q)), (-2, -1), keepdims=True)
+    largest = max(never_empty(maximum(abs(p), abs(q)), (-2, -1), 0), (-2, -1), keepdims=True)
     return gaps, is_negligible(gaps, largest, _TIE_EPSILONS)
 
 

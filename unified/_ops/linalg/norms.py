@@ -12,6 +12,7 @@ from unified._ops.linalg.arguments import as_floats, as_matrices, narrowed
 from unified._ops.linalg.gaps import is_negligible
 from unified._ops.manipulation import moveaxis, reshape
 from unified._ops.reductions import Axis, max, min, sum
+from unified._ops.sizes import leading, never_empty
 from unified._ops.statistics import root_of_squares
 from unified._primitives.linalg import SVDVALS
 from unified._tensor.conversion import as_number
@@ -70,7 +71,7 @@ def _of_vectors(op: str, x: Tensor, axes: Axes, keepdims: bool, ord: Any) -> Ten
         return sum(sizes, axes, keepdims=keepdims) ** (1 / p)
 
     # The element that weighs most becomes 1. If it is 0, so is the norm.
-    peak = _extreme(op, stop_gradient(sizes), axes, True, p)
+    peak = _extreme(op, never_empty(stop_gradient(sizes), axes, 1), axes, True, p)
     scale = where(isfinite(peak) & (peak > 0), peak, 1)
     if p > 0 and p % 2 == 0:  # smooth at 0, which `abs` would hide from higher derivatives
         parts = from_parts(real(x) / scale, imag(x) / scale) if x.dtype.kind == "c" else x / scale
@@ -99,7 +100,7 @@ def _of_matrices(op: str, x: Tensor, axes: Axes, keepdims: bool, ord: Any) -> Te
 
 def _of_singular_values(op: str, s: Tensor, ord: Any) -> Tensor:
     """Zeros and ties are those up to rounding, so that every backend sees the same kinks."""
-    largest = s[..., :1]
+    largest = leading(s, (s.ndim - 1,))
     s = where(is_negligible(s, largest) & isfinite(largest), stop_gradient(s), s)
     if ord == "nuc":
         return sum(s, -1)
@@ -113,7 +114,9 @@ def _of_singular_values(op: str, s: Tensor, ord: Any) -> Tensor:
 def _extreme(op: str, sizes: Tensor, axes: Axes, keepdims: bool, ord: float) -> Tensor:
     """Return the largest of `sizes`, which is 0 if there is none, or for `ord < 0` the least."""
     if all(sizes.shape[axis] != 0 for axis in axes):
-        return (max if ord > 0 else min)(sizes, axes, keepdims=keepdims)
+        if ord > 0:
+            return max(never_empty(sizes, axes, 0), axes, keepdims=keepdims)
+        return min(sizes, axes, keepdims=keepdims)
     if ord < 0:
         raise ShapeError(f"{op}: ord={ord} takes the least of some values, and there are none.")
     return sum(sizes, axes, keepdims=keepdims)

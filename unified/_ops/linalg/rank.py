@@ -2,6 +2,7 @@
 
 from unified._errors import DTypeError, ShapeError
 from unified._interface.definitions import Definition, Result
+from unified._interface.dim import maximum
 from unified._interface.dtypes import float_info, int64, real_dtype
 from unified._interface.promotion import FULL_FLOAT
 from unified._interface.shapes import broadcasts_to
@@ -11,6 +12,7 @@ from unified._ops.complex_numbers import adjoint
 from unified._ops.linalg.arguments import narrowed
 from unified._ops.linalg.factorisations import as_general
 from unified._ops.reductions import any, count_nonzero
+from unified._ops.sizes import leading
 from unified._primitives.linalg import SVD, SVDVALS, check_matrices
 from unified._primitives.primitive import common_dtype
 from unified._tensor.composition import composition
@@ -48,7 +50,7 @@ def pinv(
 
 def is_kept(s: Tensor, rtol: Tensor) -> Tensor:
     """Tell which of the descending singular values `s` count."""
-    return s > rtol[..., None] * s[..., :1]
+    return s > rtol[..., None] * leading(s, (s.ndim - 1,))
 
 
 def _check_one_tolerance(op: str, name: str, other: TensorLike, rtol: TensorLike) -> None:
@@ -58,7 +60,7 @@ def _check_one_tolerance(op: str, name: str, other: TensorLike, rtol: TensorLike
 
 def _tolerance(op: str, x: Tensor, given: TensorLike) -> Tensor:
     if given is None:
-        given = max(x.shape[-2:]) * float(float_info(x.dtype).eps)
+        given = maximum(*x.shape[-2:]) * float(float_info(x.dtype).eps)
     tolerance = as_tensor(op, given)
     if tolerance.dtype.kind == "c":
         raise DTypeError(f"{op}: expected a real tolerance; got {tolerance.dtype}. Take un.abs.")

@@ -3,14 +3,17 @@
 from typing import Any
 
 from unified._errors import DTypeError, ShapeError
+from unified._interface.dim import Dim, minimum
 from unified._interface.dtypes import bool_
 from unified._interface.shapes import as_axis, as_int, broadcast
 from unified._ops.comparison import where
 from unified._ops.complex_numbers import adjoint, real
-from unified._ops.creation import eye
+from unified._ops.creation import arange, eye
 from unified._ops.grids import tril
+from unified._ops.indexing import take
 from unified._ops.manipulation import moveaxis, reshape, stack
 from unified._ops.reductions import accumulator_dtype, sum
+from unified._ops.sizes import between
 from unified._primitives.linalg import check_matrices, shorter_side
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import cast, promoted_dtype, widened
@@ -77,7 +80,11 @@ def _diagonal(op: str, x: TensorLike, offset: int) -> Tensor:
     x, offset = as_tensor(op, x), as_int(op, "offset", offset)
     check_matrices(op, x.shape)
     if offset:
-        x = x[..., offset:] if offset > 0 else x[..., -offset:, :]
+        axis = x.ndim - (1 if offset > 0 else 2)
+        x = between(x, axis, minimum(abs(offset), x.shape[axis]), x.shape[axis])
     *batch, rows, columns = x.shape
     step = columns + 1
-    return reshape(x, (*batch, rows * columns))[..., : shorter_side(op, x.shape) * step : step]
+    flat, count = reshape(x, (*batch, rows * columns)), shorter_side(x.shape)
+    if Dim in (type(rows), type(columns)):  # the step of a slice must be a number
+        return take(flat, arange(count) * step, -1)
+    return flat[..., : count * step : step]
