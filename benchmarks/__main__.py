@@ -1,4 +1,4 @@
-"""Print the time of each workload beside its peer's: python -m benchmarks [WORD ...]."""
+"""Print the figure of each workload beside its peer's: python -m benchmarks [WORD ...]."""
 
 import argparse
 import sys
@@ -8,11 +8,12 @@ from rich.table import Table
 
 import unified as un
 
-from .timing import best_times, check_agreement, waiting
+PREFIXES = ((1e9, "G"), (1e6, "M"), (1e3, "k"), (1, ""), (1e-3, "m"), (1e-6, "µ"))
 
 
-def readable(seconds):
-    return f"{seconds * 1e3:.3g} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.3g} µs"
+def readable(figure, unit):
+    scale, prefix = next((pair for pair in PREFIXES if figure >= pair[0]), PREFIXES[-1])
+    return f"{figure / scale:.3g} {prefix}{unit}"
 
 
 def main():
@@ -22,24 +23,23 @@ def main():
     try:
         import jax
 
-        from .cases import CASES
+        from . import gradients, graphs
     except ModuleNotFoundError as error:
         sys.exit(f'{error}. Install the peers with: pip install -e ".[bench]"')
 
-    cases = [case for case in CASES if all(word in " ".join(case[:4]) for word in words)]
-    if not cases:
+    rows = [*gradients.ROWS, *graphs.ROWS]
+    rows = [row for row in rows if all(word in " ".join(row[:4]) for word in words)]
+    if not rows:
         parser.error(f"no row holds {' and '.join(words)}")
-    table = Table("path", "workload", "ours", "peer", "its time", "ratio")
-    for case in cases:
-        path = f"{case.backend}, {case.mode}"
-        print(f"{path}: {case.workload}", file=sys.stderr)
-        with un.backend(case.backend), jax.enable_x64(True):
-            functions = case.build()
-            check_agreement(*functions)
-            ours, theirs = best_times(*map(waiting, functions))
-        times = [readable(t / case.ops) + "/op" * (case.ops > 1) for t in (ours, theirs)]
-        table.add_row(path, case.workload, times[0], case.peer, times[1], f"{ours / theirs:.2f}x")
-    Console(width=100).print(table)
+    table = Table("path", "workload", "ours", "peer", "its figure", "ratio")
+    for row in rows:
+        path = f"{row.backend}, {row.mode}"
+        print(f"{path}: {row.workload}", file=sys.stderr)
+        with un.backend(row.backend), jax.enable_x64(True):
+            figures = row.measure()
+        ours, theirs = (readable(figure, row.unit) for figure in figures)
+        table.add_row(path, row.workload, ours, row.peer, theirs, f"{figures[0] / figures[1]:.2f}x")
+    Console(width=130).print(table)
 
 
 if __name__ == "__main__":

@@ -54,6 +54,12 @@ def best_times(*functions):
     return best
 
 
+def best_single_times(*functions, rounds):
+    """Return the best time of each function, where one call is long enough to time."""
+    times = [[_seconds(fn, 1) for fn in functions] for _ in range(rounds)]
+    return list(map(min, zip(*times, strict=True)))
+
+
 def _seconds(fn, calls):
     start = time.perf_counter()
     for _ in range(calls):

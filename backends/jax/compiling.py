@@ -22,6 +22,12 @@ _SMALL_OP: Options = {**_SINGLE_OP, "xla_backend_optimization_level": 0}
 MAX_SMALL = 512
 
 
+def keeping_barriers(options: Options) -> Options:
+    """On a CPU, XLA drops barriers early, and then merges away what a checkpoint computes again."""
+    is_cpu = jax.default_backend() == "cpu"
+    return {**options, "xla_disable_hlo_passes": "cse_barrier_expander"} if is_cpu else options
+
+
 def eager_options(values: Sequence[Shaped]) -> Options:
     """Return the options for one op that reads and writes `values`."""
     if not _knows_eager_options():

@@ -9,9 +9,10 @@ import unified as un
 from unified._graph.graph import Node
 from unified._graph.lowering import lower
 from unified._primitives.checks import CHECK_RANGE, range_error
+from unified._primitives.markers import BARRIER
 
 from .callbacks import take_error
-from .compiling import THOROUGH, Options, compile_function, on_device
+from .compiling import THOROUGH, Options, compile_function, keeping_barriers, on_device
 from .emitter import Emitter, all_nodes, has_kernel
 
 # Larger constants are passed at each call: XLA takes long to compile them in, and copies them.
@@ -27,6 +28,8 @@ class GraphExecutable:
         large = {id(x): x for x in constants if x.size > _MAX_EMBEDDED_CONSTANT}
         self._large = list(map(on_device, large.values()))
         self._fallible: list[Node] = []
+        if any(node.op == BARRIER.name for node in all_nodes(lowered)):
+            options = keeping_barriers(options)
 
         def emit(*arrays: jax.Array) -> tuple[jax.Array, ...]:
             count = len(graph.inputs)

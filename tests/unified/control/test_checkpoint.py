@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import unified as un
+from benchmarks.memory import xla_peak
 
 
 def test_closed_over_tensors_static_arguments_and_trees(mode):
@@ -54,3 +55,21 @@ def test_it_halves_the_memory(compile):
     (plain, expected), (saving, found) = peak(ten_layers), peak(un.checkpoint(ten_layers))
     assert saving < plain / 2
     np.testing.assert_array_equal(found, expected)
+
+
+def test_xla_does_not_merge_the_second_run_with_the_first():
+    def five_layers(x, w):
+        for _ in range(5):
+            x = un.tanh(x @ w)
+        return x
+
+    def peak(block):
+        def loss(w, x):
+            for _ in range(5):
+                x = block(x, w)
+            return x.sum()
+
+        with un.backend("jax"):
+            return xla_peak(lambda: un.function(un.grad(loss))(np.eye(8), np.ones((4096, 8))))
+
+    assert peak(un.checkpoint(five_layers)) < peak(five_layers) / 2

@@ -1,9 +1,7 @@
 """The comparisons. Each builds two functions of no arguments that give the same answer."""
 
-from collections.abc import Callable
 from functools import partial
 from types import SimpleNamespace
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +12,7 @@ import torch
 import unified as un
 
 from . import workloads as work
+from .rows import timed
 
 torch_xp = SimpleNamespace(
     sin=torch.sin, tanh=torch.tanh, exp=torch.exp, log=torch.log, sum=torch.sum, max=torch.amax
@@ -34,15 +33,6 @@ jax_nn = SimpleNamespace(
     layer_norm=_jax_layer_norm,
     cross_entropy=_jax_cross_entropy,
 )
-
-
-class Case(NamedTuple):
-    backend: str
-    mode: str
-    workload: str
-    peer: str
-    build: Callable  # gives (ours, theirs); called under our backend, with JAX in 64 bits
-    ops: int = 1  # times are shown per op
 
 
 def _ours(fn, inputs):
@@ -101,6 +91,18 @@ def call():
     return _ours(un.function(lambda x: x + x), inputs), _jax(jax.jit(lambda x: x + x), inputs)
 
 
+def per_example():
+    def gradients(xp, grad, vmap):
+        def loss(params, x, targets):
+            return work.mlp_loss(xp, params, x[None], targets[None])
+
+        return vmap(grad(loss), (None, 0, 0))
+
+    inputs = work.mlp_inputs(*work.SMALL_MLP)
+    ours, theirs = gradients(un, un.grad, un.vmap), gradients(jnp, jax.grad, jax.vmap)
+    return _ours(un.function(ours), inputs), _jax(jax.jit(theirs), inputs)
+
+
 def gpt2():
     def flat(fn):
         return lambda *inputs: un.tree_leaves(fn(*inputs))
@@ -118,21 +120,22 @@ ROSENBROCK = work.rosenbrock, partial(work.vectors, 1, work.LONG)
 OPS = work.CHAIN_OPS
 
 # fmt: off
-CASES = [
-    Case("numpy", "eager", "chain", "PyTorch", chain, OPS),
-    Case("numpy", "eager", "chain, taped", "PyTorch", partial(taped_against_torch, *CHAIN), OPS),
-    Case("numpy", "eager", "small MLP", "PyTorch", partial(taped_against_torch, *SMALL)),
-    Case("numpy", "eager", "large MLP", "PyTorch", partial(taped_against_torch, *LARGE)),
-    Case("graph", "compiled", "small MLP", "NumPy by hand",
-         partial(compiled_against_numpy, *SMALL, work.mlp_gradient_by_hand)),
-    Case("graph", "compiled", "Rosenbrock", "rosen_der",
-         partial(compiled_against_numpy, *ROSENBROCK, scipy.optimize.rosen_der)),
-    Case("graph", "compiled", "elementwise", "NumPy", elementwise),
-    Case("jax", "compiled", "large MLP", "jax.jit", partial(compiled_against_jax, *LARGE)),
-    Case("jax", "compiled", "small MLP", "jax.jit", partial(compiled_against_jax, *SMALL)),
-    Case("jax", "compiled", "Rosenbrock", "jax.jit", partial(compiled_against_jax, *ROSENBROCK)),
-    Case("jax", "compiled", "GPT-2", "jax.jit", gpt2),
-    Case("jax", "compiled", "call", "jax.jit", call),
-    Case("jax", "eager", "chain, taped", "jax.grad", partial(taped_against_jax, *CHAIN), OPS),
+ROWS = [
+    timed("numpy", "eager", "chain", "PyTorch", chain, OPS),
+    timed("numpy", "eager", "chain, taped", "PyTorch", partial(taped_against_torch, *CHAIN), OPS),
+    timed("numpy", "eager", "small MLP", "PyTorch", partial(taped_against_torch, *SMALL)),
+    timed("numpy", "eager", "large MLP", "PyTorch", partial(taped_against_torch, *LARGE)),
+    timed("graph", "compiled", "small MLP", "NumPy by hand",
+          partial(compiled_against_numpy, *SMALL, work.mlp_gradient_by_hand)),
+    timed("graph", "compiled", "Rosenbrock", "rosen_der",
+          partial(compiled_against_numpy, *ROSENBROCK, scipy.optimize.rosen_der)),
+    timed("graph", "compiled", "elementwise", "NumPy", elementwise),
+    timed("jax", "compiled", "large MLP", "jax.jit", partial(compiled_against_jax, *LARGE)),
+    timed("jax", "compiled", "small MLP", "jax.jit", partial(compiled_against_jax, *SMALL)),
+    timed("jax", "compiled", "Rosenbrock", "jax.jit", partial(compiled_against_jax, *ROSENBROCK)),
+    timed("jax", "compiled", "GPT-2", "jax.jit", gpt2),
+    timed("jax", "compiled", "small MLP, per example", "jax.jit", per_example),
+    timed("jax", "compiled", "call", "jax.jit", call),
+    timed("jax", "eager", "chain, taped", "jax.grad", partial(taped_against_jax, *CHAIN), OPS),
 ]
 # fmt: on

@@ -1,0 +1,31 @@
+"""Measuring the peak memory of a call."""
+
+import tracemalloc
+from unittest import mock
+
+import jax
+
+
+def traced_peak(fn):
+    """Return the most bytes that NumPy and Python hold at once during a second call of `fn`."""
+    fn()
+    tracemalloc.start()
+    try:
+        fn()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def xla_peak(fn):
+    """Return the bytes of temporaries and outputs of the largest executable that `fn` compiles."""
+    analyses, compile_ = [], jax.stages.Lowered.compile
+
+    def noting(*args, **kwargs):
+        compiled = compile_(*args, **kwargs)
+        analyses.append(compiled.memory_analysis())
+        return compiled
+
+    with mock.patch.object(jax.stages.Lowered, "compile", noting):
+        fn()
+    return max(x.temp_size_in_bytes + x.output_size_in_bytes for x in analyses)
