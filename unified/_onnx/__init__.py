@@ -1,0 +1,21 @@
+"""Export to ONNX, such that ONNX Runtime computes what the graph does."""
+
+from unified._errors import BackendError
+from unified._files.places import Path, Place
+from unified._graph.graph import Graph
+
+
+def export(graph: Graph, path: Path) -> None:
+    """Write `graph` as a model. If that fails, an old file stays whole."""
+    place = Place("to_onnx", path, None)
+    try:
+        import onnx  # noqa: F401
+    except ImportError as error:
+        raise BackendError(
+            'to_onnx: it needs the package onnx. Run: pip install "unified-tensor[onnx]"'
+        ) from error
+    from unified._onnx.model import as_model
+
+    content = as_model(graph).SerializeToString()
+    with place.replacing() as file:
+        file.write(content)

@@ -1,0 +1,70 @@
+"""Bits, and the arithmetic in which integers differ from floats."""
+
+from math import prod
+
+import numpy as np
+
+from unified._interface.dim import Size
+from unified._interface.dtypes import int64, uint8, uint64
+from unified._onnx.value import Rule, Value, greatest, least, where
+
+
+def _safe_divisor(y: Value) -> Value:
+    """ONNX Runtime fails on a divisor of 0, and the least integer over -1 overflows."""
+    return where(y.equals(0) if y.dtype == uint64 else y.equals(0) | y.equals(-1), 1, y)
+
+
+def remainder(x: Value, y: Value) -> Value:
+    """Return what has the sign of `y`, and 0 for a divisor of 0."""
+    return x % _safe_divisor(y)
+
+
+def floor_divide(x: Value, y: Value) -> Value:
+    """Round down, where ONNX's Div truncates. A divisor of 0 gives 0."""
+    divisor = _safe_divisor(y)
+    truncated = x / divisor
+    was_raised = ~(truncated * divisor).equals(x) & ((x < 0) ^ (divisor < 0))
+    return where(divisor.equals(y), truncated - was_raised.cast(x.dtype), x * y)
+
+
+def power(x: Value, y: Value) -> Value:
+    """Square and multiply: ONNX Runtime's Pow goes through float64, and does not wrap."""
+    top = int(np.iinfo(y.declared).max if y.known is None else y.known.max(initial=1))
+    result = where((y & 1).equals(0), 1, x)
+    for bit in range(1, top.bit_length()):
+        x = x * x
+        result = result * where((y & (1 << bit)).equals(0), 1, x)
+    return result
+
+
+def _shifted(x: Value, count: Value, direction: str) -> Value:
+    count = count.cast(uint64)  # a negative one becomes huge
+    moved = x.cast(uint64).apply("BitShift", least(count, 63), direction=direction)
+    return (moved * (count < 64).cast(uint64)).cast(x.dtype)
+
+
+def _right_shift(x: Value, count: Value) -> Value:
+    signs = -(x < 0).cast(x.dtype)  # BitShift takes unsigned integers only
+    return _shifted(x ^ signs, count, "RIGHT") ^ signs
+
+
+def check_range(x: Value, *, low: Size, high: Size, op: str, what: str, place: str) -> Value:
+    """Return `x`, or stop the run if an element is outside `low <= element < high`."""
+    wide = (least(x, 2**63 - 1) if x.dtype == uint64 else x).cast(int64)
+    clamped = greatest(least(wide, x.builder.size(high - 1)), x.builder.size(low))
+    is_bad = (wide < x.builder.size(low)) | (wide > x.builder.size(high - 1))
+    has_failed = is_bad.cast(uint8).reshape(prod(x.shape)).apply("ReduceMax", keepdims=0)
+    # With the check's zero added, whatever uses the result runs after the check.
+    return (clamped + x.builder.fail_if(has_failed, f"{op}: {what} out of range{place}")).cast(
+        x.dtype
+    )
+
+
+RULES: dict[str, Rule] = {
+    "bitwise_invert": lambda x: ~x,
+    "bitwise_and": lambda x, y: x & y,
+    "bitwise_or": lambda x, y: x | y,
+    "bitwise_xor": lambda x, y: x ^ y,
+    "bitwise_left_shift": lambda x, count: _shifted(x, count, "LEFT"),
+    "bitwise_right_shift": _right_shift,
+}
