@@ -77,7 +77,8 @@ def jvp(trial: Trial, examples: Sequence[Example]) -> None:
     rng = np.random.default_rng(5)
     for backend, example in _placed(trial, examples):
         problem = trial.problem(example)
-        along = {i: noise_like(rng, problem.arrays[i]) for i in problem.floats}
+        floats = {index: problem.arrays[index] for index in problem.floats}
+        along = {index: noise_like(rng, x).astype(x.dtype) for index, x in floats.items()}
 
         def of_floats(*sources: un.Tensor, problem: Problem = problem) -> un.Tensor:
             given = dict(zip(problem.floats, sources, strict=True))
@@ -86,7 +87,7 @@ def jvp(trial: Trial, examples: Sequence[Example]) -> None:
             return result
 
         with un.backend(backend):
-            primals = [problem.arrays[index] for index in problem.floats]
+            primals = list(floats.values())
             actual = un.jvp(of_floats, primals, list(along.values()))[1].numpy()
         expected = derivative(partial(trial.expected, example), in_64_bits(example), along)
         dtype = max([x.dtype for x in (*primals, actual) if is_inexact(x)], key=tolerances.epsilon)

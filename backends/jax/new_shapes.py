@@ -28,7 +28,7 @@ _LENGTHS = (MAX_SMALL, 1 << 14)
 _MAX_COUNTED = 1 << 14
 
 # Returns the op's executable for some arrays, compiling it if need be.
-Compiler = Callable[[Sequence[jax.Array], Mapping[str, Any]], Callable[..., Sequence[jax.Array]]]
+Compiler = Callable[[Sequence[Array], Mapping[str, Any]], Callable[..., Sequence[jax.Array]]]
 
 
 class NewShapes:
@@ -57,8 +57,10 @@ class NewShapes:
         operands = list(map(np.asarray, arrays))
         if not op._is_elementwise:
             return _copied(op.name, operands, attrs)
-        padded = [on_device(_padded(x, shape)) for x in operands]
-        (flat,) = compiler(padded, attrs)(*padded)
+        padded = [_padded(x, shape) for x in operands]
+        executable = compiler(padded, attrs)
+        with jax.enable_x64(True):  # or NumPy's arrays are narrowed
+            (flat,) = executable(*padded)
         return on_device(np.asarray(flat)[: prod(shape)].reshape(shape).copy())
 
     def _is_new(self, key: Hashable) -> bool:
