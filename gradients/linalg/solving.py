@@ -2,6 +2,7 @@
 
 import unified as un
 from unified import Backward, ForwardOperation, Tensor, register_gradient
+from unified._interface.dim import bounds
 from unified._ops.complex_numbers import adjoint, conjugated
 from unified._ops.linalg.cofactors import cofactors, det_gradient
 from unified._ops.linalg.gaps import divide_by_gaps
@@ -56,7 +57,8 @@ def pinv(op: ForwardOperation) -> Backward:
     (x, rtol), (y,) = op.inputs, op.outputs
 
     def backward(g: Tensor) -> list[Tensor | None]:
-        if x.shape[-2] < x.shape[-1]:
+        # The formula holds for any shape, and is cheapest for a tall one.
+        if bounds(x.shape[-2] - x.shape[-1])[1] < 0:
             return [_of_tall_pinv(x.mT, y.mT, g.mT, rtol).mT, None]
         return [_of_tall_pinv(x, y, g, rtol), None]
 

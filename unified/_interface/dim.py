@@ -85,6 +85,8 @@ class Dim:
     def __pos__(self) -> Dim:
         return self
 
+    __floor__ = __ceil__ = __trunc__ = __pos__
+
     def __abs__(self) -> Size:
         return maximum(self, -self)
 

@@ -26,11 +26,15 @@ def minimum(a: Size, b: Size) -> Size:
     least, most = bounds(a - b)
     if least >= 0 or most <= 0:
         return b if least >= 0 else a
-    return from_products({(Term("min", *sorted((a, b), key=str)),): 1})
+    # One form for each shift, so that `x[1:][1:]` is as long as `x[2:]`.
+    shift = min(products_of(side).get((), 0) for side in (a, b) if type(side) is not int)
+    return from_products({(Term("min", *sorted((a - shift, b - shift), key=str)),): 1, (): shift})
 
 
 def maximum(a: Size, b: Size) -> Size:
     """Return the greater of two sizes."""
+    if type(a) is int and type(b) is int:
+        return max(a, b)
     greater: Size = a + b - minimum(a, b)
     return greater
 

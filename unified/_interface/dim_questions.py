@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from types import FrameType
 
 from unified._errors import TraceError
 from unified._interface.dim_algebra import Size
@@ -57,5 +58,10 @@ def asked_while_tracing() -> bool:
     from unified._interface.frames import active_frame  # which needs shapes, and so this
 
     caller = sys._getframe(2)
-    is_numpy = f"{caller.f_globals.get('__name__')}.".startswith("numpy.")
-    return (is_numpy or is_users(caller)) and active_frame().is_building
+    while caller.f_back and _package(caller) in ("collections", "functools", "weakref"):
+        caller = caller.f_back  # a container compares on behalf of its owner
+    return (_package(caller) == "numpy" or is_users(caller)) and active_frame().is_building
+
+
+def _package(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]

@@ -6,6 +6,7 @@ import numpy as np
 
 import unified as un
 from unified._errors import DTypeError, ShapeError
+from unified._interface.dim import Size
 from unified._interface.dtypes import Array, as_dtype, kind
 from unified._interface.frames import active_frame
 from unified._interface.promotion import DEFAULT_FLOAT
@@ -82,9 +83,14 @@ def known(op: str, value: Any) -> Any:
     return values_for_shape(op, value) if isinstance(value, Tensor) else value
 
 
+def counted(size: Size) -> Any:
+    """Return 0, 1, ... below `size`: as an array, which needs no op, unless the size is named."""
+    return np.arange(size) if isinstance(size, int) else un.arange(size)
+
+
 def positions(x: Tensor, start: int = 0) -> Array:
     """Return the number of each element of `x` in row-major order, counted from `start`."""
-    return np.arange(start, start + x.size).reshape(x.shape)
+    return np.arange(start, start + int(x.size)).reshape(x.shape)
 
 
 def is_tracing() -> bool:

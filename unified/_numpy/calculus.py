@@ -11,7 +11,7 @@ from unified._numpy.arguments import converted, flat, inexact, ranked
 from unified._numpy.table import Lacking, implements
 from unified._ops.indexing import part
 from unified._ops.reductions import Axis
-from unified._ops.sizes import require
+from unified._ops.sizes import never_empty, require
 from unified._tensor.dispatch import operand
 from unified._tensor.tensor import Tensor, TensorLike
 
@@ -58,12 +58,8 @@ def trapezoid(y: TensorLike, x: TensorLike = None, dx: TensorLike = 1.0, axis: i
     y = un.asarray(y)
     index = as_axis("trapezoid", axis, y.ndim)
     if x is not None and (x := un.asarray(x)).ndim == 1:
-        dx = un.reshape(
-            un.diff(x),
-            resized(
-                (1,) * y.ndim, index, x.size - 1 if type(x.size) is un.Dim else max(x.size - 1, 0)
-            ),
-        )
+        dx = un.diff(x)
+        dx = un.reshape(dx, resized((1,) * y.ndim, index, dx.size))
     elif x is not None:
         dx = un.diff(x, axis=axis)
     return un.sum((part(y, index, 1, None) + part(y, index, None, -1)) * dx / 2.0, axis)
@@ -96,6 +92,7 @@ def interp(
         knots = un.concat([knots[-1:] - period, knots, knots[:1] + period])
         heights = un.concat([heights[-1:], heights, heights[:1]])
     slopes = un.div_no_nan(un.diff(heights), un.diff(knots))
+    slopes = never_empty(slopes, (0,), 0)
     slopes = un.concat([slopes, slopes[-1:]]) if slopes.size else un.zeros_like(heights)
     piece = un.maximum(un.searchsorted(knots, x, "right") - 1, 0)
     start, end = heights[piece], heights[un.minimum(piece + 1, knots.size - 1)]
@@ -137,8 +134,11 @@ def _slopes(y: Tensor, spacing: Tensor, edge_order: int) -> Tensor:
         inner = (steps[1:] * chords[..., :-1] + steps[:-1] * chords[..., 1:]) / spans
     else:  # the middle sample drops out, also if it is NaN
         inner = (y[..., 2:] - y[..., :-2]) / (2 * spacing)
-    first, last = chords[..., :1], chords[..., -1:]
+    first, last = chords[..., 0, None], chords[..., -1, None]
     if edge_order == 2:  # from the parabola through the three outermost samples
         bends = un.diff(chords) / spans
-        first, last = first - steps[0] * bends[..., :1], last + steps[-1] * bends[..., -1:]
+        first, last = (
+            first - steps[0] * bends[..., 0, None],
+            last + steps[-1] * bends[..., -1, None],
+        )
     return un.concat([first, inner, last], -1)

@@ -3,12 +3,15 @@
 Where a function only moves elements, NumPy's own runs on their positions, and we gather.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 import unified as un
+from unified._errors import ShapeError
+from unified._interface.dim import Size, maximum
 from unified._interface.shapes import as_option, as_shape
 from unified._numpy.arguments import along, flat, known, positions, ranked, with_rank
 from unified._numpy.table import Lacking, implements
@@ -61,14 +64,18 @@ def extract(condition: TensorLike, arr: TensorLike) -> Tensor:
 @implements(np.delete)
 def delete(arr: TensorLike, obj: Any, axis: int | None = None) -> Tensor:
     x, axis = along("delete", arr, axis)
-    return un.take(x, np.delete(np.arange(x.shape[axis]), known("delete", obj)), axis)
+    return un.take(x, np.delete(np.arange(int(x.shape[axis])), known("delete", obj)), axis)
 
 
 @implements(np.insert)
 def insert(arr: TensorLike, obj: Any, values: TensorLike, axis: int | None = None) -> Tensor:
     x, axis = along("insert", arr, axis)
     new = un.asarray(values, x.dtype)
-    sources = np.insert(positions(x), known("insert", obj), positions(new, x.size), axis)
+    old, places, fresh = positions(x), known("insert", obj), positions(new, x.size)
+    try:
+        sources = np.insert(old, places, fresh, axis)
+    except ValueError as error:
+        raise ShapeError(f"insert: {error}") from None
     return un.take(un.concat([x, new], None), sources)
 
 
@@ -117,7 +124,7 @@ def argwhere(a: TensorLike) -> Tensor:
 def unravel_index(indices: TensorLike, shape: Any, order: str = "C") -> tuple[Tensor, ...]:
     sizes = as_shape("unravel_index", shape)
     step = -1 if as_option("unravel_index", "order", order, ("C", "F")) == "C" else 1
-    rest = in_range(un.asarray(indices), 0, int(np.prod(sizes)), "unravel_index", "index")
+    rest = in_range(un.asarray(indices), 0, math.prod(sizes), "unravel_index", "index")
     rest, found = un.astype(rest, un.int64), []
     for size in sizes[::step]:
         found.append(rest % size)
@@ -132,7 +139,7 @@ def ix_(*args: TensorLike) -> tuple[Tensor, ...]:
     return tuple([un.moveaxis(with_rank(x, len(args)), -1, i) for i, x in enumerate(vectors)])
 
 
-def limited(op: str, indices: TensorLike, size: int, mode: str) -> Any:
+def limited(op: str, indices: TensorLike, size: Size, mode: str) -> Any:
     """Return integer indices, brought into range if `mode` is "wrap" or "clip"."""
     index = as_index_array(op, indices)
     if index.dtype == un.bool:
@@ -140,4 +147,5 @@ def limited(op: str, indices: TensorLike, size: int, mode: str) -> Any:
     if as_option(op, "mode", mode, ("raise", "wrap", "clip")) == "raise":
         return index
     index = index.astype(un.int64)
-    return index % max(size, 1) if mode == "wrap" else index.clip(0, size - 1)
+    index = index if isinstance(size, int) else un.asarray(index)
+    return index % maximum(size, 1) if mode == "wrap" else index.clip(0, size - 1)

@@ -9,12 +9,16 @@ import numpy as np
 
 import unified as un
 from unified._errors import ShapeError
+from unified._interface.dim import maximum, minimum
 from unified._interface.shapes import as_axes
 from unified._numpy.arguments import flat, inexact, is_tracing, promoted, ranked
 from unified._numpy.table import Lacking, implements
 from unified._ops.complex_numbers import squared_magnitude
 from unified._ops.linalg.factorisations import EigResult
+from unified._ops.sizes import between
 from unified._tensor.tensor import Tensor, TensorLike
+
+_TYPICAL_SIZE = 128  # stands in for a named one, where only the cost depends on it
 
 implements(np.linalg.cholesky)(un.linalg.cholesky)
 implements(np.linalg.cross)(un.linalg.cross)
@@ -133,14 +137,17 @@ def lstsq(
     x = least_squares(a, b, rcond)
     rank = un.astype(un.linalg.matrix_rank(a, rtol=rcond), un.int32)
     residuals = flat(un.sum(squared_magnitude(a @ x - b), 0))
-    if rows <= columns or not (is_tracing() or rank == columns):
+    if un.Dim in (type(rows), type(columns)):
+        is_tall = minimum(maximum(rows - columns, 0), 1)
+        residuals = between(residuals, 0, 0, is_tall * residuals.size)
+    elif rows <= columns or not (is_tracing() or rank == columns):
         residuals = un.zeros(0, residuals.dtype)
     return x, residuals, rank, un.linalg.svdvals(a)
 
 
 def least_squares(a: Tensor, b: Tensor, rcond: float | None) -> Tensor:
     """Return the shortest `x` that brings `a @ x` nearest to `b`."""
-    if len(a) != len(b):
+    if a.shape[0] != b.shape[0]:
         raise ShapeError(f"expected as many rows on each side; got {a.shape} and {b.shape}.")
     return un.linalg.pinv(a, rtol=rcond) @ b
 
@@ -151,7 +158,9 @@ def multi_dot(arrays: Sequence[TensorLike], *, out: None = None) -> Tensor:
         raise ShapeError(f"multi_dot: expected two tensors or more; got {len(arrays)}.")
     ends = (0, len(arrays) - 1)
     chain = [ranked("multi_dot", x, 1 if i in ends else 2, 2) for i, x in enumerate(arrays)]
-    sizes = [math.prod(chain[0].shape[:-1]), *map(len, chain[1:]), math.prod(chain[-1].shape[1:])]
+    sizes = [math.prod(chain[0].shape[:-1]), *[x.shape[0] for x in chain[1:]]]
+    sizes.append(math.prod(chain[-1].shape[1:]))
+    sizes = [n if type(n) is int else _TYPICAL_SIZE for n in sizes]
 
     @cache
     def cheapest(start: int, stop: int) -> tuple[int, int]:

@@ -41,7 +41,7 @@ def polysub(a1: TensorLike, a2: TensorLike) -> Tensor:
 def polyder(p: TensorLike, m: int = 1) -> Tensor:
     coefficients = ranked("polyder", p, 1, 1)
     for _ in range(*as_shape("polyder", m)):
-        coefficients = coefficients[:-1] * np.arange(coefficients.size - 1, 0, -1)
+        coefficients = coefficients[:-1] * np.arange(len(coefficients) - 1, 0, -1)
     return coefficients
 
 
@@ -52,7 +52,7 @@ def polyint(p: TensorLike, m: int = 1, k: TensorLike = None) -> Tensor:
     if 1 != constants.size < m:
         raise ShapeError(f"polyint: expected one constant, or {m}; got {constants.size}.")
     for index in range(m):
-        raised = coefficients / np.arange(coefficients.size, 0, -1)
+        raised = coefficients / np.arange(len(coefficients), 0, -1)
         coefficients = un.concat([raised, constants[index % constants.size]], None)
     return coefficients
 

@@ -7,10 +7,12 @@ import numpy as np
 
 import unified as un
 from unified._errors import ShapeError
+from unified._interface.dim import Size, maximum, minimum
 from unified._interface.shapes import as_option
 from unified._numpy.arguments import converted, flat, promoted, ranked, with_rank
 from unified._numpy.table import Lacking, implements
 from unified._ops.complex_numbers import conjugated
+from unified._ops.sizes import between, require
 from unified._tensor.dispatch import widened
 from unified._tensor.tensor import Tensor, TensorLike
 
@@ -102,36 +104,49 @@ def convolve(a: TensorLike, v: TensorLike, mode: str = "full") -> Tensor:
 @implements(np.correlate)
 def correlate(a: TensorLike, v: TensorLike, mode: str = "valid") -> Tensor:
     x, y = _signals("correlate", a, v)
-    return _convolved("correlate", x, un.flip(conjugated(y)), mode, lead=int(x.size < y.size))
+    lead = minimum(maximum(y.size - x.size, 0), 1)  # whether x is the shorter
+    return _convolved("correlate", x, un.flip(conjugated(y)), mode, lead=lead)
 
 
 def _signals(op: str, a: TensorLike, v: TensorLike) -> list[Tensor]:
     x, y = ranked(op, a, 1, 1), ranked(op, v, 1, 1)
     if not x.size or not y.size:
         raise ShapeError(f"{op}: expected vectors that are not empty; got {x.shape} and {y.shape}.")
+    for size in (x.size, y.size):
+        require(op, size, 1)
     return promoted(op, x, y)
 
 
-def _convolved(op: str, x: Tensor, y: Tensor, mode: str, lead: int) -> Tensor:
+def _convolved(op: str, x: Tensor, y: Tensor, mode: str, lead: Size) -> Tensor:
     """`lead` is 1 if "same" starts just after the middle of a kernel of even length."""
     if not isinstance(mode, str):
         raise Lacking("a number as the mode")
     mode = as_option(op, "mode", mode, ("full", "same", "valid"))
-    kernel, signal = sorted((x, y), key=len)
-    m, n = kernel.size, signal.size
+    m: Any = minimum(x.size, y.size)
+    n: Any = maximum(x.size, y.size)
     if mode == "valid" and m == n:
         return un.reshape(x @ un.flip(y), (1,))
-    step = max(_MAX_PRODUCTS // n, 1)
-    full = un.zeros(n + m - 1, widened(x).dtype)
-    for start in range(0, m, step):
-        taps = widened(kernel[start : start + step])
-        full[start : start + n + taps.size - 1] += _skewed_sum(taps[:, None] * signal)
+    full = _full_convolution(x, y)
     start, size = {
         "full": (0, n + m - 1),
         "same": ((m - 1 + lead) // 2, n),
         "valid": (m - 1, n - m + 1),
     }[mode]
-    return un.asarray(full[start : start + size], x.dtype)
+    return un.asarray(between(full, 0, start, start + size), x.dtype)
+
+
+def _full_convolution(x: Tensor, y: Tensor) -> Tensor:
+    if un.Dim in (type(x.size), type(y.size)):  # the number of pieces would not be known
+        kernel, signal = (y, x) if type(y.size) is int else (x, y)
+        return _skewed_sum(widened(kernel)[:, None] * signal)
+    kernel, signal = sorted((x, y), key=len)
+    m, n = kernel.size, signal.size
+    step = max(_MAX_PRODUCTS // n, 1)
+    full = un.zeros(n + m - 1, widened(x).dtype)
+    for start in range(0, m, step):
+        taps = widened(kernel[start : start + step])
+        full[start : start + n + taps.size - 1] += _skewed_sum(taps[:, None] * signal)
+    return full
 
 
 def _skewed_sum(rows: Tensor) -> Tensor:

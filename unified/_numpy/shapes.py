@@ -12,6 +12,7 @@ from unified._interface.shapes import as_axes, as_axis, as_int, as_option, as_sh
 from unified._numpy.arguments import flat, ranked, with_rank
 from unified._numpy.table import Lacking, implements
 from unified._ops.reductions import Axis
+from unified._ops.sizes import never_empty
 from unified._tensor.tensor import Tensor, TensorLike
 
 implements(np.matrix_transpose, np.linalg.matrix_transpose)(un.matrix_transpose)
@@ -38,6 +39,9 @@ def resize(a: TensorLike, new_shape: Any) -> Tensor:
     if not x.size:
         return un.zeros(shape, x.dtype)
     size = math.prod(shape)
+    if un.Dim in (type(size), type(x.size)) and size != x.size:
+        x = never_empty(x, (0,), 0)
+        return un.reshape(un.take(x, un.arange(size) % x.size), shape)
     return un.reshape(un.tile(x, -(-size // x.size))[:size], shape)
 
 

@@ -10,6 +10,7 @@ from unified._errors import DTypeError, ShapeError
 from unified._numpy.arguments import along, flat, is_tracing, known, ranked
 from unified._numpy.table import Lacking, implements
 from unified._ops.selection import as_index_array
+from unified._ops.sizes import require
 from unified._primitives.checks import check_array
 from unified._tensor.tensor import Tensor, TensorLike
 
@@ -171,6 +172,8 @@ def _to_partition(
     _refuse_fields(order)
     x, axis = along(op, a, axis)
     places, size = known(op, as_index_array(op, kth)), x.shape[axis]
-    if x.size:
+    if type(size) is un.Dim:
+        require(op, size, int(np.max(np.maximum(places + 1, -places), initial=0)))
+    elif x.size:
         check_array(places, low=-size, high=size, op=op, what="kth")
     return x, axis

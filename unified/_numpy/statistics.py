@@ -6,6 +6,7 @@ import numpy as np
 
 import unified as un
 from unified._errors import DTypeError, ShapeError
+from unified._interface.dim import maximum
 from unified._interface.dtypes import real_dtype
 from unified._interface.shapes import as_axes
 from unified._numpy import reductions
@@ -105,7 +106,7 @@ def average(
     x = un.asarray(a)
     if weights is None:
         result = un.mean(x, axis, keepdims=keepdims)
-        total = un.asarray(x.size / max(result.size, 1), result.dtype)
+        total = un.asarray(x.size / maximum(result.size, 1), result.dtype)
     else:
         w = _weights_for(x, axis, un.asarray(weights))
         w = un.asarray(w, un.result_type(inexact(x), w))

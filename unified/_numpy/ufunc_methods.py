@@ -140,7 +140,7 @@ def accumulate(ufunc: np.ufunc, array: TensorLike, axis: int = 0, dtype: Any = N
         for index in range(1, size):
             results.append(call(ufunc, results[-1], part(x, axis, index, index + 1)))
         return un.concat(results, axis)
-    for gap in [1 << bit for bit in range(max(size - 1, 0).bit_length())]:
+    for gap in [1 << bit for bit in range(max(int(size) - 1, 0).bit_length())]:
         later = call(ufunc, part(x, axis, None, -gap), part(x, axis, gap, None))
         x = un.concat([part(x, axis, None, gap), later], axis)
     return x.copy()

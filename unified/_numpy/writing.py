@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 import unified as un
-from unified._numpy.arguments import converted, flat, positions, promoted
+from unified._numpy.arguments import converted, counted, flat, promoted
 from unified._numpy.indexing import limited
 from unified._numpy.shapes import resize
 from unified._numpy.table import Lacking, implements
+from unified._ops.sizes import require
 from unified._tensor.numpy_calls import INTO_ARRAY
 from unified._tensor.tensor import Tensor, TensorLike
 
@@ -37,7 +38,7 @@ def putmask(a: Any, /, mask: TensorLike, values: TensorLike) -> None:
 @implements(np.put_along_axis)
 def put_along_axis(arr: Any, indices: TensorLike, values: TensorLike, axis: int | None) -> None:
     x = _target(arr)
-    places = un.take_along_axis(positions(x), indices, axis)
+    places = un.take_along_axis(counted(x.size).reshape(x.shape), indices, axis)
     _put(x, flat(places), un.broadcast_to(values, places.shape))
 
 
@@ -59,5 +60,6 @@ def _put(x: Tensor, places: Any, values: TensorLike) -> None:
     """Write `values`, repeated if they are too few, to places in the flat tensor."""
     elements, new = flat(x), un.asarray(values, x.dtype)
     if new.size:
+        require("put", new.size, 1)
         elements[places] = resize(new, places.shape)
     x[...] = un.reshape(elements, x.shape)

@@ -144,6 +144,11 @@ def arange(
 
 
 def _named_range(start: Any, stop: Any, step: Any, dtype: Any) -> Tensor:
+    if any(isinstance(n, float) for n in (start, stop, step)):
+        whole = [
+            int(n) if isinstance(n, float) and n.is_integer() else n for n in (start, stop, step)
+        ]
+        (start, stop, step), dtype = whole, float64 if dtype is None else dtype
     start, stop = (as_size("arange", "a limit", n) for n in (start, stop))
     step = as_int("arange", "the step beside a named size", step)
     if step == 0:
