@@ -175,6 +175,8 @@ class Tensor(ArrayMethods):
         return length
 
     def __iter__(self) -> Iterator[Tensor]:
+        if self.shape and type(self.shape[0]) is Dim:  # NumPy would hide an error raised here
+            return (self[index] for size in self.shape[:1] for index in range(size))
         return map(self.__getitem__, range(len(self)))
 
     def __contains__(self, value: TensorLike) -> bool:

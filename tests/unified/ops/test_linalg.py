@@ -91,8 +91,7 @@ def test_shape_rules_take_named_sizes():
     primitives = un.primitives()
     square, tall = un.TensorSpec(("b", "n", "n"), "f8"), un.TensorSpec(("n", 3), "f8")
     assert primitives["svd"].infer(square)[1].shape == square.shape[:2]
-    with pytest.raises(un.TraceError, match="whether n or 3 is less"):
-        primitives["svd"].infer(tall)
+    assert str(primitives["svd"].infer(tall)[1].shape) == "(min(3, n),)"
 
 
 def test_large_stacks_keep_their_axes_on_xla():
