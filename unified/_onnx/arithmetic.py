@@ -24,6 +24,12 @@ def _float_remainder(x: Value, y: Value) -> tuple[Value, Value]:
     return rest, ~rest.equals(0) & ((rest < 0) ^ (y < 0))
 
 
+def _divide(x: Value, y: Value) -> Value:
+    # The optimiser would turn `1 / y * z` into `z / y`, which overflows at other numbers.
+    is_reciprocal = x.known is not None and x.known.size == 1 and x.known.item() == 1
+    return -(-x / y) if is_reciprocal else x / y
+
+
 def _remainder(x: Value, y: Value) -> Value:
     if x.dtype.kind != "f":
         return integers.remainder(x, y)
@@ -101,7 +107,7 @@ RULES: dict[str, Rule] = {
     "add": _also_for_bools(native("Add")),
     "subtract": native("Sub"),
     "multiply": _also_for_bools(native("Mul")),
-    "divide": native("Div"),
+    "divide": _divide,
     "floor_divide": _floor_divide,
     "remainder": _remainder,
     "pow": lambda x, y: x.apply("Pow", y) if x.dtype.kind == "f" else integers.power(x, y),

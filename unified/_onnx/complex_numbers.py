@@ -1,5 +1,6 @@
 """Complex numbers, which ONNX Runtime lacks. Each is a last axis that holds its two parts."""
 
+import operator
 from collections.abc import Callable
 from math import inf
 
@@ -27,19 +28,19 @@ def _complex(real: Value, imag: Value) -> Value:
     return select(is_real, real.unsqueeze(-1), imag.unsqueeze(-1))
 
 
-def _astype(x: Value, *, dtype: DType) -> Value:
-    if x.declared.kind == "c":
-        return x
-    real = x.cast(real_dtype(dtype))
+def as_complex(real: Value) -> Value:
+    """Add imaginary parts of 0."""
     return _complex(real, real.like(0))
 
 
-def _product(times: Callable[[Value, Value], Value]) -> Rule:
-    def rule(x: Value, y: Value) -> Value:
-        (a, b), (c, d) = parts(x), parts(y)
-        return from_parts(times(a, c) - times(b, d), times(a, d) + times(b, c))
+def _astype(x: Value, *, dtype: DType) -> Value:
+    return x if x.declared.kind == "c" else as_complex(x.cast(real_dtype(dtype)))
 
-    return rule
+
+def multiply(x: Value, y: Value, times: Callable[[Value, Value], Value] = operator.mul) -> Value:
+    """Return a product, given that of real tensors."""
+    (a, b), (c, d) = parts(x), parts(y)
+    return from_parts(times(a, c) - times(b, d), times(a, d) + times(b, c))
 
 
 def _divide(x: Value, y: Value) -> Value:
@@ -92,8 +93,8 @@ RULES: dict[str, Rule] = {
     "negative": native("Neg"),
     "add": native("Add"),
     "subtract": native("Sub"),
-    "multiply": _product(native("Mul")),
-    "matmul": _product(native("MatMul")),
+    "multiply": multiply,
+    "matmul": lambda x, y: multiply(x, y, reductions.matmul),
     "divide": _divide,
     "exp": _exp,
     "equal": _equal,

@@ -18,8 +18,11 @@ from unified._onnx import (
     arithmetic,
     complex_numbers,
     control,
+    fourier,
+    gamma,
     integers,
     layout,
+    linalg,
     neural,
     reductions,
     special,
@@ -32,8 +35,19 @@ from unified._primitives.sizes import CHECK_SIZE, IOTA, SizeOp
 from unified._support.source import at
 from unified._tensor.composition import Composition
 
-_FAMILIES = (arithmetic, integers, transcendental, special, layout, reductions, neural)
+_FAMILIES = (
+    arithmetic,
+    integers,
+    transcendental,
+    special,
+    gamma,
+    layout,
+    reductions,
+    neural,
+    linalg,
+)
 RULES: dict[str, Rule] = {op: rule for family in _FAMILIES for op, rule in family.RULES.items()}
+_COMPLEX_RULES = complex_numbers.RULES | fourier.RULES
 
 
 def prepared(graph: Graph, taking_apart: str | None = None) -> Graph:
@@ -72,7 +86,7 @@ def _emit_node(builder: Builder, node: Node, inputs: list[Value], blamed: Node) 
         return [_of_size(builder, node, place)]
     for size in dict.fromkeys(size for spec in node.outputs for size in spec.shape):
         _require(builder, size, 0, f"{blamed.op}: the size {size} is negative{place}")
-    if node.op in reductions.PICKING:
+    if node.op in reductions.PICKING and node is blamed:  # a composition may allow empty axes
         for axis in np.atleast_1d(node.attrs["axis"]):
             message = f"{blamed.op}: there is no element to pick{place}"
             _require(builder, node.inputs[0].shape[axis], 1, message)
@@ -106,7 +120,7 @@ def _has_complex(node: Node) -> bool:
 def _rule_for(node: Node) -> Rule | None:
     if node.op in neural.RULES and not neural.has_kernel(node):
         return None
-    return (complex_numbers.RULES if _has_complex(node) else RULES).get(node.op)
+    return (_COMPLEX_RULES if _has_complex(node) else RULES).get(node.op)
 
 
 def _decomposed(node: Node) -> Graph:

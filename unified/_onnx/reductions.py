@@ -16,7 +16,8 @@ PICKING = frozenset({"max", "min", "argmax", "argmin"})
 _SIGN = -(2**63)
 
 
-def _reduce(op: str, x: Value, axis: Axes, keepdims: bool) -> Value:
+def reduce(op: str, x: Value, axis: Axes, keepdims: bool) -> Value:
+    """Apply one of ONNX's reductions, which would take no axes for all of them."""
     return x.apply(op, x.builder.sizes(axis), keepdims=int(keepdims)) if axis else x
 
 
@@ -35,7 +36,7 @@ def _as_columns(x: Value, axis: Axes) -> Value:
 def total(x: Value, *, axis: Axes, keepdims: bool) -> Value:
     """Sum. For integers, ONNX Runtime's ReduceSum goes through float64 and does not wrap."""
     if x.dtype.kind == "f":
-        return _reduce("ReduceSum", x, axis, keepdims)
+        return reduce("ReduceSum", x, axis, keepdims)
     columns = _as_columns(x, axis)
     ones = columns.like(1).expand(1, columns.shape[0])
     return ones.apply("MatMul", columns).reshape(*reduced(x.shape, axis, keepdims))
@@ -55,7 +56,7 @@ def _running_product(columns: Value) -> list[Value]:
 
 def _prod(x: Value, *, axis: Axes, keepdims: bool) -> Value:
     if x.dtype.kind == "f":
-        return _reduce("ReduceProd", x, axis, keepdims)
+        return reduce("ReduceProd", x, axis, keepdims)
     return _running_product(_as_columns(x, axis))[0].reshape(*reduced(x.shape, axis, keepdims))
 
 
@@ -72,14 +73,15 @@ def _ordered(x: Value) -> Value:
     return x.cast(uint8) if x.dtype == bool_ else x
 
 
-def _has_nan(x: Value, axis: Axes, keepdims: bool) -> Value:
-    return _reduce("ReduceMax", x.is_nan().cast(uint8), axis, keepdims).cast(bool_)
+def is_any(flags: Value, axis: Axes, keepdims: bool) -> Value:
+    """Tell whether any is true. On bools, ONNX Runtime refuses an empty axis."""
+    return reduce("ReduceMax", flags.cast(uint8), axis, keepdims).cast(bool_)
 
 
 def _extremum(op: str, x: Value, *, axis: Axes, keepdims: bool) -> Value:
-    found = _reduce(op, _ordered(x), axis, keepdims)
+    found = reduce(op, _ordered(x), axis, keepdims)
     if x.dtype.kind == "f":
-        return where(_has_nan(x, axis, keepdims), nan, found)
+        return where(is_any(x.is_nan(), axis, keepdims), nan, found)
     return found ^ _SIGN if x.dtype == uint64 else found
 
 
@@ -90,7 +92,9 @@ def _position(op: str, x: Value, *, axis: int) -> Value:
     found = search(op, _ordered(x))
     if x.dtype.kind != "f":
         return found
-    return where(_has_nan(x, (axis,), False), search("ArgMax", x.is_nan().cast(uint8)), found)
+    return where(
+        is_any(x.is_nan(), (axis,), False), search("ArgMax", x.is_nan().cast(uint8)), found
+    )
 
 
 def _argsort(x: Value, *, axis: int) -> Value:
