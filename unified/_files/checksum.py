@@ -12,7 +12,7 @@ PIECE_BYTES = 1 << 23
 
 
 def pieces(array: Array) -> Iterator[memoryview]:
-    """Yield the bytes of an array in C order. Of a view with gaps, one piece is copied at a time."""
+    """Yield the bytes of an array in C order. A view with gaps is copied a piece at a time."""
     if array.nbytes <= PIECE_BYTES:
         yield bytes_of(np.ascontiguousarray(array))
     elif len(array) == 1:

@@ -14,6 +14,7 @@ from unified._graph.edits import with_distinct_outputs
 from unified._graph.graph import CONSTANT, Graph, Node
 from unified._graph.layout import Layout
 from unified._graph.sizes import check_sizes_are_given
+from unified._graph.text import printable
 from unified._interface.definitions import DEFINITIONS, Result
 from unified._interface.dtypes import Array
 from unified._interface.shapes import MAX_RANK
@@ -27,18 +28,38 @@ class MissingOpError(FormatError, UnsupportedOpError):
     """A file uses ops that this process has not defined."""
 
 
+class StoredSource(Source):
+    """A place that a file names. It is never opened: it may be any file, or a pipe that blocks."""
+
+    __slots__ = ()
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
+
+    def quoted(self) -> str:
+        """Return the place alone."""
+        return str(self)
+
+
 def decode(structure: Any, arrays: Mapping[str, Array], *, needs_ops: bool = True) -> Graph:
     """Return the graph of a file. Without `needs_ops` it may be only fit to look at."""
+    try:
+        return _decoded(structure, arrays, needs_ops)
+    except RecursionError:  # JSON that could only just be parsed is too deep even to quote
+        raise FormatError("its structure nests too deeply") from None
+
+
+def _decoded(structure: Any, arrays: Mapping[str, Array], needs_ops: bool) -> Graph:
     match structure:
         case {"graph": data, "layout": layout, "types": [*types], "sources": [*sources]}:
             decoder = _Decoder(arrays, types, sources)
         case _:
-            malformed("a graph with its layout, types and sources", structure)
+            raise malformed("a graph with its layout, types and sources", structure)
     graph = decoder.graph(data, 0)
     graph._layout = None if layout is None else decoder.layout(layout, graph)
     for spec in graph.inputs:
         if spec.weak and spec.shape:
-            malformed("a scalar as a weak input", describe(spec))
+            raise malformed("a scalar as a weak input", describe(spec))
     try:
         check_sizes_are_given(f"{graph.name:.60}", graph)
     except TraceError as error:
@@ -69,7 +90,7 @@ class _Decoder:
                 self._node_count += len(rows)
                 limits.NODES.check(self._node_count)
             case _:
-                malformed("a graph", data)
+                raise malformed("a graph", data)
         values = [self._spec(spec, None) for spec in inputs]
         nodes = []
         for row in rows:
@@ -90,18 +111,18 @@ class _Decoder:
             case {"arguments": list(arguments), "result": result}:
                 layout = Layout(self._value(arguments, taken), self._value(result, given))
             case _:
-                malformed("the trees of arguments and results", data)
+                raise malformed("the trees of arguments and results", data)
         for slots, specs in ((taken, graph.inputs), (given, graph.outputs)):
             if sorted(slots) != list(range(len(specs))):
-                malformed(f"a tree with one slot for each of {len(specs)} values", slots)
+                raise malformed(f"a tree with one slot for each of {len(specs)} values", slots)
         return layout
 
     def _type(self, data: Any) -> Result:
         if type(data) is not list or not 0 < len(data) <= MAX_RANK + 1:
-            malformed(f"a dtype and at most {MAX_RANK} sizes", data)
+            raise malformed(f"a dtype and at most {MAX_RANK} sizes", data)
         shape = tuple(map(self._value.size, data[1:]))
         if any(type(size) is int and not 0 <= size < 2**63 for size in shape):
-            malformed("a shape", shape)
+            raise malformed("a shape", shape)
         sizes.check_product(shape)
         return shape, decoded_dtype(data[0])
 
@@ -111,7 +132,7 @@ class _Decoder:
         match data:
             case [str(name), index, bool(weak)] if name:
                 return NamedSpec(*_at(self._types, index, "a type"), name, weak)
-        malformed("a name, a type and whether it is weak", data)
+        raise malformed("a name, a type and whether it is weak", data)
 
     def _node(self, row: Any, values: list[NamedSpec], depth: int) -> Node:
         match row:
@@ -120,10 +141,10 @@ class _Decoder:
                 outputs = tuple([self._spec(spec, name) for spec in made])
                 source = _at(self._sources, line, "a source")
             case _:
-                malformed("a node", row)
+                raise malformed("a node", row)
         if op == CONSTANT:
             if inputs or len(outputs) != 1 or settings.keys() != {"value"}:
-                malformed("a constant", row)
+                raise malformed("a constant", row)
             value = self._constant(settings["value"], outputs[0])
             return Node(name, op, inputs, outputs, {"value": value}, source)
         attrs = {key: self._attribute(data, depth) for key, data in settings.items()}
@@ -159,13 +180,13 @@ class _Decoder:
 def _source(data: Any) -> Source:
     match data:
         case [str(file), line] if type(line) is int and 0 <= line < 2**31:
-            return Source(file, line)
-    malformed("a file and a line", data)
+            return StoredSource(file, line)
+    raise malformed("a file and a line", data)
 
 
 def _at(table: list[Item], index: Any, what: str) -> Item:
     if type(index) is not int or not 0 <= index < len(table):
-        malformed(f"the position of {what}, below {len(table)}", index)
+        raise malformed(f"the position of {what}, below {len(table)}", index)
     return table[index]
 
 

@@ -92,7 +92,9 @@ class _Encoder:
         for key, value in node.attrs.items():
             try:
                 is_graph = type(value) is Graph
-                attrs[key] = {"graph": self.graph(value, depth + 1)} if is_graph else self.value(value)
+                attrs[key] = (
+                    {"graph": self.graph(value, depth + 1)} if is_graph else self.value(value)
+                )
             except Unencodable as error:
                 what = f"the attribute {key!r} of the node {node.name!r}"
                 raise DTypeError(_refusal(what, error) + at(node.source)) from None

@@ -1,6 +1,6 @@
 """What a graph file may hold, so that no file can make loading take long or recurse deeply."""
 
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 from unified._errors import FormatError
 
@@ -21,6 +21,7 @@ NODES = Limit(1_000_000, "nodes, subgraphs included")
 SUBGRAPH_DEPTH = Limit(32, "levels of subgraphs")
 VALUE_DEPTH = Limit(32, "levels of containers in an attribute or a tree")
 DICT_KEYS = Limit(10_000, "keys in a dict")  # keys with one hash take quadratic time
+INT_BITS = Limit(8192, "bits in an int")  # Python refuses to print a much longer one
 
 # Shape rules multiply sizes out and compare them, in time that is exponential in these.
 SIZE_NESTED = Limit(8, "distinct quotients and minima in a size")
@@ -30,6 +31,6 @@ DISTINCT_TERMS = Limit(4096, "distinct terms in the sizes of a graph")
 SIZE_NAME = Limit(256, "characters in the name of a size")
 
 
-def malformed(what: str, data: Any) -> NoReturn:
-    """Refuse a part of a file's structure."""
-    raise FormatError(f"expected {what}; got {data!r:.60}")
+def malformed(what: str, data: Any) -> FormatError:
+    """Return the error for a part of a file's structure."""
+    return FormatError(f"expected {what}; got {data!r:.60}")

@@ -1,5 +1,6 @@
 """Checking a node from a file against its op. Shape rules trust the namespace; a file is not it."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from types import UnionType
 from typing import Any, get_args, get_origin
@@ -16,6 +17,10 @@ from unified._interface.shapes import MAX_RANK
 from unified._interface.spec import NamedSpec, describe
 from unified._primitives.custom import CustomOp
 from unified._primitives.markers import ASSIGN, CUSTOM_GRADIENT
+from unified._tensor.composition import Composition
+
+_INT64 = range(-(2**63), 2**63)
+_LIMITS_OF_A_CHECK = range(-(2**63), 2**64 + 1)  # of any integer dtype, and one past the greatest
 
 # The attributes whose ints cannot be named sizes, each with the least that it can be.
 _LEAST = {
@@ -31,6 +36,8 @@ def check_node(op: Definition, node: Node) -> None:
             _check_attrs(op, node.attrs)
         if op.is_marker:
             _check_marker(op, node.inputs, node.attrs)
+        if isinstance(op, Composition):  # a rule that serves several may take any number of inputs
+            inspect.signature(op._body).bind(*node.inputs, **node.attrs)
         results = op._results(node.inputs, node.attrs)
         if list(results) != [(spec.shape, spec.dtype) for spec in node.outputs]:
             given = [NamedSpec(*result, "") for result in results]
@@ -50,25 +57,26 @@ def _check_attrs(op: Definition, attrs: Mapping[str, Any]) -> None:
         raise FormatError(f"expected the attributes {list(op.attrs)}; got {list(attrs)}")
     for key, value in attrs.items():
         repeats_an_axis = key == "axis" and type(value) is tuple and len(set(value)) < len(value)
-        if not _is_a(op.attrs[key], value, _LEAST.get(key)) or repeats_an_axis:
+        if not _is_a(op.attrs[key], value, key) or repeats_an_axis:
             raise FormatError(f"its attribute {key} cannot be {value!r:.60}")
         if type(value) is tuple:
             sizes.check_product(value)
 
 
-def _is_a(kind: Any, value: Any, least: int | None) -> bool:
+def _is_a(kind: Any, value: Any, key: str) -> bool:
     origin = get_origin(kind) or kind
     if origin is UnionType:
-        return any(_is_a(option, value, least) for option in get_args(kind))
+        return any(_is_a(option, value, key) for option in get_args(kind))
     if origin is tuple:
         is_short = type(value) is tuple and len(value) <= MAX_RANK
-        return is_short and all(_is_a(get_args(kind)[0], item, least) for item in value)
+        return is_short and all(_is_a(get_args(kind)[0], item, key) for item in value)
     if origin is Callable:  # a sealed custom gradient
         return value is None or type(value) is Graph
     if origin in (int, Dim, float) and type(value) is int:
-        return (-sizes.LARGEST if least is None else least) <= value <= sizes.LARGEST
+        allowed = _LIMITS_OF_A_CHECK if key in ("low", "high") else _INT64
+        return value in allowed and value >= _LEAST.get(key, value)
     if origin in (int, float) and type(value) is Dim:
-        return least is None
+        return key not in _LEAST
     return isinstance(value, np.dtype) if origin is np.dtype else type(value) is origin
 
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from unified._files import limits
 from unified._files.limits import malformed
-from unified._interface import dim
-from unified._interface.dim import Dim, Size, Term
+from unified._interface.dim import Dim, Size, Term, minimum
+from unified._interface.dim_algebra import from_products, products_of
 
-LARGEST = 2**64  # of the ints in sizes, and in the attributes of built-in ops
+LARGEST = 2**64  # of the ints in sizes
 
 
 def encoded(size: Size) -> Any:
@@ -60,7 +60,7 @@ class SizeDecoder:
             factors = [self._factor(factor) for factor in rest]
             check_product(factors)
             total += prod(factors, start=count)
-            self._terms.update(dim._products(total))
+            self._terms.update(products_of(total))
             limits.DISTINCT_TERMS.check(len(self._terms))
         size: Size = total
         return size
@@ -70,11 +70,11 @@ class SizeDecoder:
             return Dim(data)
         kind, left, right = data[0], self(data[1]), self(data[2])
         if kind == "min":
-            return dim.minimum(left, right)
+            return minimum(left, right)
         if right == 0:
-            malformed("a size that does not divide by zero", data)
-        if len(dim._products(right)) > 1:  # long division failed before, and may take very long
-            return dim._size({(Term("//", left, right),): 1})
+            raise malformed("a size that does not divide by zero", data)
+        if len(products_of(right)) > 1:  # long division failed before, and may take very long
+            return from_products({(Term("//", left, right),): 1})
         return left // right
 
 
@@ -84,11 +84,11 @@ def _parts(data: Any, nested: set[str], depth: int) -> int:
     if type(data) is int and abs(data) <= LARGEST:
         return 1
     if type(data) is not list or not data:
-        malformed("a size", data)
+        raise malformed("a size", data)
     count = 0
     for term in data:
         if type(term) is not list or not term or type(term[0]) is not int or abs(term[0]) > LARGEST:
-            malformed("a term of a size", term)
+            raise malformed("a term of a size", term)
         count += len(term)
         for factor in term[1:]:
             match factor:
@@ -98,5 +98,5 @@ def _parts(data: Any, nested: set[str], depth: int) -> int:
                     nested.add(repr(factor))
                     count += _parts(left, nested, depth + 1) + _parts(right, nested, depth + 1)
                 case _:
-                    malformed("a name, a quotient or a minimum", factor)
+                    raise malformed("a name, a quotient or a minimum", factor)
     return count

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from unified._errors import DTypeError
+from unified._errors import DTypeError, FormatError
 from unified._files import limits, sizes
 from unified._files.checksum import pieces
 from unified._files.limits import malformed
@@ -83,7 +83,7 @@ class ValueEncoder:
             return {"array" if kind is np.ndarray else "scalar": self.array(np.asarray(value))}
         if isinstance(value, type) and issubclass(value, np.generic):
             return {"numpy type": _name_of(value, value)}
-        if isinstance(value, type) and _PYTHON_TYPES.get(value.__name__) is value:
+        if any(value is known for known in _PYTHON_TYPES.values()):
             return {"python type": value.__name__}
         raise Unencodable(value)
 
@@ -91,7 +91,7 @@ class ValueEncoder:
 def _name_of(dtype: Any, owner: Any) -> str:
     try:
         if as_dtype("save", dtype) == dtype:
-            return np.dtype(dtype).name
+            return str(np.dtype(dtype).name)
     except DTypeError:
         pass
     raise Unencodable(owner)
@@ -100,8 +100,14 @@ def _name_of(dtype: Any, owner: Any) -> str:
 def decoded_dtype(data: Any) -> DType:
     """Return the dtype that has a name. NumPy, which parses much more, never sees another."""
     if type(data) is not str or data not in _DTYPE_NAMES:
-        malformed("a dtype", data)
+        raise malformed("a dtype", data)
     return as_dtype("load", data)
+
+
+def _decoded_int(text: str) -> int:
+    value = int(text, 16)
+    limits.INT_BITS.check(value.bit_length())
+    return value
 
 
 class ValueDecoder:
@@ -135,21 +141,23 @@ class ValueDecoder:
             case [(tag, str(text))]:
                 try:
                     return self._readers()[tag](text)
+                except FormatError:
+                    raise
                 except (LookupError, ValueError, TypeError, struct.error):
                     pass
-        malformed("a value", data)
+        raise malformed("a value", data)
 
     def array(self, name: Any) -> Array:
         """Return an array of the file. Nodes share it, so it is read-only."""
         if type(name) is not str or name not in self._arrays:
-            malformed("the name of one of its arrays", name)
+            raise malformed("the name of one of its arrays", name)
         array = self._arrays[name].view()
         array.flags.writeable = False
         return array
 
     def _readers(self) -> dict[str, Callable[[str], Any]]:
         return {
-            "int": lambda text: int(text, 16),
+            "int": _decoded_int,
             "float": lambda text: struct.unpack(">d", bytes.fromhex(text))[0],
             "bytes": bytes.fromhex,
             "dtype": decoded_dtype,
@@ -164,12 +172,12 @@ class ValueDecoder:
         result = {}
         for pair in pairs:
             if type(pair) is not list or len(pair) != 2:
-                malformed("a key and a value", pair)
+                raise malformed("a key and a value", pair)
             key, value = self(pair[0], None, depth), self(pair[1], slots, depth)
             try:
                 result[key] = value
             except TypeError:
-                malformed("a key that can be hashed", pair[0])
+                raise malformed("a key that can be hashed", pair[0])
         if len(result) < len(pairs):
-            malformed("a dict with no key twice", pairs)
+            raise malformed("a dict with no key twice", pairs)
         return result
