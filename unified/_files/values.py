@@ -177,7 +177,7 @@ class ValueDecoder:
             try:
                 result[key] = value
             except TypeError:
-                raise malformed("a key that can be hashed", pair[0])
+                raise malformed("a key that can be hashed", pair[0]) from None
         if len(result) < len(pairs):
             raise malformed("a dict with no key twice", pairs)
         return result
