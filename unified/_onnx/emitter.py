@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import PurePath
 
 import numpy as np
 
@@ -11,11 +10,11 @@ from unified._errors import UnsupportedOpError
 from unified._graph.edits import is_check, without_dead_code
 from unified._graph.graph import Graph, Node
 from unified._interface.definitions import DEFINITIONS
-from unified._interface.dim import Dim, Size, bounds
 from unified._interface.dtypes import Array, DType, float32, int64, is_half, real_dtype, uint64
 from unified._interface.spec import NamedSpec
 from unified._onnx import (
     arithmetic,
+    checks,
     complex_numbers,
     control,
     fourier,
@@ -31,7 +30,7 @@ from unified._onnx import (
 from unified._onnx.builder import Builder, Refusal, stored_shape
 from unified._onnx.value import Rule, Value
 from unified._primitives.checks import CHECK_RANGE
-from unified._primitives.sizes import CHECK_SIZE, IOTA, SizeOp
+from unified._primitives.sizes import SizeOp
 from unified._support.source import at
 from unified._tensor.composition import Composition
 
@@ -81,15 +80,10 @@ def emit_graph(
 def _emit_node(builder: Builder, node: Node, inputs: list[Value], blamed: Node) -> list[Value]:
     if node.is_constant:
         return [_constant(builder, node.attrs["value"])]
-    place = f" at {PurePath(blamed.source.file).name}:{blamed.source.line}"
     if isinstance(DEFINITIONS[node.op], SizeOp):
-        return [_of_size(builder, node, place)]
-    for size in dict.fromkeys(size for spec in node.outputs for size in spec.shape):
-        _require(builder, size, 0, f"{blamed.op}: the size {size} is negative{place}")
-    if node.op in reductions.PICKING and node is blamed:  # a composition may allow empty axes
-        for axis in np.atleast_1d(node.attrs["axis"]):
-            message = f"{blamed.op}: there is no element to pick{place}"
-            _require(builder, node.inputs[0].shape[axis], 1, message)
+        return [checks.size_op(builder, node)]
+    if node is blamed:  # a composition may allow sizes that its parts would not
+        checks.check_sizes(builder, node)
     if not is_check(node) and all(map(_is_empty, node.outputs)):
         return [builder.zeros(stored_shape(x), real_dtype(x.dtype)) for x in node.outputs]
 
@@ -100,7 +94,7 @@ def _emit_node(builder: Builder, node: Node, inputs: list[Value], blamed: Node) 
     if node.op in control.RULES:
         return control.RULES[node.op](builder, partial(emit_graph, builder), node, inputs)
     if node.op == CHECK_RANGE.name:
-        return [integers.check_range(*inputs, place=place, **node.attrs)]
+        return [checks.check_range(inputs[0], blamed.source, **node.attrs)]
     rule = _rule_for(node)
     if rule is None:
         return emit_graph(builder, _decomposed(node), inputs, blamed)
@@ -150,18 +144,3 @@ def _constant(builder: Builder, array: Array) -> Value:
         distinct = array[tuple(slice(None if stride else 1) for stride in array.strides)]
         return builder.constant(distinct).expand(*array.shape)
     return builder.constant(array)
-
-
-def _of_size(builder: Builder, node: Node, place: str) -> Value:
-    size = node.attrs["size"]
-    if node.op == CHECK_SIZE.name:
-        _require(builder, size, 0, f"{node.attrs['problem'].partition(chr(10))[0]}{place}")
-    return builder.count(size) if node.op == IOTA.name else builder.size(size)
-
-
-def _require(builder: Builder, size: Size, least: int, message: str) -> None:
-    """Stop a run in which a named size is too small, as the shape rules would."""
-    if isinstance(size, Dim) and bounds(size)[0] < least:
-        builder.once(
-            ("at least", size, least), lambda: builder.fail_if(builder.size(size) < least, message)
-        )

@@ -1,6 +1,6 @@
 """The logarithm of the gamma function and its derivatives, in float64."""
 
-from math import factorial, log, nan, pi, prod
+from math import factorial, inf, log, nan, pi, prod
 from typing import Any
 
 import numpy as np

@@ -1,12 +1,9 @@
 """Bits, and the arithmetic in which integers differ from floats."""
 
-from math import prod
-
 import numpy as np
 
-from unified._interface.dim import Size
-from unified._interface.dtypes import int64, uint8, uint64
-from unified._onnx.value import Rule, Value, greatest, least, where
+from unified._interface.dtypes import uint64
+from unified._onnx.value import Rule, Value, least, where
 
 
 def _safe_divisor(y: Value) -> Value:
@@ -46,18 +43,6 @@ def _shifted(x: Value, count: Value, direction: str) -> Value:
 def _right_shift(x: Value, count: Value) -> Value:
     signs = -(x < 0).cast(x.dtype)  # BitShift takes unsigned integers only
     return _shifted(x ^ signs, count, "RIGHT") ^ signs
-
-
-def check_range(x: Value, *, low: Size, high: Size, op: str, what: str, place: str) -> Value:
-    """Return `x`, or stop the run if an element is outside `low <= element < high`."""
-    wide = (least(x, 2**63 - 1) if x.dtype == uint64 else x).cast(int64)
-    clamped = greatest(least(wide, x.builder.size(high - 1)), x.builder.size(low))
-    is_bad = (wide < x.builder.size(low)) | (wide > x.builder.size(high - 1))
-    has_failed = is_bad.cast(uint8).reshape(prod(x.shape)).apply("ReduceMax", keepdims=0)
-    # With the check's zero added, whatever uses the result runs after the check.
-    return (clamped + x.builder.fail_if(has_failed, f"{op}: {what} out of range{place}")).cast(
-        x.dtype
-    )
 
 
 RULES: dict[str, Rule] = {

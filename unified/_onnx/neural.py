@@ -10,9 +10,9 @@ from unified._ops.windows import Ints, spans
 
 
 def has_kernel(node: Node) -> bool:
-    """Tell whether a node is in float32, with no size but that of the batch named or 0."""
+    """Tell whether a node is in float32, with a batch, and numbers for channels and windows."""
     x, *weights = node.inputs
-    sizes = [*x.shape[1:], *node.outputs[0].shape[1:], *[n for w in weights for n in w.shape]]
+    sizes = [x.shape[1], *node.attrs.get("sizes", ()), *[n for w in weights for n in w.shape]]
     has_batch = "window" not in node.attrs or len(x.shape) == len(node.attrs["window"]) + 2
     return x.dtype == float32 and has_batch and all(type(n) is int and n > 0 for n in sizes)
 

@@ -10,9 +10,6 @@ from unified._onnx.control import loop
 from unified._onnx.layout import permute_dims
 from unified._onnx.value import Rule, Value, where
 
-# They have no answer for an empty axis.
-PICKING = frozenset({"max", "min", "argmax", "argmin"})
-
 _SIGN = -(2**63)
 
 
