@@ -24,7 +24,14 @@ from unified._interface.dim_algebra import (
     quotient,
     spelled,
 )
-from unified._interface.dim_bounds import bounds, evaluated, maximum, may_be_equal, minimum
+from unified._interface.dim_bounds import (
+    bounds,
+    evaluated,
+    floor_divided,
+    maximum,
+    may_be_equal,
+    minimum,
+)
 from unified._interface.dim_questions import (
     asked_while_tracing,
     at_least,
@@ -97,7 +104,7 @@ class Dim:
         return -self + other if _is_size(other) else _as_scalar(self).__rsub__(other)
 
     def __floordiv__(self, other: Any) -> Any:
-        return quotient(self, _plain(other)) if _is_size(other) else _as_scalar(self) // other
+        return floor_divided(self, _plain(other)) if _is_size(other) else _as_scalar(self) // other
 
     def __rfloordiv__(self, other: Any) -> Any:
         if _is_size(other):

@@ -12,9 +12,11 @@ from unified._interface.dim_algebra import (
     Factors,
     Size,
     Term,
+    added,
     from_products,
     is_positive,
     products_of,
+    quotient,
     weight,
 )
 
@@ -26,9 +28,18 @@ def minimum(a: Size, b: Size) -> Size:
     least, most = bounds(a - b)
     if least >= 0 or most <= 0:
         return b if least >= 0 else a
-    # One form for each shift, so that `x[1:][1:]` is as long as `x[2:]`.
-    shift = min(products_of(side).get((), 0) for side in (a, b) if type(side) is not int)
-    return from_products({(Term("min", *sorted((a - shift, b - shift), key=str)),): 1, (): shift})
+    # A minimum inside may have one side that cannot matter. Without this, each slice of a slice
+    # would double the length of the expression.
+    is_lesser, cases = _cases(a - b)
+    for one, other in zip(cases, reversed(cases), strict=True):
+        if is_lesser and _least(one, 0) >= 0:
+            return added(b, minimum(other, 0))
+        if not is_lesser and _least(-one, 0) >= 0:
+            return added(a, -maximum(other, 0))
+    # What the sides share stays outside, so that `x[1:][1:]` is as long as `x[2:]`.
+    own = from_products({f: n for f, n in products_of(a - b).items() if n > 0})
+    shared = a - own
+    return added(shared, from_products({(Term("min", *sorted((own, b - shared), key=str)),): 1}))
 
 
 def maximum(a: Size, b: Size) -> Size:
@@ -37,6 +48,27 @@ def maximum(a: Size, b: Size) -> Size:
         return max(a, b)
     greater: Size = a + b - minimum(a, b)
     return greater
+
+
+def floor_divided(dividend: Size, divisor: Size) -> Size:
+    """Return `dividend // divisor`, with a minimum kept outside, where it can be simplified."""
+    if is_positive(divisor) and any(n % divisor for f, n in products_of(dividend).items() if f):
+        is_lesser, cases = _cases(dividend)
+        if cases:
+            return (minimum if is_lesser else maximum)(*[case // divisor for case in cases])
+    return quotient(dividend, divisor)
+
+
+def _cases(size: Size) -> tuple[bool, list[Size]]:
+    """Return two sizes of which a size with one minimum is the lesser (True), or the greater."""
+    products = products_of(size)
+    terms = [f[0] for f in products if len(f) == 1 and isinstance(f[0], Term)]
+    terms = [term for term in terms if term.kind == "min"]
+    if len(terms) != 1:
+        return False, []
+    (term,), count = terms, products[terms[0],]
+    rest = size - from_products({(term,): count})
+    return count > 0, [rest + count * side for side in (term.left, term.right)]
 
 
 def may_be_equal(a: Size, b: Size) -> bool:

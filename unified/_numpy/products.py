@@ -136,7 +136,7 @@ def _convolved(op: str, x: Tensor, y: Tensor, mode: str, lead: Size) -> Tensor:
 
 
 def _full_convolution(x: Tensor, y: Tensor) -> Tensor:
-    if un.Dim in (type(x.size), type(y.size)):  # the number of pieces would not be known
+    if un.Dim in map(type, x.shape + y.shape):  # the number of pieces would not be known
         kernel, signal = (y, x) if type(y.size) is int else (x, y)
         return _skewed_sum(widened(kernel)[:, None] * signal)
     kernel, signal = sorted((x, y), key=len)

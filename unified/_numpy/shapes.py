@@ -39,7 +39,7 @@ def resize(a: TensorLike, new_shape: Any) -> Tensor:
     if not x.size:
         return un.zeros(shape, x.dtype)
     size = math.prod(shape)
-    if un.Dim in (type(size), type(x.size)) and size != x.size:
+    if any(isinstance(n, un.Dim) for n in (size, x.size)) and size != x.size:
         x = never_empty(x, (0,), 0)
         return un.reshape(un.take(x, un.arange(size) % x.size), shape)
     return un.reshape(un.tile(x, -(-size // x.size))[:size], shape)

@@ -60,6 +60,7 @@ def _put(x: Tensor, places: Any, values: TensorLike) -> None:
     """Write `values`, repeated if they are too few, to places in the flat tensor."""
     elements, new = flat(x), un.asarray(values, x.dtype)
     if new.size:
-        require("put", new.size, 1)
+        if new.size != places.size:
+            require("put", new.size, 1)
         elements[places] = resize(new, places.shape)
     x[...] = un.reshape(elements, x.shape)

@@ -23,6 +23,8 @@ def reshape(x: TensorLike, /, shape: Any, *, copy: bool | None = None) -> Tensor
             raise ShapeError(
                 f"reshape: no one size can take the place of -1 in {shape}, for the {x.size} "
                 f"elements of the shape {x.shape}."
+                + " It must divide them whatever a name stands for."
+                * (Dim in map(type, x.shape))
             )
         shape = tuple([x.size // known if n == -1 else n for n in shape])
     return apply(primitive.RESHAPE, x, shape=shape)

@@ -9,7 +9,7 @@ from unified._errors import DTypeError, ShapeError
 from unified._interface.dim import Dim, maximum
 from unified._interface.dtypes import Array
 from unified._interface.shapes import as_axis, as_option, as_size, resized
-from unified._ops.arithmetic import clip
+from unified._ops.arithmetic import clip, remainder
 from unified._ops.comparison import where
 from unified._ops.creation import arange, asarray, full, linspace
 from unified._ops.floats import round
@@ -89,11 +89,11 @@ def _sources(size: Any, widths: list[Any], mode: Any) -> Tensor | Array:
     """Return the place along the axis that each element of the result is copied from."""
     if not _has_name([size, widths]):
         return np.asarray(np.pad(np.arange(size), widths, mode))
-    places = arange(size + widths[0] + widths[1]) - widths[0]
+    places: Tensor = arange(size + widths[0] + widths[1]) - widths[0]
     if mode == "edge":
         return clip(places, 0, size - 1)
     if mode == "wrap":
-        return places % size
+        return remainder(places, size)
     period = 2 * size if mode == "symmetric" else maximum(2 * size - 2, 1)
     places = places % period
     return where(places < size, places, period - (mode == "symmetric") - places)

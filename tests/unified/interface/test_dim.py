@@ -115,7 +115,7 @@ def test_a_comparison_is_answered_only_if_it_holds_for_all_numbers(left, right, 
 
 
 def test_comparisons_that_no_number_changes_are_answered():
-    assert N >= 0 and N + 1 > N and N // 2 <= N and N % 3 < 3 and minimum(N, M) <= M
+    assert all([N >= 0, N + 1 > N, N // 2 <= N, N % 3 < 3, minimum(N, M) <= M])
 
 
 @pytest.mark.parametrize(
