@@ -16,7 +16,6 @@ from unified._interface.dim_algebra import (
     Size,
     Term,
     added,
-    from_products,
     multiplied,
     name_of,
     names_in,
@@ -43,8 +42,6 @@ __all__ = [
     "Dim", "Size", "Term", "bounds", "evaluated", "maximum", "may_be_equal", "minimum", "name_of",
     "names_in",
 ]  # fmt: skip
-
-_products, _size = products_of, from_products  # for the encoding of sizes in files
 
 # NumPy's operators on its integers and a size, which give a size or a bool as Python's do.
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {

@@ -14,6 +14,9 @@ from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, binary, cast, operand, promote, unary
 from unified._tensor.tensor import Tensor, TensorLike
+from unified._tensor.weak import WeakScalar
+
+_TRACED_NUMBERS = {Dim, WeakScalar}
 
 
 def equal(x1: TensorLike, x2: TensorLike, /) -> Tensor:
@@ -74,7 +77,7 @@ def truth(op: str, x: TensorLike) -> Tensor:
 def _compare(op: Definition, x: TensorLike, y: TensorLike) -> Tensor:
     """Compare exactly, as NumPy does, also where no one integer dtype holds both sides."""
     x, y = operand(op.name, x), operand(op.name, y)
-    if type(x) is not Tensor or type(y) is not Tensor:
+    if type(x) in _TRACED_NUMBERS or type(y) in _TRACED_NUMBERS:
         x, y = _at_full_width(x, y), _at_full_width(y, x)
     if isinstance(x, Tensor) and isinstance(y, Tensor):
         if {x.dtype.kind, y.dtype.kind} == {"i", "u"} and uint64 in (x.dtype, y.dtype):
@@ -88,8 +91,7 @@ def _compare(op: Definition, x: TensorLike, y: TensorLike) -> Tensor:
 
 def _at_full_width(value: TensorLike, other: TensorLike) -> TensorLike:
     """Keep a traced Python int in int64: the integer dtype it is compared with may not hold it."""
-    is_traced = type(value) is Dim or (isinstance(value, Tensor) and value._is_weak)
-    if is_traced and isinstance(other, Tensor) and other.dtype.kind in "iu":
+    if type(value) in _TRACED_NUMBERS and isinstance(other, Tensor) and other.dtype.kind in "iu":
         return as_tensor("compare", value)
     return value
 

@@ -180,9 +180,12 @@ def linspace(
     broadcast("linspace", np.shape(start), np.shape(stop))
     start, stop = asarray(start, inexact), asarray(stop, inexact)
     width, intervals = stop - start, maximum(num - bool(endpoint), 1)
-    require("linspace", num, 0)
-    counts = arange(num, device=device)[:, *[None] * width.ndim]
-    values = cast(counts, inexact) * (width / intervals) + start
+    if type(num) is Dim:
+        require("linspace", num, 0)
+        counts = cast(arange(num, device=device)[:, *[None] * width.ndim], inexact)
+    else:
+        counts = asarray(np.arange(num).reshape(-1, *[1] * width.ndim), inexact, device=device)
+    values = counts * (width / intervals) + start
     if endpoint and type(num) is Dim:
         values = apply(WHERE, counts == intervals, stop, values)
     elif endpoint and num > 1:

@@ -87,7 +87,7 @@ def _has_name(widths: Any) -> bool:
 
 def _sources(size: Any, widths: list[Any], mode: Any) -> Tensor | Array:
     """Return the place along the axis that each element of the result is copied from."""
-    if not _has_name([size, widths]):
+    if Dim not in map(type, (size, *widths)):
         return np.asarray(np.pad(np.arange(size), widths, mode))
     places: Tensor = arange(size + widths[0] + widths[1]) - widths[0]
     if mode == "edge":

@@ -23,6 +23,8 @@ from unified._tensor.tensor import Tensor
 
 def require(op: str, size: Size, least: Size) -> None:
     """Make sure that `size >= least`: now if that can be told, or else when the graph is called."""
+    if type(size) is int and type(least) is int and size >= least:
+        return
     low, high = bounds(size - least)
     if low < 0:
         problem = f"{op}: expected {size} to be at least {least}."

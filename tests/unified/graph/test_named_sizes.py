@@ -48,7 +48,8 @@ OTHERS = [
 NEED_A_NUMBER = [
     "len(x)", "list(x)", "int(b)", "float(b)", "range(b)", "[0] * b", "math.sqrt(b)", "b & 1",
     "max(b, 2)", "b == 3", "b != 3", "bool(b)", "b in (1, 2)", "x.shape == (3, 4)",
-    "f'{b:d}'", "np.eye(b)", "np.arange(b)", "np.concatenate(x)", "np.piecewise(x, x > 0, [np.exp])",
+    "f'{b:d}'", "np.eye(b)", "np.arange(b)", "np.concatenate(x)",
+    "np.piecewise(x, x > 0, [np.exp])",
 ]  # fmt: skip
 
 
