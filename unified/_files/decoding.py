@@ -161,8 +161,9 @@ class _Decoder:
         return node
 
     def _attribute(self, data: Any, depth: int) -> Any:
-        if type(data) is dict and data.keys() == {"graph"}:
-            return self.graph(data["graph"], depth + 1)
+        match data:
+            case {"graph": subgraph, **others} if not others:
+                return self.graph(subgraph, depth + 1)
         return self._value(data)
 
     def _constant(self, name: Any, spec: NamedSpec) -> Array:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import sys
 from types import FrameType
 
+import numpy as np
+
 from unified._errors import TraceError
 from unified._interface.dim_algebra import Size
 from unified._interface.dim_bounds import bounds, may_be_equal
@@ -60,7 +62,7 @@ def asked_while_tracing() -> bool:
     caller = sys._getframe(2)
     while caller.f_back and _package(caller) in ("collections", "functools", "weakref"):
         caller = caller.f_back  # a container compares on behalf of its owner
-    return (_package(caller) == "numpy" or is_users(caller)) and active_frame().is_building
+    return (_package(caller) == np.__name__ or is_users(caller)) and active_frame().is_building
 
 
 def _package(frame: FrameType) -> str:

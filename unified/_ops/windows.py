@@ -8,10 +8,11 @@ from unified._interface.definitions import Definition, Result
 from unified._interface.promotion import ANY_DTYPE, NUMBERS
 from unified._interface.shapes import Shape, as_int
 from unified._interface.spec import Shaped
-from unified._ops.creation import arange, full, zeros
+from unified._ops.creation import full, zeros
 from unified._ops.manipulation import moveaxis, reshape
 from unified._primitives.indexing import GATHER, SCATTER_ADD, UPDATE_SLICE
 from unified._primitives.primitive import common_dtype
+from unified._primitives.sizes import IOTA
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, promote
@@ -98,7 +99,7 @@ def _indices(sizes: Shape, window: Ints, stride: Ints, dilation: Ints) -> list[T
     """Return the index along each axis of each element, broadcastable to (*window, *places)."""
     grid = (*window, *places("unfold", sizes, window, stride, dilation))
     counts = [
-        reshape(arange(size), (size, *[1] * (len(grid) - axis - 1)))
+        reshape(apply(IOTA, size=size), (size, *[1] * (len(grid) - axis - 1)))
         for axis, size in enumerate(grid)
     ]
     ndim = len(sizes)

@@ -183,7 +183,7 @@ def test_an_edited_node_that_loads_runs_as_it_says_or_is_refused_before_a_kernel
             continue
         try:
             outputs = graph(*[np.ones(x.shape, x.dtype) for x in graph.inputs])
-        except (un.BoundsError, un.DomainError, un.ShapeError, un.DTypeError):
+        except (un.BoundsError, un.DomainError):
             continue
         except Exception as error:
             faults.append(f"{graph}: {error!r}")

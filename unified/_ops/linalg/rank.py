@@ -6,7 +6,7 @@ from unified._interface.dim import maximum
 from unified._interface.dtypes import float_info, int64, real_dtype
 from unified._interface.promotion import FULL_FLOAT
 from unified._interface.shapes import broadcasts_to
-from unified._interface.spec import Shaped
+from unified._interface.spec import Shaped, describe
 from unified._ops.comparison import where
 from unified._ops.complex_numbers import adjoint
 from unified._ops.linalg.arguments import narrowed
@@ -75,6 +75,8 @@ def _tolerance(op: str, x: Tensor, given: TensorLike) -> Tensor:
 def _pinv_rule(op: Definition, x: Shaped, rtol: Shaped) -> Result:
     check_matrices(op.name, x.shape)
     *batch, rows, columns = x.shape
+    if rtol.dtype != real_dtype(x.dtype) or not broadcasts_to(rtol.shape, tuple(batch)):
+        raise ShapeError(f"pinv: {describe(rtol)} is no tolerance for {describe(x)}.")
     return (*batch, columns, rows), common_dtype(op, x)
 
 
