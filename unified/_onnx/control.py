@@ -58,8 +58,16 @@ def loop(
     return builder.multiple("Loop", inputs, [real_dtype(x.dtype) for x in specs], body=body)
 
 
+def _shared(values: Sequence[Value]) -> list[Value]:
+    """Return values for a subgraph to read from outside.
+
+    ONNX Runtime drops a Cast that undoes another, and overlooks such readers. It keeps a Reshape.
+    """
+    return [x if x.known is not None else x.reshape(*x.shape) for x in values]
+
+
 def _cond(builder: Builder, emit: Emit, node: Node, inputs: list[Value]) -> list[Value]:
-    predicate, *operands = inputs
+    predicate, operands = inputs[0], _shared(inputs[1:])
     return branch(
         predicate,
         node.outputs,
@@ -71,12 +79,13 @@ def _cond(builder: Builder, emit: Emit, node: Node, inputs: list[Value]) -> list
 def _scan(builder: Builder, emit: Emit, node: Node, inputs: list[Value]) -> list[Value]:
     # ONNX's Scan needs something to slice, and one step or more.
     body, carried, length = node.attrs["body"], node.attrs["carried"], node.attrs["length"]
-    end, always = carried + node.attrs["sliced"], builder.constant(True)
+    sliced, always = node.attrs["sliced"], builder.constant(True)
+    outer = _shared(inputs[carried:])
 
     def step(index: Value, *state: Value) -> list[Value]:
         row = builder.size(length - 1) - index if node.attrs["reverse"] else index
-        rows = [x.apply("Gather", row) for x in inputs[carried:end]]
-        return [always, *emit(body, [*state, *rows, *inputs[end:]])]
+        rows = [x.apply("Gather", row) for x in outer[:sliced]]
+        return [always, *emit(body, [*state, *rows, *outer[sliced:]])]
 
     if type(length) is int and length == 0:  # ONNX Runtime might fault the body's constants
         empty = [
@@ -97,7 +106,7 @@ def _scan(builder: Builder, emit: Emit, node: Node, inputs: list[Value]) -> list
 
 def _while_loop(builder: Builder, emit: Emit, node: Node, inputs: list[Value]) -> list[Value]:
     condition, body, limit = node.attrs["condition"], node.attrs["body"], node.attrs["max_steps"]
-    first, closed = inputs[: len(body.outputs)], inputs[len(body.outputs) :]
+    first, closed = inputs[: len(body.outputs)], _shared(inputs[len(body.outputs) :])
 
     def test(steps: Value, state: Sequence[Value]) -> Value:
         def asked() -> list[Value]:

@@ -108,6 +108,7 @@ def _slogdet(a: Value) -> list[Value]:
     diagonal, sign, last = _pivots(a)
     signs = diagonal.apply("Sign")
     sign = sign * reduce("ReduceProd", signs, last, True)
+    sign = where(sign.equals(0), 0, sign)  # never -0.0
     return _per_matrix(a, sign, reduce("ReduceSum", ln(abs(diagonal)), last, True))
 
 
@@ -118,7 +119,7 @@ def _det(a: Value) -> list[Value]:
     signs = reduce("ReduceProd", diagonal.apply("Sign"), last, True)
     by_logs = signs * reduce("ReduceSum", ln(abs(diagonal)), last, True).apply("Exp")
     is_in_range = (abs(product) > 1e-300) & (abs(product) < inf)
-    return _per_matrix(a, sign * where(is_in_range, product, by_logs))
+    return _per_matrix(a, where(signs.equals(0), 0, sign * where(is_in_range, product, by_logs)))
 
 
 def _pivots(a: Value) -> tuple[Value, Value, tuple[int]]:

@@ -18,7 +18,7 @@ def has_kernel(node: Node) -> bool:
 
 
 def _conv(x: Value, weight: Value, *, stride: Ints, dilation: Ints, groups: int) -> Value:
-    return x.apply("Conv", weight, strides=stride, dilations=dilation, group=groups)
+    return x.apply("Conv", weight, strides=stride, dilations=dilation, group=groups).fenced()
 
 
 def _conv_transpose(

@@ -110,7 +110,9 @@ def _argsort(x: Value, *, axis: int) -> Value:
 
 def matmul(x: Value, y: Value) -> Value:
     """Multiply stacks of matrices."""
-    return _wrapping(x).apply("MatMul", _wrapping(y))
+    if x.dtype.kind != "f":
+        return x.cast(int64).apply("MatMul", y.cast(int64))
+    return x.fenced().apply("MatMul", y.fenced()).fenced()
 
 
 RULES: dict[str, Rule] = {

@@ -61,6 +61,14 @@ class Value:
         """Add axes of size 1."""
         return self.apply("Unsqueeze", self.builder.sizes(axes)) if axes else self
 
+    def fenced(self) -> Value:
+        """Return the same floats, past which the optimiser moves no constant factor.
+
+        Within a matrix product or a convolution, an infinite one gives NaN, or a model that
+        does not load.
+        """
+        return self if self.known is not None else self.apply("Sum")
+
     def is_nan(self) -> Value:
         """Tell which elements are NaN."""
         return self.builder.node("IsNaN", [self], bool_)

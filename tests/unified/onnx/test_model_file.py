@@ -48,8 +48,14 @@ def test_a_constant_is_stored_once_and_a_filled_one_as_a_number():
 @pytest.mark.parametrize("size", [0, 1, 2, 7])
 def test_arithmetic_on_named_sizes(size):
     def run(xp, x):
-        halves = x[1::2] + x[: x.shape[0] // 2]
-        return [halves, x[-3:], xp.flip(x)[:2], xp.arange(x.shape[0] % 3), xp.roll(x, 2)]
+        return [
+            x[1::2],
+            x[: x.shape[0] // 2],
+            x[-3:],
+            xp.flip(x)[:2],
+            xp.arange(x.shape[0] % 3),
+            xp.roll(x, 2),
+        ]
 
     x = np.arange(float(size))
     assert_close(exported(lambda x: run(un, x), spec("n"))(x), run(np, x))
