@@ -64,7 +64,7 @@ def _nextafter(x: Value, y: Value) -> Value:
     dtype, x, y = x.declared, x.cast(float64), y.cast(float64)
     size, inwards = abs(x), ((x > 0) & (y < x)) | ((x < 0) & (y > x))
     gap = _spacing(size, dtype, below=inwards)
-    moved = least(where(inwards, size - gap, size + gap), inf)
+    moved = where(inwards, size - gap, size + gap)
     moved = where(x.is_inf(), float(float_info(dtype).max), moved)
     result = with_sign_of(where(x.equals(y), size, moved), select(x.equals(0), y, x))
     return where(y.is_nan(), nan, result)

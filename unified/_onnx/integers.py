@@ -35,6 +35,9 @@ def power(x: Value, y: Value) -> Value:
 
 
 def _shifted(x: Value, count: Value, direction: str) -> Value:
+    if count.known is not None and ((count.known >= 0) & (count.known < 64)).all():
+        count = x.builder.constant(count.known.astype(uint64))
+        return x.cast(uint64).apply("BitShift", count, direction=direction).cast(x.dtype)
     count = count.cast(uint64)  # a negative one becomes huge
     moved = x.cast(uint64).apply("BitShift", least(count, 63), direction=direction)
     return (moved * (count < 64).cast(uint64)).cast(x.dtype)

@@ -49,7 +49,7 @@ def test_a_constant_is_stored_once_and_a_filled_one_as_a_number():
 def test_arithmetic_on_named_sizes(size):
     def run(xp, x):
         return [
-            x[1::2],
+            x[::2],
             x[: x.shape[0] // 2],
             x[-3:],
             xp.flip(x)[:2],
@@ -118,6 +118,12 @@ def test_a_refusal_names_the_op_and_the_line_and_keeps_the_old_file(fn, dtype, m
         un.make_graph(fn, spec(2, 2, dtype=dtype)).to_onnx(path)
     assert f"test_model_file.py:{fn.__code__.co_firstlineno}: " in str(caught.value)
     assert (os.listdir(tmp_path), path.read_bytes()) == (["model.onnx"], b"old")
+
+
+def test_a_custom_op_is_refused():
+    op = un.define_op("cube_root_for_onnx", {"numpy": np.cbrt}, replace=True)
+    with pytest.raises(un.UnsupportedOpError, match="cannot export cube_root_for_onnx"):
+        exported(op, spec(2))
 
 
 def test_what_no_output_needs_is_not_refused():

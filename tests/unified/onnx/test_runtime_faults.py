@@ -90,5 +90,13 @@ def test_windows_over_a_named_size(dtype):
         assert_close(model(x.detach().numpy()), expected, 16 * np.finfo(dtype).eps)
 
 
+def test_the_random_stream_is_the_same():
+    def draw(key):
+        return un.random.integers(key, 0, 1000, (5,)), un.random.uniform(key, (5,))
+
+    key = un.random.key(3)
+    assert_close(exported(draw, key)(key.numpy()), [x.numpy() for x in draw(key)], 0)
+
+
 def test_the_sign_of_nan_is_not_read():
     assert exported(un.signbit, spec(2))([-np.nan, -0.0])[0].tolist() == [False, True]
