@@ -43,6 +43,7 @@ class _Scope:
     """One graph. It can use all that the graphs around it have computed so far."""
 
     nodes: list[onnx.NodeProto] = field(default_factory=list)
+    guards: list[onnx.NodeProto] = field(default_factory=list)
     remembered: dict[Any, Value] = field(default_factory=dict)
 
 
@@ -130,6 +131,12 @@ class Builder:
         self._append("Gather", inputs, [zero.name], self.names.fresh(message))
         return zero
 
+    def guard(self, has_failed: Value, message: str) -> Value:
+        """Like `fail_if`, for a check that no node uses, and that should come before them all."""
+        zero, scope = self.fail_if(has_failed, message), self._scopes[-1]
+        scope.guards.append(scope.nodes.pop())
+        return zero
+
     def subgraph(
         self,
         inputs: Sequence[Shaped],
@@ -158,7 +165,9 @@ class Builder:
         """Close the innermost graph."""
         for result, output in zip(results, outputs, strict=True):
             self._append("Identity", [result], [output.name], output.name)
-        return helper.make_graph(self._scopes.pop().nodes, name, inputs, outputs)
+        scope = self._scopes.pop()
+        # Of the nodes that nothing uses, ONNX Runtime starts with the last.
+        return helper.make_graph([*scope.nodes, *reversed(scope.guards)], name, inputs, outputs)
 
     def store_constants(self, graph: onnx.GraphProto) -> None:
         """Give the outermost graph the constants that are used."""

@@ -60,5 +60,5 @@ def _require(builder: Builder, size: Size, smallest: int, problem: str, node: No
     if isinstance(size, Dim) and bounds(size)[0] < smallest:
         builder.once(
             ("at least", size, smallest),
-            lambda: builder.fail_if(builder.size(size) < smallest, problem + _place(node.source)),
+            lambda: builder.guard(builder.size(size) < smallest, problem + _place(node.source)),
         )

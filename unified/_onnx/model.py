@@ -54,4 +54,4 @@ def _read_sizes(builder: Builder, graph: Graph, inputs: list[Value]) -> None:
                 if name is None or builder.named_sizes.setdefault(name, given) is not given:
                     others.append((given, size, f"axis {axis} of {spec.name} is not {size}"))
     for given, size, message in others:
-        builder.fail_if(~given.equals(builder.size(size)), message)
+        builder.guard(~given.equals(builder.size(size)), message)

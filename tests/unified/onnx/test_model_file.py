@@ -82,15 +82,16 @@ def test_an_index_out_of_range_fails(fn, index):
     ("fn", "specs", "arrays", "message"),
     [
         (un.add, [spec("n"), spec("n")], [np.ones(3), np.ones(1)], "is not n"),
+        (un.add, [spec("n"), spec("n")], [np.ones(3), np.ones(2)], "is not n"),
         (un.max, [spec("n")], [[]], "no element to pick"),
-        (un.argmin, [spec("n")], [[]], "no element to pick|ArgM"),
-        (lambda x: x[2], [spec("n")], [[1, 2]], "test_model_file|Slice|Reshape"),
+        (un.argmin, [spec("n")], [[]], "no element to pick"),
+        (lambda x: x[2], [spec("n")], [[1, 2]], "at least 3"),
         (un.pow, [spec(dtype="int32")] * 2, [2, -1], "exponent out of range"),
         (
             lambda x: un.nn.max_pool(x, 4),
             [spec(1, 1, "n", dtype="float32")],
             [np.ones((1, 1, 3))],
-            "window",
+            "window does not fit",
         ),
     ],
 )
