@@ -12,6 +12,7 @@ import numpy as np
 
 import unified as un
 from unified._graph.graph import Node
+from unified._graph.library import program_key
 from unified._interface.context import Executable, Handles, next_serial
 from unified._interface.definitions import (
     DEFINITIONS,
@@ -124,7 +125,12 @@ class JaxOperation(un.Operation):
 
 
 def _signature(op: Definition, inputs: Sequence[Shaped], attrs: Mapping[str, Any]) -> Hashable:
-    return op, exact_key(attrs) if attrs else None, *[(x.shape, x.dtype) for x in inputs]
+    if op._runs_subgraphs:  # eager code traces its bodies anew at each call
+        attrs = {key: program_key(x) if type(x) is un.Graph else x for key, x in attrs.items()}
+        settings: Hashable = (CustomOp.generation, *attrs.items())
+    else:
+        settings = exact_key(attrs) if attrs else None
+    return op, settings, *[(x.shape, x.dtype) for x in inputs]
 
 
 class _WindowOperation(JaxOperation):

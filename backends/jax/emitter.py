@@ -4,7 +4,7 @@ XLA cannot raise. So each node that can fail also gives a status: its number, or
 fail, and a value that tells why. A graph's status is the first failure among its nodes.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
@@ -36,14 +36,6 @@ def has_kernel(op: str) -> bool:
     return op in KERNELS or op == BARRIER.name
 
 
-def all_nodes(graph: un.Graph) -> Iterator[Node]:
-    """Yield the nodes of a graph and of its subgraphs."""
-    for node in graph.nodes:
-        yield node
-        for subgraph in node._subgraphs().values():
-            yield from all_nodes(subgraph)
-
-
 class Emitter:
     """`operands` has the tracer for each constant that is passed in, by the id of its array."""
 
@@ -51,14 +43,19 @@ class Emitter:
         self.fallible: list[Node] = []
         self._operands = operands
 
-    def graph(self, graph: un.Graph, inputs: Arrays) -> Emitted:
-        """Emit all nodes."""
+    def graph(self, graph: un.Graph, inputs: Arrays, status: jax.Array | None = None) -> Emitted:
+        """Emit all nodes, after some whose status is given."""
         values = dict(zip([spec.name for spec in graph.inputs], inputs, strict=True))
-        statuses = []
+        statuses = [status]
         to_round = products_to_round(graph)
         for node in graph.nodes:
+            operands = [values[spec.name] for spec in node.inputs]
             try:
-                results, status = self._node(node, [values[spec.name] for spec in node.inputs])
+                if node.op in CONTROL_FLOW:  # after a failure, a loop may never end
+                    results, status = self._control(node, operands, _first_failure(*statuses))
+                    statuses.clear()
+                else:
+                    results, status = self._node(node, operands)
             except un.UnifiedError as error:
                 node._blame(error)
                 raise
@@ -77,10 +74,6 @@ class Emitter:
         if node.op in KERNELS:
             result = KERNELS[node.op](*inputs, **node.attrs)
             return result if isinstance(result, tuple) else [result], None
-        if node.op in CONTROL_FLOW:
-            outputs, status = getattr(self, f"_{node.op}")(inputs, **node.attrs)
-            can_fail = any(map(_can_fail, node._subgraphs().values()))
-            return outputs, status if can_fail else None
         if node.op == BARRIER.name:
             return lax.optimization_barrier(inputs), None
         if node.op == CHECK_RANGE.name:
@@ -111,21 +104,24 @@ class Emitter:
         number = jnp.where(has_failed, np.int64(len(self.fallible) - 1), np.int64(-1))
         return jnp.stack([number, why.astype(np.int64)])
 
-    def _after(self, status: jax.Array, graph: un.Graph, inputs: Arrays) -> tuple[Arrays, Any]:
-        """Emit a subgraph, and keep `status` if that is a failure already."""
-        outputs, own = self.graph(graph, inputs)
-        return outputs, _first_failure(status, own)
+    def _control(self, node: Node, inputs: Arrays, before: jax.Array | None) -> Emitted:
+        emit = getattr(self, f"_{node.op}")
+        outputs, after = emit(
+            inputs, jnp.asarray(_FINE) if before is None else before, **node.attrs
+        )
+        return outputs, after if any(map(_can_fail, node._subgraphs().values())) else before
 
-    def _cond(self, inputs: Arrays, *, if_true: un.Graph, if_false: un.Graph) -> Any:
+    def _cond(self, inputs: Arrays, status: Any, *, if_true: un.Graph, if_false: un.Graph) -> Any:
         return lax.cond(
             inputs[0],
-            lambda: self._after(jnp.asarray(_FINE), if_true, inputs[1:]),
-            lambda: self._after(jnp.asarray(_FINE), if_false, inputs[1:]),
+            lambda: self.graph(if_true, inputs[1:], status),
+            lambda: self.graph(if_false, inputs[1:], status),
         )
 
     def _scan(
         self,
         inputs: Arrays,
+        status: Any,
         *,
         body: un.Graph,
         carried: int,
@@ -136,31 +132,38 @@ class Emitter:
         end = carried + sliced
 
         def step(before: tuple[Arrays, jax.Array], rows: Arrays) -> Any:
-            outputs, status = self._after(before[1], body, [*before[0], *rows, *inputs[end:]])
+            outputs, status = self.graph(body, [*before[0], *rows, *inputs[end:]], before[1])
             return (outputs[:carried], status), outputs[carried:]
 
-        first = (inputs[:carried], jnp.asarray(_FINE))
+        first = (inputs[:carried], status)
         (state, status), ys = lax.scan(step, first, inputs[carried:end], length, reverse)
         return [*state, *ys], status
 
     def _while_loop(
-        self, inputs: Arrays, *, condition: un.Graph, body: un.Graph, max_steps: int | None
+        self,
+        inputs: Arrays,
+        status: Any,
+        *,
+        condition: un.Graph,
+        body: un.Graph,
+        max_steps: int | None,
     ) -> Any:
         carried = len(body.outputs)
 
-        def tested(state: Arrays, steps: Any, status: jax.Array) -> Any:
-            (goes_on,), after = self._after(status, condition, [*state, *inputs[carried:]])
+        def tested(state: Arrays, steps: Any, status: Any) -> Any:
+            (goes_on,), after = self.graph(condition, [*state, *inputs[carried:]], status)
+            assert after is not None
             if max_steps is not None:  # then the condition is not asked, so it cannot fail
                 is_spent = steps >= max_steps
                 goes_on, after = goes_on & ~is_spent, jnp.where(is_spent, status, after)
-            return goes_on & (after[0] < 0), state, steps, after  # a failed loop may never end
+            return goes_on & (after[0] < 0), state, steps, after
 
         def step(loop: Any) -> Any:
             _, state, steps, status = loop
-            state, status = self._after(status, body, [*state, *inputs[carried:]])
+            state, status = self.graph(body, [*state, *inputs[carried:]], status)
             return tested(state, steps + 1, status)
 
-        first = tested(inputs[:carried], jnp.asarray(np.int64(0)), jnp.asarray(_FINE))
+        first = tested(inputs[:carried], jnp.asarray(np.int64(0)), status)
         _, state, _, status = lax.while_loop(lambda loop: loop[0], step, first)
         return state, status
 
@@ -168,7 +171,7 @@ class Emitter:
 def _can_fail(graph: un.Graph) -> bool:
     return any(
         node.op == CHECK_RANGE.name or isinstance(DEFINITIONS.get(node.op), CustomOp)
-        for node in all_nodes(graph)
+        for node in graph._all_nodes()
     )
 
 

@@ -13,7 +13,7 @@ from unified._primitives.markers import BARRIER
 
 from .callbacks import take_error
 from .compiling import THOROUGH, Options, compile_function, keeping_barriers, on_device
-from .emitter import Emitter, all_nodes, has_kernel
+from .emitter import Emitter, has_kernel
 
 # Larger constants are passed at each call: XLA takes long to compile them in, and copies them.
 _MAX_EMBEDDED_CONSTANT = 1 << 10
@@ -24,11 +24,11 @@ class GraphExecutable:
 
     def __init__(self, graph: un.Graph, options: Options = THOROUGH) -> None:
         lowered = lower(graph, has_kernel)
-        constants = [node.attrs["value"] for node in all_nodes(lowered) if node.is_constant]
+        constants = [node.attrs["value"] for node in lowered._all_nodes() if node.is_constant]
         large = {id(x): x for x in constants if x.size > _MAX_EMBEDDED_CONSTANT}
         self._large = list(map(on_device, large.values()))
         self._fallible: list[Node] = []
-        if any(node.op == BARRIER.name for node in all_nodes(lowered)):
+        if any(node.op == BARRIER.name for node in lowered._all_nodes()):
             options = keeping_barriers(options)
 
         def emit(*arrays: jax.Array) -> tuple[jax.Array, ...]:

@@ -164,8 +164,8 @@ def _while_loop(call: _Call, sources: list[int], seeds: Gradients) -> Gradients:
     condition, body, max_steps = (call.attrs[key] for key in ("condition", "body", "max_steps"))
     if max_steps is None:
         raise GradientError(
-            "while_loop: in a graph its derivatives need max_steps, to know how many steps to keep "
-            f"room for. Pass max_steps, or use un.scan.{at(call.source)}"
+            "while_loop: in a graph or under vmap, its derivatives need max_steps, to know how "
+            f"many steps to keep room for. Pass max_steps, or use un.scan.{at(call.source)}"
         )
 
     def as_scan(inputs: Sequence[Tensor]) -> list[Tensor]:

@@ -1,6 +1,7 @@
 """Adding the nodes that compute gradients to a graph."""
 
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any
 
 from unified._autodiff.recording import Recording
@@ -90,6 +91,7 @@ def _chosen(graph: Graph, what: str, choice: Any, ends: Sequence[NamedSpec]) -> 
             if isinstance(choice, list | tuple | range) and type(choice) is not Node
             else [choice]
         )
+        items = [x for item in items for x in (_floats_of(item) if type(item) is Node else [item])]
         specs = [_value(graph, what, item, ends) for item in items]
     if not specs:
         raise GradientError(f"gradients: there is no float among `{what}` in {graph!r}.")
@@ -102,12 +104,17 @@ def _chosen(graph: Graph, what: str, choice: Any, ends: Sequence[NamedSpec]) -> 
     return specs
 
 
+def _floats_of(node: Node) -> Sequence[NamedSpec]:
+    return [spec for spec in node.outputs if spec.dtype in DIFFERENTIABLE] or node.outputs
+
+
 def _value(graph: Graph, what: str, item: Any, ends: Sequence[NamedSpec]) -> NamedSpec:
-    if type(item) is int:
-        if not -len(ends) <= item < len(ends):
+    if isinstance(item, Integral) and not isinstance(item, bool):
+        position = int(item)
+        if not -len(ends) <= position < len(ends):
             raise NotFoundError(f"gradients: `{what}` has the position {item}, among {len(ends)}.")
-        return ends[item]
-    name = item.name if isinstance(item, TensorSpec | Node) else item
+        return ends[position]
+    name = item.name if isinstance(item, TensorSpec) else item
     if not isinstance(name, str):
         raise DTypeError(
             f"gradients: expected names, specs or positions as `{what}`; got {item!r:.60}."

@@ -12,13 +12,16 @@ from unified._control.checkpoint import checkpoint
 from unified._control.scan import scan
 from unified._control.while_loop import while_loop
 from unified._errors import TraceError
-from unified._graph.graph import Graph
+from unified._graph.graph import Graph, Node
+from unified._interface.definitions import DEFINITIONS
+from unified._interface.dtypes import DIFFERENTIABLE
 from unified._ops import reductions
 from unified._ops.comparison import where
 from unified._ops.creation import zeros
-from unified._ops.manipulation import moveaxis, reshape
+from unified._ops.manipulation import concat, moveaxis, reshape
+from unified._primitives.custom import CustomOp
 from unified._primitives.indexing import GATHER
-from unified._primitives.markers import STOP_GRADIENT
+from unified._primitives.markers import CUSTOM_GRADIENT, STOP_GRADIENT
 from unified._support.source import at
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, unary
@@ -49,12 +52,21 @@ def _for_lanes(batch: Batch, mask: Tensor, graph: Graph, inputs: Sequence[Value]
 
     The others get the inputs of one of those, since on their own it might fail or never end.
     """
-    lane = reductions.argmax(mask, 0)
+    # A named size may turn out to be 0. This does not run then, but its shapes must be valid.
+    lane = reductions.argmax(mask if type(batch.size) is int else concat([mask, [False]]), 0)
+    if any(map(_has_users_rule, graph._all_nodes())):  # it may make something of a zero cotangent
+        inputs = [
+            Value(batch.spread(x), True) if x.tensor.dtype in DIFFERENTIABLE else x for x in inputs
+        ]
     safe = [
         Value(_chosen(mask, x, apply(GATHER, unary(STOP_GRADIENT, x), lane)) if flag else x, flag)
         for x, flag in inputs
     ]
     return list(map(batch.spread, batch.replay(graph, safe)))
+
+
+def _has_users_rule(node: Node) -> bool:
+    return node.op == CUSTOM_GRADIENT.name or isinstance(DEFINITIONS.get(node.op), CustomOp)
 
 
 def _cond(call: Call) -> Sequence[Tensor | Value]:
@@ -171,7 +183,8 @@ def _custom_gradient(call: Call) -> list[Tensor]:
         ]
 
     others = [value.tensor for value in call.inputs[count : len(lanes) - saved]]
-    results = call.run(*map(batch.spread, call.inputs[:count]), *others, backward=backward)
+    own = None if attrs["backward"] is None else backward  # None stands beyond the last order
+    results = call.run(*map(batch.spread, call.inputs[:count]), *others, backward=own)
     if held:
         outputs += [batch.lanes(Value(x, True)) for x in results]
     return results

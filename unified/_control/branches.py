@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from unified._control.state import adapted, check_alike, strong, values_in
+from unified._control.state import adapted, check_alike, values_in
 from unified._control.structured import (
     Runner,
     Structured,
@@ -15,7 +15,7 @@ from unified._control.structured import (
     results_of,
     write_back,
 )
-from unified._errors import DTypeError, UnifiedError
+from unified._errors import DTypeError
 from unified._graph.bodies import merged, spec_like, trace_body
 from unified._graph.edits import with_distinct_outputs
 from unified._graph.graph import Graph
@@ -26,6 +26,7 @@ from unified._support.trees import tree_map
 from unified._tensor.conversion import as_tensor, is_array
 from unified._tensor.dispatch import apply_many
 from unified._tensor.tensor import Tensor, TensorLike
+from unified._tensor.weak import weak_scalar
 
 PREDICATE = NamedSpec((), bool_, "predicate")
 
@@ -35,8 +36,8 @@ def cond(
 ) -> Any:
     """Return `true_fn(*operands)` if the scalar `pred` holds, and else `false_fn(*operands)`.
 
-    Eager, only that function is called. In a graph both are traced, to one node, and their results
-    must have the same structure, shapes and dtypes.
+    Eager, only that function runs. In a graph both are traced, to one node, and their results must
+    have the same structure, shapes and dtypes.
     """
     if not callable(true_fn) or not callable(false_fn):
         raise DTypeError(f"cond: expected two functions; got {true_fn!r:.40} and {false_fn!r:.40}.")
@@ -47,10 +48,10 @@ def cond(
     taken, other = branches if predicate else branches[::-1]
     values = taken.values()
     if any(x._is_weak for x in values):  # a number takes its dtype from the other branch
-        with suppress(UnifiedError):
+        with suppress(Exception):  # which was not to run, so it may fail in any way
             other.trace()
-            values = _adapted(values, other.specs)
-    return taken.structure.unflatten(strong("cond", values))
+        values = _adapted(values, other.specs)
+    return taken.structure.unflatten(values)
 
 
 def as_arguments(op: str, tree: Any) -> Any:
@@ -65,6 +66,7 @@ class _Branch:
     def __init__(self, fn: Callable[..., Any], operands: Sequence[Any]) -> None:
         self._fn = fn
         self._operands = operands
+        self.specs: list[NamedSpec] = []
 
     def values(self, like: Sequence[NamedSpec] = ()) -> list[Tensor]:
         values, self.structure = values_in("cond", self._fn(*self._operands))
@@ -96,7 +98,10 @@ def _as_node(predicate: Tensor, yes: _Branch, no: _Branch) -> Any:
         graphs.append(with_distinct_outputs(graph))
     outputs = apply_many(COND, predicate, *closed, if_true=graphs[0], if_false=graphs[1])
     write_back(updated, outputs[len(yes.specs) :])
-    return yes.structure.unflatten(outputs[: len(yes.specs)])
+    return yes.structure.unflatten(
+        weak_scalar(x._handle) if a.weak and b.weak else x
+        for x, a, b in zip(outputs, yes.specs, no.specs, strict=False)
+    )
 
 
 class _Cond(Structured):

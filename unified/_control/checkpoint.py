@@ -41,7 +41,7 @@ def checkpoint(fn: Callable[..., Any]) -> Callable[..., Any]:
         trees = []
 
         def flat(_: Sequence[Tensor]) -> list[Tensor]:
-            tree, tensors = with_slots(fn(*args, **kwargs))
+            tree, tensors = with_slots(fn(*args, **kwargs), numbers=False)
             trees.append(tree)
             return tensors
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from unified._control.state import check_alike, next_state, settled, strong, values_in
+from unified._control.state import as_if_traced, check_alike, next_state, settled, strong, values_in
 from unified._control.structured import (
     Runner,
     Structured,
@@ -67,18 +67,19 @@ class Scan:
             outputs = self._step([*state, *[rows[index] for rows in columns]])
             state = outputs[:count]
             emitted.append((outputs[count:], self._y_structure))
-        last = emitted[-1]
+        last: tuple[Sequence[Shaped], Structure] = emitted[-1]
+        if self.length == 1 and [x.dtype for x in state] != [x.dtype for x in self._state]:
+            specs = as_if_traced("scan", self._step, self._state, self._row_specs())
+            last = specs[count:] or last[0], last[1]
         for ys, structure in emitted:  # at first, a number in the state may not have had its dtype
-            ys[:] = [cast(y, z.dtype) for y, z in zip(ys, last[0], strict=False)] + ys[
-                len(last[0]) :
-            ]
+            ys[: len(last[0])] = [cast(y, z.dtype) for y, z in zip(ys, last[0], strict=False)]
             check_alike("scan", "the outputs of all steps", (ys, structure), last)
         steps = [ys for ys, _ in emitted[:: -1 if self._reverse else 1]]
         return self._results(strong("scan", state), list(map(_stacked, zip(*steps, strict=True))))
 
     def as_node(self) -> tuple[Any, Any]:
         """Trace the function. What it updates in place is carried along with the state."""
-        rows = [NamedSpec(x.shape[1:], x.dtype, "x") for x in self._xs]
+        rows = self._row_specs()
         body, state = settled("scan", self._step, self._state, rows)
         count, updated = len(state), body.updated
         closed = merged(updated, body.captured)
@@ -102,6 +103,9 @@ class Scan:
         )
         write_back(updated, outputs[count : count + split])
         return self._results(outputs[:count], outputs[count + split :])
+
+    def _row_specs(self) -> list[NamedSpec]:
+        return [NamedSpec(x.shape[1:], x.dtype, "x") for x in self._xs]
 
     def _step(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         state, rows = inputs[: len(self._state)], inputs[len(self._state) :]

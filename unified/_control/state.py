@@ -3,11 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from unified._errors import DTypeError, ShapeError
 from unified._graph.bodies import Body, spec_like, trace_body
 from unified._interface.dim import Dim
 from unified._interface.dtypes import keeps_kind
 from unified._interface.spec import TensorSpec, describe
+from unified._ops.checks import in_range
 from unified._support.source import at
 from unified._support.trees import Structure, flatten, leaf_paths
 from unified._tensor.conversion import as_tensor, is_python_scalar
@@ -39,7 +42,11 @@ def adapted(x: Tensor, other: Tensor | TensorSpec) -> Tensor:
     fits = keeps_kind(x.dtype, other.dtype) or x.dtype.kind + other.dtype.kind == "iu"
     if not x._is_weak or not fits:
         return x
-    result = cast(as_tensor("astype", x), other.dtype)
+    result = as_tensor("astype", x)
+    if other.dtype.kind in "iu" and other.dtype != x.dtype:
+        info = np.iinfo(other.dtype)
+        result = in_range(result, info.min, info.max + 1, other.dtype.name, "number")
+    result = cast(result, other.dtype)
     return weak_scalar(result._handle) if is_weak else result
 
 
@@ -101,3 +108,16 @@ def settled(
         if before == after:
             return body, state
         state = [adapted(x, spec) for x, spec in zip(state, after, strict=True)]
+
+
+def as_if_traced(
+    op: str,
+    step: Callable[[Sequence[Tensor]], list[Tensor]],
+    state: list[Tensor],
+    others: Sequence[TensorSpec] = (),
+) -> Sequence[TensorSpec]:
+    """Return what a step gives once its state has settled, for a loop too short to show it."""
+    try:
+        return settled(op, step, state, others)[0].results
+    except Exception:  # eager code need not be traceable
+        return ()

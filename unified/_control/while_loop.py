@@ -5,7 +5,7 @@ from typing import Any
 
 from unified._control.branches import PREDICATE
 from unified._control.scan import until_stable
-from unified._control.state import next_state, settled, strong, values_in
+from unified._control.state import adapted, as_if_traced, next_state, settled, strong, values_in
 from unified._control.structured import (
     Runner,
     Structured,
@@ -45,20 +45,24 @@ def while_loop(
     values, structure = values_in("while_loop", state)
 
     def test(state: Sequence[Tensor]) -> list[Tensor]:
-        return [as_predicate("while_loop", cond_fn(structure.unflatten(state)))]
+        own = [x._standing_for(x._handle) for x in state]  # its updates must not reach the body
+        return [as_predicate("while_loop", cond_fn(structure.unflatten(own)))]
 
     def step(state: Sequence[Tensor]) -> list[Tensor]:
         return next_state("while_loop", state, structure, body_fn(structure.unflatten(state)))
 
-    goes_on = active_frame().is_building
-    while not goes_on and left != 0:
+    needs_node, first = active_frame().is_building, values
+    while not needs_node and left != 0:
         (predicate,) = test(values)
-        goes_on = not is_known(predicate)  # under vmap, it may differ between the lanes
-        if goes_on or not predicate:
+        needs_node = not is_known(predicate)  # under vmap, it may differ between the lanes
+        if needs_node or not predicate:
             break
-        values, left = step(values), left and left - 1
-    if goes_on:
+        values, left = step(values), None if left is None else left - 1
+    if needs_node:
         values = _as_node(test, step, values, left)
+    elif values is first and any(x._is_weak for x in values):
+        specs = as_if_traced("while_loop", step, values)
+        values = list(map(adapted, values, specs)) or values
     return structure.unflatten(strong("while_loop", values))
 
 

@@ -3,13 +3,13 @@
 import dataclasses
 from typing import Any
 
-from unified._errors import DTypeError, GradientError
+from unified._errors import DTypeError
 from unified._files import limits, sizes
 from unified._files.values import Unencodable, ValueEncoder
 from unified._graph.edits import with_distinct_outputs
 from unified._graph.graph import Graph, Node
 from unified._graph.layout import Layout
-from unified._graph.sealing import is_unsealed
+from unified._graph.sealing import refuse_unsealed
 from unified._interface.dtypes import Array
 from unified._interface.spec import NamedSpec
 from unified._support.source import Source, at
@@ -82,12 +82,7 @@ class _Encoder:
         return {"value": self.value.array(array)}
 
     def _attrs(self, node: Node, depth: int) -> Any:
-        if is_unsealed(node):
-            raise GradientError(
-                f"save: the custom gradient of {node.attrs['label']} cannot be saved, since its "
-                "backward function cannot be traced. Write that in ops, with no reading of values "
-                f"and no update of a tensor from outside.{at(node.source)}"
-            )
+        refuse_unsealed("save", node)
         attrs = {}
         for key, value in node.attrs.items():
             try:

@@ -6,7 +6,7 @@ Its methods load the modules that do the work when they are called, since those 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from unified._errors import NotFoundError, UnifiedError
@@ -16,6 +16,7 @@ from unified._interface.frames import Frame, active_frame
 from unified._interface.plugins import get_backend
 from unified._interface.spec import NamedSpec, describe
 from unified._interface.wrapper import frame_of
+from unified._primitives.custom import CustomOp
 from unified._support.caching import BoundedCache
 from unified._support.source import Source, at
 from unified._support.suggest import did_you_mean
@@ -85,8 +86,7 @@ class Graph:
         self._closed_over: Mapping[str, int] = {}
         # The trees in which users pass the inputs and get the outputs. None: flat tuples.
         self._layout: Layout | None = None
-        # What was made from this graph and can be made again: executables and gradient graphs.
-        self._derived: BoundedCache[Any] = BoundedCache(_MAX_DERIVED)
+        self._caches: dict[int, BoundedCache[Any]] = {}
 
     def __call__(self, *args: Any) -> Any:
         """Run the graph on the active backend, differentiably, with any numbers for named sizes."""
@@ -97,7 +97,7 @@ class Graph:
     def node(self, name: str) -> Node:
         """Return the node that has a name."""
         nodes: dict[str, Node] = self._cached("by name", lambda: {x.name: x for x in self.nodes})
-        if name not in nodes:
+        if not isinstance(name, str) or name not in nodes:
             hint = did_you_mean(name, nodes) if isinstance(name, str) else ""
             raise NotFoundError(f"the graph {self.name} has no node called {name!r}.{hint}")
         return nodes[name]
@@ -148,10 +148,11 @@ class Graph:
         return f"<Graph {self.name}({inputs}) -> ({outputs}), {len(self.nodes)} nodes>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_derived": None}
+        from unified._graph.sealing import refuse_unsealed
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _derived=BoundedCache(_MAX_DERIVED))
+        for node in self.nodes:
+            refuse_unsealed("pickle", node)
+        return {**vars(self), "_caches": {}}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Graph:
         return self._with()  # nothing in it can change
@@ -163,10 +164,28 @@ class Graph:
         graph._closed_over, graph._layout = self._closed_over, self._layout
         return graph
 
+    @property
+    def _derived(self) -> BoundedCache[Any]:
+        """What was made from this graph since a custom op was last redefined."""
+        generation = CustomOp.generation
+        cache = self._caches.get(generation)
+        if cache is None:
+            cache = BoundedCache(_MAX_DERIVED)
+            self._caches = {generation: cache}
+        return cache
+
     def _cached(self, key: Any, make: Callable[[], Any]) -> Any:
         """Return what `make` derives from this graph, calling it only if that is not at hand."""
         found = self._derived.get(key)
         return self._derived.put(key, make()) if found is None else found
+
+    def _all_nodes(self) -> Iterator[Node]:
+        """Yield the nodes, and those of the subgraphs."""
+        for node in self.nodes:
+            yield node
+            if node.attrs:
+                for subgraph in node._subgraphs().values():
+                    yield from subgraph._all_nodes()
 
     def _names(self) -> set[str]:
         """Return the names of all nodes and values."""

@@ -40,10 +40,12 @@ def flat_layout(graph: Graph) -> Layout:
     return Layout(*(tuple(map(Slot, range(len(end)))) for end in (graph.inputs, graph.outputs)))
 
 
-def with_slots(tree: Any) -> tuple[Any, list[Tensor]]:
+def with_slots(tree: Any, *, numbers: bool = True) -> tuple[Any, list[Tensor]]:
     """Return a result with a slot in place of each value, and those values as tensors."""
     leaves, structure = flatten(tree)
-    is_value = [is_array(x) or is_python_scalar(x) or type(x) is Dim for x in leaves]
+    is_value = [
+        is_array(x) or (numbers and (is_python_scalar(x) or type(x) is Dim)) for x in leaves
+    ]
     places = count()
     slots = [Slot(next(places)) if flag else x for x, flag in zip(leaves, is_value, strict=True)]
     tensors = [as_tensor("output", x) for x, flag in zip(leaves, is_value, strict=True) if flag]

@@ -28,14 +28,14 @@ class FunctionLibrary:
             raise AlreadyExistsError(f"add: {name!r} is the name of an op. Pick another name.")
         with self._lock:
             known = self._graphs.setdefault(name, graph)
-        if known is not graph and _program(known) != _program(graph):
+        if known is not graph and program_key(known) != program_key(graph):
             raise AlreadyExistsError(
                 f"add: the library has another graph called {name!r}. Remove that one first."
             )
 
     def find(self, name: str) -> Graph | None:
         """Return the graph that has a name, or None."""
-        return self._graphs.get(name)
+        return self._graphs.get(name) if isinstance(name, str) else None
 
     def remove(self, name: str) -> None:
         """Forget the graph that has a name."""
@@ -60,11 +60,11 @@ class _Call(Operation):
         return frame.call(sizes.run, self._graph, frame, [frame.adopt(x) for x in inputs])
 
 
-def _program(graph: Graph) -> Hashable:
+def program_key(graph: Graph) -> Hashable:
     """Return what a graph computes, apart from where it was written."""
 
     def attribute(value: Any) -> Hashable:
-        return _program(value) if type(value) is Graph else exact_key(value)
+        return program_key(value) if type(value) is Graph else exact_key(value)
 
     nodes = [
         (x.op, x.inputs, x.outputs, *[(key, attribute(value)) for key, value in x.attrs.items()])

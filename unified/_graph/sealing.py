@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 from contextvars import ContextVar
 
 from unified._autodiff.recording import as_gradient
+from unified._errors import GradientError
 from unified._graph.capture import CapturingTrace
 from unified._graph.edits import rewired, without_dead_code
 from unified._graph.graph import Graph, Node
@@ -19,6 +20,7 @@ from unified._interface.frames import Frame
 from unified._interface.spec import NamedSpec
 from unified._ops.creation import zeros
 from unified._primitives.markers import CUSTOM_GRADIENT
+from unified._support.source import at
 from unified._tensor.access import read
 from unified._tensor.tensor import Tensor, box
 
@@ -51,6 +53,16 @@ def sealed(
 def is_unsealed(node: Node) -> bool:
     """Tell whether a node holds a Python function as its gradient."""
     return node.op == CUSTOM_GRADIENT.name and not isinstance(node.attrs["backward"], Graph | None)
+
+
+def refuse_unsealed(op: str, node: Node) -> None:
+    """Raise for a node that cannot leave this process."""
+    if is_unsealed(node):
+        raise GradientError(
+            f"{op}: the custom gradient of {node.attrs['label']} cannot be saved, since its "
+            "backward function cannot be traced. Write that in ops, with no reading of values "
+            f"and no update of a tensor from outside.{at(node.source)}"
+        )
 
 
 class _BackwardTrace(CapturingTrace):

@@ -80,6 +80,9 @@ class Trace(Context):
         return self._take(np.array(array, as_dtype("handle", np.asarray(array).dtype)))
 
     def _take(self, array: Array) -> TracedHandle:
+        if array.flags.writeable:  # users can reach it through the node
+            array = array.view()
+            array.flags.writeable = False
         (handle,) = self.add_node(CONSTANT, (), {"value": array}, [(array.shape, array.dtype)])
         self.constants[handle.spec.name] = array
         return handle

@@ -14,7 +14,7 @@ from unified._interface.spec import Shaped
 from unified._primitives.primitive import Primitive, common_dtype
 
 # What `check_bounds=False` leaves checked, since it is no index.
-NOT_BOUNDS = frozenset({"exponent", "empty range"})
+NOT_BOUNDS = frozenset({"exponent", "empty range", "number"})
 
 
 def range_error(value: int | None, *, low: int, high: int, op: str, what: str) -> UnifiedError:
@@ -24,6 +24,8 @@ def range_error(value: int | None, *, low: int, high: int, op: str, what: str) -
             f"{op}: an integer cannot be raised to the negative power {value}. "
             "Convert the base to a float first."
         )
+    if what == "number":
+        return DomainError(f"the Python integer {value} does not fit {op}. Use a wider dtype.")
     if what == "empty range":
         return DomainError(f"{op}: expected low < high everywhere, since high is left out.")
     if low >= high:

@@ -73,3 +73,13 @@ def test_xla_does_not_merge_the_second_run_with_the_first():
             return xla_peak(lambda: un.function(un.grad(loss))(np.eye(8), np.ones((4096, 8))))
 
     assert peak(un.checkpoint(five_layers)) < peak(five_layers) / 2
+
+
+def test_python_numbers_come_back_as_they_are(mode):
+    block = un.checkpoint(lambda x: (x * x, 0.5, len(x)))
+
+    def loss(x):
+        y, scale, size = block(x)
+        return un.reshape(y * scale, (size, 1)).sum()
+
+    assert mode(un.grad(loss))(un.ones(2, un.float32)).tolist() == [1, 1]

@@ -79,3 +79,42 @@ def test_a_result_that_is_an_input_is_not_overwritten(backend):
         return un.exp(b), chosen
 
     assert fn(-np.ones(2))[1].tolist() == [1, 1]
+
+
+def test_the_branch_that_is_not_taken_may_fail_in_any_way(backend):
+    def factorial(n):
+        return un.cond(n <= 1, lambda: 1, lambda: n * factorial(n - 1))
+
+    assert un.cond(True, lambda: 1.0, lambda: 1 / 0) == 1
+    assert factorial(un.asarray(4)) == 24
+
+
+def test_two_numbers_give_a_number(mode):
+    scaled = mode(lambda x: x * un.cond(x > 0, lambda: 1.0, lambda: 2.0))(un.asarray(-3, "float32"))
+    assert (scaled.dtype, scaled.item()) == (un.float32, -6)
+
+
+def test_a_number_that_does_not_fit_is_refused(mode):
+    pick = mode(lambda x: un.cond(x > 0, lambda: 300, lambda: x))
+    assert pick(un.asarray(-1, un.int8)) == -1
+    with pytest.raises(un.DomainError, match="300 does not fit int8"):
+        pick(un.asarray(1, un.int8))
+
+
+def test_a_mapped_choice_serves_an_empty_named_batch(backend):
+    choose = un.vmap(lambda x: un.cond(x > 0, un.sin, un.cos, x))
+    graph = un.make_graph(choose, un.TensorSpec(("batch",), "float64"))
+    assert graph(np.zeros(0)).shape == (0,)
+    np.testing.assert_allclose(graph(np.array([0.0, 1.0])), [1, np.sin(1)])
+
+
+def test_a_lane_that_skips_a_branch_adds_nothing_to_a_shared_gradient(mode):
+    @un.custom_gradient
+    def decaying(w, x):
+        return w * x, lambda g: [g * x + 100, None]
+
+    def total(w):
+        each = un.vmap(lambda x: un.cond(x > 1.5, lambda: decaying(w, x), lambda: x))
+        return each(un.asarray([1.0, 2.0, 3.0])).sum()
+
+    assert mode(un.grad(total))(un.asarray(1.0)) == 102 + 103

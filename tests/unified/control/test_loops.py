@@ -159,3 +159,32 @@ def test_a_wrapper_sees_the_ops_inside(backend):
     with Logging():
         assert fn(un.asarray(1.0)).item() == pytest.approx(np.sin(np.sin(np.sin(1))), rel=1e-15)
     assert seen.count("sin") == 3
+
+
+def test_a_bad_index_raises_though_the_loop_after_it_would_not_end(mode):
+    @mode
+    def count(steps, index):
+        step = steps[index]
+        return un.cond(
+            index > 0, lambda: un.while_loop(lambda x: x < 5, lambda x: x + step, 0.0), lambda: step
+        )
+
+    with pytest.raises(un.BoundsError):
+        count(un.asarray([1.0, 0.0]), un.asarray(7))
+
+
+def test_the_condition_cannot_change_the_state(mode):
+    def is_small(x):
+        x += 1
+        return x < 5
+
+    assert mode(lambda x: un.while_loop(is_small, lambda x: x + 1, x))(un.asarray(0.0)) == 4
+
+
+def test_a_number_gets_its_dtype_in_the_shortest_loops(mode):
+    @mode
+    def short(xs):
+        rows = un.scan(lambda total, x: (total + x, total), 0, xs)[1]
+        return rows, un.while_loop(lambda x: x > 5, lambda x: x + xs[0], 0)
+
+    assert [x.dtype for x in short(un.ones(1, un.float32))] == [un.float32] * 2

@@ -63,3 +63,13 @@ def test_saving_says_when_a_custom_gradient_cannot_be_kept(path):
     with pytest.raises(un.GradientError, match=r"custom gradient of .*peeking cannot be saved"):
         un.make_graph(peeking, spec()).save(path)
     assert not path.exists()
+
+
+def test_a_gradient_that_uses_itself_is_saved_under_vmap(tmp_path):
+    @un.custom_gradient
+    def grown(x):
+        return un.exp(x), lambda g: [g * grown(x)]
+
+    un.make_graph(un.vmap(un.grad(un.checkpoint(grown))), np.ones(2)).save(tmp_path / "graph")
+    loaded = un.load_graph(tmp_path / "graph")
+    np.testing.assert_allclose(un.grad(lambda x: loaded(x).sum())(np.ones(2)), [np.e] * 2)

@@ -124,3 +124,22 @@ def test_custom_gradients_that_use_each_other_hold_to_the_fourth_order():
         assert fn(1.0).item() == pytest.approx(expected, rel=1e-15)
     with pytest.raises(un.GradientError, match="4 orders"):
         un.grad(fn)(1.0)
+
+
+def test_a_graph_follows_a_redefined_op(backend):
+    op = un.define_op("redefined_in_a_graph", {"numpy": lambda x: x + 1}, replace=True)
+    graph = un.make_graph(lambda x: un.scan(lambda y, _: (op(y), None), x, length=2)[0], 1.0)
+    assert graph(1.0) == 3
+    un.define_op("redefined_in_a_graph", {"numpy": lambda x: x * 10}, replace=True)
+    assert graph(1.0) == 100
+
+
+def test_a_constant_cannot_be_written_to():
+    graph = un.make_graph(lambda x: x + np.ones(2), np.ones(2))
+    with pytest.raises(ValueError, match="read-only"):
+        graph.node("constant").attrs["value"][0] = 5
+
+
+def test_the_gradient_of_a_node_with_several_outputs():
+    graph = un.make_graph(lambda x: un.scan(lambda y, _: (2 * y, y), x, length=2), np.ones(()))
+    assert graph.gradients(of=graph.node("scan"), wrt=np.int64(0))(np.ones(()))[-1] == 4 + 1 + 2
