@@ -38,6 +38,7 @@ def sealed(
     `outer` has the serial numbers of the values of the graphs that this one is being sealed into.
     """
     if not any(map(is_unsealed, graph.nodes)):
+        graph._closed_over = {}  # no Python function is left to hold any value
         return graph, list(captured)
     sealer = _Sealer(graph, captured, frame, outer)
     nodes = []

@@ -44,7 +44,7 @@ def test_ops_lists_every_record_and_primitive(cli):
     shown = cli("ops")
     assert shown.status == 0
     for name in {*RECORDS, *un.primitives()}:
-        assert shown.row(name)[2] in ("primitive", "function", "rule", "parts", "none")
+        assert shown.row(name)[2] in ("primitive", "function", "flow", "rule", "parts", "none")
 
 
 @pytest.mark.parametrize(
