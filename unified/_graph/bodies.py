@@ -9,6 +9,7 @@ from unified._graph.scopes import Names
 from unified._graph.sealing import sealed
 from unified._interface.frames import active_frame
 from unified._interface.spec import NamedSpec, TensorSpec
+from unified._support.garbage import without_collections
 from unified._tensor.access import read
 from unified._tensor.tensor import Tensor, box
 from unified._tensor.weak import weak_scalar
@@ -48,6 +49,7 @@ class Body(NamedTuple):
         return inputs, [after.get(id(x), spec) for x, spec in zip(tensors, inputs, strict=True)]
 
 
+@without_collections()
 def trace_body(label: str, fn: Flat, parameters: Sequence[TensorSpec] = ()) -> Body:
     """Trace `fn` on a tensor for each spec."""
     frame = active_frame()

@@ -18,6 +18,7 @@ from unified._interface.context import Handles
 from unified._interface.frames import Frame, active_frame
 from unified._interface.spec import NamedSpec
 from unified._support.caching import BoundedCache
+from unified._support.garbage import without_collections
 from unified._support.source import at, warn_user
 from unified._support.trees import Structure, flatten
 from unified._tensor.tensor import Tensor, box
@@ -166,6 +167,7 @@ class _TracedCall(NamedTuple):
         return self.structure.unflatten(leaves)
 
 
+@without_collections()
 def _trace_call(fn: Callable[..., Any], call: Call, trace: CapturingTrace) -> _TracedCall:
     """Run `fn` on stand-ins for its tensors."""
     stand_ins = [trace.add_argument(tensor) for tensor in call.tensors]

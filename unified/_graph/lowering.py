@@ -10,9 +10,11 @@ from unified._interface.context import Handles, Operation, TensorHandle
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.frames import active_frame
 from unified._primitives.markers import Marker
+from unified._support.garbage import without_collections
 from unified._tensor.composition import Composition
 
 
+@without_collections()
 def lower(graph: Graph, has_kernel: Callable[[str], bool]) -> Graph:
     """Return `graph` without markers, and with the compositions that lack a kernel taken apart.
 
