@@ -70,6 +70,7 @@ from unified._interface.dtypes import (
 )
 from unified._interface.dtypes import load_bfloat16 as _load_bfloat16
 from unified._interface.plugins import get_backend, list_backends, register_backend
+from unified._interface.resources import ResourceManager
 from unified._interface.spec import TensorSpec
 from unified._interface.switching import backend, current_backend, set_default_backend
 from unified._interface.wrapper import WrapperContext
@@ -207,6 +208,9 @@ from unified._ops.transcendental import (
     tanh,
 )
 from unified._primitives.primitive import Primitive, primitives
+from unified._runtime.numerics import check_numerics
+from unified._runtime.placement import device
+from unified._runtime.precision import matmul_precision
 from unified._support.trees import tree_leaves, tree_map
 from unified._tensor.variable import Variable
 
@@ -242,6 +246,8 @@ __all__ = [
     # Graphs
     "function", "make_graph", "placeholder", "name_scope", "Graph", "TensorSpec", "Dim", "cond",
     "scan", "while_loop", "load_graph",
+    # Runtime
+    "device", "check_numerics", "matmul_precision", "ResourceManager",
     # Dtypes and constants
     "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "bfloat16",
     "float16", "float32", "float64", "complex64", "complex128", "e", "inf", "nan", "newaxis", "pi",

@@ -7,8 +7,9 @@ from typing import Any, ClassVar
 
 import unified as un
 from unified._graph.sketch import Sketch, finalized
-from unified._interface.context import Executable, Handles
+from unified._interface.context import CPU, Executable, Handles
 from unified._interface.definitions import DEFINITIONS, Result, portable_operation
+from unified._interface.devices import as_device
 from unified._interface.dtypes import Array
 from unified._interface.frames import root_frame
 from unified._primitives.checks import CHECK_RANGE
@@ -61,7 +62,10 @@ class GraphOperation(un.Operation):
 
     def execute(self, /, *inputs: un.TensorHandle, **attrs: Any) -> Handles:
         context, name = self._context, self.name
-        results = DEFINITIONS[name]._results(inputs, attrs)
+        definition = DEFINITIONS[name]
+        if definition._has_effects:
+            return portable_operation(context, name).execute(*inputs, **attrs)
+        results = definition._results(inputs, attrs)
         handles = [x if type(x) is GraphHandle else root_frame(context).adopt(x) for x in inputs]
         operands = [(x.node, x.index) for x in handles]  # type: ignore[attr-defined]
         node = LazyNode.pending(name, kernel_for(name, context.name), operands, attrs)
@@ -138,6 +142,7 @@ class GraphContext(un.Context):
         _sketch.set(None)
 
     def handle(self, array: Array, device: un.Device | None = None) -> GraphHandle:
+        as_device("handle", device or CPU, self)
         return self._take(host_array("handle", array))
 
     def _take(self, array: Array) -> GraphHandle:

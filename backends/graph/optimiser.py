@@ -6,8 +6,9 @@ from math import prod
 import numpy as np
 
 import unified as un
-from unified._graph.edits import rewired, with_distinct_outputs, without_dead_code
+from unified._graph.edits import has_effects, rewired, with_distinct_outputs, without_dead_code
 from unified._graph.graph import CONSTANT, Node
+from unified._interface.annotations import MATMUL_PRECISION, annotation
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import Array
 from unified._interface.spec import NamedSpec
@@ -95,5 +96,8 @@ def merge_common_subexpressions(graph: un.Graph) -> un.Graph:
 def _identity(node: Node) -> Hashable:
     if node.is_constant and node.attrs["value"].size > _MAX_COMPARED_CONSTANT:
         return id(node.attrs["value"])
+    if has_effects(node):
+        return node.name
     attrs = exact_key(dict(node.attrs)) if node.attrs else None
-    return node.op, attrs, *[spec.name for spec in node.inputs]
+    precision = node.annotations and annotation(MATMUL_PRECISION, node.annotations)
+    return node.op, attrs, precision or None, *[spec.name for spec in node.inputs]

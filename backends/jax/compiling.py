@@ -6,9 +6,11 @@ from math import prod
 from typing import Any
 
 import jax
-import numpy as np
+from jax.sharding import Sharding
 
 from unified._interface.spec import Shaped
+
+from .devices import sharding_for
 
 Options = Mapping[str, Any]
 
@@ -38,19 +40,19 @@ def eager_options(values: Sequence[Shaped]) -> Options:
 @cache
 def _knows_eager_options() -> bool:
     try:
-        compile_function(lambda: (), [], _SMALL_OP)
+        compile_function(lambda: (), [], _SMALL_OP, sharding_for(None))
     except jax.errors.JaxRuntimeError:  # XLA's options come and go between releases
         return False
     return jax.default_backend() == "cpu"
 
 
 def compile_function(
-    fn: Callable[..., Any], inputs: Sequence[Shaped], options: Options
+    fn: Callable[..., Any], inputs: Sequence[Shaped], options: Options, sharding: Sharding
 ) -> Callable[..., Any]:
     """Compile `fn` ahead of time. The result keeps 64 bits without `enable_x64`."""
-    specs = [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in inputs]
+    specs = [jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding) for x in inputs]
     with jax.enable_x64(True), jax.disable_jit(False):
-        compiled = jax.jit(fn).lower(*specs).compile(dict(options))
+        compiled = jax.jit(fn, out_shardings=sharding).lower(*specs).compile(dict(options))
 
     def run(*arrays: Any) -> Any:
         try:
@@ -60,10 +62,3 @@ def compile_function(
                 return compiled(*arrays)
 
     return run
-
-
-def on_device(array: np.ndarray[Any, Any]) -> jax.Array:
-    """Return a JAX array for a NumPy array that nobody will change; it may share the memory."""
-    with jax.enable_x64(True):
-        result: jax.Array = jax.device_put(array)
-    return result

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from itertools import repeat
 from typing import Any, ClassVar
@@ -11,8 +13,10 @@ import jax
 import numpy as np
 
 import unified as un
+from unified._graph.edits import holds_effects
 from unified._graph.graph import Node
 from unified._graph.library import program_key
+from unified._interface.annotations import MATMUL_PRECISION, active_annotations, annotation
 from unified._interface.context import Executable, Handles, next_serial
 from unified._interface.definitions import (
     DEFINITIONS,
@@ -20,6 +24,8 @@ from unified._interface.definitions import (
     Result,
     portable_operation,
 )
+from unified._interface.devices import TRACED, DeviceLike, as_device
+from unified._interface.dlpack import HOST
 from unified._interface.dtypes import Array, as_dtype
 from unified._interface.frames import root_frame
 from unified._interface.spec import NamedSpec, Shaped
@@ -29,7 +35,8 @@ from unified._support.source import user_source
 from unified._tensor.composition import Composition
 from unified._tensor.conversion import host_array
 
-from .compiling import THOROUGH, compile_function, eager_options, on_device
+from .compiling import THOROUGH, compile_function, eager_options
+from .devices import device_names, local_devices, on_device, place_of, sharding_for
 from .differences import KNOWN_DIFFERENCES
 from .emitter import CONTROL_FLOW
 from .executable import GraphExecutable
@@ -45,30 +52,30 @@ _Compiled = tuple[Callable[..., Sequence[jax.Array]], Sequence[Result]]
 class JaxHandle(un.TensorHandle):
     """A JAX array."""
 
-    __slots__ = ("shape", "dtype", "context", "native")
+    __slots__ = ("shape", "dtype", "context", "native", "place")
 
     native: jax.Array
+    place: un.Device | None  # None is the default device
 
     @property
     def device(self) -> un.Device:  # type: ignore[override]
-        return _device(next(iter(self.native.devices())))
+        return self.place or device_names()[0]
 
     def numpy(self) -> Array:
         return np.asarray(self.native)
 
     def _alias(self) -> JaxHandle:
-        return _handle(self.context, self.native, (self.shape, self.dtype))
+        return _handle(self.context, self.native, (self.shape, self.dtype), self.place)
 
 
-def _handle(context: un.Context, array: jax.Array, result: Result) -> JaxHandle:
+def _handle(
+    context: un.Context, array: jax.Array, result: Result, place: un.Device | None = None
+) -> JaxHandle:
     handle = object.__new__(JaxHandle)
     handle.shape, handle.dtype = result  # quicker than asking the array
     handle.context, handle.native, handle._serial = context, array, next_serial()
+    handle.place = place
     return handle
-
-
-def _device(device: Any) -> un.Device:
-    return un.Device(device.platform, device.id)
 
 
 class JaxOperation(un.Operation):
@@ -83,16 +90,17 @@ class JaxOperation(un.Operation):
     def execute(self, /, *inputs: un.TensorHandle, **attrs: Any) -> Handles:
         context = self._context
         definition = DEFINITIONS[self.name]
-        if type(definition) is CustomOp and context.name not in definition.kernels:
+        if _runs_in_python(definition, attrs):
             return portable_operation(context, self.name).execute(*inputs, **attrs)
-        key, arrays = _signature(definition, inputs, attrs), context.arrays(inputs)
+        arrays, place = context.operands(inputs)
+        key = _signature(definition, inputs, attrs, place)
         found = context.executables.get(key)
         if found is None:
-            handles = self._without_compiling(key, inputs, arrays, attrs)
+            handles = None if place else self._without_compiling(key, inputs, arrays, attrs)
             if handles is not None:
                 return handles
-            found = context.executables.put(key, self._compile(inputs, attrs))
-        return tuple(map(_handle, repeat(context), found[0](*arrays), found[1]))
+            found = context.executables.put(key, self._compile(inputs, attrs, place))
+        return tuple(map(_handle, repeat(context), found[0](*arrays), found[1], repeat(place)))
 
     def _without_compiling(
         self,
@@ -111,26 +119,45 @@ class JaxOperation(un.Operation):
     def _executable(
         self, inputs: Sequence[Shaped], attrs: Mapping[str, Any]
     ) -> Callable[..., Sequence[jax.Array]]:
-        key, cache = _signature(DEFINITIONS[self.name], inputs, attrs), self._context.executables
-        return (cache.get(key) or cache.put(key, self._compile(inputs, attrs)))[0]
+        key, cache = (
+            _signature(DEFINITIONS[self.name], inputs, attrs, None),
+            self._context.executables,
+        )
+        return (cache.get(key) or cache.put(key, self._compile(inputs, attrs, None)))[0]
 
-    def _compile(self, inputs: Sequence[Shaped], attrs: Mapping[str, Any]) -> _Compiled:
+    def _compile(
+        self, inputs: Sequence[Shaped], attrs: Mapping[str, Any], place: un.Device | None
+    ) -> _Compiled:
         results = DEFINITIONS[self.name]._results(inputs, attrs)
         specs = tuple(NamedSpec(x.shape, x.dtype, f"x{i}") for i, x in enumerate(inputs))
         outputs = tuple(NamedSpec(*result, f"y{i}") for i, result in enumerate(results))
         node = Node(self.name, self.name, specs, outputs, attrs, user_source())
         graph = un.Graph(self.name, specs, [node], outputs)
         options = THOROUGH if self.name in CONTROL_FLOW else eager_options(specs + outputs)
-        return GraphExecutable(graph, options), results
+        return GraphExecutable(graph, place, options), results
 
 
-def _signature(op: Definition, inputs: Sequence[Shaped], attrs: Mapping[str, Any]) -> Hashable:
+def _runs_in_python(op: Definition, attrs: Mapping[str, Any]) -> bool:
+    if op._runs_subgraphs:
+        return any(holds_effects(x) for x in attrs.values() if type(x) is un.Graph)
+    return type(op) is CustomOp and (op._has_effects or JaxContext.name not in op.kernels)
+
+
+def _signature(
+    op: Definition, inputs: Sequence[Shaped], attrs: Mapping[str, Any], place: un.Device | None
+) -> Hashable:
     if op._runs_subgraphs:  # eager code traces its bodies anew at each call
         attrs = {key: program_key(x) if type(x) is un.Graph else x for key, x in attrs.items()}
         settings: Hashable = (CustomOp.generation, *attrs.items())
     else:
         settings = exact_key(attrs) if attrs else None
-    return op, settings, *[(x.shape, x.dtype) for x in inputs]
+    return op, settings, place, _precision(), *[(x.shape, x.dtype) for x in inputs]
+
+
+def _precision() -> str | None:
+    """Return what every key of an executable holds, beside its place."""
+    annotations = active_annotations.get()
+    return annotation(MATMUL_PRECISION, annotations) if annotations else None
 
 
 class _WindowOperation(JaxOperation):
@@ -145,18 +172,22 @@ class _WindowOperation(JaxOperation):
         (result,) = DEFINITIONS[self.name]._results(inputs, attrs)
         span, step = spans(attrs["start"], attrs["stop"]), attrs["step"]
         start = np.array(attrs["start"], np.uint32)  # the widest that JAX passes on unchanged
-        key = (self.name, span, step, inputs[0].shape, inputs[0].dtype)
-        arrays, found = context.arrays(inputs), context.executables.get(key)
+        arrays, place = context.operands(inputs)
+        key = (self.name, span, step, inputs[0].shape, inputs[0].dtype, place)
+        found = context.executables.get(key)
         if found is None:
-            handles = self._without_compiling(key, inputs, arrays, attrs)
+            handles = None if place else self._without_compiling(key, inputs, arrays, attrs)
             if handles is not None:
                 return handles
             kernel = partial(self.KERNELS[self.name], span=span, step=step)
             compiled = compile_function(
-                lambda *xs: (kernel(*xs),), [*inputs, start], eager_options(inputs)
+                lambda *xs: (kernel(*xs),),
+                [*inputs, start],
+                eager_options(inputs),
+                sharding_for(place),
             )
             found = context.executables.put(key, (compiled, [result]))
-        return (_handle(context, found[0](*arrays, start)[0], result),)
+        return (_handle(context, found[0](*arrays, start)[0], result, place),)
 
 
 class JaxContext(un.Context):
@@ -186,28 +217,64 @@ class JaxContext(un.Context):
         return portable_operation(self, name)
 
     def handle(self, array: Array, device: un.Device | None = None) -> JaxHandle:
-        return self._take(host_array("handle", array))
+        values, place = host_array("handle", array), self._place("handle", device)
+        return _handle(self, on_device(values, place), (values.shape, values.dtype), place)
+
+    def transfer(self, handle: un.TensorHandle, device: un.Device) -> JaxHandle:
+        (array,), place = self.operands([handle])[0], self._place("transfer", device)
+        return _handle(self, on_device(array, place), (handle.shape, handle.dtype), place)
+
+    def from_dlpack(self, x: Any) -> un.TensorHandle:
+        if self._is_native(x):
+            return self.from_native(x)
+        if x.__dlpack_device__()[0] == HOST[0]:  # XLA shares what is aligned and compact
+            return super().from_dlpack(x)
+        with jax.enable_x64(True):
+            return self.from_native(jax.dlpack.from_dlpack(x))
 
     def from_native(self, array: Any) -> JaxHandle:
         if not self._is_native(array):
             return self.handle(array)
-        return _handle(self, array, (array.shape, as_dtype("from_native", array.dtype)))
+        return _handle(
+            self, array, (array.shape, as_dtype("from_native", array.dtype)), place_of(array)
+        )
 
     def compile(self, graph: un.Graph) -> Executable:
-        key = GraphExecutable
-        run = graph._derived.get(key) or graph._derived.put(key, GraphExecutable(graph))
         results = [(spec.shape, spec.dtype) for spec in graph.outputs]
-        return lambda *xs: tuple(map(_handle, repeat(self), run(*self.arrays(xs)), results))
+        executables: dict[Hashable, GraphExecutable] = {}
+        twin = graph._with()  # the graph itself will hold this function, and would form a cycle
+
+        def run(*inputs: un.TensorHandle) -> Handles:
+            arrays, place = self.operands(inputs)
+            key = place, _precision()
+            found = executables.get(key) or executables.setdefault(
+                key, GraphExecutable(twin, place)
+            )
+            return tuple(map(_handle, repeat(self), found(*arrays), results, repeat(place)))
+
+        return run
+
+    def profile(self, outdir: str | os.PathLike[str]) -> AbstractContextManager[Any]:
+        return jax.profiler.trace(os.fspath(outdir))
 
     def synchronize(self) -> None:
         jax.block_until_ready(jax.live_arrays())
 
     def devices(self) -> tuple[un.Device, ...]:
-        return tuple(map(_device, jax.local_devices()))
+        return device_names()
 
-    def arrays(self, handles: Sequence[un.TensorHandle]) -> list[jax.Array]:
-        """Return the JAX array of each handle, adopting any that is another backend's."""
-        return [(x if x.context is self else root_frame(self).adopt(x)).native for x in handles]
+    def operands(self, handles: Sequence[Any]) -> tuple[list[jax.Array], un.Device | None]:
+        """Return the JAX array of each handle, all on the device where their op runs; and that."""
+        arrays = [x.native for x in handles if x.context is self and x.place is None]
+        if len(arrays) == len(handles):
+            return arrays, None
+        own: list[Any] = [root_frame(self).adopt(x) for x in handles]
+        place = next((x.place for x in own if x.place), None)
+        return [x.native if x.place == place else on_device(x.native, place) for x in own], place
+
+    def _place(self, op: str, device: DeviceLike) -> un.Device | None:
+        chosen = device_names()[0] if device is None else as_device(op, device, self)
+        return None if chosen in (device_names()[0], TRACED) else chosen
 
     def _take(self, array: Array) -> JaxHandle:
         return _handle(self, on_device(array), (array.shape, array.dtype))
@@ -215,4 +282,7 @@ class JaxContext(un.Context):
     def _is_native(self, array: object) -> bool:
         # A weakly typed array would not match the executables, which are compiled for strong ones.
         is_concrete = isinstance(array, jax.Array) and not isinstance(array, jax.core.Tracer)
-        return is_concrete and not getattr(array, "weak_type", False)
+        if not is_concrete or getattr(array, "weak_type", False):
+            return False
+        devices = array.devices()  # type: ignore[attr-defined]
+        return len(devices) == 1 and devices.issubset(local_devices().values())

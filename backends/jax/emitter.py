@@ -14,15 +14,17 @@ from jax import lax
 
 import unified as un
 from unified._graph.graph import Node
+from unified._interface.annotations import annotated
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.guard import kernel_failure
 from unified._primitives.checks import CHECK_RANGE, limits_in_dtype
 from unified._primitives.custom import CustomOp
-from unified._primitives.markers import BARRIER
+from unified._primitives.markers import BARRIER, SHARD
 
 from .callbacks import call_on_host
 from .kernels import KERNELS
 from .rounding import constant, products_to_round, rounded
+from .sharding import shard
 
 Arrays = Sequence[jax.Array]
 Emitted = tuple[Arrays, jax.Array | None]  # outputs, and a status unless nothing can fail
@@ -33,7 +35,7 @@ _FINE = np.array([-1, 0], np.int64)
 
 def has_kernel(op: str) -> bool:
     """Tell whether a graph for XLA may keep an op."""
-    return op in KERNELS or op == BARRIER.name
+    return op in KERNELS or op in (BARRIER.name, SHARD.name)
 
 
 class Emitter:
@@ -51,11 +53,12 @@ class Emitter:
         for node in graph.nodes:
             operands = [values[spec.name] for spec in node.inputs]
             try:
-                if node.op in CONTROL_FLOW:  # after a failure, a loop may never end
-                    results, status = self._control(node, operands, _first_failure(*statuses))
-                    statuses.clear()
-                else:
-                    results, status = self._node(node, operands)
+                with annotated(*node.annotations):
+                    if node.op in CONTROL_FLOW:  # after a failure, a loop may never end
+                        results, status = self._control(node, operands, _first_failure(*statuses))
+                        statuses.clear()
+                    else:
+                        results, status = self._node(node, operands)
             except un.UnifiedError as error:
                 node._blame(error)
                 raise
@@ -76,6 +79,8 @@ class Emitter:
             return result if isinstance(result, tuple) else [result], None
         if node.op == BARRIER.name:
             return lax.optimization_barrier(inputs), None
+        if node.op == SHARD.name:
+            return [shard(*inputs, **node.attrs)], None
         if node.op == CHECK_RANGE.name:
             return self._check_range(node, *inputs)
         op = DEFINITIONS[node.op]

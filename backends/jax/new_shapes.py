@@ -16,7 +16,8 @@ import unified as un
 from unified._interface.definitions import Definition, Result
 from unified._interface.dtypes import Array
 
-from .compiling import MAX_SMALL, on_device
+from .compiling import MAX_SMALL
+from .devices import on_device
 
 USES_BEFORE_COMPILING = 100
 

@@ -9,8 +9,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 import unified as un
-from unified._interface.context import Executable, Handles, next_serial
+from unified._interface.context import CPU, Executable, Handles, next_serial
 from unified._interface.definitions import DEFINITIONS, portable_operation
+from unified._interface.devices import as_device
 from unified._interface.dtypes import Array
 from unified._interface.guard import kernel_failure
 from unified._primitives.primitive import OptionalPrimitive
@@ -123,6 +124,7 @@ class NumpyContext(un.Context):
         return NumpyOperation(self, name)
 
     def handle(self, array: Array, device: un.Device | None = None) -> NumpyHandle:
+        as_device("handle", device or CPU, self)
         return _handle(self, host_array("handle", array))
 
     def _take(self, array: Array) -> NumpyHandle:

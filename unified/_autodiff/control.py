@@ -16,9 +16,10 @@ from unified._control.scan import SCAN, Scan, scan
 from unified._control.while_loop import WHILE_LOOP
 from unified._errors import GradientError
 from unified._graph.bodies import Flat, replayed
-from unified._graph.edits import with_distinct_outputs
+from unified._graph.edits import holds_effects, with_distinct_outputs
 from unified._graph.graph import Graph
 from unified._interface.context import Handles, Operation, TensorHandle
+from unified._interface.definitions import DEFINITIONS
 from unified._interface.frames import active_frame
 from unified._ops.creation import zeros_like
 from unified._primitives.markers import BARRIER
@@ -106,10 +107,21 @@ class _Call(LanedBackward):
         seeds = {i: g for i, g in enumerate(given) if g is not None and self.needs[i] & wanted}
         connected = wanted & union(self.needs[index] for index in seeds)
         sources = [index for index in range(arity) if connected >> index & 1]
+        if seeds:
+            self._refuse_to_repeat()
         found = (
             on_behalf_of(self.source, None, RULES[self.name], self, sources, seeds) if seeds else {}
         )
         return [*map(found.get, range(arity)), *given]
+
+    def _refuse_to_repeat(self) -> None:
+        graphs = [x for x in self.attrs.values() if type(x) is Graph and holds_effects(x)]
+        for node in (node for graph in graphs for node in graph._all_nodes()):
+            if not node.is_constant and not DEFINITIONS[node.op]._can_repeat:
+                raise GradientError(
+                    f"{self.name}: its gradient runs the function again, and {node.op} is "
+                    f"stateful. Call that outside, and pass its results in.{at(node.source)}"
+                )
 
     def pull_back(
         self, fn: Flat, inputs: Sequence[Tensor], sources: Collection[int], seeds: Gradients

@@ -22,12 +22,14 @@ def define_op(
     gradient: Rule | None = None,
     infer: Callable[..., Any] | None = None,
     replace: bool = False,
+    *,
+    stateful: bool = False,
 ) -> Callable[..., Any]:
     """Define an op, and return the function that runs it: inputs by position, attributes by name.
 
     A kernel takes and returns its backend's own arrays, and the "numpy" one serves every backend.
-    It must be pure, since a compiler may merge or drop calls. `infer` maps the inputs' specs and
-    the attributes to a `TensorSpec`, or to a tuple for several outputs; by default, the first's.
+    Unless the op is `stateful`, a compiler may merge, drop or reorder its calls. `infer` maps the
+    inputs' specs and the attributes to a `TensorSpec`, or to a tuple; by default, the first's.
     """
     _check_definition(name, kernels, gradient, infer)
     exists = name in DEFINITIONS
@@ -41,7 +43,7 @@ def define_op(
         gradient_registry.register(name, gradient, replace)
     elif exists:
         gradient_registry._set(name, None)
-    CustomOp(name, kernels, infer)
+    CustomOp(name, kernels, infer, bool(stateful))
 
     def run(*inputs: TensorLike, **attrs: Any) -> Any:
         op = DEFINITIONS[name]

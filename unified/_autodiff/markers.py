@@ -12,6 +12,7 @@ from unified._graph.sealing import MAX_ORDER
 from unified._interface.spec import describe
 from unified._primitives import markers
 from unified._support.source import at
+from unified._tensor.dispatch import apply_many
 from unified._tensor.tensor import Tensor
 
 
@@ -21,6 +22,16 @@ def _identity(op: ForwardOperation) -> Backward:
 
 def _assign(op: ForwardOperation) -> Backward:
     return lambda g: [None, g]
+
+
+def _to_device(op: ForwardOperation) -> Backward:
+    origin = str(op.inputs[0].device)
+    return lambda g: apply_many(markers.TO_DEVICE, g, device=origin)
+
+
+def _shard(op: ForwardOperation) -> Backward:
+    axis = op.attrs["axis"]
+    return lambda g: apply_many(markers.SHARD, g, axis=axis)
 
 
 def _custom_gradient(op: ForwardOperation) -> Backward:
@@ -63,5 +74,7 @@ MARKER_RULES: dict[str, Rule] = {
     markers.IDENTITY.name: _identity,
     markers.STOP_GRADIENT.name: not_differentiable,
     markers.ASSIGN.name: _assign,
+    markers.TO_DEVICE.name: _to_device,
+    markers.SHARD.name: _shard,
     markers.CUSTOM_GRADIENT.name: _custom_gradient,
 }

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 
 from unified._autodiff.registry import Backward, GradientRegistry, missing_rule
 from unified._errors import GradientError, UnifiedError
+from unified._interface.annotations import GRADIENT_OF, annotated
 from unified._interface.context import TensorHandle
 from unified._interface.definitions import Result
 from unified._interface.dtypes import DIFFERENTIABLE, DType
@@ -136,7 +137,22 @@ class Recording:
 
         It runs on the active context. Unless `keep`, each record is freed as soon as it is used.
         """
-        frame, followed = active_frame(), self.followed
+        frame = active_frame()
+        if not frame.wants_sources:
+            return self._backpropagate(frame, seeds, sources, keep)
+        with annotated((GRADIENT_OF, "")):
+            found = self._backpropagate(frame, seeds, sources, keep)
+        frame.note_gradients(found.values())
+        return found
+
+    def _backpropagate(
+        self,
+        frame: Frame,
+        seeds: Iterable[tuple[int, TensorHandle]],
+        sources: Collection[int],
+        keep: bool,
+    ) -> Gradients:
+        followed = self.followed
         wanted: Container[int] = followed
         if not self._roots.issubset(sources):
             wanted = self.reach(sources)

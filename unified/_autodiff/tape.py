@@ -20,6 +20,7 @@ from unified._support.trees import Structure, flatten, leaf_paths
 from unified._tensor.access import local, present_handle, read
 from unified._tensor.conversion import as_tensor, is_array
 from unified._tensor.dispatch import cast, copy
+from unified._tensor.placing import kept_on
 from unified._tensor.tensor import Tensor, TensorLike, box
 
 Unconnected = Literal["zero", "none", "error"]
@@ -142,6 +143,9 @@ class GradientTape:
                 )
             if gradients[index] is None and unconnected == "zero":
                 gradients[index] = zeros(source.shape, source.dtype)
+            gradient = gradients[index]
+            if gradient is not None and source._handle.context is frame.home:
+                gradients[index] = kept_on(gradient, source.device)
         return structure.unflatten(gradients)
 
     def _source_values(

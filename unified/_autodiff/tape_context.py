@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from unified._autodiff import control
@@ -12,6 +11,7 @@ from unified._autodiff.markers import MARKER_RULES
 from unified._autodiff.recording import Recording
 from unified._autodiff.registry import Backward, ForwardOperation, Rule, not_differentiable
 from unified._errors import DTypeError, GradientError
+from unified._interface.annotations import GRADIENT_OF, annotated
 from unified._interface.context import Context, Executable, Handles, Operation, TensorHandle
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import DIFFERENTIABLE
@@ -169,6 +169,11 @@ class _ControlOperation(Operation):
 
 def _located(rule: Rule, op: ForwardOperation) -> Backward:
     """Apply a rule so that the ops of its backward pass have the user's line of the forward op."""
-    for_op = partial(on_behalf_of, user_source(), label_of(op.name, op.attrs))
-    backward: Backward = for_op(rule, op)
-    return partial(for_op, backward) if callable(backward) else backward
+    source, label = user_source(), label_of(op.name, op.attrs)
+    backward: Backward = on_behalf_of(source, label, rule, op)
+
+    def located(*gradients: Tensor) -> Any:
+        with annotated((GRADIENT_OF, label)):
+            return on_behalf_of(source, label, backward, *gradients)
+
+    return located if callable(backward) else backward

@@ -6,7 +6,7 @@ from typing import Any
 
 from unified._autodiff.recording import Recording
 from unified._autodiff.registry import gradient_registry
-from unified._autodiff.tape import match_weights, seed, total
+from unified._autodiff.tape import match_weights, seed
 from unified._autodiff.tape_context import TapeContext
 from unified._errors import DTypeError, GradientError
 from unified._interface.dtypes import DIFFERENTIABLE, kind
@@ -16,7 +16,8 @@ from unified._support.trees import flatten, leaf_paths
 from unified._tensor.access import present_handle
 from unified._tensor.conversion import as_tensor, is_array, is_python_scalar
 from unified._tensor.dispatch import copy
-from unified._tensor.tensor import Tensor
+from unified._tensor.placing import kept_on
+from unified._tensor.tensor import Tensor, box
 
 Argnums = int | Sequence[int]
 
@@ -76,6 +77,7 @@ class Run:
         # Copies, so that an argument is one source even if the function also closes over it.
         sources = [copy(self._source(leaf, index, positions)) for index, leaf in enumerate(leaves)]
         self._sources = [_value_of(source) for source in sources]
+        self._devices = [source._handle.device for source in sources]
         for source in sources:
             self._recording.watch(source._handle)
         given = dict(zip(positions, self._source_structure.unflatten(sources), strict=True))
@@ -120,11 +122,12 @@ class Run:
             if index in weights and spec.dtype in DIFFERENTIABLE
         ]
         found = self._recording.backpropagate(seeds, dict(self._sources), keep=keep)
-        gradients: Any = self._source_structure.unflatten(
-            total(found, [serial]) if serial in found else zeros(spec.shape, spec.dtype)
+        gradients = [
+            copy(box(found[serial])) if serial in found else zeros(spec.shape, spec.dtype)
             for serial, spec in self._sources
-        )
-        return tuple(gradients)
+        ]
+        trees: Any = self._source_structure.unflatten(map(kept_on, gradients, self._devices))
+        return tuple(trees)
 
     def _source(self, leaf: Any, index: int, positions: Sequence[int]) -> Tensor:
         tensor = as_tensor(self._op, leaf) if is_array(leaf) or is_python_scalar(leaf) else None

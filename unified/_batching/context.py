@@ -10,7 +10,7 @@ from unified._errors import TraceError
 from unified._graph.bodies import Flat, replayed
 from unified._graph.capture import CapturingTrace
 from unified._graph.edits import with_distinct_outputs
-from unified._interface.context import Handles, Operation, TensorHandle, next_serial
+from unified._interface.context import Device, Handles, Operation, TensorHandle, next_serial
 from unified._interface.definitions import DEFINITIONS, Definition
 from unified._interface.frames import Frame, active_frame
 from unified._interface.spec import NamedSpec, describe
@@ -67,6 +67,10 @@ class BatchHandle(TensorHandle):
     def __init__(self, batch: Batch, whole: Tensor) -> None:
         self.shape, self.dtype = whole.shape[1:], whole.dtype
         self.context, self.whole = batch, whole
+
+    @property
+    def device(self) -> Device:  # type: ignore[override]
+        return self.whole.device
 
     @property
     def native(self) -> NoReturn:

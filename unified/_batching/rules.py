@@ -51,6 +51,7 @@ def _elementwise(call: Call) -> list[Tensor]:
     return call.run(*_aligned(call.inputs))
 
 
+@_rule("shard")
 def _along_axes(call: Call) -> list[Tensor]:
     axis = call.attrs["axis"]
     return call.run(

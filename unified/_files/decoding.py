@@ -15,6 +15,7 @@ from unified._graph.graph import CONSTANT, Graph, Node
 from unified._graph.layout import Layout
 from unified._graph.sizes import check_sizes_are_given
 from unified._graph.text import printable
+from unified._interface.annotations import MATMUL_PRECISION, PRECISIONS, Annotations
 from unified._interface.definitions import DEFINITIONS, Result
 from unified._interface.dtypes import Array
 from unified._interface.shapes import MAX_RANK
@@ -139,16 +140,16 @@ class _Decoder:
             case [str(name), str(op), list(taken), list(made), dict(settings), line] if name:
                 inputs = tuple([_at(values, index, "an earlier value") for index in taken])
                 outputs = tuple([self._spec(spec, name) for spec in made])
-                source = _at(self._sources, line, "a source")
+                origin = _at(self._sources, line, "a source")
             case _:
                 raise malformed("a node", row)
         if op == CONSTANT:
             if inputs or len(outputs) != 1 or settings.keys() != {"value"}:
                 raise malformed("a constant", row)
             value = self._constant(settings["value"], outputs[0])
-            return Node(name, op, inputs, outputs, {"value": value}, source)
+            return Node(name, op, inputs, outputs, {"value": value}, *origin)
         attrs = {key: self._attribute(data, depth) for key, data in settings.items()}
-        node = Node(name, op, inputs, outputs, attrs, source)
+        node = Node(name, op, inputs, outputs, attrs, *origin)
         if op not in DEFINITIONS:
             self.missing_ops.add(op)
         elif attrs and node._subgraphs():
@@ -178,11 +179,18 @@ class _Decoder:
         )
 
 
-def _source(data: Any) -> Source:
+def _source(data: Any) -> tuple[Source, Annotations]:
     match data:
-        case [str(file), line] if type(line) is int and 0 <= line < 2**31:
-            return StoredSource(file, line)
+        case [str(file), line, *annotations] if type(line) is int and 0 <= line < 2**31:
+            return StoredSource(file, line), tuple(map(_annotation, annotations))
     raise malformed("a file and a line", data)
+
+
+def _annotation(data: Any) -> tuple[str, str]:
+    match data:
+        case [str(key), str(value)] if key != MATMUL_PRECISION or value in PRECISIONS:
+            return key, printable(value)
+    raise malformed("an annotation", data)
 
 
 def _at(table: list[Item], index: Any, what: str) -> Item:

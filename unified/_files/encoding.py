@@ -10,6 +10,7 @@ from unified._graph.edits import with_distinct_outputs
 from unified._graph.graph import Graph, Node
 from unified._graph.layout import Layout
 from unified._graph.sealing import refuse_unsealed
+from unified._interface.annotations import Annotations
 from unified._interface.dtypes import Array
 from unified._interface.spec import NamedSpec
 from unified._support.source import Source, at
@@ -26,7 +27,7 @@ def encode(graph: Graph) -> tuple[Any, dict[str, Array]]:
     encoder = _Encoder()
     structure = {"graph": encoder.graph(graph, 0), "layout": encoder.layout(graph._layout)}
     types = [[dtype.name, *map(sizes.encoded, shape)] for dtype, shape in encoder.types]
-    sources = [list(source) for source in encoder.sources]
+    sources = [[*source, *map(list, annotations)] for source, annotations in encoder.sources]
     return {**structure, "types": types, "sources": sources}, encoder.value.arrays
 
 
@@ -34,7 +35,7 @@ class _Encoder:
     def __init__(self) -> None:
         self.value = ValueEncoder()
         self.types: dict[Any, int] = {}
-        self.sources: dict[Source, int] = {}
+        self.sources: dict[tuple[Source, Annotations], int] = {}
         self._node_count = 0
 
     def graph(self, graph: Graph, depth: int) -> Any:
@@ -51,7 +52,7 @@ class _Encoder:
                 [positions[spec.name] for spec in node.inputs],
                 [self._spec(spec, node.name) for spec in node.outputs],
                 self._constant(node) if node.is_constant else self._attrs(node, depth),
-                self.sources.setdefault(node.source, len(self.sources)),
+                self.sources.setdefault((node.source, node.annotations), len(self.sources)),
             ]
             for node in graph.nodes
         ]

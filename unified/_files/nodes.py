@@ -16,7 +16,7 @@ from unified._interface.dim import Dim
 from unified._interface.shapes import MAX_RANK
 from unified._interface.spec import NamedSpec, describe
 from unified._primitives.custom import CustomOp
-from unified._primitives.markers import ASSIGN, CUSTOM_GRADIENT
+from unified._primitives.markers import ASSIGN, CUSTOM_GRADIENT, SHARD
 from unified._tensor.composition import Composition
 
 _INT64 = range(-(2**63), 2**63)
@@ -85,6 +85,8 @@ def _check_marker(op: Definition, inputs: Sequence[NamedSpec], attrs: Mapping[st
         _check_custom_gradient(inputs, attrs["count"], attrs["arity"], attrs["backward"])
     elif len(inputs) != (2 if op is ASSIGN else attrs.get("count", 1)):
         raise FormatError(f"it does not take {len(inputs)} inputs")
+    elif op is SHARD and attrs["axis"] >= len(inputs[0].shape):
+        raise FormatError(f"its input has no axis {attrs['axis']}")
     elif op is ASSIGN:
         check_fit(op.name, "the new value", inputs[1:], inputs[:1])
 

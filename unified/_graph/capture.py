@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from unified._graph.edits import with_distinct_outputs
 from unified._graph.graph import Graph
@@ -16,6 +16,9 @@ from unified._tensor.access import local, read
 from unified._tensor.rebinding import rebound
 from unified._tensor.tensor import Tensor
 from unified._tensor.updates import point, refuse_slice
+
+if TYPE_CHECKING:
+    from unified._interface.resources import ResourceManager
 
 
 class CapturingTrace(Trace):
@@ -35,6 +38,11 @@ class CapturingTrace(Trace):
         self._arguments: dict[int, tuple[Tensor, int]] = {}
         self._stand_in_for: dict[tuple[int, int], tuple[Tensor, Tensor]] = {}
         self._assigned_into: dict[int, Tensor] = {}
+
+    @property
+    def resources(self) -> ResourceManager:
+        """Those of the backend that asked for the trace."""
+        return self._caller.backend.resources
 
     def add_argument(self, tensor: Tensor, name: str = "input") -> Tensor:
         """Return the stand-in for the next argument. All of them come before any capture."""

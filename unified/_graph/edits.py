@@ -13,14 +13,26 @@ from unified._support.source import user_source
 
 
 def is_check(node: Node) -> bool:
-    """Tell whether a node must run even if nothing uses its outputs, since it may raise."""
-    if node.op in (CHECK_RANGE.name, CHECK_SIZE.name):
+    """Tell whether a node must run even if it is unused: it may raise, or has effects."""
+    if node.op in (CHECK_RANGE.name, CHECK_SIZE.name) or has_effects(node):
         return True
     return runs_subgraphs(node) and any(map(_has_check, node._subgraphs().values()))
 
 
 def _has_check(graph: Graph) -> bool:
     return bool(graph._cached("has check", lambda: any(map(is_check, graph.nodes))))
+
+
+def has_effects(node: Node) -> bool:
+    """Tell whether a node is a stateful op or a collective, or runs one."""
+    if runs_subgraphs(node):
+        return any(map(holds_effects, node._subgraphs().values()))
+    return not node.is_constant and DEFINITIONS[node.op]._has_effects
+
+
+def holds_effects(graph: Graph) -> bool:
+    """Tell whether any node of a graph has effects."""
+    return bool(graph._cached("has effects", lambda: any(map(has_effects, graph.nodes))))
 
 
 def runs_subgraphs(node: Node) -> bool:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from unified._errors import NotFoundError, UnifiedError
 from unified._graph.replay import replay
+from unified._interface.annotations import Annotations
 from unified._interface.context import Context, Executable, Handles, TensorHandle
 from unified._interface.frames import Frame, active_frame
 from unified._interface.plugins import get_backend
@@ -45,6 +46,7 @@ class Node(NamedTuple):
     outputs: tuple[NamedSpec, ...]
     attrs: Mapping[str, Any]
     source: Source
+    annotations: Annotations = ()  # from the `with` blocks that it was traced in
 
     @property
     def is_constant(self) -> bool:
@@ -204,6 +206,11 @@ class Graph:
 
     def _replay(self, frame: Frame, inputs: Sequence[TensorHandle]) -> Handles:
         return replay(self, frame, inputs)
+
+    def _executable(self, frame: Frame) -> Executable:
+        from unified._graph.compiling import executable_for
+
+        return executable_for(self, frame)
 
     def _lowered(self, has_kernel: Callable[[str], bool]) -> Graph:
         from unified._graph.lowering import lower

@@ -67,7 +67,13 @@ def program_key(graph: Graph) -> Hashable:
         return program_key(value) if type(value) is Graph else exact_key(value)
 
     nodes = [
-        (x.op, x.inputs, x.outputs, *[(key, attribute(value)) for key, value in x.attrs.items()])
+        (
+            x.op,
+            x.inputs,
+            x.outputs,
+            x.annotations,
+            *[(key, attribute(value)) for key, value in x.attrs.items()],
+        )
         for x in graph.nodes
     ]
     return graph.inputs, graph.outputs, *nodes

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from unified._errors import UnifiedError
 from unified._graph.scopes import scope
+from unified._interface.annotations import annotated
 from unified._interface.context import Handles, TensorHandle
 from unified._interface.frames import Frame
 from unified._interface.spec import NamedSpec
@@ -34,7 +35,11 @@ def replay(
     bindings = {closed_over[name]: values[name] for name in closed_over.keys() & values.keys()}
     for node, finished in zip(graph.nodes, last_uses, strict=True):
         arguments = [values[spec.name] for spec in node.inputs]
-        outputs = on_behalf_of(node.source, None, run, node, frame, arguments, bindings)
+        if node.annotations:
+            with annotated(*node.annotations):
+                outputs = on_behalf_of(node.source, None, run, node, frame, arguments, bindings)
+        else:
+            outputs = on_behalf_of(node.source, None, run, node, frame, arguments, bindings)
         for spec, handle in zip(node.outputs, outputs, strict=True):
             values[spec.name] = handle
             if visit is not None:

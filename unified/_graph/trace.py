@@ -11,13 +11,15 @@ import numpy as np
 from unified._errors import TraceError
 from unified._graph.graph import CONSTANT, Graph, Node
 from unified._graph.scopes import Names, scope
+from unified._interface.annotations import active_annotations
 from unified._interface.context import Context, Device, Handles, Operation, TensorHandle
 from unified._interface.definitions import DEFINITIONS, Result, definition_of
+from unified._interface.devices import TRACED
 from unified._interface.dtypes import Array, as_dtype, int64
 from unified._interface.frames import root_frame
 from unified._interface.spec import NamedSpec, Shaped, describe
 from unified._primitives.checks import CHECK_RANGE, NOT_BOUNDS, limits_in_dtype
-from unified._primitives.markers import CUSTOM_GRADIENT
+from unified._primitives.markers import CUSTOM_GRADIENT, TO_DEVICE
 from unified._primitives.sizes import SIZE, SizeOp, has_named_size
 from unified._support.source import Source, at, user_source
 
@@ -34,6 +36,7 @@ class TracedHandle(TensorHandle):
     __slots__ = ("shape", "dtype", "context", "spec", "source")
 
     context: Trace
+    device = TRACED
 
     def __init__(self, trace: Trace, spec: NamedSpec, source: Source) -> None:
         self.shape, self.dtype = spec.shape, spec.dtype
@@ -66,6 +69,7 @@ class Trace(Context):
         self.checks_bounds = check_bounds
         self.names = Names()
         self._outer_scope = scope.get()
+        self._outer_annotations = len(active_annotations.get())
         self._inputs: list[NamedSpec] = []
         self._nodes: list[Node] = []
         self._handles: list[weakref.ref[TracedHandle]] = []
@@ -78,6 +82,12 @@ class Trace(Context):
 
     def handle(self, array: Array, device: Device | None = None) -> TensorHandle:
         return self._take(np.array(array, as_dtype("handle", np.asarray(array).dtype)))
+
+    def devices(self) -> tuple[Device, ...]:
+        return (TRACED,)
+
+    def transfer(self, handle: TensorHandle, device: Device) -> TensorHandle:
+        return self.operation(TO_DEVICE.name).execute(handle, device=str(device))[0]
 
     def _take(self, array: Array) -> TracedHandle:
         if array.flags.writeable:  # users can reach it through the node
@@ -110,7 +120,8 @@ class Trace(Context):
             NamedSpec(shape, dtype, name if len(results) == 1 else fresh(f"{name}:{index}"))
             for index, (shape, dtype) in enumerate(results)
         )
-        self._nodes.append(Node(name, op, specs, outputs, attrs, source))
+        annotations = active_annotations.get()[self._outer_annotations :]
+        self._nodes.append(Node(name, op, specs, outputs, attrs, source, annotations))
         return tuple([self._new_handle(spec, source) for spec in outputs])
 
     def spec_of(self, handle: TensorHandle) -> NamedSpec:

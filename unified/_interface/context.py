@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import itertools
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias, cast
 
 import numpy as np
 
 from unified._interface.dtypes import Array, DType, all_dtypes
+from unified._interface.resources import ResourceManager
 from unified._interface.shapes import Shape
 
 if TYPE_CHECKING:
@@ -127,6 +130,15 @@ class Context(ABC):
         library: FunctionLibrary = vars(self).setdefault("_functions", FunctionLibrary())
         return library
 
+    @property
+    def resources(self) -> ResourceManager:
+        """The objects that this context keeps by name, for stateful ops and backends."""
+        own = vars(self)
+        manager: ResourceManager = own.get("_resources") or own.setdefault(
+            "_resources", ResourceManager()
+        )
+        return manager
+
     @abstractmethod
     def operation(self, name: str) -> Operation:
         """Return the operation called `name`, or raise `UnsupportedOpError`."""
@@ -143,11 +155,25 @@ class Context(ABC):
         """Return a handle for one of this backend's own arrays. By default, through NumPy."""
         return self.handle(np.asarray(array).copy())
 
+    def from_dlpack(self, x: Any) -> TensorHandle:
+        """Return a handle for another library's array, in the same memory if that can be."""
+        from unified._interface.dlpack import array_from
+
+        return self._take(array_from(x))
+
+    def transfer(self, handle: TensorHandle, device: Device) -> TensorHandle:
+        """Return a new handle with the same values on a device. By default, through NumPy."""
+        return self.handle(handle.numpy(), device)
+
+    def profile(self, outdir: str | os.PathLike[str]) -> AbstractContextManager[Any]:
+        """Return a block that writes the backend's own trace under a folder. By default, none."""
+        return nullcontext()
+
     def synchronize(self) -> None:  # noqa: B027  # optional
         """Wait until all work that was started has ended. By default there is none."""
 
     def devices(self) -> tuple[Device, ...]:
-        """Return the devices of this backend. By default there is one CPU."""
+        """Return the devices of this backend, the default one first. By default, one CPU."""
         return (CPU,)
 
     def _take(self, array: Array) -> TensorHandle:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, TypeVar
 
 from unified._errors import DTypeError, UnsupportedOpError
 from unified._interface.context import Context, Handles, Operation, TensorHandle
+from unified._interface.devices import beside
 from unified._interface.dtypes import DType, names
 from unified._interface.promotion import ANY_DTYPE, Promotion
 from unified._interface.shapes import Shape
@@ -41,6 +42,9 @@ class Definition:
     # A marker only changes what tapes see; no backend has a kernel for it.
     is_marker: ClassVar[bool] = False
     _runs_subgraphs: ClassVar[bool] = False
+    # An op with effects runs at its call: once, in its turn, and whether or not its result is used.
+    _has_effects = False
+    _can_repeat = True  # as the gradients of control flow and checkpoints do
 
     def __init__(
         self,
@@ -112,7 +116,7 @@ class _HostOperation(Operation):
     def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
         result = self._kernel(*[handle.numpy() for handle in inputs], **attrs)
         arrays = result if isinstance(result, tuple) else (result,)
-        return tuple(self._backend._take(array) for array in arrays)
+        return beside(self._backend, inputs, tuple(map(self._backend._take, arrays)))
 
 
 def definition_of(name: str, backend: str) -> Definition:

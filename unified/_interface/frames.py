@@ -6,12 +6,19 @@ once, and a nested `backend()` can move all wrappers to another backend without 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from unified._interface import guard
-from unified._interface.context import Context, Handles, Operation, TensorHandle, next_serial
+from unified._interface.context import (
+    Context,
+    Device,
+    Handles,
+    Operation,
+    TensorHandle,
+    next_serial,
+)
 from unified._interface.dtypes import Array
 from unified._interface.plugins import default_backend
 
@@ -28,7 +35,8 @@ class Frame:
     """A backend under zero or more wrappers, with the operations prepared for that stack."""
 
     __slots__ = (
-        "backend", "wrapper", "below", "tapes", "trace", "operations", "scalars", "home", "_root"
+        "backend", "wrapper", "below", "tapes", "trace", "operations", "scalars", "home", "device",
+        "_root",
     )  # fmt: skip
 
     def __init__(self, backend: Context) -> None:
@@ -41,6 +49,7 @@ class Frame:
         self.scalars: dict[Hashable, TensorHandle] = {}
         # The context that the backend's handles name: another one, if the backend delegates.
         self.home = backend if backend._built_in else guard.validate(backend)
+        self.device: Device | None = None  # where tensors are made, if not on the default one
         self._root: Frame | None = None
 
     def pushed(self, wrapper: WrapperContext) -> Frame:
@@ -52,6 +61,7 @@ class Frame:
             (*self.tapes, cast("TapeContext", wrapper)) if wrapper._is_tape else self.tapes
         )
         frame.trace, frame.scalars, frame.operations = self.trace, self.scalars, {}
+        frame.device = wrapper._device_on(self.backend) or self.device
         return frame
 
     def moved_to(self, backend: Context) -> Frame:
@@ -98,6 +108,12 @@ class Frame:
         """The context that sees an op first."""
         return self.backend if self.wrapper is None else self.wrapper
 
+    def note_gradients(self, handles: Collection[TensorHandle]) -> None:
+        """Show each wrapper the results of a backward pass."""
+        if self.wrapper is not None and self.below is not None:
+            self.wrapper._note_gradients(handles)
+            self.below.note_gradients(handles)
+
     def operation(self, name: str) -> Operation:
         """Return the operation that takes `name` through every wrapper to the backend."""
         operation: Operation | None = self.operations.get(name)
@@ -122,17 +138,15 @@ class Frame:
             return self.wrapper._run_graph(self, graph, inputs)
         executable = graph._derived.get(self)
         if executable is None:
-            backend = self.backend
-            compiled = (
-                backend.compile(graph) if backend._built_in else guard.compiled(backend, graph)
-            )
-            executable = graph._derived.put(self, compiled)
+            executable = graph._derived.put(self, graph._executable(self))
         outputs: Handles = executable(*inputs)
         return outputs
 
     def constant(self, array: Array) -> TensorHandle:
         """Return a new handle for an array that nobody will change."""
         backend = self.backend
+        if self.device is not None:
+            return backend.transfer(self.root.constant(array), self.device)
         if backend._built_in:
             return backend._take(array)
         guard.check_dtype(backend, array.dtype)
@@ -150,7 +164,7 @@ class Frame:
         copies: dict[Frame, TensorHandle] = getattr(handle, "_copies", {})
         adopted = copies.get(self.root)
         if adopted is None:
-            adopted = copies[self.root] = self.constant(handle.numpy())
+            adopted = copies[self.root] = self.root.constant(handle.numpy())
             object.__setattr__(adopted, "_serial", handle._serial)
             object.__setattr__(handle, "_copies", copies)
         return adopted

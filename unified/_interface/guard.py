@@ -16,6 +16,7 @@ from unified._interface.context import (
     next_serial,
 )
 from unified._interface.definitions import DEFINITIONS, portable_operation
+from unified._interface.devices import moved, shared_device
 
 if TYPE_CHECKING:
     from unified._graph.graph import Graph
@@ -98,10 +99,13 @@ def _lacks_control_flow(backend: Context, graph: "Graph") -> bool:
 
 def executable(backend: Context, name: str, run: Callable[..., Any]) -> Executable:
     """Return `run` with its errors named and its results made new handles."""
+    has_several_devices = len(backend.devices()) > 1
 
     def guarded(*inputs: TensorHandle, **attrs: Any) -> Handles:
         mark = next_serial()
         try:
+            if has_several_devices:
+                inputs = moved(backend, inputs, shared_device(backend, inputs))
             outputs = run(*inputs, **attrs)
         except (UnifiedError, MemoryError):
             raise

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from unified._errors import DTypeError, UnsupportedOpError
@@ -22,6 +24,7 @@ from unified._interface.guard import all_new
 if TYPE_CHECKING:
     from unified._graph.graph import Graph
     from unified._graph.library import FunctionLibrary
+    from unified._interface.resources import ResourceManager
     from unified._tensor.tensor import Tensor
 
 
@@ -76,6 +79,18 @@ class WrapperContext(Context):
         """Return the backend's handle for one of its own arrays."""
         return self._below().backend.from_native(array)
 
+    def from_dlpack(self, x: Any) -> TensorHandle:
+        """Return the backend's handle for another library's array."""
+        return self._below().backend.from_dlpack(x)
+
+    def transfer(self, handle: TensorHandle, device: Device) -> TensorHandle:
+        """Return the backend's copy of a handle on a device."""
+        return self._below().backend.transfer(handle, device)
+
+    def profile(self, outdir: str | os.PathLike[str]) -> AbstractContextManager[Any]:
+        """Return the backend's block for its own trace."""
+        return self._below().backend.profile(outdir)
+
     def synchronize(self) -> None:
         """Wait for the backend."""
         self._below().backend.synchronize()
@@ -99,6 +114,11 @@ class WrapperContext(Context):
         """The backend's library."""
         return self._below().backend.functions
 
+    @property
+    def resources(self) -> ResourceManager:
+        """The backend's resources."""
+        return self._below().backend.resources
+
     def __enter__(self) -> Self:
         open_scope(self, stacked(active_frame(), self))
         return self
@@ -118,6 +138,13 @@ class WrapperContext(Context):
         below = self._layer().below
         assert below is not None
         return below
+
+    def _device_on(self, backend: Context) -> Device | None:
+        """Return the device on which this wrapper has tensors made, if it chooses one."""
+        return None
+
+    def _note_gradients(self, handles: Iterable[TensorHandle]) -> None:
+        """Take note of the results of a backward pass. Only one that wants sources is told."""
 
     def _follows(self, tensor: Tensor, handle: TensorHandle) -> bool | None:
         """Tell whether a gradient depends on `tensor` staying a tensor; None asks further down."""

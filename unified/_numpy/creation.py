@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 import unified as un
+from unified._interface.devices import DeviceLike
 from unified._interface.shapes import as_option
 from unified._numpy.arguments import flat, promoted, with_rank
 from unified._numpy.table import Lacking, implements
-from unified._ops.creation import DeviceLike
 from unified._tensor.tensor import Tensor, TensorLike
 
 implements(np.astype)(un.astype)

@@ -179,7 +179,8 @@ def _multiply_no_nan(a: Tensor, b: Tensor) -> Tensor:
 
 @composition(binary_rule, DEFAULT_FLOAT)
 def _div_no_nan(a: Tensor, b: Tensor) -> Tensor:
-    return where(b == 0, 0, a / b)
+    is_zero = b == 0
+    return where(is_zero, 0, a / where(is_zero, 1, b))
 
 
 @composition(binary_rule, DEFAULT_FLOAT)

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from unified._errors import DomainError, DTypeError, NotFoundError, ShapeError
-from unified._interface.context import Device
+from unified._errors import DomainError, DTypeError, ShapeError
+from unified._interface.devices import DeviceLike
 from unified._interface.dim import Dim, bounds, maximum, minimum
 from unified._interface.dtypes import as_dtype, float64
 from unified._interface.frames import active_frame
@@ -24,9 +24,8 @@ from unified._tensor.conversion import (
     scalar,
 )
 from unified._tensor.dispatch import apply, cast, operand, promoted_dtype
+from unified._tensor.placing import kept_on, placed
 from unified._tensor.tensor import Tensor, TensorLike, box
-
-DeviceLike = Device | str | None
 
 
 def asarray(
@@ -37,7 +36,8 @@ def asarray(
     An array is copied, unless `copy=False`: then the tensor shares its memory where the backend
     can, and writing to the array afterwards is at your own risk.
     """
-    check_device("asarray", device)
+    if device is not None:
+        return placed("asarray", asarray(obj, dtype, copy=copy), device)
     wanted = None if dtype is None else as_dtype("asarray", dtype)
     if copy is False:
         if not is_array(obj) or (wanted is not None and wanted != obj.dtype):
@@ -63,16 +63,22 @@ def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = Non
         raise DTypeError(
             f"from_dlpack: expected an object with __dlpack__; got {type(x).__name__}."
         )
-    return asarray(np.from_dlpack(x), device=device, copy=bool(copy))
+    frame = active_frame()
+    if isinstance(x, Tensor):
+        return placed("from_dlpack", asarray(x, copy=copy or None), device)
+    if copy or frame.trace is not None:  # a trace keeps the values
+        from unified._interface.dlpack import array_from
+
+        return asarray(array_from(x), device=device)
+    return placed("from_dlpack", box(frame.backend.from_dlpack(x)), device or frame.device)
 
 
 def astype(x: TensorLike, dtype: Any, /, *, copy: bool = True, device: DeviceLike = None) -> Tensor:
     """Return `x` in `dtype`; floats truncate, integers wrap, and a lost imaginary part warns."""
-    check_device("astype", device)
     x, dtype = as_tensor("astype", x), as_dtype("astype", dtype)
     if x.dtype != dtype:
-        return cast(x, dtype)
-    return asarray(x, copy=copy or None)
+        return placed("astype", cast(x, dtype), device)
+    return asarray(x, copy=copy or None, device=device)
 
 
 def full(
@@ -124,9 +130,8 @@ def arange(
 ) -> Tensor:
     """Return the numbers from `start` up to but without `stop`; one argument is `stop`."""
     if Dim in map(type, (start, stop)):
-        check_device("arange", device)
         start, stop = (0, start) if stop is None else (start, stop)
-        return _named_range(start, stop, step, dtype)
+        return placed("arange", _named_range(start, stop, step, dtype), device)
     limits = [
         as_number("arange", "a limit", n) for n in ((0, start) if stop is None else (start, stop))
     ]
@@ -191,7 +196,7 @@ def linspace(
     elif endpoint and num > 1:
         values[-1] = stop
     wanted = inexact if dtype is None else as_dtype("linspace", dtype)
-    return cast(values // 1 if wanted.kind in "iu" else values, wanted)
+    return placed("linspace", cast(values // 1 if wanted.kind in "iu" else values, wanted), device)
 
 
 def eye(
@@ -204,14 +209,14 @@ def eye(
     device: DeviceLike = None,
 ) -> Tensor:
     """Return a matrix with ones on the diagonal `k` places above the main one."""
-    check_device("eye", device)
     rows, columns = as_shape("eye", (n_rows, n_rows if n_cols is None else n_cols))
     diagonal = arange(columns) - arange(rows)[:, None] == as_size("eye", "k", k)
-    return cast(diagonal, float64 if dtype is None else as_dtype("eye", dtype))
+    return placed(
+        "eye", cast(diagonal, float64 if dtype is None else as_dtype("eye", dtype)), device
+    )
 
 
 def _filled(op: str, shape: Any, value: TensorLike, dtype: Any, device: DeviceLike) -> Tensor:
-    check_device(op, device)
     shape, value = as_shape(op, shape), operand(op, value)
     value = as_tensor(op, value) if type(value) is Dim else value
     if isinstance(value, Tensor):
@@ -221,23 +226,14 @@ def _filled(op: str, shape: Any, value: TensorLike, dtype: Any, device: DeviceLi
     else:
         dtype = host_array(op, value).dtype if dtype is None else as_dtype(op, dtype)
         value = box(scalar(op, value, dtype, active_frame()))
-    return apply(BROADCAST_TO, cast(value, dtype), shape=shape)
+    filled = apply(BROADCAST_TO, placed(op, cast(value, dtype), device), shape=shape)
+    return placed(op, filled, device)  # again, since a `device` block may have moved it
 
 
 def _filled_like(
     op: str, x: TensorLike, value: TensorLike, dtype: Any, device: DeviceLike
 ) -> Tensor:
     x = x if is_array(x) else as_tensor(op, x)
-    return _filled(op, x.shape, value, x.dtype if dtype is None else dtype, device)
-
-
-def check_device(op: str, device: DeviceLike) -> None:
-    """Refuse a device other than the one on which the active backend makes tensors."""
-    if device is None:
-        return
-    backend = active_frame().backend
-    default = backend.devices()[0]
-    if device not in (default, str(default), default.kind):
-        raise NotFoundError(
-            f"{op}: the {backend.name!r} backend makes tensors on {default}; got {device!r}."
-        )
+    filled = _filled(op, x.shape, value, x.dtype if dtype is None else dtype, device)
+    is_free = device is None and isinstance(x, Tensor) and active_frame().device is None
+    return kept_on(filled, x.device) if is_free else filled

@@ -8,19 +8,21 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from unified._errors import DTypeError, ShapeError
+from unified._interface.devices import DeviceLike
 from unified._interface.dim import Dim, minimum
 from unified._interface.dtypes import as_dtype, complex_dtype, float64, is_half, kind
 from unified._interface.promotion import FULL_FLOAT
 from unified._interface.shapes import as_axis, as_int, as_option, resized
 from unified._ops.comparison import where
 from unified._ops.complex_numbers import conjugated
-from unified._ops.creation import DeviceLike, arange, check_device, zeros
+from unified._ops.creation import arange, zeros
 from unified._ops.manipulation import concat
 from unified._ops.repeating import roll
 from unified._ops.sizes import between
 from unified._primitives.fft import FFT, IRFFT, OPPOSITE_NORMS, RFFT
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, cast, copy
+from unified._tensor.placing import placed
 from unified._tensor.tensor import Tensor, TensorLike
 
 Ints: TypeAlias = Sequence[int] | None
@@ -178,13 +180,12 @@ def _steps(op: str, x: Tensor, s: Ints, axes: Ints, *, fewest: int) -> list[tupl
 def _frequencies(
     op: str, index: Tensor, n: int, d: TensorLike, dtype: Any, device: DeviceLike
 ) -> Tensor:
-    check_device(op, device)
     d, dtype = as_tensor(op, d), float64 if dtype is None else as_dtype(op, dtype)
     if kind(dtype) != "f" or d.dtype.kind == "c":
         raise DTypeError(f"{op}: expected a real d and a float dtype; got {d.dtype} and {dtype}.")
     if d.ndim:
         raise ShapeError(f"{op}: expected a scalar as d; got the shape {d.shape}.")
-    return cast(index * (1 / (n * cast(d, float64))), dtype)
+    return placed(op, cast(index * (1 / (n * cast(d, float64))), dtype), device)
 
 
 def _shifted(op: str, x: TensorLike, axes: int | Ints, direction: int) -> Tensor:

@@ -3,10 +3,10 @@
 from typing import Any
 
 from unified._interface.context import Device
+from unified._interface.devices import DeviceLike, as_device
 from unified._interface.dtypes import DType, all_dtypes, complex128, float64, int64
 from unified._interface.frames import active_frame
 from unified._interface.shapes import MAX_RANK
-from unified._ops.creation import DeviceLike, check_device
 from unified._ops.data_types import isdtype
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
@@ -27,7 +27,7 @@ class NamespaceInfo:
 
     def default_device(self) -> Device:
         """Return the device on which tensors are made."""
-        return self.devices()[0]
+        return active_frame().device or self.devices()[0]
 
     def devices(self) -> tuple[Device, ...]:
         """Return the backend's devices."""
@@ -35,7 +35,7 @@ class NamespaceInfo:
 
     def default_dtypes(self, *, device: DeviceLike = None) -> dict[str, DType]:
         """Return the dtypes that Python numbers and indices get."""
-        check_device("default_dtypes", device)
+        _check_device("default_dtypes", device)
         return {
             "real floating": float64,
             "complex floating": complex128,
@@ -45,7 +45,7 @@ class NamespaceInfo:
 
     def dtypes(self, *, device: DeviceLike = None, kind: Any = None) -> dict[str, DType]:
         """Return by name those of the standard's dtypes that the backend has, of one `kind`."""
-        check_device("dtypes", device)
+        _check_device("dtypes", device)
         available = active_frame().backend.dtypes
         return {
             dtype.name: dtype
@@ -54,6 +54,11 @@ class NamespaceInfo:
             and dtype.name not in _BEYOND_THE_STANDARD
             and (kind is None or isdtype(dtype, kind))
         }
+
+
+def _check_device(op: str, device: DeviceLike) -> None:
+    if device is not None:
+        as_device(op, device, active_frame().backend)
 
 
 def __array_namespace_info__() -> NamespaceInfo:

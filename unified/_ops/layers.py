@@ -8,7 +8,7 @@ import numpy as np
 from unified._errors import DomainError, DTypeError, ShapeError
 from unified._interface.dtypes import as_dtype, float64, float_info, kind
 from unified._interface.shapes import Axes, as_axes, as_shape
-from unified._ops.arithmetic import multiply, multiply_no_nan, reciprocal, square
+from unified._ops.arithmetic import div_no_nan, multiply, multiply_no_nan, reciprocal, square
 from unified._ops.checks import in_range
 from unified._ops.comparison import where
 from unified._ops.creation import ones
@@ -58,7 +58,8 @@ def dropout(key: TensorLike, x: TensorLike, rate: TensorLike) -> Tensor:
     """
     key, x = as_key("dropout", key), _as_floats("dropout", x)
     rate, wide = _setting("dropout", "the rate", rate, 1), widened(x)
-    return cast(where(bernoulli(key, rate, x.shape), 0, wide / cast(1 - rate, wide.dtype)), x.dtype)
+    scaled = div_no_nan(wide, cast(1 - rate, wide.dtype))
+    return cast(where(bernoulli(key, rate, x.shape), 0, scaled), x.dtype)
 
 
 def layer_norm(
@@ -77,7 +78,7 @@ def layer_norm(
     axes = as_axes("layer_norm", axis, x.ndim, keep_order=True)
     eps = _setting("layer_norm", "eps", eps, math.inf)
     wide = widened(x)
-    y = _standardised(wide, axes, cast(eps, wide.dtype))
+    y = wide if x.size == 0 else _standardised(wide, axes, cast(eps, wide.dtype))
     if weight is not None:
         y = y * _along("weight", weight, y, axes)
     if bias is not None:

@@ -8,6 +8,7 @@ import numpy as np
 from unified._errors import BackendError, DTypeError, UnifiedError, UnsupportedOpError
 from unified._interface.context import Context, Handles, Operation, TensorHandle
 from unified._interface.definitions import DEFINITIONS, Definition, Result
+from unified._interface.devices import beside, moved, shared_device
 from unified._interface.dtypes import Array
 from unified._interface.guard import kernel_failure
 from unified._interface.spec import Shaped, TensorSpec, describe
@@ -23,8 +24,13 @@ class CustomOp(Definition):
     generation: ClassVar[int] = 0
 
     def __init__(
-        self, name: str, kernels: Mapping[str, Kernel], infer: Callable[..., Any] | None
+        self,
+        name: str,
+        kernels: Mapping[str, Kernel],
+        infer: Callable[..., Any] | None,
+        stateful: bool = False,
     ) -> None:
+        self._has_effects, self._can_repeat = stateful, not stateful
         self.kernels = dict(kernels)
         self._infer = infer
         CustomOp.generation += name in DEFINITIONS
@@ -115,8 +121,9 @@ class _CustomOperation(Operation):
         own = op.kernels.get(backend.name)
         if own is None or all(isinstance(handle.native, np.ndarray) for handle in inputs):
             arrays = op._host_kernel(backend.name)(*[x.numpy() for x in inputs], **attrs)
-            return tuple(map(backend._take, arrays))
-        results = op.call(backend.name, own, [handle.native for handle in inputs], attrs)
+            return beside(backend, inputs, tuple(map(backend._take, arrays)))
+        natives = [x.native for x in moved(backend, inputs, shared_device(backend, inputs))]
+        results = op.call(backend.name, own, natives, attrs)
         outputs = tuple(map(backend.from_native, results))
         op.check_outputs(inputs, attrs, outputs)
         return outputs

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from unified._interface.context import Context, Handles, Operation, TensorHandle
+from unified._interface.context import Context, Handles, Operation, TensorHandle, next_serial
 from unified._interface.definitions import Definition, Result
+from unified._interface.devices import TRACED, as_device
+from unified._interface.guard import renewed
 from unified._interface.promotion import ANY_DTYPE
 from unified._interface.spec import Shaped
 from unified._primitives.elementwise import unary_rule
@@ -42,6 +44,25 @@ class _Aliasing(Operation):
         return tuple([handle._alias() for handle in self._marker.passed_on(inputs, attrs)])
 
 
+class _ToDevice(Marker):
+    def _portable(self, backend: Context) -> Operation:
+        return _Transfer(backend)
+
+
+class _Transfer(Operation):
+    name = "to_device"
+
+    def __init__(self, backend: Context) -> None:
+        self._backend = backend
+
+    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
+        (x,), device = inputs, as_device(self.name, attrs["device"], self._backend)
+        if device in (x.device, TRACED):
+            return (x._alias(),)
+        mark = next_serial()
+        return (renewed(self._backend.transfer(x, device), mark),)
+
+
 IDENTITY = Marker("identity")
 STOP_GRADIENT = Marker("stop_gradient")
 
@@ -52,6 +73,12 @@ ASSIGN = Marker("assign")
 # Passes on all `count` inputs. A compiler may not look through it, so what a checkpoint computes
 # again from them is not merged with the first time.
 BARRIER = Marker("barrier", {"count": int})
+
+# A compiled function runs on one device, and moves only its results.
+TO_DEVICE = _ToDevice("to_device", {"device": str})
+
+# Lets a compiler split an axis, and the work on it, over the devices of all processes.
+SHARD = Marker("shard", {"axis": int})
 
 # Inputs: the `count` results of a function, its `arity` arguments, and the other values it used.
 # `backward` is a Python function, until the node is sealed.

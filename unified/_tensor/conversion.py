@@ -45,7 +45,8 @@ def as_tensor(op: str, value: TensorLike, dtype: DType | None = None) -> Tensor:
         return un.stack(items)
     if frame.backend._is_native(value) and (dtype is None or dtype == value.dtype):
         as_dtype(op, value.dtype)
-        return box(frame.backend.from_native(value))
+        handle = frame.backend.from_native(value)
+        return box(handle if frame.device is None else frame.backend.transfer(handle, frame.device))
     return box(frame.constant(host_array(op, value, dtype)))
 
 
@@ -127,7 +128,7 @@ def scalar(op: str, value: Any, dtype: DType, frame: Frame) -> TensorHandle:
     if handle is None:
         if len(frame.scalars) >= _MAX_CACHED_SCALARS:
             frame.scalars.clear()
-        handle = frame.scalars[key] = frame.constant(host_array(op, value, dtype))
+        handle = frame.scalars[key] = frame.root.constant(host_array(op, value, dtype))
     return handle
 
 

@@ -158,8 +158,10 @@ class Tensor(ArrayMethods):
         return dispatch.copy(self)
 
     def to_device(self, device: Device | str, /, *, stream: None = None) -> Tensor:
-        """Return the tensor on `device`, which must be the one where tensors are made."""
-        return un.asarray(self, device=device)
+        """Return the values on a device of the active backend. They are copied only to another."""
+        if stream is not None:
+            raise DTypeError(f"to_device: expected None as the stream; got {stream!r:.60}.")
+        return placing.placed("to_device", self, device).copy()
 
     def __getitem__(self, key: Any) -> Tensor:
         return indexing.getitem(self, key)
@@ -302,7 +304,7 @@ class Tensor(ArrayMethods):
         )
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return np.empty(0).__dlpack_device__()  # exports go through host memory
+        return dlpack.device_of(self)
 
     def __copy__(self) -> Tensor:
         return self.copy()
@@ -357,4 +359,4 @@ def box(handle: TensorHandle) -> Tensor:
 
 # These modules are written in terms of the class above, and its methods in terms of them.
 from unified._ops import indexing, inspection  # noqa: E402
-from unified._tensor import access, dispatch, dlpack, numpy_calls, updates  # noqa: E402
+from unified._tensor import access, dispatch, dlpack, numpy_calls, placing, updates  # noqa: E402

@@ -9,7 +9,8 @@ from unified._interface.frames import Frame, active_frame
 from unified._primitives.markers import ASSIGN, STOP_GRADIENT
 from unified._tensor.access import local, read
 from unified._tensor.dispatch import apply_many, cast, unary
-from unified._tensor.tensor import Tensor
+from unified._tensor.placing import kept_on
+from unified._tensor.tensor import Tensor, box
 
 
 def update(op: str, tensor: Tensor, result: Tensor) -> None:
@@ -32,10 +33,14 @@ def update(op: str, tensor: Tensor, result: Tensor) -> None:
 
 
 def point(tensors: Sequence[Tensor], handles: Sequence[TensorHandle], frame: Frame) -> None:
-    """Point each tensor at a new value: all of them, or none."""
-    for tensor, handle in zip(tensors, handles, strict=True):
+    """Point each tensor at a new value, on the device that it has: all of them, or none."""
+    handles = list(handles)
+    for index, (tensor, handle) in enumerate(zip(tensors, handles, strict=True)):
+        old = tensor._handle
         if handle.context is not frame.home:
-            handle.context._admit(tensor._handle)
+            handle.context._admit(old)
+        elif old.context is frame.home and old.device != handle.device:
+            handles[index] = kept_on(box(handle), old.device)._handle
     for tensor, handle in zip(tensors, handles, strict=True):
         local(tensor, frame)._handle = handle
 

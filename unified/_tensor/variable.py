@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import copy
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NoReturn, Self
 
-from unified._errors import TraceError
-from unified._interface.context import TensorHandle
+from unified._errors import NotFoundError, TraceError, UnsupportedOpError
+from unified._interface.context import Context, TensorHandle
 from unified._interface.frames import active_frame
+from unified._interface.spec import describe
 from unified._primitives.markers import STOP_GRADIENT
 from unified._support.source import at
 from unified._tensor.conversion import as_tensor
@@ -50,6 +51,12 @@ class Variable(Tensor):
         update("assign_sub", self, self - value)
         return self
 
+    def destroy(self) -> None:
+        """Let go of the value now. From then on, reading or assigning it is a `NotFoundError`."""
+        if active_frame().trace is not None:
+            raise TraceError(f"destroy: a compiled function cannot destroy a variable.{at()}")
+        self._handle = _Destroyed(self)
+
     def __copy__(self) -> Self:
         _refuse_in_trace()
         return self._standing_for(unary(STOP_GRADIENT, self)._handle)
@@ -63,14 +70,46 @@ class Variable(Tensor):
         arguments = (type(self), self.numpy(), self.trainable, self.name)
         return _restore, arguments, getattr(self, "__dict__", None)
 
+    def __str__(self) -> str:
+        return repr(self) if type(self._handle) is _Destroyed else super().__str__()
+
     def __repr__(self) -> str:
         name = "" if self.name is None else f", name={self.name!r}"
+        if type(self._handle) is _Destroyed:
+            return f"Variable(destroyed {describe(self)}{name})"
         return self._shown("Variable", name + ("" if self.trainable else ", trainable=False"))
 
     def _standing_for(self, handle: TensorHandle) -> Self:
         stand_in = super()._standing_for(handle)
         stand_in.trainable, stand_in.name = self.trainable, self.name
         return stand_in
+
+
+class _Nowhere(Context):
+    """Holds what is destroyed. Every op has to adopt such a value, and so finds out."""
+
+    name = "destroyed"
+
+    def operation(self, name: str) -> NoReturn:
+        raise UnsupportedOpError(f"{name}: a destroyed variable has no backend.")
+
+    def handle(self, array: Any, device: Any = None) -> NoReturn:
+        self.operation("handle")
+
+
+class _Destroyed(TensorHandle):
+    context = _Nowhere()
+
+    def __init__(self, variable: Variable) -> None:
+        self.shape, self.dtype, self._name = variable.shape, variable.dtype, variable.name
+
+    @property
+    def native(self) -> NoReturn:
+        self.numpy()
+
+    def numpy(self) -> NoReturn:
+        which = "a variable" if self._name is None else f"the variable {self._name!r}"
+        raise NotFoundError(f"{which} ({describe(self)}) has been destroyed. Make a new one.{at()}")
 
 
 def _refuse_in_trace() -> None:

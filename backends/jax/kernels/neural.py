@@ -10,9 +10,8 @@ from jax import Array, lax
 
 from unified._ops.windows import spans
 
-from .wrappers import Ints, Kernel, is_float
+from .wrappers import Ints, Kernel, is_float, precision
 
-_EXACT = lax.Precision.HIGHEST  # the default on a GPU is TF32
 # XLA transposes a convolution by putting zeros between the places, and multiplies those too.
 _MAX_SPREAD = 8
 
@@ -23,7 +22,9 @@ def _grouped(x: Array, axis: int, groups: int) -> Array:
 
 def _convolved(x: Array, weight: Array, groups: int, *geometry: Any) -> Array:
     if groups == 1 or x.dtype == np.float32:
-        convolve = partial(lax.conv_general_dilated, feature_group_count=groups, precision=_EXACT)
+        convolve = partial(
+            lax.conv_general_dilated, feature_group_count=groups, precision=precision()
+        )
         return convolve(x, weight, *geometry)
     # XLA would join the groups with weights of zero, which carry NaN from one to all.
     pairs = _grouped(x, 1, groups).swapaxes(0, 1), _grouped(weight, 0, groups)
@@ -58,7 +59,7 @@ def _convolved_backwards(
 def _scattered(y: Array, weight: Array, *, sizes: Ints, stride: Ints, dilation: Ints) -> Array:
     groups, _, share, *window = weight.shape
     factors = lax.collapse(weight, 3), lax.collapse(_grouped(y, 1, groups), 3)
-    windows = jnp.einsum("gfcw,ngfp->wpngc", *factors, precision=_EXACT)
+    windows = jnp.einsum("gfcw,ngfp->wpngc", *factors, precision=precision())
     grid = np.indices((*window, *y.shape[2:]), sparse=True)
     ndim = len(sizes)
     indices = [jnp.add(grid[i] * dilation[i], grid[ndim + i] * stride[i]) for i in range(ndim)]

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .wrappers import Ints, Kernel, in_float32, is_float
+from .wrappers import Ints, Kernel, in_float32, is_float, precision
 
 
 def _keeping_nan(reduction: Kernel) -> Kernel:
@@ -23,7 +23,7 @@ def matmul(a: Array, b: Array) -> Array:
     if a.ndim != b.ndim:
         ndim = max(a.ndim, b.ndim)
         a, b = (x.reshape((1,) * (ndim - x.ndim) + x.shape) for x in (a, b))
-    return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)  # the default on a GPU is TF32
+    return jnp.matmul(a, b, precision=precision())
 
 
 KERNELS: dict[str, Kernel] = {

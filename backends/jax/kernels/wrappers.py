@@ -6,10 +6,17 @@ from typing import Any
 import numpy as np
 from jax import Array, lax
 
+from unified._interface.annotations import MATMUL_PRECISION, annotation
 from unified._interface.dtypes import is_half
 
 Ints = tuple[int, ...]
 Kernel = Callable[..., Any]
+
+_PRECISIONS = {
+    "highest": lax.Precision.HIGHEST,
+    "tensorfloat32": lax.Precision.HIGH,
+    "bfloat16": lax.Precision.DEFAULT,
+}
 
 
 def is_float(x: Array) -> bool:
@@ -41,6 +48,11 @@ def in_float32(kernel: Kernel) -> Kernel:
         return kernel(*inputs, **attrs).astype(x.dtype)
 
     return widened
+
+
+def precision() -> lax.Precision:
+    """Return how exact a product must be. Unless it is told, a GPU takes TensorFloat-32."""
+    return _PRECISIONS[annotation(MATMUL_PRECISION) or "highest"]
 
 
 def opaque(x: Array) -> Array:

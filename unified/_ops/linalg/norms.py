@@ -4,6 +4,7 @@ from math import inf, isnan
 from typing import Any
 
 from unified._errors import ShapeError
+from unified._interface.annotations import CHECK_NUMERICS, annotated
 from unified._interface.shapes import Axes, as_axes, reduced
 from unified._ops.comparison import isfinite, where
 from unified._ops.complex_numbers import from_parts, imag, real, squared_magnitude
@@ -77,7 +78,8 @@ def _of_vectors(op: str, x: Tensor, axes: Axes, keepdims: bool, ord: Any) -> Ten
         parts = from_parts(real(x) / scale, imag(x) / scale) if x.dtype.kind == "c" else x / scale
         terms = squared_magnitude(parts) ** (p / 2)
     else:
-        terms = (sizes / scale) ** p
+        with annotated((CHECK_NUMERICS, "off")):  # for p < 0, a 0 gives inf and then the norm 0
+            terms = (sizes / scale) ** p
     total = where(peak == 0, 1, sum(terms, axes, keepdims=True))
     return reshape(where(peak == 0, 0, scale * total ** (1 / p)), reduced(x.shape, axes, keepdims))
 

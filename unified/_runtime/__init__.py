@@ -1,0 +1,1 @@
+"""Blocks that change where and how ops run, or watch them."""

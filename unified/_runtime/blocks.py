@@ -1,0 +1,42 @@
+"""What the `with` blocks of this package share."""
+
+from __future__ import annotations
+
+from contextlib import ContextDecorator
+from typing import Any, ClassVar
+
+from unified._interface.annotations import Annotations, active_annotations
+from unified._interface.frames import Frame, active_frame, close_scope, open_scope
+from unified._interface.wrapper import WrapperContext
+
+
+class Underlay(WrapperContext):
+    """A wrapper that goes under all others, where values are the backend's own and no batches."""
+
+    _built_in: ClassVar[bool] = True
+
+    def under(self, frame: Frame, *, replacing: bool) -> Frame:
+        """Return a stack with this wrapper at the bottom, if `replacing` as the one of its kind."""
+        if frame.below is None or frame.wrapper is None:
+            return frame.pushed(self)
+        below = self.under(frame.below, replacing=replacing)
+        is_replaced = replacing and type(frame.wrapper) is type(self)
+        return below if is_replaced else below.pushed(frame.wrapper)
+
+
+class Block(ContextDecorator):
+    """A setting for a `with` block or a decorated function. It can be used again."""
+
+    _annotations: Annotations = ()
+
+    def __enter__(self) -> Any:
+        open_scope(self, self._frame(active_frame()))
+        active_annotations.set(active_annotations.get() + self._annotations)
+
+    def __exit__(self, *exception: object) -> None:
+        present = active_annotations.get()
+        active_annotations.set(present[: len(present) - len(self._annotations)])
+        close_scope(self)
+
+    def _frame(self, outer: Frame) -> Frame:
+        return outer

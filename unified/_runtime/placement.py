@@ -1,0 +1,82 @@
+"""Choosing the device for the ops of a block."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from unified._graph.graph import Graph
+from unified._interface.context import Context, Device, Handles, Operation, TensorHandle
+from unified._interface.devices import TRACED, as_device, moved
+from unified._interface.dtypes import bool_
+from unified._interface.frames import Frame, active_frame
+from unified._interface.spec import NamedSpec
+from unified._primitives.markers import ASSIGN, TO_DEVICE
+from unified._runtime.blocks import Block, Underlay
+
+_ANCHOR = NamedSpec((), bool_, "/anchor")
+
+
+class device(Block):
+    """Make tensors and run ops on one device of the active backend, in a `with` block.
+
+    It takes a `Device`, or a name such as "cpu:1". Inputs from other devices are copied.
+    """
+
+    __module__ = "unified"
+
+    def __init__(self, name: Device | str) -> None:
+        self._name = name
+
+    def __enter__(self) -> Device:
+        super().__enter__()
+        return as_device("device", self._name, active_frame().backend)
+
+    def _frame(self, outer: Frame) -> Frame:
+        return _Placing(as_device("device", self._name, outer.backend)).under(outer, replacing=True)
+
+
+class _Placing(Underlay):
+    name = "device"
+
+    def __init__(self, device: Device) -> None:
+        super().__init__()
+        self._device = device
+
+    def _device_on(self, backend: Context) -> Device | None:
+        """A nested `backend()` may have moved the block to one that lacks the device."""
+        is_there = backend._is_trace or self._device in backend.devices()
+        return self._device if is_there and self._device != TRACED else None
+
+    def _operation_over(self, below: Frame, name: str) -> Operation:
+        operation = below.operation(name)
+        if self._device_on(below.backend) is None or name in (TO_DEVICE.name, ASSIGN.name):
+            return operation
+        return _Placed(operation, below, self._device)
+
+    def _run_graph(self, layer: Frame, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
+        assert layer.below is not None
+        backend, device = layer.backend, self._device_on(layer.backend)
+        if device is None:
+            return layer.below.run_graph(graph, inputs)
+        if not inputs:  # a graph runs where its inputs are, so it gets one
+            graph = graph._cached("anchored", partial(graph._with, inputs=[_ANCHOR]))
+            inputs = [layer.constant(np.zeros((), _ANCHOR.dtype))]
+        return layer.below.run_graph(graph, moved(backend, inputs, device))
+
+
+class _Placed(Operation):
+    def __init__(self, operation: Operation, below: Frame, device: Device) -> None:
+        self.name = operation.name
+        self._operation = operation
+        self._below = below
+        self._device = device
+
+    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
+        below, device = self._below, self._device
+        if not below.is_building:
+            inputs = moved(below.backend, inputs, device)
+        move = below.operation(TO_DEVICE.name).execute
+        outputs = self._operation.execute(*inputs, **attrs)
+        return tuple([x if x.device == device else move(x, device=str(device))[0] for x in outputs])
