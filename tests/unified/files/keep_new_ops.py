@@ -17,7 +17,7 @@ from tests.unified.files import support
 from tests.unified.files.support import RawFile, all_nodes
 from unified._interface.definitions import DEFINITIONS
 from unified._primitives.custom import CustomOp
-from unified._primitives.markers import ASSIGN
+from unified._primitives.markers import ASSIGN, SHARD
 from unified._tensor.dispatch import apply_many
 from unified.conformance import _fillers, _samples
 from unified.conformance._records import RECORDS
@@ -48,6 +48,8 @@ _BY_HAND = {
     ("size", "iota", "check_size"): (_row_numbers, lambda x: np.arange(4) * 4 + (x[2, 0] > 0)),
     ("assign",): (_assigned, lambda x: (x + 1) * 2),
     ("barrier",): (_checkpointed, np.cos),
+    ("to_device",): (lambda x: x.to_device("cpu:0"), np.copy),
+    ("shard",): (lambda x: apply_many(SHARD, x, axis=0)[0], np.copy),
     ("identity",): (lambda x: x, np.copy),
     ("custom_gradient",): (
         lambda x: support.model(x)["y"],
