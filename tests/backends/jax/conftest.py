@@ -12,8 +12,9 @@ def backend(request):
 
 
 @pytest.fixture
-def compilations():
-    """A list that gains an entry whenever XLA compiles."""
+def compilations(monkeypatch):
+    """A list that gains an entry whenever XLA compiles, which it does at a shape's first use."""
+    monkeypatch.setattr("unified.backends.jax.new_shapes.USES_BEFORE_COMPILING", 0)
     events = []
 
     def listener(event, duration, **details):

@@ -107,3 +107,14 @@ def test_a_shape_that_keeps_coming_gets_an_executable_with_the_same_result(compi
         for _ in range(new_shapes.USES_BEFORE_COMPILING + 1):
             assert use(x).tolist() == use(array).tolist()
     assert compilations
+
+
+def test_a_small_shape_is_not_compiled_for_at_first(backend, compilations, monkeypatch):
+    monkeypatch.setattr("unified.backends.jax.new_shapes.USES_BEFORE_COMPILING", 3)
+    un.sin(un.asarray(np.ones((3, 41))))
+    compilations.clear()
+    array, counts = np.ones((5, 43)), []
+    for _ in range(5):
+        np.testing.assert_allclose(un.sin(array).numpy(), np.sin(array))
+        counts.append(len(compilations))
+    assert counts == [0, 0, 0, 1, 1]
