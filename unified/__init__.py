@@ -43,7 +43,7 @@ from unified._errors import (
     UnifiedError,
     UnsupportedOpError,
 )
-from unified._files import load_graph
+from unified._files import load, load_graph, save
 from unified._graph.function import function
 from unified._graph.graph import Graph
 from unified._graph.making import make_graph
@@ -247,6 +247,7 @@ __all__ = [
     "function", "make_graph", "placeholder", "name_scope", "Graph", "TensorSpec", "Dim", "cond",
     "scan", "while_loop", "load_graph",
     # Runtime
+    "save", "load",
     "device", "check_numerics", "matmul_precision", "ResourceManager",
     # Dtypes and constants
     "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "bfloat16",

@@ -15,6 +15,9 @@ from unified._files.checksum import PIECE_BYTES, Checksum, bytes_of, pieces
 from unified._files.places import Place
 from unified._interface.dtypes import Array, as_dtype, bool_
 
+FOREIGN = 0
+_READERS = {"graph": "un.load_graph", "tree": "un.load"}
+
 
 class Format(NamedTuple):
     """What a file holds, and the version that is written, which is the newest that can be read."""
@@ -24,7 +27,10 @@ class Format(NamedTuple):
 
 
 class Contents(NamedTuple):
-    """What was read. The arrays are new, and each has memory of its own."""
+    """What was read. The arrays are new, and each has memory of its own.
+
+    Another tool's file has the version `FOREIGN`, and no structure.
+    """
 
     version: int
     structure: Any
@@ -66,7 +72,7 @@ def write(place: Place, form: Format, structure: Any, arrays: Mapping[str, Array
                 file.write(piece)
 
 
-def read(place: Place, form: Format) -> Contents:
+def read(place: Place, form: Format, *, or_foreign: bool = False) -> Contents:
     """Read a file of one kind. It allocates no more for arrays than the file's size."""
     with place.reading() as file:
         file.seek(0, 2)
@@ -75,11 +81,12 @@ def read(place: Place, form: Format) -> Contents:
         start = file.read(header.LENGTH_BYTES + 1)
         head = start + file.read(header.length_of(start, size) - 1)
         facts, table = header.unpacked(head)
-        version, structure, pairs = _known(facts, form)
-        checksum = Checksum(_with_digits(head, b"0" * 8))
+        is_foreign = or_foreign and facts is None
+        version, structure, pairs = (FOREIGN, None, []) if is_foreign else _known(facts, form)
+        checksum = None if is_foreign else Checksum(_with_digits(head, b"0" * 8))
         entries = header.entries(table, pairs, size - len(head))
         arrays = {entry.name: _read_array(file, entry, checksum) for entry in entries}
-    if checksum.digits() != head[header.CHECKSUM]:
+    if checksum is not None and checksum.digits() != head[header.CHECKSUM]:
         raise FormatError("it is damaged or was altered: its checksum does not match")
     for name, array in arrays.items():
         if array.dtype == bool_ and not _has_plain_bools(array):
@@ -108,7 +115,10 @@ def _known(facts: Any, form: Format) -> tuple[int, Any, list[Any]]:
         case None:
             raise FormatError(f"it is a safetensors file, but holds no {form.kind} of ours")
         case {"kind": str(kind)} if kind != form.kind:
-            raise FormatError(f"expected a file of the kind {form.kind!r}; got {kind!r:.60}")
+            remedy = f". Read it with {_READERS[kind]}" if kind in _READERS else ""
+            raise FormatError(
+                f"expected a file of the kind {form.kind!r}; got {kind!r:.60}{remedy}"
+            )
         case {"kind": str(), "version": int(version)} if version > form.version:
             raise FormatError(
                 f"it has format version {version!r:.20}, and this release reads up to version "
@@ -120,7 +130,7 @@ def _known(facts: Any, form: Format) -> tuple[int, Any, list[Any]]:
     raise FormatError("its metadata is damaged")
 
 
-def _read_array(file: Any, entry: header.Entry, checksum: Checksum) -> Array:
+def _read_array(file: Any, entry: header.Entry, checksum: Checksum | None) -> Array:
     try:
         array = np.empty(entry.shape, entry.dtype)
     except ValueError:  # an empty one, whose other sizes overflow
@@ -130,6 +140,7 @@ def _read_array(file: Any, entry: header.Entry, checksum: Checksum) -> Array:
         count = file.readinto(rest[:PIECE_BYTES])
         if not count:
             raise FormatError("it was cut short while it was being read")
-        checksum.add(rest[:count])
+        if checksum is not None:
+            checksum.add(rest[:count])
         rest = rest[count:]
     return array

@@ -5,6 +5,7 @@ another file system nor let a checksum run alongside.
 """
 
 import json
+import re
 from collections.abc import Mapping
 from math import prod
 from typing import Any, NamedTuple, NoReturn
@@ -16,7 +17,7 @@ from unified._interface.shapes import MAX_RANK, Shape
 MAX_HEADER_BYTES = 1 << 26  # safetensors itself stops at 100 MB
 LENGTH_BYTES = 8
 
-_METADATA = "__metadata__"
+METADATA = "__metadata__"
 _OUR_KEY = "unified"
 # A header opens with the checksum, so that its digits are found without parsing.
 _OPENING = rb'{"__metadata__":{"unified":"{\"checksum\":\"'
@@ -42,13 +43,13 @@ class Entry(NamedTuple):
 
 def packed(facts: Mapping[str, Any], arrays: Mapping[str, Array]) -> tuple[bytes, list[Array]]:
     """Return the start of a file, with zeros as its checksum, and the arrays in their order."""
-    if _METADATA in arrays:
-        raise FormatError(f"safetensors keeps the name {_METADATA!r} for itself")
+    if METADATA in arrays:
+        raise FormatError(f"safetensors keeps the name {METADATA!r} for itself")
     # The widest first, so that each is aligned for readers that map the file.
     names = sorted(arrays, key=lambda name: -arrays[name].itemsize)
     pairs = [name for name in names if arrays[name].dtype == complex128]
     metadata = _dumped({"checksum": "0" * 8, **facts, "complex128": pairs})
-    table: dict[str, Any] = {_METADATA: {_OUR_KEY: metadata}}
+    table: dict[str, Any] = {METADATA: {_OUR_KEY: metadata}}
     codes = {dtype: _CODES.get(dtype.name) for dtype in {x.dtype for x in arrays.values()}}
     start = 0
     for name in names:
@@ -80,9 +81,11 @@ def length_of(start: bytes, file_bytes: int) -> int:
 def unpacked(head: bytes) -> tuple[Any, dict[str, Any]]:
     """Return our metadata, or None for another tool's file; and the table of arrays."""
     table = _parsed(head[LENGTH_BYTES:])
-    match table.pop(_METADATA, None):
-        case {"unified": str(text)}:
-            return _parsed(text), table
+    match table.pop(METADATA, None):
+        case {"unified": str(text)} if isinstance(facts := _parsed(text), dict):
+            return facts, table
+        case {**others} if _OUR_KEY in others or any(map(_looks_like_ours, others.values())):
+            raise FormatError("its metadata is damaged")  # or it would load with no checksum
     return None, table
 
 
@@ -101,6 +104,10 @@ def entries(table: Mapping[str, Any], pairs: list[Any], data_bytes: int) -> list
     return found
 
 
+def _looks_like_ours(text: Any) -> bool:
+    return isinstance(text, str) and bool(re.match(r'\{"checksum":"[0-9a-f]{8}","kind":', text))
+
+
 def _entry(name: str, facts: Any, is_pairs: bool) -> Entry:
     match facts:
         case {"dtype": str(code), "shape": [*shape], "data_offsets": [int(start), int(end)]} if (
@@ -114,6 +121,11 @@ def _entry(name: str, facts: Any, is_pairs: bool) -> Entry:
                     return Entry(start, end, name, tuple(shape), dtype)
                 if dtype == float64 and shape[-1:] == [2]:
                     return Entry(start, end, name, tuple(shape[:-1]), complex128)
+        case {"dtype": str(code)} if code not in _DTYPE_NAMES:
+            raise FormatError(
+                f"its array {name!r:.60} has the dtype {code!r:.20}; expected one of "
+                f"{', '.join(_DTYPE_NAMES)}"
+            )
     raise FormatError(f"the dtype, shape and offsets of its array {name!r:.60} do not fit")
 
 

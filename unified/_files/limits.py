@@ -1,4 +1,4 @@
-"""What a graph file may hold, so that no file can make loading take long or recurse deeply."""
+"""What a file may hold, so that no file can make loading take long or recurse deeply."""
 
 from typing import Any, NamedTuple
 
@@ -20,7 +20,8 @@ class Limit(NamedTuple):
 NODES = Limit(1_000_000, "nodes, subgraphs included")
 SUBGRAPH_DEPTH = Limit(32, "levels of subgraphs")
 VALUE_DEPTH = Limit(32, "levels of containers in an attribute or a tree")
-DICT_KEYS = Limit(10_000, "keys in a dict")  # keys with one hash take quadratic time
+# Keys with one hash take quadratic time. Python salts the hashes of strings.
+DICT_KEYS = Limit(10_000, "keys in a dict that are not strings")
 INT_BITS = Limit(8192, "bits in an int")  # Python refuses to print a much longer one
 
 # Shape rules multiply sizes out and compare them, in time that is exponential in these.

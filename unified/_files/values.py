@@ -33,8 +33,9 @@ class Unencodable(Exception):
 class ValueEncoder:
     """Encodes the values of one file, and collects their distinct arrays."""
 
-    def __init__(self) -> None:
+    def __init__(self, prefix: str = "") -> None:
         self.arrays: dict[str, Array] = {}
+        self._prefix = prefix
         self._alike: dict[Any, list[str]] = {}
 
     def __call__(self, value: Any, depth: int = 0) -> Any:
@@ -62,7 +63,7 @@ class ValueEncoder:
             pairs = zip(pieces(array), pieces(self.arrays[name]), strict=True)
             if is_small or all(a.tobytes() == b.tobytes() for a, b in pairs):
                 return name
-        alike.append(str(len(self.arrays)))
+        alike.append(f"{self._prefix}{len(self.arrays)}")
         self.arrays[alike[-1]] = array
         return alike[-1]
 
@@ -168,12 +169,13 @@ class ValueDecoder:
         }
 
     def _dict(self, pairs: list[Any], slots: list[int] | None, depth: int) -> dict[Any, Any]:
-        limits.DICT_KEYS.check(len(pairs))
-        result = {}
+        result, others = {}, 0
         for pair in pairs:
             if type(pair) is not list or len(pair) != 2:
                 raise malformed("a key and a value", pair)
             key, value = self(pair[0], None, depth), self(pair[1], slots, depth)
+            others += type(key) is not str
+            limits.DICT_KEYS.check(others)
             try:
                 result[key] = value
             except TypeError:
