@@ -12,9 +12,13 @@ def backend(request):
 
 
 @pytest.fixture
-def compilations(monkeypatch):
-    """A list that gains an entry whenever XLA compiles, which it does at a shape's first use."""
+def compiling_at_once(monkeypatch):
     monkeypatch.setattr("unified.backends.jax.new_shapes.USES_BEFORE_COMPILING", 0)
+
+
+@pytest.fixture
+def compilations():
+    """A list that gains an entry whenever XLA compiles."""
     events = []
 
     def listener(event, duration, **details):

@@ -24,6 +24,7 @@ def assign(x, i):
         pytest.param(assign, id="assignment"),
     ],
 )
+@pytest.mark.usefixtures("compiling_at_once")
 def test_a_new_position_or_scalar_compiles_nothing(backend, compilations, use):
     array = np.arange(143.0).reshape(13, 11)
     x = un.asarray(array)
@@ -34,6 +35,7 @@ def test_a_new_position_or_scalar_compiles_nothing(backend, compilations, use):
     assert compilations == []
 
 
+@pytest.mark.usefixtures("compiling_at_once")
 def test_the_gradient_of_an_item_does_not_compile_per_position(backend, compilations):
     gradient, x = un.grad(lambda x, i: x[i]), un.ones(7)
     gradient(x, 0)
@@ -77,7 +79,8 @@ def test_the_cache_of_eager_executables_is_bounded(monkeypatch):
     assert len(small.executables) == 2
 
 
-def test_new_small_shapes_compile_nothing(backend, compilations):
+@un.backend(context.JaxContext())  # which has counted no uses yet
+def test_new_small_shapes_compile_nothing(compilations):
     def work(xp, x):
         return xp.concat([xp.floor(x.T / 7) * x[::-1, 0], x[[0]].T * x[:, 1]])[1:]
 
@@ -107,14 +110,3 @@ def test_a_shape_that_keeps_coming_gets_an_executable_with_the_same_result(compi
         for _ in range(new_shapes.USES_BEFORE_COMPILING + 1):
             assert use(x).tolist() == use(array).tolist()
     assert compilations
-
-
-def test_a_small_shape_is_not_compiled_for_at_first(backend, compilations, monkeypatch):
-    monkeypatch.setattr("unified.backends.jax.new_shapes.USES_BEFORE_COMPILING", 3)
-    un.sin(un.asarray(np.ones((3, 41))))
-    compilations.clear()
-    array, counts = np.ones((5, 43)), []
-    for _ in range(5):
-        np.testing.assert_allclose(un.sin(array).numpy(), np.sin(array))
-        counts.append(len(compilations))
-    assert counts == [0, 0, 0, 1, 1]
