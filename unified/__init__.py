@@ -211,6 +211,7 @@ from unified._primitives.primitive import Primitive, primitives
 from unified._runtime.numerics import check_numerics
 from unified._runtime.placement import device
 from unified._runtime.precision import matmul_precision
+from unified._runtime.profiler import profile
 from unified._support.trees import tree_leaves, tree_map
 from unified._tensor.variable import Variable
 
@@ -247,7 +248,7 @@ __all__ = [
     "function", "make_graph", "placeholder", "name_scope", "Graph", "TensorSpec", "Dim", "cond",
     "scan", "while_loop", "load_graph",
     # Runtime
-    "save", "load",
+    "save", "load", "profile",
     "device", "check_numerics", "matmul_precision", "ResourceManager",
     # Dtypes and constants
     "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "bfloat16",
