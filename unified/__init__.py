@@ -7,7 +7,7 @@ from math import e, inf, nan, pi
 from unified._tensor.tensor import Tensor
 
 # isort: split
-from unified import fft, linalg, nn, random, special
+from unified import distributed, fft, linalg, nn, random, special
 from unified._autodiff.custom_gradient import custom_gradient
 from unified._autodiff.define_op import define_op
 from unified._autodiff.forward import jvp
@@ -282,7 +282,7 @@ __all__ = [
     "argsort", "searchsorted", "sort", "top_k", "isin", "nonzero", "unique_all", "unique_counts",
     "unique_inverse", "unique_values",
     # Further namespaces
-    "linalg", "fft", "special", "nn", "random",
+    "linalg", "fft", "special", "nn", "random", "distributed",
     # Errors
     "AlreadyExistsError", "BackendError", "BoundsError", "DomainError", "DTypeError", "FormatError",
     "GradientError", "MissingGradientError", "NotFoundError", "NumericsError", "ShapeError",

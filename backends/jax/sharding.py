@@ -1,6 +1,7 @@
 """Running one executable on the devices of all processes. Its inputs and outputs are whole."""
 
-from collections.abc import Callable, Sequence
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -9,16 +10,13 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 import unified as un
+from unified._distributed.group import Group, current_group
+from unified._interface.spec import describe
 
+from .compiling import Options
 from .devices import on_device
 
 _AXIS = "data"
-
-
-@cache
-def replicated() -> NamedSharding:
-    """Return the sharding with a whole copy on each device."""
-    return NamedSharding(Mesh(np.array(jax.devices()), (_AXIS,)), PartitionSpec())
 
 
 def shard(x: jax.Array, *, axis: int) -> jax.Array:
@@ -28,19 +26,91 @@ def shard(x: jax.Array, *, axis: int) -> jax.Array:
     return result
 
 
+def with_timeout(options: Options) -> Options:
+    """Return options under which a transfer fails if a peer stops in the middle of a call."""
+    group = current_group()
+    return options if group is None else {**options, **group.engine.timeout_options(group.timeout)}
+
+
 def on_all_devices(
-    compiled: Callable[..., Sequence[jax.Array]], place: un.Device | None
+    compiled: Callable[..., Sequence[jax.Array]],
+    place: un.Device | None,
+    graph: un.Graph | None = None,
 ) -> Callable[..., Any]:
-    """Return a function that takes and gives arrays on one device, and runs `compiled` on all."""
+    """Return a function that takes and gives arrays on one device, and runs `compiled` on all.
 
-    def run(*arrays: jax.Array) -> list[jax.Array]:
-        outputs = compiled(*map(_everywhere, arrays))
-        return [on_device(x.addressable_data(0), place) for x in outputs]
-
-    return run
+    Its first call checks that the ranks agree on the inputs, and on the `graph` that was compiled.
+    """
+    return _OnAllDevices(compiled, place, graph)
 
 
-def _everywhere(array: jax.Array) -> jax.Array:
-    with jax.enable_x64(True):
-        copies = [jax.device_put(array, device) for device in jax.local_devices()]
-        return jax.make_array_from_single_device_arrays(array.shape, replicated(), copies)
+class _OnAllDevices:
+    def __init__(
+        self,
+        compiled: Callable[..., Sequence[jax.Array]],
+        place: un.Device | None,
+        graph: un.Graph | None,
+    ) -> None:
+        self._compiled, self._place = compiled, place
+        self._group, self._sharding = current_group(), replicated()
+        nodes = graph._all_nodes() if graph and self._group else ()
+        self._program = _checksum([(node.op, *node.attrs.values()) for node in nodes])
+        self._is_checked = False
+
+    def __call__(self, *arrays: jax.Array) -> list[jax.Array]:
+        if self._group is None:
+            return self._run(arrays)
+        return self._run_in_group(self._group, arrays)
+
+    def _run_in_group(self, group: Group, arrays: Sequence[jax.Array]) -> list[jax.Array]:
+        details = f"on {', '.join(map(describe, arrays))}"
+        checksum = (
+            [] if self._is_checked else [_checksum([self._program, *map(np.asarray, arrays)])]
+        )
+        with group.meeting("data_parallel", details, *checksum) as do_agree:
+            if not do_agree:
+                raise un.BackendError(
+                    "data_parallel: the ranks hold different values, as arguments or in what the "
+                    "function closes over. Pass the whole batch and the same weights on every "
+                    "rank, or give each rank its own part and combine the results with all_reduce."
+                )
+            self._is_checked = True
+            outputs = self._run(arrays)
+            jax.block_until_ready(outputs)  # so that a lost peer shows here, and not at a read
+            return outputs
+
+    def _run(self, arrays: Sequence[jax.Array]) -> list[jax.Array]:
+        outputs = self._compiled(*map(self._everywhere, arrays))
+        return [on_device(x.addressable_data(0), self._place) for x in outputs]
+
+    def _everywhere(self, array: jax.Array) -> jax.Array:
+        with jax.enable_x64(True):
+            copies = [jax.device_put(array, device) for device in jax.local_devices()]
+            return jax.make_array_from_single_device_arrays(array.shape, self._sharding, copies)
+
+
+def replicated() -> NamedSharding:
+    """Return the sharding with a whole copy on each device. JAX lists those of a past group too."""
+    return _whole_on(tuple(jax.local_devices() if current_group() is None else jax.devices()))
+
+
+@cache
+def _whole_on(devices: tuple[Any, ...]) -> NamedSharding:
+    return NamedSharding(Mesh(np.array(devices), (_AXIS,)), PartitionSpec())
+
+
+def _checksum(values: Sequence[Any]) -> bytes:
+    digest = hashlib.sha256()
+    for part in _as_bytes(values):
+        digest.update(part)
+    return digest.digest()[:16]
+
+
+def _as_bytes(value: Any) -> Iterator[bytes]:
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _as_bytes(item)
+    elif isinstance(value, np.ndarray):
+        yield value.tobytes()
+    elif isinstance(value, int | float | complex | str | bytes | np.dtype):  # no addresses
+        yield f"{value!r},".encode(errors="replace")

@@ -1,10 +1,12 @@
 """The grammar of the command line."""
 
 import argparse
+from contextlib import suppress
 from typing import NoReturn
 
 from unified import __version__
 from unified._cli.status import WrongCall
+from unified._distributed.settings import MAX_TIMEOUT
 from unified._interface.plugins import BUILT_IN
 
 _STATUSES = "Exit status: 0 passed, 1 failed, 2 wrong call."
@@ -19,7 +21,8 @@ def parser() -> argparse.ArgumentParser:
     """Return the parser. What it gives as `command` is the name of a module in this package."""
     root = _Parser(
         prog="unified",
-        description="List the backends and the ops, print a saved graph, or check a backend.",
+        description="List the backends and the ops, print a saved graph, check a backend, or "
+        "start a job of several processes.",
         epilog=_STATUSES,
         allow_abbrev=False,  # an abbreviation in a script would break when an option is added
     )
@@ -34,6 +37,7 @@ def parser() -> argparse.ArgumentParser:
     command("ops", "list the ops, with their kinds, gradients and attributes")
     _add_show(command("show", "print a saved graph"))
     _add_conformance(command("conformance", "check the values, gradients and errors of backends"))
+    _add_launch(command("launch", "run a script as several ranks on this machine"))
     return root
 
 
@@ -75,6 +79,42 @@ def _add_conformance(command: argparse.ArgumentParser) -> None:
     )
     command.add_argument("--json", metavar="FILE", help="write the report as JSON")
     command.add_argument("--html", metavar="FILE", help="write the report as one web page")
+
+
+def _add_launch(command: argparse.ArgumentParser) -> None:
+    command.epilog = "Exit status: 0 all ranks passed, 1 a rank failed or was stuck, 2 wrong call."
+    command.add_argument("-n", type=_count, required=True, metavar="N", help="how many ranks")
+    command.add_argument(
+        "--timeout",
+        type=_seconds,
+        metavar="SECONDS",
+        help="how long a rank waits for the others (default: what the script gives initialize)",
+    )
+    command.add_argument(
+        "--port", type=_port, default=0, help="the coordinator's, on loopback (default: a free one)"
+    )
+    command.add_argument("script", metavar="SCRIPT", help="a Python file")
+    rest = command.add_argument("arguments", nargs=argparse.REMAINDER, help="for the script")
+    rest.required = False  # or argparse lists them as missing, along with the script
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"expected a whole number, 1 or more; got {text!r}")
+    return int(text)
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 1 << 16:
+        raise argparse.ArgumentTypeError(f"expected a port, up to 65535; got {text!r}")
+    return int(text)
+
+
+def _seconds(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) <= MAX_TIMEOUT:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"expected above 0, and up to {MAX_TIMEOUT}; got {text!r}")
 
 
 def _whole_number(text: str) -> int:

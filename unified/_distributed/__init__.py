@@ -1,0 +1,1 @@
+"""Several processes as one group, on `jax.distributed`."""
