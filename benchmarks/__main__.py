@@ -23,11 +23,11 @@ def main():
     try:
         import jax
 
-        from . import gradients, graphs
+        from . import files, gradients, graphs
     except ModuleNotFoundError as error:
         sys.exit(f'{error}. Install the peers with: pip install -e ".[bench]"')
 
-    rows = [*gradients.ROWS, *graphs.ROWS]
+    rows = [*gradients.ROWS, *graphs.ROWS, *files.ROWS]
     rows = [row for row in rows if all(word in " ".join(row[:4]) for word in words)]
     if not rows:
         parser.error(f"no row holds {' and '.join(words)}")

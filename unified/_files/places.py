@@ -43,9 +43,12 @@ class Place:
 
     def reading(self) -> AbstractContextManager[Any]:
         """Return the file, open for reading."""
-        if self.is_local and not _is_file_or_folder(os.stat(self._path).st_mode):
+        if not self.is_local:
+            self._system.invalidate_cache(self._path)  # another process may have replaced the file
+            return self._system.open(self._path, "rb")  # type: ignore[no-any-return]
+        if not _is_file_or_folder(os.stat(self._path).st_mode):
             raise FormatError("it is a pipe or a device")  # opening one may block for ever
-        return open(self._path, "rb") if self.is_local else self._system.open(self._path, "rb")
+        return open(self._path, "rb")
 
     def replacing(self) -> AbstractContextManager[Any]:
         """Return a new file, which takes this place if the block ends without an error."""

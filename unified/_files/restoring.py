@@ -30,6 +30,11 @@ class Restorer:
 
     def restored(self, saved: Any, like: Any, keys: Keys = ()) -> Any:
         """Return a part of the tree. Where `like` is None, it has the classes that were saved."""
+        if isinstance(like, type) and not isinstance(saved, type):
+            raise DTypeError(
+                f"{self._misfit}: {where(keys)}, give an instance of {like.__name__}, not the "
+                "class. Its leaves may be None."
+            )
         found, wanted = None if type(saved) is Slot else branch_of(saved), branch_of(like)
         if like is not None and (found is None) != (wanted is None):
             raise ShapeError(self._differ(saved, like, keys))

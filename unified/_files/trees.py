@@ -78,7 +78,9 @@ class _TreeEncoder:
             arrays[name] = _array_of(value, f"save ({where(keys)})")
             if isinstance(value, Variable):
                 if not isinstance(value.name, str | None):
-                    raise DTypeError(f"save: the variable {where(keys)} needs a string as its name.")
+                    raise DTypeError(
+                        f"save: the variable {where(keys)} needs a string as its name."
+                    )
                 first = first_slots.setdefault(id(value), slot)
                 leaves.append(["variable", name, value.name, bool(value.trainable), first])
             elif isinstance(value, np.ndarray | np.generic):

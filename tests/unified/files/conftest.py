@@ -1,4 +1,6 @@
+import fsspec
 import pytest
+from fsspec.implementations.memory import MemoryFileSystem
 
 import unified as un
 from tests.unified.files.support import RawFile, model_graph
@@ -8,6 +10,12 @@ from unified._interface.definitions import DEFINITIONS
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "model.safetensors"
+
+
+@pytest.fixture
+def memory(monkeypatch):
+    monkeypatch.setattr(MemoryFileSystem, "store", {})
+    return fsspec.filesystem("memory")
 
 
 @pytest.fixture

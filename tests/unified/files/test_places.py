@@ -4,9 +4,7 @@ import errno
 import os
 import zipfile
 
-import fsspec
 import pytest
-from fsspec.implementations.memory import MemoryFileSystem
 
 import unified as un
 from tests.unified.files.support import spec
@@ -19,12 +17,6 @@ def times(factor):
 
 def factor_in(place, **options):
     return un.load_graph(place, **options)(1.0).item()
-
-
-@pytest.fixture
-def memory(monkeypatch):
-    monkeypatch.setattr(MemoryFileSystem, "store", {})
-    return fsspec.filesystem("memory")
 
 
 @pytest.mark.parametrize("name", ["a b", "modèle 模型", "a::b", "c:d", "g[1]*", "%20#?", "x" * 255])
