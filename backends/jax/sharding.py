@@ -10,7 +10,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 import unified as un
-from unified._distributed.group import Group, current_group
+from unified._distributed.group import Group, current_group, has_left
 from unified._interface.spec import describe
 
 from .compiling import Options
@@ -85,13 +85,18 @@ class _OnAllDevices:
 
     def _everywhere(self, array: jax.Array) -> jax.Array:
         with jax.enable_x64(True):
-            copies = [jax.device_put(array, device) for device in jax.local_devices()]
+            copies = [
+                jax.device_put(array, device) for device in self._sharding.addressable_devices
+            ]
             return jax.make_array_from_single_device_arrays(array.shape, self._sharding, copies)
 
 
 def replicated() -> NamedSharding:
-    """Return the sharding with a whole copy on each device. JAX lists those of a past group too."""
-    return _whole_on(tuple(jax.local_devices() if current_group() is None else jax.devices()))
+    """Return the sharding with a whole copy on each device."""
+    if current_group() is not None:
+        return _whole_on(tuple(jax.devices()))
+    # After a shutdown, even this process's own devices could not reach each other.
+    return _whole_on(tuple(jax.local_devices()[: 1 if has_left() else None]))
 
 
 @cache

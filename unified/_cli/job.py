@@ -73,7 +73,7 @@ class Job:
         """Start the next rank."""
         rank = Rank(len(self.ranks), timeout or link.DEFAULT_TIMEOUT)
         prefix = f"[{rank.number}] ".encode()
-        takers = [
+        takers: list[Callable[[bytes], None]] = [
             partial(_print, sys.stdout, prefix),
             partial(_print, sys.stderr, prefix),
             rank.hear,

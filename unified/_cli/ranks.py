@@ -66,9 +66,9 @@ def verdict(ranks: Sequence[Rank]) -> str | None:
         if rank.stopped_at and (is_settled or now - rank.stopped_at > rank.timeout):
             return f"rank {rank.number} is stuck: a signal has stopped it"
     for rank in ranks:
-        if rank.waiting_since and rank.status is None and now - rank.waiting_since >= rank.timeout:
-            if late := _behind(rank, ranks):
-                return _lateness(late, rank)
+        waited = now - (rank.waiting_since or now) if rank.status is None else 0
+        if waited >= rank.timeout and (late := _behind(rank, ranks)):
+            return _lateness(late, rank)
     return _blame(ranks, failed) if is_settled else None
 
 

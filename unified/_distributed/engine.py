@@ -79,10 +79,11 @@ def living_ranks(seconds: float) -> list[int]:
     def ask() -> list[int]:
         while True:
             # JAX raises once for each change, in all the living ranks alike.
-            with suppress(multihost_utils.ProcessFailureError):
-                with multihost_utils.live_devices(jax.devices("cpu")) as devices:
-                    ranks = sorted({device.process_index for device in devices})
-                return ranks
+            with (
+                suppress(multihost_utils.ProcessFailureError),
+                multihost_utils.live_devices(jax.devices("cpu")) as devices,
+            ):
+                return sorted({device.process_index for device in devices})
 
     return _within(seconds, ask)
 

@@ -134,7 +134,7 @@ class Group:
                     return
 
     def _at_exit(self) -> None:
-        has_crashed = hasattr(sys, "last_value") and not hasattr(sys, "ps1")
+        has_crashed = _has_crashed()
         if has_crashed:
             report(Event.CRASHED)
         if self.rank == 0 or not has_crashed:  # else the sooner it ends, the sooner the others know
@@ -179,6 +179,12 @@ class Group:
             report(Event.RETURNED)
 
 
+def _has_crashed() -> bool:
+    """Tell whether an exception is ending the process. Prompts and test runners note theirs too."""
+    trace = getattr(sys, "last_traceback", None)
+    return trace is not None and trace.tb_frame.f_back is None and not hasattr(sys, "ps1")
+
+
 def _hashed(words: bytes) -> bytes:
     return hashlib.sha256(words).digest()[:16]
 
@@ -188,6 +194,7 @@ def _first_line(error: Exception) -> str:
 
 
 _current: Group | None = None
+_has_left = False
 
 
 def current_group() -> Group | None:
@@ -195,8 +202,13 @@ def current_group() -> Group | None:
     return _current
 
 
+def has_left() -> bool:
+    """Tell whether this process was in a group. JAX still counts on that group's coordinator."""
+    return _has_left
+
+
 def set_group(group: Group | None) -> None:
     """Change the group, and have all that was traced or compiled for the old one redone."""
-    global _current
-    _current = group
+    global _current, _has_left
+    _current, _has_left = group, group is None
     CustomOp.generation += 1

@@ -1,13 +1,11 @@
 """The public functions for joining a group, asking about it, and leaving it."""
 
-from unified._distributed.group import Group, current_group, set_group
+from unified._distributed.group import Group, current_group, has_left, set_group
 from unified._distributed.launcher_link import DEFAULT_TIMEOUT
 from unified._distributed.settings import settings_from
 from unified._errors import BackendError, TraceError
 from unified._interface.frames import active_frame
 from unified._support.source import at
-
-_has_left = False
 
 
 def initialize(
@@ -23,7 +21,7 @@ def initialize(
     """
     _refuse_in_trace("initialize")
     settings = settings_from(coordinator, num_processes, process_id, timeout)
-    if current_group() is not None or _has_left:
+    if current_group() is not None or has_left():
         raise BackendError("initialize: it has been called already, and a process joins only once.")
     if settings is not None and settings.size > 1:
         group = Group(settings)
@@ -33,11 +31,9 @@ def initialize(
 
 def shutdown() -> None:
     """Leave the group, as a process also does at its exit. Rank 0 waits for the others to leave."""
-    global _has_left
     _refuse_in_trace("shutdown")
     group = current_group()
     if group is not None:
-        _has_left = True
         set_group(None)
         group.leave()
 
