@@ -1,4 +1,4 @@
-"""Saving and loading 1 GB, beside bare safetensors that is made as durable. The folder is TMPDIR."""
+"""Saving and loading 1 GB under TMPDIR, beside bare safetensors that is made as durable."""
 
 import os
 import tempfile

@@ -16,6 +16,7 @@ from unified._files.places import Place
 from unified._interface.dtypes import Array, as_dtype, bool_
 
 FOREIGN = 0
+_ALIGNMENT = 64
 _READERS = {"graph": "un.load_graph", "tree": "un.load"}
 
 
@@ -73,7 +74,7 @@ def write(place: Place, form: Format, structure: Any, arrays: Mapping[str, Array
 
 
 def read(place: Place, form: Format, *, or_foreign: bool = False) -> Contents:
-    """Read a file of one kind. It allocates no more for arrays than the file's size."""
+    """Read a file of one kind. What it allocates for arrays is bounded by the file's size."""
     with place.reading() as file:
         file.seek(0, 2)
         size = file.tell()
@@ -130,9 +131,17 @@ def _known(facts: Any, form: Format) -> tuple[int, Any, list[Any]]:
     raise FormatError("its metadata is damaged")
 
 
+def _aligned(entry: header.Entry) -> Array:
+    """Return an empty array that XLA can take without a copy."""
+    size = entry.end - entry.start
+    memory = np.empty(size + _ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % _ALIGNMENT
+    return memory[start : start + size].view(entry.dtype).reshape(entry.shape)
+
+
 def _read_array(file: Any, entry: header.Entry, checksum: Checksum | None) -> Array:
     try:
-        array = np.empty(entry.shape, entry.dtype)
+        array = _aligned(entry)
     except ValueError:  # an empty one, whose other sizes overflow
         raise FormatError(f"its array {entry.name!r:.60} has an impossible shape") from None
     rest = bytes_of(array)

@@ -18,6 +18,7 @@ from unified._files.places import Options, Path, Place
 from unified._files.restoring import Restorer
 from unified._files.values import Unencodable, ValueDecoder, ValueEncoder
 from unified._graph.layout import Slot
+from unified._interface.dim import Dim
 from unified._interface.dtypes import Array, as_dtype
 from unified._support.garbage import without_collections
 from unified._tensor.access import values
@@ -54,7 +55,7 @@ def _decoded(structure: Any, arrays: dict[str, Array]) -> tuple[Any, list[Leaf]]
     match structure:
         case {"tree": tree, "leaves": [*leaves]}:
             slots: list[int] = []
-            outline = ValueDecoder(arrays)(tree, slots)
+            outline = ValueDecoder(arrays, has_sizes=False)(tree, slots)
             if slots == list(range(len(leaves))):
                 return outline, checked_leaves(leaves, arrays)
     raise malformed("a tree with a slot for each of its leaves", structure)
@@ -105,6 +106,8 @@ class _TreeEncoder:
         return plain(branch.kind, parts)
 
     def _checked(self, value: Any, expected: str, keys: Keys) -> Any:
+        if type(value) is Dim:
+            value.__index__()  # raises, saying that it is no number
         try:
             self._values(value)
         except Unencodable:

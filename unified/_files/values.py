@@ -114,8 +114,9 @@ def _decoded_int(text: str) -> int:
 class ValueDecoder:
     """Decodes the values of one file."""
 
-    def __init__(self, arrays: Mapping[str, Array]) -> None:
+    def __init__(self, arrays: Mapping[str, Array], *, has_sizes: bool = True) -> None:
         self.size = sizes.SizeDecoder()
+        self._has_sizes = has_sizes
         self._arrays = arrays
 
     def __call__(self, data: Any, slots: list[int] | None = None, depth: int = 0) -> Any:
@@ -137,7 +138,7 @@ class ValueDecoder:
                 parts = self(real, None, depth), self(imag, None, depth)
                 if type(parts[0]) is type(parts[1]) is float:
                     return complex(*parts)
-            case [("size", list(terms))]:
+            case [("size", list(terms))] if self._has_sizes:
                 return self.size(terms)
             case [(tag, str(text))]:
                 try:

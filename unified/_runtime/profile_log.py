@@ -3,11 +3,11 @@
 import json
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from math import prod
 from time import perf_counter_ns
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from unified._graph.graph import Graph
 from unified._interface.context import TensorHandle
@@ -41,7 +41,8 @@ class Log:
     def __init__(self, *, keeps_calls: bool) -> None:
         self.graphs: dict[Graph, None] = {}
         self._rows: dict[str, _Row] = {}
-        self._events: list[str] | None = [] if keeps_calls else None
+        self._calls: list[tuple[str, Call, str, str, int]] | None = [] if keeps_calls else None
+        self._texts: dict[Hashable, str] = {}  # writing a dtype out takes longer than a small op
         self._origin = perf_counter_ns()
         self._lock = threading.Lock()
 
@@ -59,9 +60,8 @@ class Log:
             row.time += call.own
             row.longest = max(row.longest, call.own)
             row.bytes += size
-            if self._events is not None:
-                details = {"inputs": _listed(inputs), "outputs": _listed(outputs), "bytes": size}
-                self._events.append(self._event(name, call, details))
+            if self._calls is not None:
+                self._calls.append((name, call, self._listed(inputs), self._listed(outputs), size))
 
     def table(self) -> str:
         """Return the rows in columns, under their headings."""
@@ -82,10 +82,10 @@ class Log:
         title = {"name": "process_name", "ph": "M", "pid": os.getpid(), "args": {"name": "unified"}}
         with Place("profile", os.path.join(folder, "trace.json"), None).replacing() as file:
             file.write(b'{"traceEvents":[\n' + json.dumps(title).encode())
-            file.writelines(f",\n{event}".encode() for event in self._events or ())
+            file.writelines(f",\n{self._event(*row)}".encode() for row in self._calls or ())
             file.write(b"\n]}\n")
 
-    def _event(self, name: str, call: Call, details: dict[str, Any]) -> str:
+    def _event(self, name: str, call: Call, inputs: str, outputs: str, size: int) -> str:
         event = {
             "name": name,
             "cat": "op" if isinstance(call.what, str) else "graph",
@@ -94,10 +94,12 @@ class Log:
             "dur": call.length / 1e3,
             "pid": os.getpid(),
             "tid": call.thread,
-            "args": {"backend": call.backend, **details},
+            "args": {"backend": call.backend, "inputs": inputs, "outputs": outputs, "bytes": size},
         }
         return json.dumps(event)
 
-
-def _listed(handles: Sequence[TensorHandle]) -> str:
-    return ", ".join(map(describe, handles))
+    def _listed(self, handles: Sequence[TensorHandle]) -> str:
+        key = tuple([(x.shape, x.dtype) for x in handles])
+        if key not in self._texts:
+            self._texts[key] = ", ".join(map(describe, handles))
+        return self._texts[key]

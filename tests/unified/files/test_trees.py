@@ -168,6 +168,8 @@ def test_values_that_are_not_there_are_refused(path):
         un.save(path, [gone])
     with pytest.raises(un.TraceError, match="save"):
         un.function(lambda x: un.save(path, x))(1.0)
+    with pytest.raises(un.TraceError, match="batch"):
+        un.make_graph(lambda x: un.save(path, x.shape), un.TensorSpec(("batch",), "int8"))
     with pytest.raises(un.DTypeError, match="a path or a URL"):
         un.save({"w": 1}, path)
     assert not path.exists()
@@ -183,6 +185,17 @@ def test_a_large_tree_is_not_copied(path):
         tracemalloc.stop()
     assert peaks[0] < 0.5
     assert 1 <= peaks[1] < 1.05
+
+
+def test_xla_takes_what_was_read_without_a_copy(path):
+    un.save(path, [un.ones(1 << 18)] * 4)
+    with un.backend("jax"):
+        un.load(path)
+        tracemalloc.start()
+        found = un.load(path)
+        held_by_numpy = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+    assert held_by_numpy >= sum(x.numpy().nbytes for x in found)
 
 
 def kept_tree():
