@@ -13,7 +13,6 @@ import unified as un
 from unified._distributed.group import Group, current_group, has_left
 from unified._interface.spec import describe
 
-from .compiling import Options
 from .devices import on_device
 
 _AXIS = "data"
@@ -24,12 +23,6 @@ def shard(x: jax.Array, *, axis: int) -> jax.Array:
     parts = NamedSharding(replicated().mesh, PartitionSpec(*[None] * axis, _AXIS))
     result: jax.Array = jax.lax.with_sharding_constraint(x, parts) if x.size else x
     return result
-
-
-def with_timeout(options: Options) -> Options:
-    """Return options under which a transfer fails if a peer stops in the middle of a call."""
-    group = current_group()
-    return options if group is None else {**options, **group.engine.timeout_options(group.timeout)}
 
 
 def on_all_devices(

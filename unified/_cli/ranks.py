@@ -32,7 +32,7 @@ class Rank:
         if event == Event.TIMEOUT:
             self.timeout = float(detail)
         elif event == Event.ENTERED:
-            self.entered += 1
+            self.entered += not self.has_lost_a_peer  # the one where it did stays the last
             self.waiting_since = time.monotonic()
         elif event == Event.RETURNED:
             self.waiting_since = None

@@ -1,10 +1,12 @@
 """Everything that the group asks of JAX. Importing this module imports JAX."""
 
 import math
+import os
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import jax
@@ -42,11 +44,13 @@ def check_can_start(settings: Settings) -> None:
 
 
 def start(settings: Settings, seconds: float) -> None:
-    """Join the other processes, and learn of their devices."""
+    """Join the other processes, and connect to them."""
     jax.config.update("jax_enable_recoverability", True)  # or a dead peer aborts this process
     jax.config.update("jax_enable_preemption_service", False)  # which would swallow SIGTERM
-    _within(seconds, lambda: _initialize(settings))
-    _within(settings.timeout, jax.devices)
+    with _transfers_limited_to(settings.timeout):
+        _within(seconds, lambda: _initialize(settings))
+        _within(settings.timeout, jax.devices)
+        gather(np.zeros(1, np.uint8))  # connecting has a timeout of its own, so do it now
 
 
 def _initialize(settings: Settings) -> None:
@@ -66,6 +70,8 @@ def stop() -> None:
     """Leave the coordinator, or on rank 0, end it."""
     with suppress(jax.errors.JaxRuntimeError):
         jax.distributed.shutdown()
+    for thread in _abandoned:  # they fail now. One that did so while Python exits would abort it.
+        thread.join(2)
 
 
 def is_blocked() -> bool:
@@ -88,24 +94,33 @@ def living_ranks(seconds: float) -> list[int]:
     return _within(seconds, ask)
 
 
-def timeout_options(timeout: float) -> dict[str, Any]:
-    """Return the compiler options that make a transfer fail, where it would wait for ever."""
-    seconds = _whole_seconds(timeout)
-    return {
-        "xla_cpu_collective_timeout_seconds": seconds,
+@contextmanager
+def _transfers_limited_to(timeout: float) -> Iterator[None]:
+    """Make a transfer fail where it would wait on. XLA reads this as it starts, from here alone."""
+    seconds, before = _whole_seconds(timeout), os.environ.get("XLA_FLAGS")
+    theirs = before or ""  # flags, or the name of a file of them
+    theirs = Path(theirs).read_text("utf-8") if os.path.isfile(theirs) else theirs
+    os.environ["XLA_FLAGS"] = (
+        f"--xla_cpu_collective_timeout_seconds={seconds} "
         # This one, between the devices of one process, aborts. So it must come later.
-        "xla_cpu_collective_call_terminate_timeout_seconds": 2 * seconds + 40,
-    }
+        f"--xla_cpu_collective_call_terminate_timeout_seconds={2 * seconds + 40} {theirs}"
+    )
+    try:
+        yield
+    finally:
+        del os.environ["XLA_FLAGS"]
+        if before is not None:
+            os.environ["XLA_FLAGS"] = before
 
 
-def gather(vector: Array, timeout: float) -> Array:
+def gather(vector: Array) -> Array:
     """Return each rank's vector, as the rows of a matrix."""
-    return _run(_as_it_is, [vector], timeout)[0]
+    return _run(_as_it_is, [vector])[0]
 
 
-def add_up(vectors: Sequence[Array], timeout: float) -> list[Array]:
+def add_up(vectors: Sequence[Array]) -> list[Array]:
     """Return the sum of each vector over the ranks."""
-    return _run(_sum_of_rows, vectors, timeout)
+    return _run(_sum_of_rows, vectors)
 
 
 def _as_it_is(rows: jax.Array) -> jax.Array:
@@ -116,7 +131,7 @@ def _sum_of_rows(rows: jax.Array) -> jax.Array:
     return rows.sum(axis=0, dtype=rows.dtype)
 
 
-def _run(fn: Callable[..., Any], vectors: Sequence[Array], timeout: float) -> list[Array]:
+def _run(fn: Callable[..., Any], vectors: Sequence[Array]) -> list[Array]:
     """Apply `fn` to matrices of which each rank holds one row, for results that all hold."""
     by_rows, device = _sharding("ranks"), jax.local_devices(backend="cpu")[0]
     with jax.enable_x64(True), jax.disable_jit(False):
@@ -126,15 +141,15 @@ def _run(fn: Callable[..., Any], vectors: Sequence[Array], timeout: float) -> li
             )
             for x in vectors
         ]
-        compiled = _compiled(fn, tuple([(x.shape, x.dtype) for x in matrices]), timeout)
+        compiled = _compiled(fn, tuple([(x.shape, x.dtype) for x in matrices]))
         return [np.asarray(x.addressable_data(0)) for x in compiled(*matrices)]
 
 
 @lru_cache(256)
-def _compiled(fn: Callable[..., Any], layouts: tuple[Any, ...], timeout: float) -> Any:
+def _compiled(fn: Callable[..., Any], layouts: tuple[Any, ...]) -> Any:
     specs = [jax.ShapeDtypeStruct(*layout, sharding=_sharding("ranks")) for layout in layouts]
     on_each = jax.jit(lambda *xs: [fn(x) for x in xs], out_shardings=_sharding())
-    return on_each.lower(*specs).compile(timeout_options(timeout))
+    return on_each.lower(*specs).compile()
 
 
 @lru_cache

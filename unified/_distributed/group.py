@@ -39,7 +39,7 @@ class Group:
         self._has_joined = False
 
     def join(self) -> None:
-        """Wait for all ranks, and connect to them now: connecting has a timeout of its own."""
+        """Wait for all ranks, and connect to them."""
         report(Event.TIMEOUT, self.timeout)
         deadline = time.monotonic() + self.timeout
         with self._waiting():
@@ -51,7 +51,6 @@ class Group:
             atexit.register(self._at_exit)  # after JAX's own, and so it runs before that
             try:
                 self.engine.start(self.settings, deadline - time.monotonic())
-                self._exchange_headers("initialize")
             except self.engine.FAILURES as error:
                 report(Event.LOST)
                 raise BackendError(
@@ -121,8 +120,7 @@ class Group:
             if self.rank == 0:
                 self._outlive_the_others(deadline)
                 report(Event.RETURNED)
-            if not self.engine.is_blocked():
-                self.engine.stop()
+            self.engine.stop()
 
     def _outlive_the_others(self, deadline: float) -> None:
         """JAX aborts any rank that is still in the group when the coordinator ends."""
@@ -146,7 +144,7 @@ class Group:
             words if len(words) <= 224 else words[:200] + b"... " + _hashed(words).hex().encode()
         )
         header = np.frombuffer(_HEADER.pack(_hashed(words), checksum, shown), np.uint8)
-        return [_HEADER.unpack(row.tobytes()) for row in self.engine.gather(header, self.timeout)]
+        return [_HEADER.unpack(row.tobytes()) for row in self.engine.gather(header)]
 
     def _disagreement(self, op: str, encoded: list[bytes]) -> Exception:
         calls = [call.decode(errors="replace") for call in encoded]

@@ -25,7 +25,7 @@ def all_gather(*arrays: Array, size: int, purpose: str) -> Arrays:
     with _meeting(purpose, arrays, size) as group:
         data = _packed(arrays)
         if group and data.size:
-            return _unpacked(group.engine.gather(data, group.timeout), arrays)
+            return _unpacked(group.engine.gather(data), arrays)
         return _unpacked(np.tile(data, (size, 1)), arrays)
 
 
@@ -89,7 +89,7 @@ def _sums(group: Group, arrays: Sequence[Array]) -> Arrays:
         np.concatenate([arrays[i].astype(dtype, copy=False).ravel() for i in members])
         for dtype, members in positions.items()
     ]
-    totals = group.engine.add_up(vectors, group.timeout) if vectors else []
+    totals = group.engine.add_up(vectors) if vectors else []
     sums = list(arrays)
     for members, total in zip(positions.values(), totals, strict=True):
         parts = np.split(total, list(accumulate(arrays[i].size for i in members[:-1])))

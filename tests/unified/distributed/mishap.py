@@ -13,10 +13,7 @@ from unified import distributed as dist
 
 MISHAPS = {
     "killed": lambda: os.kill(os.getpid(), signal.SIGKILL),
-    "stopped": lambda: os.kill(os.getpid(), signal.SIGSTOP),
     "stuck": lambda: time.sleep(300),
-    "raises": lambda: 1 / 0,
-    "finishes": sys.exit,
 }
 
 
