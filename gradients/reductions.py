@@ -6,9 +6,11 @@ import unified as un
 from unified import Backward, ForwardOperation, Tensor, gradient_registry, register_gradient
 from unified._ops.complex_numbers import adjoint
 from unified._ops.statistics import divisor
-from unified._tensor.dispatch import widened
+from unified._primitives.layout import BROADCAST_TO
+from unified._primitives.reductions import SUM
+from unified._tensor.dispatch import apply_valid, cast, widened
 
-from ._shared import broadcasting, over, times, with_reduced_axes
+from ._shared import each_followed, over, summing, times, with_reduced_axes
 
 for _name in ("argmax", "argmin", "argsort", "searchsorted"):
     gradient_registry.register_not_differentiable(_name)
@@ -16,8 +18,8 @@ for _name in ("argmax", "argmin", "argsort", "searchsorted"):
 
 @register_gradient("sum")
 def sum(op: ForwardOperation) -> Backward:
-    shape, axes = op.inputs[0].shape, op.attrs["axis"]
-    return lambda g: [un.broadcast_to(with_reduced_axes(g, shape, axes), shape)]
+    shape, axes = op._inputs[0].shape, op.attrs["axis"]
+    return lambda g: [apply_valid(BROADCAST_TO, with_reduced_axes(g, shape, axes), shape=shape)]
 
 
 @register_gradient("mean")
@@ -45,11 +47,14 @@ def root_of_squares(op: ForwardOperation) -> Backward:
 def extremum(op: ForwardOperation) -> Backward:
     (x,), (y,), axes = op.inputs, op.outputs, op.attrs["axis"]
 
+    shape = x.shape
+
     def backward(g: Tensor) -> list[Tensor]:
-        wins = (x == with_reduced_axes(y, x.shape, axes)) | un.isnan(x)
-        g = with_reduced_axes(g, x.shape, axes)
-        ties = un.sum(wins, axes, dtype=widened(g).dtype, keepdims=True)
-        return [un.where(wins, _split(g, ties), 0)]
+        wide = widened(with_reduced_axes(g, shape, axes))
+        wins = un.bitwise_or(un.equal(x, with_reduced_axes(y, shape, axes)), un.isnan(x))
+        weights = cast(wins, wide._handle.dtype)
+        ties = apply_valid(SUM, weights, axis=axes, keepdims=True)
+        return [cast(times(weights, wide / ties), g._handle.dtype)]
 
     return backward
 
@@ -62,14 +67,20 @@ def _split(g: Tensor, count: Tensor | int) -> Tensor:
 @register_gradient("matmul")
 def matmul(op: ForwardOperation) -> Backward:
     a, b = op.inputs
-    weights_are_shared = b.ndim == 2 and a.ndim > 2
+    ranks = len(a._handle.shape), len(b._handle.shape)
+    weights_are_shared = ranks[1] == 2 < ranks[0]
 
     def for_b(g: Tensor) -> Tensor:
         if weights_are_shared:  # one product, rather than one per batch and then their sum
             return adjoint(_as_matrix(a)) @ _as_matrix(g)
-        return adjoint(a) @ g
+        return un.matmul(adjoint(a), g)
 
-    return broadcasting(op, lambda g: g @ adjoint(b), for_b)
+    def for_a(g: Tensor) -> Tensor:
+        return un.matmul(g, adjoint(b))
+
+    if ranks == (2, 2):
+        return each_followed(op, for_a, for_b)
+    return each_followed(op, summing(for_a, a.shape), summing(for_b, b.shape))
 
 
 def _as_matrix(x: Tensor) -> Tensor:

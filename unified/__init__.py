@@ -1,17 +1,14 @@
 """Write numerical code once; run and differentiate it on NumPy, a graph or XLA."""
 
 import os as _os
+import typing as _typing
+from importlib import import_module as _import_module
 from math import e, inf, nan, pi
 
 # First, because its methods and the ops are written in terms of each other.
 from unified._tensor.tensor import Tensor
 
 # isort: split
-from unified import distributed, fft, linalg, nn, random, special
-from unified._autodiff.custom_gradient import custom_gradient
-from unified._autodiff.define_op import define_op
-from unified._autodiff.forward import jvp
-from unified._autodiff.jacobians import hessian, jacobian
 from unified._autodiff.registry import (
     Backward,
     ForwardOperation,
@@ -22,11 +19,6 @@ from unified._autodiff.registry import (
 from unified._autodiff.tape import GradientTape
 from unified._autodiff.tape_context import TapeContext
 from unified._autodiff.transforms import grad, value_and_grad, vjp
-from unified._batching.vmap import vmap
-from unified._control.branches import cond
-from unified._control.checkpoint import checkpoint
-from unified._control.scan import scan
-from unified._control.while_loop import while_loop
 from unified._errors import (
     AlreadyExistsError,
     BackendError,
@@ -43,12 +35,6 @@ from unified._errors import (
     UnifiedError,
     UnsupportedOpError,
 )
-from unified._files import load, load_graph, save
-from unified._graph.function import function
-from unified._graph.graph import Graph
-from unified._graph.making import make_graph
-from unified._graph.scopes import name_scope
-from unified._graph.sketch import placeholder
 from unified._interface.context import Context, Device, Operation, TensorHandle
 from unified._interface.dim import Dim
 from unified._interface.dtypes import DType as _DType
@@ -124,11 +110,8 @@ from unified._ops.creation import (
     zeros,
     zeros_like,
 )
-from unified._ops.cumulative import cumulative_prod, cumulative_sum, diff
 from unified._ops.data_types import can_cast, finfo, iinfo, isdtype, result_type
-from unified._ops.einsum import einsum
 from unified._ops.floats import ceil, copysign, floor, nextafter, round, signbit, trunc
-from unified._ops.grids import meshgrid, tril, triu
 from unified._ops.identity import identity_n, stop_gradient
 from unified._ops.indexing import scatter_add, take, take_along_axis
 from unified._ops.inspection import __array_namespace_info__
@@ -159,7 +142,6 @@ from unified._ops.manipulation import (
     squeeze,
     stack,
 )
-from unified._ops.padding import pad
 from unified._ops.reductions import (
     all,
     any,
@@ -172,17 +154,6 @@ from unified._ops.reductions import (
     prod,
     sum,
 )
-from unified._ops.repeating import repeat, roll, tile
-from unified._ops.sets import (
-    isin,
-    nonzero,
-    unique_all,
-    unique_counts,
-    unique_inverse,
-    unique_values,
-)
-from unified._ops.sorting import argsort, searchsorted, sort, top_k
-from unified._ops.splitting import split, unstack
 from unified._ops.statistics import std, var
 from unified._ops.transcendental import (
     acos,
@@ -208,12 +179,77 @@ from unified._ops.transcendental import (
     tanh,
 )
 from unified._primitives.primitive import Primitive, primitives
-from unified._runtime.numerics import check_numerics
-from unified._runtime.placement import device
-from unified._runtime.precision import matmul_precision
-from unified._runtime.profiler import profile
 from unified._support.trees import tree_leaves, tree_map
 from unified._tensor.variable import Variable
+
+# What a first gradient does not need loads on first use, by the table below.
+if _typing.TYPE_CHECKING:
+    from unified import distributed, fft, linalg, nn, random, special
+    from unified._autodiff.custom_gradient import custom_gradient
+    from unified._autodiff.define_op import define_op
+    from unified._autodiff.forward import jvp
+    from unified._autodiff.jacobians import hessian, jacobian
+    from unified._batching.vmap import vmap
+    from unified._control.branches import cond
+    from unified._control.checkpoint import checkpoint
+    from unified._control.scan import scan
+    from unified._control.while_loop import while_loop
+    from unified._files import load, load_graph, save
+    from unified._graph.function import function
+    from unified._graph.graph import Graph
+    from unified._graph.making import make_graph
+    from unified._graph.scopes import name_scope
+    from unified._graph.sketch import placeholder
+    from unified._ops.cumulative import cumulative_prod, cumulative_sum, diff
+    from unified._ops.einsum import einsum
+    from unified._ops.grids import meshgrid, tril, triu
+    from unified._ops.padding import pad
+    from unified._ops.repeating import repeat, roll, tile
+    from unified._ops.sets import (
+        isin,
+        nonzero,
+        unique_all,
+        unique_counts,
+        unique_inverse,
+        unique_values,
+    )
+    from unified._ops.sorting import argsort, searchsorted, sort, top_k
+    from unified._ops.splitting import split, unstack
+    from unified._runtime.numerics import check_numerics
+    from unified._runtime.placement import device
+    from unified._runtime.precision import matmul_precision
+    from unified._runtime.profiler import profile
+
+_NAMESPACES = ("distributed", "fft", "linalg", "nn", "random", "special")
+_LAZY = {
+    "_autodiff.custom_gradient": "custom_gradient",
+    "_autodiff.define_op": "define_op",
+    "_autodiff.forward": "jvp",
+    "_autodiff.jacobians": "hessian jacobian",
+    "_batching.vmap": "vmap",
+    "_control.branches": "cond",
+    "_control.checkpoint": "checkpoint",
+    "_control.scan": "scan",
+    "_control.while_loop": "while_loop",
+    "_files": "load load_graph save",
+    "_graph.function": "function",
+    "_graph.graph": "Graph",
+    "_graph.making": "make_graph",
+    "_graph.scopes": "name_scope",
+    "_graph.sketch": "placeholder",
+    "_ops.cumulative": "cumulative_prod cumulative_sum diff",
+    "_ops.einsum": "einsum",
+    "_ops.grids": "meshgrid tril triu",
+    "_ops.padding": "pad",
+    "_ops.repeating": "repeat roll tile",
+    "_ops.sets": "isin nonzero unique_all unique_counts unique_inverse unique_values",
+    "_ops.sorting": "argsort searchsorted sort top_k",
+    "_ops.splitting": "split unstack",
+    "_runtime.numerics": "check_numerics",
+    "_runtime.placement": "device",
+    "_runtime.precision": "matmul_precision",
+    "_runtime.profiler": "profile",
+}
 
 __version__ = "0.1.0"
 __array_api_version__ = "2025.12"
@@ -222,10 +258,19 @@ newaxis = None
 bfloat16: _DType
 
 
-def __getattr__(name: str) -> _DType:
-    if name == "bfloat16":  # its library loads on first use
+def __getattr__(name: str) -> _typing.Any:
+    if name == "bfloat16":
         return _load_bfloat16()
+    if name in _NAMESPACES:
+        return _import_module(f"unified.{name}")
+    for module, names in _LAZY.items():
+        if name in names.split():
+            return globals().setdefault(name, getattr(_import_module(f"unified.{module}"), name))
     raise AttributeError(f"module 'unified' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
 
 
 # In a checkout, backends/, gradients/ and conformance/ stand beside this folder, not in it.

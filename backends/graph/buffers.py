@@ -1,20 +1,19 @@
-"""Deciding which ops of a program may write their result over an input."""
+"""Deciding which ops of a program may write their results over their inputs."""
 
-import inspect
 from collections import Counter
-from functools import cache
-
-import numpy as np
 
 import unified as un
 from unified._graph.graph import Node
+from unified._interface.spec import NamedSpec
 
 from .control import KERNEL_MAKERS
-from .kernels import has_kernel, kernel_for, returns_new_array
+from .kernels import FUSED, is_elementwise, returns_new_array, takes_out
+
+Overwrites = dict[str, str]  # from the name of an output to that of an input
 
 
-def plan_overwrites(graph: un.Graph, last_uses: list[list[str]]) -> list[str | None]:
-    """Return, for each node, the name of the input whose buffer it may overwrite, or None.
+def plan_overwrites(graph: un.Graph, last_uses: list[list[str]]) -> list[Overwrites]:
+    """Return, for each node, the inputs whose buffers its outputs may take.
 
     That takes a buffer which the program itself made, and which no other live value can see.
     """
@@ -23,7 +22,7 @@ def plan_overwrites(graph: un.Graph, last_uses: list[list[str]]) -> list[str | N
     plan = []
     for node, finished in zip(graph.nodes, last_uses, strict=True):
         is_free = [name for name in finished if buffer_of.get(name) == name and viewers[name] == 1]
-        plan.append(_overwritten(node, is_free) if is_free else None)
+        plan.append(_overwritten(node, is_free) if is_free else {})
         if node.op in KERNEL_MAKERS:  # any input may live on in an output, so none is freed
             viewers.update(buffer_of[spec.name] for spec in node.inputs if spec.name in buffer_of)
         for spec in node.outputs:
@@ -39,24 +38,35 @@ def plan_overwrites(graph: un.Graph, last_uses: list[list[str]]) -> list[str | N
     return plan
 
 
-def _overwritten(node: Node, free: list[str]) -> str | None:
-    if not _takes_out(node.op) or not (result := node.outputs[0]).shape:
-        return None
+def _overwritten(node: Node, free: list[str]) -> Overwrites:
+    if node.op == FUSED:
+        return _overwritten_in_group(node, free)
+    if not takes_out(node.op) or not (result := node.outputs[0]).shape:
+        return {}
     # An elementwise op can write over any input. The others update their first, if it is only that.
-    is_elementwise = isinstance(kernel_for(node.op, "graph"), np.ufunc)
+    takes_any = is_elementwise(node.op)
     names = [spec.name for spec in node.inputs]
-    for spec in node.inputs if is_elementwise else node.inputs[:1]:
-        fits = spec.shape == result.shape and spec.dtype == result.dtype
-        if fits and spec.name in free and (is_elementwise or names.count(spec.name) == 1):
-            return spec.name
-    return None
+    for spec in node.inputs if takes_any else node.inputs[:1]:
+        is_alone = takes_any or names.count(spec.name) == 1
+        if _fits(spec, result) and spec.name in free and is_alone:
+            return {result.name: spec.name}
+    return {}
 
 
-@cache
-def _takes_out(op: str) -> bool:
-    if not has_kernel(op):
-        return False
-    kernel = kernel_for(op, "graph")
-    if isinstance(kernel, np.ufunc):
-        return kernel.signature is None  # matmul would copy an input that it is to overwrite
-    return inspect.isfunction(kernel) and "out" in inspect.signature(kernel).parameters
+def _overwritten_in_group(node: Node, free: list[str]) -> Overwrites:
+    """An output may take the place of an input that no later node of the group reads."""
+    nodes = node.attrs["nodes"]
+    last_use = {x.name: index for index, inner in enumerate(nodes) for x in inner.inputs}
+    made_at = {inner.outputs[0].name: index for index, inner in enumerate(nodes)}
+    plan: Overwrites = {}
+    for result in node.outputs:
+        for spec in node.inputs:
+            is_spent = spec.name in free and last_use[spec.name] <= made_at[result.name]
+            if is_spent and _fits(spec, result) and spec.name not in plan.values():
+                plan[result.name] = spec.name
+                break
+    return plan
+
+
+def _fits(a: NamedSpec, b: NamedSpec) -> bool:
+    return a.shape == b.shape and a.dtype == b.dtype

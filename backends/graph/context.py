@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import unified as un
 from unified._graph.sketch import Sketch, finalized
-from unified._interface.context import CPU, Executable, Handles
+from unified._interface.context import CPU, Executable, Handles, next_serial
 from unified._interface.definitions import DEFINITIONS, Result, portable_operation
 from unified._interface.devices import as_device
 from unified._interface.dtypes import Array
@@ -37,7 +37,8 @@ class GraphHandle(un.TensorHandle):
     @property
     def native(self) -> Array:
         """The value as a NumPy array. Reading it runs the nodes that it needs."""
-        return evaluate(self.node)[self.index]
+        node = self.node
+        return (node.results or evaluate(node))[self.index]
 
     def numpy(self) -> Array:
         view = self.native.view()
@@ -146,7 +147,10 @@ class GraphContext(un.Context):
         return self._take(host_array("handle", array))
 
     def _take(self, array: Array) -> GraphHandle:
-        return GraphHandle(self, LazyNode.constant(array), 0, (array.shape, array.dtype))
+        handle = object.__new__(GraphHandle)  # the constructor takes three times as long
+        handle.shape, handle.dtype, handle._serial = array.shape, array.dtype, next_serial()
+        handle.context, handle.node, handle.index = self, LazyNode.constant(array), 0
+        return handle
 
     def compile(self, graph: un.Graph) -> Executable:
         program = self.program(graph, self.name)

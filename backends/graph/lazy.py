@@ -41,8 +41,7 @@ class LazyNode:
     def constant(cls, array: Array) -> LazyNode:
         """Return a node that has run already."""
         node = cls()
-        node.op, node.number = "constant", _next_number()
-        node._finish((array,))
+        node.op, node.number, node.results = "constant", _next_number(), (array,)
         return node
 
     @classmethod

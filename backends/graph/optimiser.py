@@ -8,6 +8,7 @@ import numpy as np
 import unified as un
 from unified._graph.edits import has_effects, rewired, with_distinct_outputs, without_dead_code
 from unified._graph.graph import CONSTANT, Node
+from unified._graph.simplifier import simplify
 from unified._interface.annotations import MATMUL_PRECISION, annotation
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import Array
@@ -31,6 +32,12 @@ def optimise(graph: un.Graph) -> un.Graph:
     """Return a graph with the same outputs and checks, and less work."""
     live = without_dead_code(graph)
     return without_dead_code(merge_common_subexpressions(fold_constants(live)))
+
+
+def optimise_lowered(graph: un.Graph) -> un.Graph:
+    """Like `optimise`, with the rewrites that hold once no gradient will be taken."""
+    simplified = simplify(graph, _folded)
+    return without_dead_code(merge_common_subexpressions(fold_constants(simplified)))
 
 
 def optimise_keeping_gradients(graph: un.Graph) -> un.Graph:

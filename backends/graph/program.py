@@ -12,16 +12,17 @@ import numpy as np
 import unified as un
 from unified._graph.graph import Node
 from unified._graph.lowering import lower
-from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import Array
 from unified._interface.guard import kernel_failure
-from unified._primitives.custom import CustomOp
+from unified._support.garbage import without_collections
 from unified._support.quiet import quiet
 
-from .buffers import plan_overwrites
+from .blocks import Blocked
+from .buffers import Overwrites, plan_overwrites
 from .control import KERNEL_MAKERS
-from .kernels import has_kernel, kernel_for
-from .optimiser import optimise
+from .fusion import fuse
+from .kernels import ADD_SLICE, FUSED, has_kernel, kernel_for
+from .optimiser import optimise_lowered
 
 _FILE = "<unified program>"
 _FIRST_NODE_LINE = 2
@@ -30,8 +31,9 @@ _FIRST_NODE_LINE = 2
 class Program:
     """An optimised graph as a function from arrays to a tuple of arrays. Threads can share it."""
 
+    @without_collections()
     def __init__(self, graph: un.Graph, backend: str) -> None:
-        writer = _Writer(optimise(lower(graph, _is_kept)), backend)
+        writer = _Writer(fuse(optimise_lowered(lower(graph, _is_kept))), backend)
         self.source = writer.source
         self._backend = backend
         self._nodes = writer.nodes
@@ -81,17 +83,13 @@ class _Writer:
         outputs = "".join(f"{self._names[spec.name]}, " for spec in graph.outputs)
         self.source = "\n".join([*lines, f"    return ({outputs})"])
 
-    def _statement(self, node: Node, finished: list[str], overwritten: str | None) -> str:
-        make = KERNEL_MAKERS.get(node.op)
-        if make is None:
-            kernel = kernel_for(node.op, self._backend)
-            kernel = partial(kernel, **node.attrs) if node.attrs else kernel
-        else:
-            kernel = make(lambda graph: Program(graph, self._backend), **node.attrs)
+    def _statement(self, node: Node, finished: list[str], overwritten: Overwrites) -> str:
         arguments = [self._names[spec.name] for spec in node.inputs]
-        if overwritten is not None:
-            arguments.append(f"out={self._names[overwritten]}")
-        function = self._global("k", kernel)
+        if overwritten:
+            buffers = [self._names.get(overwritten.get(x.name, ""), "None") for x in node.outputs]
+            listed = ", ".join(buffers)
+            arguments.append(f"out=[{listed}]" if node.op == FUSED else f"out={listed}")
+        function = self._global("k", self._kernel(node))
         call = f"{function}({', '.join(arguments)})"
         if has_kernel(node.op) and not all(spec.shape for spec in node.outputs):  # NumPy's scalars
             call = f"asarray({call})" if len(node.outputs) == 1 else f"map(asarray, {call})"
@@ -99,10 +97,18 @@ class _Writer:
         released = self._release(finished)
         targets = [self._variable(spec.name) for spec in node.outputs]
         cleared = [name for name in released if name not in targets] + self._release(finished)
-        gives_tuple = make is not None or isinstance(DEFINITIONS[node.op], CustomOp)
+        gives_tuple = node.op != ADD_SLICE and not has_kernel(node.op)
         names = ", ".join(targets)
         statement = f"[{names}] = {call}" if gives_tuple else f"{names} = {call}"
         return f"{statement}; del {', '.join(cleared)}" if cleared else statement
+
+    def _kernel(self, node: Node) -> Any:
+        if node.op == FUSED:
+            return Blocked(node)
+        if node.op in KERNEL_MAKERS:
+            return KERNEL_MAKERS[node.op](lambda x: Program(x, self._backend), **node.attrs)
+        kernel = kernel_for(node.op, self._backend)
+        return partial(kernel, **node.attrs) if node.attrs else kernel
 
     def _release(self, values: list[str]) -> list[str]:
         """Make spare the variables that hold any of `values`, and return them."""

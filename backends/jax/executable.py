@@ -8,6 +8,7 @@ import numpy as np
 import unified as un
 from unified._graph.graph import Node
 from unified._graph.lowering import lower
+from unified._graph.simplifier import simplify
 from unified._primitives.checks import CHECK_RANGE, range_error
 from unified._primitives.markers import BARRIER, SHARD
 
@@ -31,6 +32,7 @@ class GraphExecutable:
         self, graph: un.Graph, place: un.Device | None, options: Options = THOROUGH
     ) -> None:
         lowered = lower(graph, has_kernel)
+        lowered = simplify(lowered) if len(graph.nodes) > 1 else lowered
         constants = [node.attrs["value"] for node in lowered._all_nodes() if node.is_constant]
         large = {id(x): x for x in constants if x.size > _MAX_EMBEDDED_CONSTANT}
         self._large = [on_device(x, place) for x in large.values()]

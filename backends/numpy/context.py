@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from operator import attrgetter
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,6 +23,7 @@ from unified._tensor.conversion import host_array
 from .kernels import KERNELS, VIEWS
 
 _new = object.__new__
+_native = attrgetter("native")
 
 
 class NumpyHandle(un.TensorHandle):
@@ -61,7 +64,7 @@ class NumpyOperation(un.Operation):
 
     def execute(self, /, *inputs: un.TensorHandle, **attrs: Any) -> Handles:
         try:
-            result = quiet().run(self._kernel, *[x.native for x in inputs], **attrs)
+            result = quiet().run(self._kernel, *map(_native, inputs), **attrs)
         except Exception as error:
             raise self._diagnosis(error, inputs, attrs) from error
         if type(result) is tuple:
@@ -78,18 +81,26 @@ class NumpyOperation(un.Operation):
         return kernel_failure(self._context.name, self.name, error)
 
 
-# With a fixed number of inputs, these two save the packing of arguments: a fifth of a small op.
+# For one result and a fixed number of inputs, these two save the packing of arguments, and spell
+# out `_handle`. Together that is a quarter of a small op.
 
 
 class _UnaryOperation(NumpyOperation):
     __slots__ = ()
 
-    def execute(self, x: un.TensorHandle, /) -> Handles:  # type: ignore[override]
+    def execute(self, x: un.TensorHandle, /, **attrs: Any) -> Handles:  # type: ignore[override]
         try:
-            result = quiet().run(self._kernel, x.native)
+            run = quiet().run
+            array = run(self._kernel, x.native, **attrs) if attrs else run(self._kernel, x.native)
         except Exception as error:
-            raise self._diagnosis(error, (x,), {}) from error
-        return (_handle(self._context, result),)
+            raise self._diagnosis(error, (x,), attrs) from error
+        handle = _new(NumpyHandle)
+        handle.shape = shape = array.shape
+        handle.native = array if shape else np.asarray(array)
+        handle.dtype = array.dtype
+        handle.context = self._context
+        handle._serial = next_serial()
+        return (handle,)
 
 
 class _BinaryOperation(NumpyOperation):
@@ -97,10 +108,16 @@ class _BinaryOperation(NumpyOperation):
 
     def execute(self, x: un.TensorHandle, y: un.TensorHandle, /) -> Handles:  # type: ignore[override]
         try:
-            result = quiet().run(self._kernel, x.native, y.native)
+            array = quiet().run(self._kernel, x.native, y.native)
         except Exception as error:
             raise self._diagnosis(error, (x, y), {}) from error
-        return (_handle(self._context, result),)
+        handle = _new(NumpyHandle)
+        handle.shape = shape = array.shape
+        handle.native = array if shape else np.asarray(array)
+        handle.dtype = array.dtype
+        handle.context = self._context
+        handle._serial = next_serial()
+        return (handle,)
 
 
 class NumpyContext(un.Context):
@@ -115,13 +132,14 @@ class NumpyContext(un.Context):
     def operation(self, name: str) -> un.Operation:
         if name not in KERNELS:
             return portable_operation(self, name)
-        # The shape rule's parameters are the op, its inputs and its attributes.
-        parameters = list(inspect.signature(DEFINITIONS[name]._rule).parameters.values())[1:]
-        has_no_attrs = all(p.kind is p.POSITIONAL_OR_KEYWORD for p in parameters)
-        if has_no_attrs and not isinstance(DEFINITIONS[name], OptionalPrimitive):  # one output
-            fixed = {1: _UnaryOperation, 2: _BinaryOperation}
-            return fixed.get(len(parameters), NumpyOperation)(self, name)
-        return NumpyOperation(self, name)
+        definition = DEFINITIONS[name]
+        rule = definition._rule.__code__  # it takes the op, its inputs, and keywords
+        if isinstance(definition, OptionalPrimitive) or rule.co_flags & inspect.CO_VARARGS:
+            return NumpyOperation(self, name)  # several outputs, or any number of inputs
+        if rule.co_argcount == 2:
+            return _UnaryOperation(self, name)
+        is_binary = rule.co_argcount == 3 and not definition.attrs
+        return (_BinaryOperation if is_binary else NumpyOperation)(self, name)
 
     def handle(self, array: Array, device: un.Device | None = None) -> NumpyHandle:
         as_device("handle", device or CPU, self)
@@ -133,6 +151,5 @@ class NumpyContext(un.Context):
     def compile(self, graph: un.Graph) -> Executable:
         compiler: Any = un.get_backend("graph")
         program = compiler.program(graph, self.name)
-        return lambda *inputs: tuple(
-            [_handle(self, array) for array in program(*[x.native for x in inputs])]
-        )
+        wrap = partial(_handle, self)
+        return lambda *inputs: tuple(map(wrap, program(*map(_native, inputs))))

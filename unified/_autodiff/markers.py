@@ -4,11 +4,9 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NoReturn
 
+import unified as un
 from unified._autodiff.registry import Backward, ForwardOperation, Rule, not_differentiable
 from unified._errors import GradientError
-from unified._graph.bodies import replayed
-from unified._graph.graph import Graph
-from unified._graph.sealing import MAX_ORDER
 from unified._interface.spec import describe
 from unified._primitives import markers
 from unified._support.source import at
@@ -56,8 +54,10 @@ def custom_backward(
     backward = attrs["backward"]
     if backward is None:
         return partial(_refuse_order, attrs["label"]), 0
-    if not isinstance(backward, Graph):
+    if not isinstance(backward, un.Graph):
         return backward, 0
+    from unified._graph.bodies import replayed  # a first gradient loads nothing about graphs
+
     saved = len(backward.inputs) - 2 * attrs["count"]
     held = [*inputs[len(inputs) - saved :], *outputs]
     return lambda *gradients: replayed(backward, [*held, *gradients]), saved
@@ -65,8 +65,8 @@ def custom_backward(
 
 def _refuse_order(label: str, *gradients: Tensor) -> NoReturn:
     raise GradientError(
-        f"{label}: a graph holds {MAX_ORDER} orders of a custom gradient that uses itself, and "
-        f"this needs more. Differentiate the Python function.{at()}"
+        f"{label}: a graph holds {markers.MAX_SEALED_ORDER} orders of a custom gradient that "
+        f"uses itself, and this needs more. Differentiate the Python function.{at()}"
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from typing import Any, TypeAlias, TypeVar
@@ -130,21 +131,40 @@ class GradientRegistry:
     def _table(self) -> dict[str, Rule]:
         return self._rules
 
+    def _table_for(self, name: str) -> dict[str, Rule]:
+        """Return a table that is sure to be right about one op."""
+        return self._rules
+
     def _load(self) -> None:
         """Bring in the rules that the registry starts with."""
 
 
 class _SharedRegistry(GradientRegistry):
     _is_loaded = False
+    _importing = threading.local()
 
     def _table(self) -> dict[str, Rule]:
         if not self._is_loaded:
             self._load()
-            self._is_loaded = True  # not in _load, which the rules call while they are loading
+            self._is_loaded = True
         return self._rules
 
+    def _table_for(self, name: str) -> dict[str, Rule]:
+        if not self._rules:
+            self._import("unified.gradients")
+        return self._rules if name in self._rules else self._table()
+
     def _load(self) -> None:
-        import_module("unified.gradients")
+        self._import("unified.gradients.further")
+
+    def _import(self, module: str) -> None:
+        if getattr(self._importing, "flag", False):  # a module of rules is registering its own
+            return
+        version, self._importing.flag = self._version, True
+        try:
+            import_module(module)
+        finally:  # loading changes no rule, so it outdates no cache
+            self._version, self._importing.flag = version, False
 
 
 gradient_registry: GradientRegistry = _SharedRegistry()

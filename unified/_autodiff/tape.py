@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal, Self
 
+import numpy as np
+
 from unified._autodiff.recording import Gradients, Recording
 from unified._autodiff.registry import Backward, GradientRegistry, gradient_registry
 from unified._autodiff.tape_context import TapeContext
@@ -216,6 +218,8 @@ def match_weights(op: str, targets: Structure, weights: Any) -> list[Any]:
 
 def seed(op: str, target: Shaped, weight: TensorLike) -> TensorHandle:
     """Return the gradient that a target starts from."""
+    if weight is None and not target.shape:  # as for every loss
+        return active_frame().constant(np.array(1, target.dtype))
     start = (
         ones(target.shape, target.dtype) if weight is None else as_tensor(op, weight, target.dtype)
     )

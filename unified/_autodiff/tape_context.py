@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from unified._autodiff import control
-from unified._autodiff.compiled import record_call
 from unified._autodiff.markers import MARKER_RULES
 from unified._autodiff.recording import Recording
 from unified._autodiff.registry import Backward, ForwardOperation, Rule, not_differentiable
@@ -27,6 +25,7 @@ if TYPE_CHECKING:
     from unified._graph.graph import Graph
 
 _new = object.__new__
+_CONTROL = frozenset({"cond", "scan", "while_loop", "checkpoint", "barrier"})  # see control.py
 
 
 class TapeContext(WrapperContext):
@@ -55,7 +54,7 @@ class TapeContext(WrapperContext):
 
     def wrap(self, operation: Operation) -> Operation:
         """Return an operation that runs `operation` and records it."""
-        if operation.name in control.RULES:
+        if operation.name in _CONTROL:
             return _ControlOperation(self, operation)
         return _TapeOperation(self, operation)
 
@@ -76,17 +75,19 @@ class TapeContext(WrapperContext):
             trace.consulted[registry] = registry._version
 
     def _operation_over(self, below: Frame, name: str) -> Operation:
-        if name in control.RULES:
+        if name in _CONTROL:
             return _ControlOperation(self, below.operation(name))
         if type(self) is not TapeContext:  # a subclass may have a `wrap` of its own
             return super()._operation_over(below, name)
-        return _TapeOperation(self, below.operation(name), locates=below.wants_sources)
+        parent = below.operations.get(name) or below.operation(name)
+        return _TapeOperation(self, parent, below.wants_sources)
 
     def _run_graph(self, layer: Frame, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
         assert layer.below is not None
         if not self._is_open:
             return layer.below.run_graph(graph, inputs)
-        self._recording.registry._table()  # loading the rules changes the version
+        from unified._autodiff.compiled import record_call  # a first gradient does not wait for it
+
         return record_call(self._recording, TapeContext._onto, layer.below, graph, inputs)
 
     def _note_variable(self, variable: Any, handle: TensorHandle) -> None:
@@ -111,21 +112,28 @@ class _TapeOperation(Operation):
     __slots__ = ("name", "_context", "_recording", "_rules", "_parent", "_locates")
 
     def __init__(self, context: TapeContext, parent: Operation, locates: bool = False) -> None:
-        self.name = parent.name
+        self.name = name = parent.name
         self._context = context
-        self._recording = context._recording
-        is_marker = self.name in MARKER_RULES
-        self._rules = MARKER_RULES if is_marker else self._recording.registry._table()
+        self._recording = recording = context._recording
+        self._rules = MARKER_RULES if name in MARKER_RULES else recording.registry._table_for(name)
         self._parent = parent
         self._locates = locates
 
     def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
         recording, name = self._recording, self.name
         followed = recording.followed
-        serials: tuple[int, ...] = ()
-        for handle in inputs:  # a comprehension costs twice as much for so few
-            serials += (handle._serial if handle._serial in followed else 0,)
-        if not any(serials) or recording.pauses or not self._context._is_open:
+        serials: Sequence[int]
+        if len(inputs) == 2:  # for so few, a comprehension costs three times as much
+            a, b = inputs[0]._serial, inputs[1]._serial
+            serials = (a if a in followed else 0, b if b in followed else 0)
+            is_followed = serials[0] or serials[1]
+        elif len(inputs) == 1:
+            serials = (inputs[0]._serial,)
+            is_followed = serials[0] in followed
+        else:
+            serials = recording.followed_among(inputs)
+            is_followed = any(serials)
+        if not is_followed or recording.pauses or not self._context._is_open:
             return self._parent.execute(*inputs, **attrs)
 
         rule = self._rules.get(name)
@@ -137,8 +145,11 @@ class _TapeOperation(Operation):
         backward = None
         if rule is not None:
             op = _new(ForwardOperation)
-            op.name, op.attrs = name, attrs
-            op._inputs, op._outputs, op._followed = inputs, outputs, serials
+            op.name = name
+            op.attrs = attrs
+            op._inputs = inputs
+            op._outputs = outputs
+            op._followed = serials
             backward = _located(rule, op) if self._locates else rule(op)
             if not callable(backward):
                 raise GradientError(
@@ -164,6 +175,8 @@ class _ControlOperation(Operation):
             or not any(recording.followed_among(inputs))
         ):
             return self._parent.execute(*inputs, **attrs)
+        from unified._autodiff import control
+
         return control.record(recording, TapeContext._onto, self._parent, inputs, attrs)
 
 

@@ -9,13 +9,16 @@ from unified._autodiff.registry import gradient_registry
 from unified._autodiff.tape import match_weights, seed
 from unified._autodiff.tape_context import TapeContext
 from unified._errors import DTypeError, GradientError
-from unified._interface.dtypes import DIFFERENTIABLE, kind
+from unified._interface.context import Device
+from unified._interface.dtypes import DIFFERENTIABLE, DType, kind
+from unified._interface.shapes import Shape
 from unified._interface.spec import NamedSpec, describe
 from unified._ops.creation import zeros
+from unified._primitives.markers import IDENTITY
 from unified._support.trees import flatten, leaf_paths
 from unified._tensor.access import present_handle
 from unified._tensor.conversion import as_tensor, is_array, is_python_scalar
-from unified._tensor.dispatch import copy
+from unified._tensor.dispatch import unary
 from unified._tensor.placing import kept_on
 from unified._tensor.tensor import Tensor, box
 
@@ -75,16 +78,21 @@ class Run:
         self._recording = Recording(gradient_registry)
         leaves, self._source_structure = flatten(tuple([args[index] for index in positions]))
         # Copies, so that an argument is one source even if the function also closes over it.
-        sources = [copy(self._source(leaf, index, positions)) for index, leaf in enumerate(leaves)]
-        self._sources = [_value_of(source) for source in sources]
-        self._devices = [source._handle.device for source in sources]
-        for source in sources:
-            self._recording.watch(source._handle)
+        sources = []
+        self._sources: dict[int, tuple[Shape, DType, Device]] = {}  # by serial number
+        for index, leaf in enumerate(leaves):
+            if type(leaf) is not Tensor or leaf._handle.dtype not in DIFFERENTIABLE:
+                leaf = self._source(leaf, index, positions)
+            sources.append(source := unary(IDENTITY, leaf))
+            handle = source._handle
+            self._sources[handle._serial] = (handle.shape, handle.dtype, handle.device)
+            self._recording.watch(handle)
         given = dict(zip(positions, self._source_structure.unflatten(sources), strict=True))
 
-        with TapeContext._onto(self._recording) as context:
+        context = TapeContext._onto(self._recording)
+        with context:
             try:
-                result = fn(*[given.get(index, arg) for index, arg in enumerate(args)], **kwargs)
+                result = fn(*map(given.get, range(len(args)), args), **kwargs)
             finally:
                 context._is_open = False  # asyncio tasks that began in the call still have it
 
@@ -102,7 +110,7 @@ class Run:
     @property
     def source_specs(self) -> list[NamedSpec]:
         """The shape and dtype of each leaf that is differentiated."""
-        return [spec for _, spec in self._sources]
+        return [NamedSpec(shape, dtype, "") for shape, dtype, _ in self._sources.values()]
 
     def take_results(self) -> tuple[Any, Any]:
         """Return the output and the aux, and let go of them."""
@@ -121,12 +129,12 @@ class Run:
             for index, (serial, spec) in enumerate(self._targets)
             if index in weights and spec.dtype in DIFFERENTIABLE
         ]
-        found = self._recording.backpropagate(seeds, dict(self._sources), keep=keep)
-        gradients = [
-            copy(box(found[serial])) if serial in found else zeros(spec.shape, spec.dtype)
-            for serial, spec in self._sources
-        ]
-        trees: Any = self._source_structure.unflatten(map(kept_on, gradients, self._devices))
+        found = self._recording.backpropagate(seeds, self._sources, keep=keep)
+        gradients = []
+        for serial, (shape, dtype, device) in self._sources.items():
+            g = unary(IDENTITY, box(found[serial])) if serial in found else zeros(shape, dtype)
+            gradients.append(g if g._handle.device is device else kept_on(g, device))
+        trees: Any = self._source_structure.unflatten(gradients)
         return tuple(trees)
 
     def _source(self, leaf: Any, index: int, positions: Sequence[int]) -> Tensor:

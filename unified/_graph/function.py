@@ -15,7 +15,8 @@ from unified._errors import DTypeError, TraceError
 from unified._graph.capture import CapturingTrace, Traced
 from unified._graph.signature import Call, Parameters, Static
 from unified._interface.context import Handles
-from unified._interface.frames import Frame, active_frame
+from unified._interface.frames import Frame, active_frame, entered_frame
+from unified._graph.shortcuts import Shortcut, plain_call
 from unified._interface.spec import NamedSpec
 from unified._support.caching import BoundedCache
 from unified._support.garbage import without_collections
@@ -46,11 +47,29 @@ class Function(Generic[Params, Result]):
         self._parameters = Parameters(fn, static)
         self._check_bounds = check_bounds
         self._traces: BoundedCache[tuple[_TracedCall, ...]] = BoundedCache(MAX_SIGNATURES)
+        self._shortcuts: dict[Hashable, Shortcut] = {}
+        self._may_be_plain = not self._parameters.static
         self._last_described: dict[str, str] = {}
         self._tracing = threading.RLock()
 
     def __call__(self, /, *args: Params.args, **kwargs: Params.kwargs) -> Result:
-        frame = active_frame()
+        frame = entered_frame() or active_frame()
+        plain = None
+        if self._may_be_plain and not kwargs and frame.wrapper is None and frame.trace is None:
+            plain = plain_call(args, frame)
+        if plain is not None and (shortcut := self._shortcuts.get(plain[0])) is not None:
+            executable, unflatten, consulted = shortcut
+            for thing, version in consulted:
+                if thing._version != version:
+                    break
+            else:
+                if frame.backend._sketch is None:
+                    outputs = executable(*plain[1])
+                    found: Any = unflatten(map(box, outputs)) if unflatten else box(outputs[0])
+                    return found  # type: ignore[no-any-return]
+        return self._call(args, kwargs, frame, plain and plain[0])
+
+    def _call(self, args: Any, kwargs: Any, frame: Frame, plain_key: Hashable) -> Result:
         call = Call(self._parameters.marked(args, kwargs), frame)
         found = self._find(call, frame)
         if found is None:
@@ -60,7 +79,20 @@ class Function(Generic[Params, Result]):
         if traced_call.traced.written:
             self._warn_of_lost_updates(call, traced_call.traced.written)
         result: Result = traced_call.result(inputs, traced_call.traced.run(inputs, frame))
+        if plain_key is not None and not frame.is_building:
+            self._add_shortcut(plain_key, traced_call, frame)
         return result
+
+    def _add_shortcut(self, key: Hashable, traced_call: _TracedCall, frame: Frame) -> None:
+        traced, structure = traced_call.traced, traced_call.structure
+        is_pure = not (traced.captured or traced.ties or traced.written or traced.assigned_into)
+        executable = traced.graph._derived.get(frame)
+        self._may_be_plain = is_pure and traced_call.is_plain
+        if self._may_be_plain and executable is not None and not traced_call.numeric_keys:
+            if len(self._shortcuts) >= MAX_SIGNATURES:
+                self._shortcuts.clear()
+            unflatten = None if structure.is_leaf() else structure.unflatten
+            self._shortcuts[key] = Shortcut(executable, unflatten, traced.consulted)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
@@ -88,6 +120,7 @@ class Function(Generic[Params, Result]):
 
     def _trace(self, call: Call, frame: Frame) -> tuple[_TracedCall, list[Tensor]]:
         self._warn_of_retracing(call)
+        self._shortcuts.clear()  # so that none outlives its trace, and `_traces` sees what is used
         trace = CapturingTrace(self._label, frame, check_bounds=self._check_bounds)
         try:
             traced_call = _trace_call(self._fn, call, trace)

@@ -19,13 +19,10 @@ from unified._interface.context import TensorHandle
 from unified._interface.frames import Frame
 from unified._interface.spec import NamedSpec
 from unified._ops.creation import zeros
-from unified._primitives.markers import CUSTOM_GRADIENT
+from unified._primitives.markers import CUSTOM_GRADIENT, MAX_SEALED_ORDER
 from unified._support.source import at
 from unified._tensor.access import read
 from unified._tensor.tensor import Tensor, box
-
-# A backward function may call its own function, without end. Beyond this order `backward` is None.
-MAX_ORDER = 4
 
 _order: ContextVar[int] = ContextVar("unified.sealing", default=0)
 
@@ -96,7 +93,7 @@ class _Sealer:
 
     def attempt(self, node: Node) -> Node:
         """Return the node sealed, or else as it is."""
-        if _order.get() >= MAX_ORDER:
+        if _order.get() >= MAX_SEALED_ORDER:
             return node._replace(attrs={**node.attrs, "backward": None})
         token = _order.set(_order.get() + 1)
         try:

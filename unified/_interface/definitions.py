@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from importlib import import_module
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, TypeVar
 
@@ -23,7 +24,47 @@ Result: TypeAlias = tuple[Shape, DType]
 # outputs gives a list.
 ShapeRule: TypeAlias = Callable[..., Result | list[Result]]
 
-DEFINITIONS: dict[str, Definition] = {}
+_MODULES_WITH_OPS = (
+    "fft", "linalg", "nn", "random", "special", "_ops.cumulative", "_ops.sets", "_ops.sorting",
+    "_control.branches", "_control.checkpoint", "_control.scan", "_control.while_loop",
+    "distributed",
+)  # fmt: skip
+
+
+class _Table(dict[str, "Definition"]):
+    """An op enters when its module loads. A miss, or a listing, loads all the modules."""
+
+    _is_complete = False
+
+    def _complete(self) -> None:
+        if not self._is_complete:
+            for module in _MODULES_WITH_OPS:
+                import_module(f"unified.{module}")
+            self._is_complete = True
+
+    def __contains__(self, name: object) -> bool:
+        if not super().__contains__(name):
+            self._complete()
+        return super().__contains__(name)
+
+    def __missing__(self, name: str) -> Definition:
+        if name not in self:
+            raise KeyError(name)
+        return self[name]
+
+    def __iter__(self) -> Iterator[str]:
+        self._complete()
+        return super().__iter__()
+
+    def get(self, name: str) -> Definition | None:  # type: ignore[override]
+        return super().get(name) or (self[name] if name in self else None)  # noqa: SIM401
+
+    def items(self) -> Any:
+        self._complete()
+        return super().items()
+
+
+DEFINITIONS = _Table()
 
 AnyRule = TypeVar("AnyRule", bound=ShapeRule)
 
@@ -58,6 +99,7 @@ class Definition:
         self._rule = rule
         self._promotion = promotion
         self._is_elementwise = rule in _ELEMENTWISE_RULES
+        self._accepted: set[Hashable] = set()  # shapes, dtypes and attributes that passed the rule
         DEFINITIONS[name] = self
 
     def infer(self, /, *specs: Shaped, **attrs: Any) -> tuple[TensorSpec, ...]:

@@ -42,6 +42,12 @@ def as_option(op: str, what: str, value: Any, options: tuple[str, ...]) -> str:
 
 def as_shape(op: str, shape: Any, *, smallest: int = 0) -> Shape:
     """Return a size, or a sequence of sizes, as a tuple."""
+    if type(shape) is tuple and len(shape) <= MAX_RANK:  # nearly always, it is in order already
+        for size in shape:
+            if type(size) is not int or size < smallest:
+                break
+        else:
+            return shape
     sizes = (
         shape
         if isinstance(shape, tuple | list | range) or getattr(shape, "shape", None)
@@ -73,6 +79,8 @@ def as_axes(op: str, axes: Any, ndim: int, *, keep_order: bool = False) -> Axes:
     """Return distinct axes counted from the front, and sorted; None stands for all."""
     if axes is None:
         return tuple(range(ndim))
+    if type(axes) is int:
+        return (as_axis(op, axes, ndim),)
     if not isinstance(axes, tuple | list | range) and not getattr(axes, "shape", None):
         return (as_axis(op, axes, ndim),)
     result = [as_axis(op, axis, ndim) for axis in axes]

@@ -196,3 +196,6 @@ def _direction_cosine(x: Tensor, y: Tensor) -> Tensor:
     is_large, least = (abs(x) > 1) | (abs(y) > 1), float(float_info(x.dtype).eps)
     x, y = (where(is_large, side / 2, side / least) for side in (x, y))
     return div_no_nan(x, hypot(x, y))
+
+
+MULTIPLY_NO_NAN = _multiply_no_nan

@@ -2,11 +2,13 @@
 
 from unified._interface.promotion import BOOL_AS_INT
 from unified._ops.creation import zeros_like
+from unified._ops.manipulation import matrix_transpose
 from unified._primitives import elementwise as primitive
 from unified._primitives.elementwise import unary_rule
+from unified._primitives.layout import PERMUTE_DIMS
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
-from unified._tensor.dispatch import binary, copy, unary
+from unified._tensor.dispatch import apply_valid, binary, copy, unary
 from unified._tensor.tensor import Tensor, TensorLike
 
 
@@ -39,7 +41,9 @@ def conjugated(x: Tensor) -> Tensor:
 
 def adjoint(x: Tensor) -> Tensor:
     """Return the conjugate transpose of a stack of matrices."""
-    return conjugated(x.mT)
+    if len(x._handle.shape) == 2 and x._handle.dtype.kind != "c":  # twice in each layer's gradient
+        return apply_valid(PERMUTE_DIMS, x, axes=(1, 0))
+    return conjugated(matrix_transpose(x))
 
 
 def squared_magnitude(x: Tensor) -> Tensor:

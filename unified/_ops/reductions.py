@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from unified._interface.definitions import Definition
-from unified._interface.dtypes import DType, as_dtype, bool_, int64, uint64
+from unified._interface.dtypes import DType, as_dtype, bool_, float32, float64, int64, uint64
 from unified._interface.promotion import BOOLS, DEFAULT_FLOAT
 from unified._interface.shapes import Axes, as_axes, as_axis, reduced
 from unified._ops.comparison import truth
@@ -14,11 +14,12 @@ from unified._primitives import reductions as primitive
 from unified._primitives.reductions import REDUCTION_ATTRS, reduction_rule
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
-from unified._tensor.dispatch import apply, cast, widened
+from unified._tensor.dispatch import apply, apply_valid, cast, widened
 from unified._tensor.tensor import Tensor, TensorLike
 
 Axis: TypeAlias = int | Sequence[int] | None
 
+_SUMMED_AS_THEY_ARE = frozenset({float32, float64})
 _SUM_DTYPES = {"b": int64, "i": int64, "u": uint64}
 
 
@@ -27,6 +28,9 @@ def sum(
 ) -> Tensor:
     """Return the sum, 0 if empty. Integers widen to 64 bits; half precision adds in float32."""
     x = as_tensor("sum", x)
+    if dtype is None and x._handle.dtype in _SUMMED_AS_THEY_ARE:
+        axes = as_axes("sum", axis, len(x._handle.shape))
+        return apply_valid(primitive.SUM, x, axis=axes, keepdims=bool(keepdims))
     dtype = accumulator_dtype("sum", x, dtype)
     if dtype == bool_:
         return reduce(_any, cast(x, bool_), axis, keepdims)
@@ -88,8 +92,10 @@ def all(x: TensorLike, /, axis: Axis = None, *, keepdims: bool = False) -> Tenso
 def reduce(op: Definition, x: TensorLike, axis: Axis, keepdims: bool) -> Tensor:
     """Run an op that has the attributes `axis` and `keepdims`."""
     x = as_tensor(op.name, x)
-    axes = as_axes(op.name, axis, x.ndim)
-    return apply(op, cast(x, op._kernel_dtype(x.dtype)), axis=axes, keepdims=bool(keepdims))
+    handle = x._handle
+    if op._promotion.get(handle.dtype) is not handle.dtype:
+        x = cast(x, op._kernel_dtype(handle.dtype))
+    return apply(op, x, axis=as_axes(op.name, axis, len(handle.shape)), keepdims=bool(keepdims))
 
 
 def accumulator_dtype(op: str, x: Tensor, dtype: Any) -> DType:

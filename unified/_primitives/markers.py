@@ -30,7 +30,7 @@ class Marker(Definition):
         return [(x.shape, x.dtype) for x in self.passed_on(inputs, attrs)]
 
     def _portable(self, backend: Context) -> Operation:
-        return _Aliasing(self)
+        return _Aliasing(self) if self.attrs else _AliasingFirst(self)
 
 
 class _Aliasing(Operation):
@@ -42,6 +42,13 @@ class _Aliasing(Operation):
 
     def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
         return tuple([handle._alias() for handle in self._marker.passed_on(inputs, attrs)])
+
+
+class _AliasingFirst(_Aliasing):
+    __slots__ = ()
+
+    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
+        return (inputs[0]._alias(),)
 
 
 class _ToDevice(Marker):
@@ -85,6 +92,8 @@ SHARD = Marker("shard", {"axis": int})
 CUSTOM_GRADIENT = Marker(
     "custom_gradient", {"count": int, "arity": int, "label": str, "backward": Callable}
 )
+# A backward function may call its own function, without end. Beyond this order `backward` is None.
+MAX_SEALED_ORDER = 4
 
 
 def label_of(op: str, attrs: Mapping[str, Any]) -> str:

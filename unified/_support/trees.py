@@ -59,6 +59,14 @@ def flatten(tree: Any, *, ordered: bool = False) -> tuple[list[Any], Structure]:
         _classify(set(map(type, leaves)) - _known_leaf_types)
 
 
+def flatten_known(tree: Any) -> tuple[list[Any], Structure]:
+    """Like `flatten` with `ordered`, but a container of a class that it never saw is a leaf."""
+    try:
+        return optree.tree_flatten(tree, None, namespace=_ORDERED)
+    except RecursionError:
+        return flatten(tree, ordered=True)
+
+
 def leaf_paths(structure: Structure) -> list[str]:
     """Return how to reach each leaf from the root, as in `[0]['w']`."""
     return [accessor.codify("") for accessor in structure.accessors()]

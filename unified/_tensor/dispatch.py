@@ -1,5 +1,6 @@
 """The gate that every op goes through: promote, check, and ask the active context."""
 
+from collections.abc import Hashable
 from functools import cache
 from typing import Any
 
@@ -20,14 +21,55 @@ from unified._tensor.tensor import Tensor, TensorLike, box
 
 _new = object.__new__
 _NUMBERS = frozenset({int, float})
+_MAX_REMEMBERED = 256
+_broadcastable: set[Hashable] = set()
 
 
 def apply(op: Definition, /, *inputs: Tensor, **attrs: Any) -> Tensor:
     """Run an op with one output on tensors that have the dtypes it takes."""
-    frame = active_frame()
-    handles = [read(tensor, frame) for tensor in inputs]
-    op._rule(op, *handles, **attrs)
-    return box(frame.operation(op.name).execute(*handles, **attrs)[0])
+    frame = entered_frame() or active_frame()
+    handles, signature = [], list(attrs.values())
+    for x in inputs:
+        if type(x) is not Tensor or (handle := x._handle).context is not frame.home:
+            handle = read(x, frame)
+        handles.append(handle)
+        signature += (handle.shape, handle.dtype)
+    if (key := tuple(signature)) not in op._accepted:  # a rule takes longer than a small kernel
+        op._rule(op, *handles, **attrs)
+        _remember(op._accepted, key)
+    operation = frame.operations.get(op.name) or frame.operation(op.name)
+    result = _new(Tensor)
+    result._handle = operation.execute(*handles, **attrs)[0]
+    return result
+
+
+def apply_valid(op: Definition, x: Tensor, /, **attrs: Any) -> Tensor:
+    """Like `apply`, for one input, where the caller has made sure that the shape rule holds."""
+    frame = entered_frame() or active_frame()
+    if type(x) is not Tensor or (handle := x._handle).context is not frame.home:
+        handle = read(x, frame)
+    operation = frame.operations.get(op.name) or frame.operation(op.name)
+    result = _new(Tensor)
+    (result._handle,) = operation.execute(handle, **attrs)
+    return result
+
+
+def apply_pair(op: Definition, x: Tensor, y: Tensor, /) -> Tensor:
+    """Like `apply_valid`, for two inputs and no attributes."""
+    frame = entered_frame() or active_frame()
+    if type(x) is not Tensor or (a := x._handle).context is not frame.home:
+        a = read(x, frame)
+    if type(y) is not Tensor or (b := y._handle).context is not frame.home:
+        b = read(y, frame)
+    result = _new(Tensor)
+    (result._handle,) = (frame.operations.get(op.name) or frame.operation(op.name)).execute(a, b)
+    return result
+
+
+def _remember(accepted: set[Hashable], key: Hashable) -> None:
+    if len(accepted) >= _MAX_REMEMBERED:
+        accepted.clear()
+    accepted.add(key)
 
 
 def apply_many(op: Definition, /, *inputs: Tensor, **attrs: Any) -> list[Tensor]:
@@ -71,8 +113,9 @@ def binary(op: Definition, x: TensorLike, y: TensorLike) -> Tensor:
             a, b = scalar(op.name, x, y._handle.dtype, frame), read(y, frame)
         else:
             a, b = _promoted_handles(op, frame, x, y)
-    if a.shape != b.shape and a.shape and b.shape:
+    if a.shape != b.shape and a.shape and b.shape and (a.shape, b.shape) not in _broadcastable:
         broadcast(op.name, a.shape, b.shape)
+        _remember(_broadcastable, (a.shape, b.shape))
     result = _new(Tensor)
     (result._handle,) = (frame.operations.get(op.name) or frame.operation(op.name)).execute(a, b)
     return result
@@ -96,7 +139,7 @@ def promoted_dtype(*operands: TensorLike) -> DType:
 
 def cast(x: Tensor, dtype: DType) -> Tensor:
     """Return `x` in `dtype`; that is `x` itself if it has it."""
-    if x._handle.dtype == dtype:
+    if x._handle.dtype is dtype or x._handle.dtype == dtype:
         return x
     if x._handle.dtype.kind != "c" or dtype.kind == "c":
         return apply(ASTYPE, x, dtype=dtype)
@@ -108,7 +151,8 @@ def cast(x: Tensor, dtype: DType) -> Tensor:
 
 def widened(x: Tensor) -> Tensor:
     """Return `x` in the dtype that its sums accumulate in: float32 for half precision."""
-    return cast(x, float32) if is_half(x._handle.dtype) else x
+    dtype = x._handle.dtype
+    return cast(x, float32) if dtype.itemsize == 2 and is_half(dtype) else x
 
 
 def copy(x: Tensor) -> Tensor:

@@ -13,11 +13,13 @@ import numpy as np
 import unified as un
 from unified._errors import DTypeError, TraceError
 from unified._interface.context import Device, TensorHandle
+from unified._interface.definitions import Definition
 from unified._interface.dim import Dim
 from unified._interface.dtypes import Array, DType
 from unified._interface.frames import active_frame
 from unified._interface.shapes import Shape, as_option
 from unified._interface.spec import describe
+from unified._primitives import elementwise as primitive
 from unified._support.source import at
 from unified._tensor.array_methods import ArrayMethods
 
@@ -38,6 +40,17 @@ def _operator(function: str, reflected: str) -> Operator:
         if type(other) is not Tensor and _defers_to(other, reflected):
             return NotImplemented
         return namespace[function](self, other)
+
+    return method
+
+
+def _arithmetic(op: Definition, reflected: str) -> Operator:
+    """Like `_operator`, where the function only runs a primitive: the commonest calls skip it."""
+
+    def method(self: Tensor, other: TensorLike) -> Any:
+        if type(other) is not Tensor and _defers_to(other, reflected):
+            return NotImplemented
+        return dispatch.binary(op, self, other)
 
     return method
 
@@ -196,10 +209,10 @@ class Tensor(ArrayMethods):
     def __invert__(self) -> Tensor:
         return un.bitwise_invert(self)
 
-    __add__ = _operator("add", "__radd__")
-    __sub__ = _operator("subtract", "__rsub__")
-    __mul__ = _operator("multiply", "__rmul__")
-    __truediv__ = _operator("divide", "__rtruediv__")
+    __add__ = _arithmetic(primitive.ADD, "__radd__")
+    __sub__ = _arithmetic(primitive.SUBTRACT, "__rsub__")
+    __mul__ = _arithmetic(primitive.MULTIPLY, "__rmul__")
+    __truediv__ = _arithmetic(primitive.DIVIDE, "__rtruediv__")
     __floordiv__ = _operator("floor_divide", "__rfloordiv__")
     __mod__ = _operator("remainder", "__rmod__")
     __pow__ = _operator("pow", "__rpow__")

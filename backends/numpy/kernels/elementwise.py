@@ -1,5 +1,7 @@
 """Ops that work on each element alone."""
 
+from functools import cache
+
 import numpy as np
 
 from unified._interface.dtypes import Array, complex_dtype
@@ -9,8 +11,8 @@ from .wrappers import Kernel
 
 def _has_nan(x: Array) -> bool:
     # argmax stops at the first NaN, and takes a fifth of the time of isnan(x).any().
-    flat = x if x.ndim == 1 else x.ravel("K")
-    return len(flat) > 0 and (peak := flat.item(flat.argmax())) != peak
+    flat = x if x.flags.c_contiguous else x.ravel("K")
+    return x.size > 0 and (peak := flat.item(flat.argmax())) != peak
 
 
 def multiply_no_nan(a: Array, b: Array) -> Array:
@@ -25,9 +27,22 @@ def divide_keeping_zeros(a: Array, b: Array) -> Array:
 
 
 def tanh_slope(x: Array, out: Array | None = None) -> Array:
-    slope: Array = np.cosh(x, out=np.empty_like(x) if out is None else out)
-    np.reciprocal(slope, out=slope)
+    slope: Array = np.empty_like(x) if out is None else out
+    if x.dtype.itemsize < 4 or _has_vector_cosh():
+        np.reciprocal(np.cosh(x, out=slope), out=slope)
+    else:
+        slope += np.reciprocal(np.exp(x, out=slope))
+        np.divide(2, slope, out=slope)
     return np.square(slope, out=slope)
+
+
+@cache
+def _has_vector_cosh() -> bool:
+    """Without AVX-512, NumPy's cosh takes ten times as long as its exp."""
+    from numpy.lib.introspect import opt_func_info
+
+    loops = opt_func_info("^cosh$", "float32").get("cosh", {})
+    return any("baseline" not in loop["current"] for loop in loops.values())
 
 
 def power(x: Array, y: Array, out: Array | None = None) -> Array:

@@ -11,10 +11,25 @@ def _window(start: Ints, stop: Ints, step: Ints) -> tuple[slice, ...]:
     return tuple(map(slice, start, stop, step))
 
 
+def broadcast_to(x: Array, *, shape: Ints) -> Array:
+    if not x.flags.c_contiguous or not x.size or x.dtype.kind == "V":
+        return np.broadcast_to(x, shape)
+    # The same view, in a third of the time.
+    steps = [0 if size == 1 else step for size, step in zip(x.shape, x.strides, strict=True)]
+    return np.ndarray(shape, x.dtype, x, 0, [0] * (len(shape) - x.ndim) + steps)
+
+
+def _copy(x: Array) -> Array:
+    """Gradients start from zeros, and the system gives those without writing them."""
+    is_repeated = x.size > 1 and not any(x.strides)
+    is_zero = is_repeated and not any(x.flat[0].tobytes())
+    return np.zeros(x.shape, x.dtype) if is_zero else x.copy()
+
+
 def update_slice(
     x: Array, values: Array, *, start: Ints, stop: Ints, step: Ints, out: Array | None = None
 ) -> Array:
-    result = x if out is x else x.copy()
+    result = x if out is x else _copy(x)
     result[_window(start, stop, step)] = values
     return result
 
@@ -33,7 +48,7 @@ def scatter_add(x: Array, values: Array, *indices: Array, out: Array | None = No
     if is_half(x.dtype):  # sums accumulate in float32
         wide = scatter_add(x.astype(np.float32), values.astype(np.float32), *indices)
         return wide.astype(x.dtype)
-    result = x if out is x else x.copy()
+    result = x if out is x else _copy(x)
     np.add.at(result, indices, values)
     return result
 
@@ -41,7 +56,7 @@ def scatter_add(x: Array, values: Array, *indices: Array, out: Array | None = No
 KERNELS: dict[str, Kernel] = {
     "reshape": lambda x, *, shape: x.reshape(shape),
     "permute_dims": lambda x, *, axes: x.transpose(axes),
-    "broadcast_to": lambda x, *, shape: np.broadcast_to(x, shape),
+    "broadcast_to": broadcast_to,
     "flip": lambda x, *, axis: np.flip(x, axis),
     "concat": lambda *parts, axis: np.concatenate(parts, axis),
     "slice": lambda x, *, start, stop, step: x[_window(start, stop, step)],

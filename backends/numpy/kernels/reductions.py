@@ -1,15 +1,28 @@
 """Ops that combine or order the elements along axes."""
 
+from typing import Any
+
 import numpy as np
 
 from unified._interface.dtypes import Array
 
-from .wrappers import Kernel, in_float32
+from .wrappers import Ints, Kernel, in_float32
 
 
 def matmul(a: Array, b: Array) -> Array:
     product: Array = np.matmul(a, b)
-    return product.astype(a.dtype, copy=False)  # bfloat16 gives float32
+    return product if product.dtype is a.dtype else product.astype(a.dtype)  # as for bfloat16
+
+
+def _extremum(pick: np.ufunc) -> Kernel:
+    def reduce(x: Array, *, axis: Ints, keepdims: bool) -> Any:
+        # NumPy starts its loop anew for each row, so many short rows are quicker as columns.
+        if x.ndim == 2 and axis == (1,) and x.shape[1] <= 16 and 32 <= len(x) <= 4096:
+            result = pick.reduce(x.T.copy(), 0)
+            return result[:, None] if keepdims else result
+        return pick.reduce(x, axis, keepdims=keepdims)
+
+    return reduce
 
 
 def _for_ordering(x: Array) -> Array:
@@ -24,8 +37,8 @@ def searchsorted(table: Array, values: Array, *, right: bool) -> Array:
 
 KERNELS: dict[str, Kernel] = {
     "sum": lambda x, *, axis, keepdims: np.add.reduce(x, axis, x.dtype, keepdims=keepdims),
-    "max": lambda x, *, axis, keepdims: np.maximum.reduce(x, axis, keepdims=keepdims),
-    "min": lambda x, *, axis, keepdims: np.minimum.reduce(x, axis, keepdims=keepdims),
+    "max": _extremum(np.maximum),
+    "min": _extremum(np.minimum),
     "argmax": lambda x, *, axis: x.argmax(axis),
     "argmin": lambda x, *, axis: x.argmin(axis),
     "prod": lambda x, *, axis, keepdims: np.multiply.reduce(x, axis, x.dtype, keepdims=keepdims),

@@ -1,0 +1,90 @@
+"""Gathering the elementwise nodes of a program into groups, each of which becomes one node."""
+
+from collections.abc import Iterator
+from math import prod
+
+import unified as un
+from unified._graph.graph import Node
+from unified._graph.simplifier import is_backward, padded_with_zeros
+from unified._interface.shapes import Shape
+
+from .blocks import MIN_BYTES_FOR_BLOCKS, MIN_BYTES_FOR_THREADS
+from .kernels import ADD_SLICE, FUSED, is_elementwise, returns_new_array
+
+_MAX_GROUP = 64  # a group keeps all its inputs until it runs
+
+
+def fuse(graph: un.Graph) -> un.Graph:
+    """Return a graph that only a program can run: it has the ops `FUSED` and `ADD_SLICE`."""
+    groups = list(_groups(_adding_into_windows(graph)))
+    home = {spec.name: i for i, group in enumerate(groups) for x in group for spec in x.outputs}
+    shared = {spec.name for spec in graph.outputs}
+    for index, group in enumerate(groups):
+        shared.update(x.name for node in group for x in node.inputs if home.get(x.name) != index)
+    return graph._with(nodes=[_joined(group, shared) for group in groups])
+
+
+def _adding_into_windows(graph: un.Graph) -> list[Node]:
+    """The gradient of a slice goes straight into the sum of the others, and not into zeros."""
+    makers = {spec.name: node for node in graph.nodes for spec in node.outputs}
+
+    def rewritten(node: Node) -> Node:
+        if node.op == "add" and is_backward(node):
+            for total, other in (node.inputs, node.inputs[::-1]):
+                padded = padded_with_zeros(other, makers)
+                if padded is not None and total.shape == other.shape:
+                    inputs = (total, padded.inputs[1])
+                    return node._replace(op=ADD_SLICE, inputs=inputs, attrs=padded.attrs)
+        return node
+
+    nodes = list(map(rewritten, graph.nodes))
+    used = {spec.name for node in nodes for spec in node.inputs} | {x.name for x in graph.outputs}
+    return [node for node in nodes if node.op != "update_slice" or node.outputs[0].name in used]
+
+
+def _groups(nodes: list[Node]) -> Iterator[list[Node]]:
+    """Yield the nodes in an order in which they can run. A group waits until a value is needed."""
+    waiting: dict[Shape, list[Node]] = {}
+    shapes: dict[str, Shape] = {}  # of the values that wait
+
+    def released(shape: Shape) -> list[Node]:
+        for member in waiting[shape]:
+            del shapes[member.outputs[0].name]
+        return waiting.pop(shape)
+
+    for node in nodes:
+        own = node.outputs[0].shape if _is_fusible(node) else None
+        for spec in node.inputs:
+            if shapes.get(spec.name, own) != own:
+                yield released(shapes[spec.name])
+        if own is None:
+            yield [node]
+            continue
+        waiting.setdefault(own, []).append(node)
+        shapes[node.outputs[0].name] = own
+        if len(waiting[own]) == _MAX_GROUP:
+            yield released(own)
+    yield from waiting.values()
+
+
+def _bytes(node: Node) -> int:
+    size: int = prod(node.outputs[0].shape)
+    return size * max(spec.dtype.itemsize for spec in (*node.inputs, *node.outputs))
+
+
+def _is_fusible(node: Node) -> bool:
+    return (
+        is_elementwise(node.op)
+        and returns_new_array(node.op)
+        and _bytes(node) >= MIN_BYTES_FOR_BLOCKS
+    )
+
+
+def _joined(group: list[Node], shared: set[str]) -> Node:
+    first = group[0]
+    if len(group) == 1 and not (_is_fusible(first) and _bytes(first) >= MIN_BYTES_FOR_THREADS):
+        return first
+    made = {node.outputs[0].name: node.outputs[0] for node in group}
+    taken = {x.name: x for node in group for x in node.inputs if x.name not in made}
+    given = tuple([spec for spec in made.values() if spec.name in shared])
+    return Node(first.name, FUSED, tuple(taken.values()), given, {"nodes": group}, first.source)
