@@ -7,6 +7,7 @@ from math import prod
 
 import unified as un
 from unified import Backward, ForwardOperation, Tensor, register_gradient
+from unified._autodiff.recording import SparseBackward
 from unified._primitives.indexing import GATHER, SCATTER, SCATTER_ADD, SLICE, UPDATE_SLICE
 from unified._tensor.dispatch import apply
 
@@ -16,23 +17,46 @@ from ._shared import per_input
 @register_gradient("slice")
 def slice(op: ForwardOperation) -> Backward:
     shape, window = op.inputs[0].shape, op.attrs
-    return lambda g: [apply(UPDATE_SLICE, un.zeros(shape, g.dtype), g, **window)]
+
+    def whole(g: Tensor) -> Tensor:
+        return apply(UPDATE_SLICE, un.zeros(shape, g.dtype), g, **window)
+
+    def add(total: Tensor, g: Tensor) -> Tensor:
+        return apply(UPDATE_SLICE, total, apply(SLICE, total, **window) + g, **window)
+
+    # A large window is left to compilers, which fuse it with the sum.
+    size, part = prod(shape), op.outputs[0].size
+    is_small = type(size) is type(part) is int and 2 * part < size
+    return SparseBackward(whole, add, 1) if is_small else lambda g: [whole(g)]
 
 
 @register_gradient("update_slice")
 def update_slice(op: ForwardOperation) -> Backward:
     shape, window = op.inputs[1].shape, op.attrs
-    return per_input(
-        op,
-        lambda g: apply(UPDATE_SLICE, g, un.zeros(shape, g.dtype), **window),
-        lambda g: apply(SLICE, g, **window),
+    return _reading_first(
+        per_input(op, lambda g: apply(UPDATE_SLICE, g, un.zeros(shape, g.dtype), **window)),
+        per_input(op, None, lambda g: apply(SLICE, g, **window)),
     )
+
+
+def _reading_first(clear: Backward, read: Backward) -> Backward:
+    """Read the values' part of a gradient before clearing it, which can then happen in place."""
+
+    def backward(g: Tensor) -> list[Tensor | None]:
+        for_others = read(g)
+        return [clear(g)[0], *for_others[1:]]
+
+    return backward
 
 
 @register_gradient("gather")
 def gather(op: ForwardOperation) -> Backward:
     shape, indices = op.inputs[0].shape, op.inputs[1:]
-    return per_input(op, lambda g: apply(SCATTER_ADD, un.zeros(shape, g.dtype), g, *indices))
+
+    def add(total: Tensor, g: Tensor) -> Tensor:
+        return apply(SCATTER_ADD, total, g, *indices)
+
+    return SparseBackward(lambda g: add(un.zeros(shape, g.dtype), g), add, 1 + len(indices))
 
 
 @register_gradient("scatter_add")
@@ -54,6 +78,7 @@ def scatter(op: ForwardOperation) -> Backward:
         stayed = un.reshape(apply(GATHER, drawn, *indices) == tickets, index_shape + (1,) * rest)
         return un.where(stayed, apply(GATHER, g, *indices), 0)
 
-    return per_input(
-        op, lambda g: apply(SCATTER, g, un.zeros(shape, g.dtype), *indices), for_values
+    return _reading_first(
+        per_input(op, lambda g: apply(SCATTER, g, un.zeros(shape, g.dtype), *indices)),
+        per_input(op, None, for_values),
     )

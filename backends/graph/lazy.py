@@ -5,7 +5,8 @@ from __future__ import annotations
 import itertools
 import threading
 from collections.abc import Mapping, Sequence
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -13,9 +14,10 @@ import unified as un
 from unified._interface.dtypes import Array
 from unified._interface.guard import kernel_failure
 from unified._support.quiet import quiet
+from unified._support.references import holders
 from unified._support.source import at, user_source
 
-from .kernels import Kernel
+from .kernels import UPDATES, Kernel
 
 # A node runs unasked once the longest path of waiting nodes that ends in it holds this many bytes.
 # Each node counts for a share, so a loop that reads nothing still has flat memory.
@@ -76,12 +78,18 @@ class LazyNode:
         self.backlog = deepest + held + _MAX_BACKLOG // _MAX_WAITING_DEPTH
         # With nothing waiting before it, a node holds only what its caller has at hand anyway.
         if deepest and self.backlog > _MAX_BACKLOG:
-            evaluate(self)
+            for operand, _ in operands:  # not this one yet: its caller still holds its operands
+                evaluate(operand)
+            self.backlog = held + _MAX_BACKLOG // _MAX_WAITING_DEPTH
 
     def _run(self) -> None:
+        is_in_place = self.op in UPDATES and self._owns_first_operand()
         arrays = [node.results[index] for node, index in self.operands]  # type: ignore[index]
+        kernel, attrs = self.kernel, self.attrs
+        if is_in_place:  # if this is cut short, it must not run again on what it has changed
+            self.kernel, attrs = _interrupted, {**attrs, "out": arrays[0]}
         try:
-            result = self.kernel(*arrays, **self.attrs)
+            result = kernel(*arrays, **attrs)
         except MemoryError:
             raise
         except un.UnifiedError as error:
@@ -92,8 +100,24 @@ class LazyNode:
             raise un.BackendError(f"{failure}{at(self.source)}") from error
         self._finish(tuple(map(np.asarray, result if type(result) is tuple else (result,))))
 
+    def _owns_first_operand(self) -> bool:
+        """Tell whether no handle, other node or view can see that array, so it may be changed."""
+        probe = SimpleNamespace(node=self.operands[0][0])
+        if holders(probe, "node") > 2 or len(probe.node.results) > 1:
+            return False
+        probe.array = probe.node.results[0]
+        return (
+            holders(probe, "array") == 2
+            and probe.array.flags.owndata
+            and probe.array.flags.writeable
+        )
+
     def _finish(self, results: tuple[Array, ...]) -> None:
         self.results, self.operands, self.attrs, self.backlog = results, (), {}, 0
+
+
+def _interrupted(*arrays: Array, **attrs: Any) -> NoReturn:
+    raise un.BackendError("an update in place was interrupted, so its result is lost.")
 
 
 def evaluate(node: LazyNode) -> tuple[Array, ...]:

@@ -12,8 +12,10 @@ import numpy as np
 import unified as un
 from unified._graph.graph import Node
 from unified._graph.lowering import lower
+from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import Array
 from unified._interface.guard import kernel_failure
+from unified._primitives.custom import CustomOp
 from unified._support.garbage import without_collections
 from unified._support.quiet import quiet
 
@@ -21,7 +23,7 @@ from .blocks import Blocked
 from .buffers import Overwrites, plan_overwrites
 from .control import KERNEL_MAKERS
 from .fusion import fuse
-from .kernels import ADD_SLICE, FUSED, has_kernel, kernel_for
+from .kernels import FUSED, has_kernel, kernel_for
 from .optimiser import optimise_lowered
 
 _FILE = "<unified program>"
@@ -97,7 +99,9 @@ class _Writer:
         released = self._release(finished)
         targets = [self._variable(spec.name) for spec in node.outputs]
         cleared = [name for name in released if name not in targets] + self._release(finished)
-        gives_tuple = node.op != ADD_SLICE and not has_kernel(node.op)
+        gives_tuple = node.op in (FUSED, *KERNEL_MAKERS) or isinstance(
+            DEFINITIONS.get(node.op), CustomOp
+        )
         names = ", ".join(targets)
         statement = f"[{names}] = {call}" if gives_tuple else f"{names} = {call}"
         return f"{statement}; del {', '.join(cleared)}" if cleared else statement

@@ -47,12 +47,20 @@ def _knows_eager_options() -> bool:
 
 
 def compile_function(
-    fn: Callable[..., Any], inputs: Sequence[Shaped], options: Options, sharding: Sharding
+    fn: Callable[..., Any],
+    inputs: Sequence[Shaped],
+    options: Options,
+    sharding: Sharding,
+    donated: tuple[int, ...] = (),
 ) -> Callable[..., Any]:
     """Compile `fn` ahead of time. The result keeps 64 bits without `enable_x64`."""
     specs = [jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding) for x in inputs]
     with jax.enable_x64(True), jax.disable_jit(False):
-        compiled = jax.jit(fn, out_shardings=sharding).lower(*specs).compile(dict(options))
+        compiled = (
+            jax.jit(fn, out_shardings=sharding, donate_argnums=donated)
+            .lower(*specs)
+            .compile(dict(options))
+        )
 
     def run(*arrays: Any) -> Any:
         try:

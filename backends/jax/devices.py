@@ -2,12 +2,14 @@
 
 from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax
 
 import unified as un
 from unified._interface.dtypes import Array
+
+Place: TypeAlias = un.Device | None  # None is the default device
 
 
 @cache
@@ -35,19 +37,19 @@ def device_names() -> tuple[un.Device, ...]:
 
 
 @cache
-def sharding_for(place: un.Device | None) -> jax.sharding.Sharding:
-    """Return JAX's description of a device. Here and below, None is the default one."""
+def sharding_for(place: Place) -> jax.sharding.Sharding:
+    """Return JAX's description of a device."""
     return jax.sharding.SingleDeviceSharding(local_devices()[place or device_names()[0]])
 
 
-def place_of(array: jax.Array) -> un.Device | None:
+def place_of(array: jax.Array) -> Place:
     """Return where an array on one local device is."""
     (device,) = array.devices()
     name = next(name for name, own in local_devices().items() if own == device)
     return None if name == device_names()[0] else name
 
 
-def on_device(array: Array | jax.Array, place: un.Device | None = None) -> jax.Array:
+def on_device(array: Array | jax.Array, place: Place = None) -> jax.Array:
     """Return a JAX array for one that nobody will change; it may share the memory."""
     with jax.enable_x64(True):
         result: jax.Array = jax.device_put(array, sharding_for(place))

@@ -1,8 +1,9 @@
 """Compiling a graph to one XLA executable."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 import unified as un
@@ -14,7 +15,7 @@ from unified._primitives.markers import BARRIER, SHARD
 
 from .callbacks import take_error
 from .compiling import THOROUGH, Options, compile_function, keeping_barriers
-from .devices import on_device, sharding_for
+from .devices import Place, on_device, sharding_for
 from .emitter import Emitter, has_kernel
 from .sharding import on_all_devices, replicated
 
@@ -22,52 +23,69 @@ from .sharding import on_all_devices, replicated
 _MAX_EMBEDDED_CONSTANT = 1 << 10
 
 
-class GraphExecutable:
-    """A graph as a function from JAX arrays to JAX arrays. It raises for the first failed node.
+class Failure(Exception):
+    """A node of an executable failed. The last `outputs` hold what was donated to it."""
 
-    It is compiled for one device, and for the `matmul_precision` that is active.
+    def __init__(self, error: BaseException, outputs: Sequence[jax.Array]) -> None:
+        self.error = error
+        self.outputs = outputs
+
+
+def compile_graph(
+    graph: un.Graph, place: Place, options: Options = THOROUGH, donated: tuple[int, ...] = ()
+) -> Callable[..., Sequence[jax.Array]]:
+    """Return a graph as a function of JAX arrays, for the `matmul_precision` that is active.
+
+    The graph's last outputs are the new values of the inputs that are `donated`.
     """
+    lowered = lower(graph, has_kernel)
+    lowered = simplify(lowered) if len(graph.nodes) > 1 else lowered
+    nodes = list(lowered._all_nodes())
+    constants = [node.attrs["value"] for node in nodes if node.is_constant]
+    large = {id(x): x for x in constants if x.size > _MAX_EMBEDDED_CONSTANT}
+    passed = [on_device(x, place) for x in large.values()]
+    ops = {node.op for node in nodes}
+    is_spread = SHARD.name in ops
+    donated = () if is_spread else donated
+    fallible: list[Node] = []
 
-    def __init__(
-        self, graph: un.Graph, place: un.Device | None, options: Options = THOROUGH
-    ) -> None:
-        lowered = lower(graph, has_kernel)
-        lowered = simplify(lowered) if len(graph.nodes) > 1 else lowered
-        constants = [node.attrs["value"] for node in lowered._all_nodes() if node.is_constant]
-        large = {id(x): x for x in constants if x.size > _MAX_EMBEDDED_CONSTANT}
-        self._large = [on_device(x, place) for x in large.values()]
-        self._fallible: list[Node] = []
-        ops = {node.op for node in lowered._all_nodes()}
-        if BARRIER.name in ops:
-            options = keeping_barriers(options)
+    def emit(*arrays: jax.Array) -> tuple[jax.Array, ...]:
+        count = len(graph.inputs)
+        emitter = Emitter(dict(zip(large, arrays[count:], strict=True)))
+        results, status = emitter.graph(lowered, arrays[:count])
+        if status is None:
+            return tuple(results)
+        fallible[:], outputs = emitter.fallible, list(results)
+        for index, position in enumerate(donated, -len(donated)):  # all are updated, or none
+            outputs[index] = jnp.where(status[0] < 0, outputs[index], arrays[position])
+        return (*outputs, status)
 
-        def emit(*arrays: jax.Array) -> tuple[jax.Array, ...]:
-            count = len(graph.inputs)
-            emitter = Emitter(dict(zip(large, arrays[count:], strict=True)))
-            outputs, status = emitter.graph(lowered, arrays[:count])
-            if status is None:
-                return tuple(outputs)
-            self._fallible = emitter.fallible
-            return (*outputs, status)
+    options = keeping_barriers(options) if BARRIER.name in ops else options
+    sharding = replicated() if is_spread else sharding_for(place)
+    compiled = compile_function(emit, [*graph.inputs, *passed], options, sharding, donated)
+    if is_spread:
+        compiled = on_all_devices(compiled, place)
+    return _checked(compiled, passed, fallible) if passed or fallible else compiled
 
-        is_spread = SHARD.name in ops
-        sharding = replicated() if is_spread else sharding_for(place)
-        compiled = compile_function(emit, [*graph.inputs, *self._large], options, sharding)
-        self._compiled = on_all_devices(compiled, place) if is_spread else compiled
 
-    def __call__(self, *arrays: jax.Array) -> Sequence[jax.Array]:
-        outputs: Sequence[jax.Array] = self._compiled(*arrays, *self._large)
-        if not self._fallible:
+def _checked(
+    compiled: Callable[..., Sequence[jax.Array]], passed: list[jax.Array], fallible: list[Node]
+) -> Callable[..., Sequence[jax.Array]]:
+    def run(*arrays: jax.Array) -> Sequence[jax.Array]:
+        outputs = compiled(*arrays, *passed)
+        if not fallible:
             return outputs
-        *outputs, status = outputs
-        number, value = np.asarray(status).tolist()
+        number, value = np.asarray(outputs[-1]).tolist()
         if number >= 0:
-            raise self._error(self._fallible[number], value)
-        return outputs
+            raise Failure(_error(fallible[number], value), outputs[:-1])
+        return outputs[:-1]
 
-    def _error(self, node: Node, value: int) -> BaseException:
-        if node.op == CHECK_RANGE.name:
-            value = int(np.int64(value).astype(node.inputs[0].dtype))
-            return node._blame(range_error(value, **node.attrs))
-        error = take_error(value)
-        return node._blame(error) if isinstance(error, un.UnifiedError) else error
+    return run
+
+
+def _error(node: Node, value: int) -> BaseException:
+    if node.op == CHECK_RANGE.name:
+        value = int(np.int64(value).astype(node.inputs[0].dtype))
+        return node._blame(range_error(value, **node.attrs))
+    error = take_error(value)
+    return node._blame(error) if isinstance(error, un.UnifiedError) else error

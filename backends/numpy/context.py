@@ -14,42 +14,17 @@ import unified as un
 from unified._interface.context import CPU, Executable, Handles, next_serial
 from unified._interface.definitions import DEFINITIONS, portable_operation
 from unified._interface.devices import as_device
-from unified._interface.dtypes import Array
+from unified._interface.dtypes import Array, is_half
 from unified._interface.guard import kernel_failure
 from unified._primitives.primitive import OptionalPrimitive
 from unified._support.quiet import quiet
 from unified._tensor.conversion import host_array
 
-from .kernels import KERNELS, VIEWS
+from .handles import NumpyHandle, new_handle, updated_in_place
+from .kernels import KERNELS, UPDATES, VIEWS
 
 _new = object.__new__
 _native = attrgetter("native")
-
-
-class NumpyHandle(un.TensorHandle):
-    """A NumPy array that nothing writes to."""
-
-    __slots__ = ("shape", "dtype", "context", "native")
-
-    native: Array
-
-    def numpy(self) -> Array:
-        view = self.native.view()
-        view.flags.writeable = False
-        return view
-
-    def _alias(self) -> NumpyHandle:
-        return _handle(self.context, self.native)
-
-
-def _handle(context: un.Context, array: Any) -> NumpyHandle:
-    handle = _new(NumpyHandle)  # a constructor would add a tenth to the time of an op
-    handle.shape = shape = array.shape
-    handle.native = array if shape else np.asarray(array)  # kernels give scalars for 0-d arrays
-    handle.dtype = array.dtype
-    handle.context = context
-    handle._serial = next_serial()
-    return handle
 
 
 class NumpyOperation(un.Operation):
@@ -68,8 +43,8 @@ class NumpyOperation(un.Operation):
         except Exception as error:
             raise self._diagnosis(error, inputs, attrs) from error
         if type(result) is tuple:
-            return tuple([_handle(self._context, array) for array in result])
-        return (_handle(self._context, result),)
+            return tuple([new_handle(self._context, array) for array in result])
+        return (new_handle(self._context, result),)
 
     def _diagnosis(
         self, error: Exception, inputs: Sequence[un.TensorHandle], attrs: Mapping[str, Any]
@@ -82,7 +57,7 @@ class NumpyOperation(un.Operation):
 
 
 # For one result and a fixed number of inputs, these two save the packing of arguments, and spell
-# out `_handle`. Together that is a quarter of a small op.
+# out `new_handle`. Together that is a quarter of a small op.
 
 
 class _UnaryOperation(NumpyOperation):
@@ -120,6 +95,31 @@ class _BinaryOperation(NumpyOperation):
         return (handle,)
 
 
+class _UpdateOperation(NumpyOperation):
+    """Changes a small part of a large array in place, so that a loop of these takes linear time."""
+
+    __slots__ = ()
+
+    def execute(self, /, *inputs: un.TensorHandle, **attrs: Any) -> Handles:
+        try:
+            handle = self._in_place(inputs[0], list(map(_native, inputs[1:])), attrs)
+        except Exception as error:
+            raise self._diagnosis(error, inputs, attrs) from error
+        return super().execute(*inputs, **attrs) if handle is None else (handle,)
+
+    def _in_place(self, x: un.TensorHandle, others: list[Array], attrs: Any) -> NumpyHandle | None:
+        indices = others[1:]
+        if self.name == "scatter_add" and is_half(x.dtype):  # that takes a wider copy
+            return None
+        key = tuple(indices or map(slice, attrs["start"], attrs["stop"], attrs["step"]))
+        size = sum(array.nbytes for array in others)
+
+        def update(array: Array) -> Any:
+            return quiet().run(self._kernel, array, *others, **attrs, out=array)
+
+        return updated_in_place(x, key, size, update)
+
+
 class NumpyContext(un.Context):
     """The eager backend. It also lends its kernels to the graph backend."""
 
@@ -127,11 +127,14 @@ class NumpyContext(un.Context):
     _built_in: ClassVar[bool] = True
 
     kernels: ClassVar[Mapping[str, Callable[..., Any]]] = KERNELS
+    update_kernels: ClassVar[frozenset[str]] = UPDATES
     view_kernels: ClassVar[frozenset[str]] = VIEWS
 
     def operation(self, name: str) -> un.Operation:
         if name not in KERNELS:
             return portable_operation(self, name)
+        if name in UPDATES:
+            return _UpdateOperation(self, name)
         definition = DEFINITIONS[name]
         rule = definition._rule.__code__  # it takes the op, its inputs, and keywords
         if isinstance(definition, OptionalPrimitive) or rule.co_flags & inspect.CO_VARARGS:
@@ -143,13 +146,13 @@ class NumpyContext(un.Context):
 
     def handle(self, array: Array, device: un.Device | None = None) -> NumpyHandle:
         as_device("handle", device or CPU, self)
-        return _handle(self, host_array("handle", array))
+        return new_handle(self, host_array("handle", array))
 
     def _take(self, array: Array) -> NumpyHandle:
-        return _handle(self, array)
+        return new_handle(self, array)
 
     def compile(self, graph: un.Graph) -> Executable:
         compiler: Any = un.get_backend("graph")
         program = compiler.program(graph, self.name)
-        wrap = partial(_handle, self)
+        wrap = partial(new_handle, self)
         return lambda *inputs: tuple(map(wrap, program(*map(_native, inputs))))

@@ -44,6 +44,25 @@ class LanedBackward(ABC):
         """Return the gradients of the flagged values, given some of the outputs'."""
 
 
+class SparseBackward:
+    """A backward pass whose gradient is mostly zeros, and is for the first of `arity` inputs.
+
+    `add(total, g)` adds it to another gradient in the time of the part that is not zero.
+    """
+
+    __slots__ = ("whole", "add", "_rest")
+
+    def __init__(
+        self, whole: Callable[[Tensor], Tensor], add: Callable[[Tensor, Tensor], Tensor], arity: int
+    ) -> None:
+        self.whole = whole
+        self.add = add
+        self._rest = [None] * (arity - 1)
+
+    def __call__(self, g: Tensor) -> list[Tensor | None]:
+        return [self.whole(g), *self._rest]
+
+
 # The op's name, its backward pass (None if it has no rule), its inputs (0 where one is not
 # followed), and its output: several, if the backward pass is laned. A plain tuple, for speed.
 Record: TypeAlias = tuple[str, Any, Sequence[int], Any]
@@ -180,6 +199,10 @@ class Recording:
                         continue
                 if backward is None:
                     raise missing_rule(name)
+                if type(backward) is SparseBackward and (serial := inputs[0]) in pending:
+                    g = box(pending.pop(output))
+                    pending[serial] = read(backward.add(box(pending.pop(serial)), g), frame)
+                    continue
                 gradients = backward(box(pending.pop(output)))
             if type(gradients) is not list or len(gradients) != len(inputs):
                 check_count(name, gradients, len(inputs))

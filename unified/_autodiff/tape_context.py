@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from unified._autodiff.markers import MARKER_RULES
-from unified._autodiff.recording import Recording
+from unified._autodiff.recording import Recording, SparseBackward
 from unified._autodiff.registry import Backward, ForwardOperation, Rule, not_differentiable
 from unified._errors import DTypeError, GradientError
 from unified._interface.annotations import GRADIENT_OF, annotated
@@ -185,8 +186,12 @@ def _located(rule: Rule, op: ForwardOperation) -> Backward:
     source, label = user_source(), label_of(op.name, op.attrs)
     backward: Backward = on_behalf_of(source, label, rule, op)
 
-    def located(*gradients: Tensor) -> Any:
+    def located(fn: Callable[..., Any], *gradients: Tensor) -> Any:
         with annotated((GRADIENT_OF, label)):
-            return on_behalf_of(source, label, backward, *gradients)
+            return on_behalf_of(source, label, fn, *gradients)
 
-    return located if callable(backward) else backward
+    if type(backward) is SparseBackward:
+        return SparseBackward(
+            partial(located, backward.whole), partial(located, backward.add), len(op._inputs)
+        )
+    return partial(located, backward) if callable(backward) else backward

@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from unified._graph.donation import donating_twin, signals_deferred
 from unified._graph.edits import with_distinct_outputs
 from unified._graph.graph import Graph
 from unified._graph.trace import Trace, TracedHandle, Versioned
@@ -139,7 +140,17 @@ class Traced(NamedTuple):
             refuse_slice(inputs[position])
         if frame.trace is not None:
             frame.trace.consulted.update(self.consulted)
-        outputs = frame.run_graph(self.graph, [*leading, *[read(x, frame) for x in inputs]])
+        if self.written and frame.backend._takes_donations and not leading:
+            twin = donating_twin(self.graph, self.written, inputs, frame)
+            if twin is not None:
+                with signals_deferred():
+                    return self._run(twin, inputs, frame)
+        return self._run(self.graph, inputs, frame, *leading)
+
+    def _run(
+        self, graph: Graph, inputs: Sequence[Tensor], frame: Frame, *leading: TensorHandle
+    ) -> Handles:
+        outputs = frame.run_graph(graph, [*leading, *[read(x, frame) for x in inputs]])
         if not self.written:
             return outputs
         count = len(outputs) - len(self.written)

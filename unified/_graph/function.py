@@ -13,10 +13,10 @@ import numpy as np
 
 from unified._errors import DTypeError, TraceError
 from unified._graph.capture import CapturingTrace, Traced
+from unified._graph.shortcuts import Shortcut, plain_call
 from unified._graph.signature import Call, Parameters, Static
 from unified._interface.context import Handles
 from unified._interface.frames import Frame, active_frame, entered_frame
-from unified._graph.shortcuts import Shortcut, plain_call
 from unified._interface.spec import NamedSpec
 from unified._support.caching import BoundedCache
 from unified._support.garbage import without_collections

@@ -73,6 +73,9 @@ class Graph:
 
     __module__ = "unified"
 
+    # The inputs whose buffers a backend may use up for the last outputs, which take their place.
+    _donated: tuple[int, ...] = ()
+
     def __init__(
         self,
         name: str,

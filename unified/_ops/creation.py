@@ -13,9 +13,10 @@ from unified._interface.shapes import as_int, as_shape, as_size, broadcast, broa
 from unified._ops.sizes import require
 from unified._primitives.elementwise import WHERE
 from unified._primitives.layout import BROADCAST_TO
+from unified._primitives.markers import STOP_GRADIENT
 from unified._primitives.sizes import IOTA
 from unified._tensor import dispatch
-from unified._tensor.access import local
+from unified._tensor.access import local, refuse_to_cut
 from unified._tensor.conversion import (
     as_number,
     as_tensor,
@@ -65,7 +66,8 @@ def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = Non
         )
     frame = active_frame()
     if isinstance(x, Tensor):
-        return placed("from_dlpack", asarray(x, copy=copy or None), device)
+        refuse_to_cut(x, "exporting it with DLPack")
+        return placed("from_dlpack", dispatch.unary(STOP_GRADIENT, x), device)
     if copy or frame.trace is not None:  # a trace keeps the values
         from unified._interface.dlpack import array_from
 

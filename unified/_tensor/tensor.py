@@ -16,7 +16,7 @@ from unified._interface.context import Device, TensorHandle
 from unified._interface.definitions import Definition
 from unified._interface.dim import Dim
 from unified._interface.dtypes import Array, DType
-from unified._interface.frames import active_frame
+from unified._interface.frames import active_frame, entered_frame
 from unified._interface.shapes import Shape, as_option
 from unified._interface.spec import describe
 from unified._primitives import elementwise as primitive
@@ -137,6 +137,10 @@ class Tensor(ArrayMethods):
     @property
     def handle(self) -> TensorHandle:
         """The present value, as its backend holds it."""
+        handle = self._handle
+        frame = entered_frame()
+        if frame is not None and handle.context is frame.home:
+            return handle
         return access.present_handle(self)
 
     @property

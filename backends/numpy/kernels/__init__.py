@@ -16,3 +16,6 @@ KERNELS = {
 VIEWS = frozenset(
     {"reshape", "permute_dims", "broadcast_to", "flip", "slice", "gather", "real", "imag"}
 )
+
+# They return their first input with a part changed.
+UPDATES = frozenset({"update_slice", "scatter", "scatter_add"})

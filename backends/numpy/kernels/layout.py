@@ -19,6 +19,12 @@ def broadcast_to(x: Array, *, shape: Ints) -> Array:
     return np.ndarray(shape, x.dtype, x, 0, [0] * (len(shape) - x.ndim) + steps)
 
 
+def slice_(x: Array, *, start: Ints, stop: Ints, step: Ints) -> Array:
+    view: Array = x[_window(start, stop, step)]
+    # A view would keep all of a large array alive, and from being updated in place.
+    return view.copy() if x.nbytes >= max(16 * view.nbytes, 1 << 15) else view
+
+
 def _copy(x: Array) -> Array:
     """Gradients start from zeros, and the system gives those without writing them."""
     is_repeated = x.size > 1 and not any(x.strides)
@@ -59,7 +65,7 @@ KERNELS: dict[str, Kernel] = {
     "broadcast_to": broadcast_to,
     "flip": lambda x, *, axis: np.flip(x, axis),
     "concat": lambda *parts, axis: np.concatenate(parts, axis),
-    "slice": lambda x, *, start, stop, step: x[_window(start, stop, step)],
+    "slice": slice_,
     "update_slice": update_slice,
     "gather": lambda x, *indices: x[indices],
     "scatter": scatter,

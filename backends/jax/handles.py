@@ -1,0 +1,63 @@
+"""JAX's arrays as handles."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+import unified as un
+from unified._interface.context import next_serial
+from unified._interface.definitions import Result
+from unified._interface.dtypes import Array
+from unified._interface.frames import root_frame
+
+from .devices import Place, device_names, on_device
+
+_new = object.__new__
+
+
+class JaxHandle(un.TensorHandle):
+    """A JAX array."""
+
+    __slots__ = ("shape", "dtype", "context", "native", "place")
+
+    native: jax.Array
+    place: Place
+
+    @property
+    def device(self) -> un.Device:  # type: ignore[override]
+        return self.place or device_names()[0]
+
+    def numpy(self) -> Array:
+        return np.asarray(self.native)
+
+    def _alias(self) -> JaxHandle:
+        return new_handle(self.context, self.native, (self.shape, self.dtype), self.place)
+
+
+def new_handle(context: un.Context, array: jax.Array, result: Result, place: Place) -> JaxHandle:
+    """Return a handle. Being told the shape and dtype is quicker than asking the array."""
+    handle = _new(JaxHandle)
+    handle.shape, handle.dtype = result
+    handle.context = context
+    handle.native = array
+    handle.place = place
+    handle._serial = next_serial()
+    return handle
+
+
+def operands(context: un.Context, handles: Sequence[Any]) -> tuple[list[jax.Array], Place]:
+    """Return the JAX array of each handle, all on the device where their op runs; and that."""
+    arrays = []
+    for handle in handles:
+        if handle.context is not context or handle.place is not None:
+            break
+        arrays.append(handle.native)
+    else:
+        return arrays, None
+    own: list[Any] = list(map(root_frame(context).adopt, handles))
+    place = next((x.place for x in own if x.place), None)
+    return [x.native if x.place == place else on_device(x.native, place) for x in own], place

@@ -1,0 +1,117 @@
+"""NumPy's arrays as handles, and updating one in place while its old handle keeps its value."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import unified as un
+from unified._interface.context import next_serial
+from unified._interface.dtypes import Array
+from unified._support.references import holders
+
+_new = object.__new__
+_MIN_BYTES = 1 << 15  # a smaller array is quicker to copy
+_PATCH_OVERHEAD = 512
+_patching = threading.RLock()
+
+
+class NumpyHandle(un.TensorHandle):
+    """A NumPy array that nothing writes to, as far as anyone can see."""
+
+    __slots__ = ("shape", "dtype", "context", "native", "_patch", "_patched_bytes")
+
+    native: Array
+    # Of a superseded handle: the handle that took its array, and what to put back into that.
+    _patch: tuple[NumpyHandle, Any, Array]
+    _patched_bytes: int  # in all the patches that lead to this handle; unset if there are none
+
+    def numpy(self) -> Array:
+        view = self.native.view()
+        view.flags.writeable = False
+        return view
+
+    def _alias(self) -> NumpyHandle:
+        return new_handle(self.context, self.native)
+
+
+_stored: Any = vars(NumpyHandle)["native"]
+
+
+class _Superseded(NumpyHandle):
+    """Its array has gone on to a newer handle. Nearly always it is dropped without being read."""
+
+    __slots__ = ()
+
+    @property
+    def native(self) -> Array:  # type: ignore[override]
+        with _patching:
+            patches, newest = [], self
+            while type(newest) is _Superseded:
+                newest, *patch = newest._patch  # type: ignore[assignment]
+                patches.append(patch)
+            if patches:
+                array = newest.native.copy()
+                for key, values in reversed(patches):
+                    array[key] = values
+                _stored.__set__(self, array)
+                self.__class__ = NumpyHandle  # type: ignore[assignment]
+                del self._patch
+            return self.native
+
+
+def new_handle(context: un.Context, array: Any) -> NumpyHandle:
+    """Return a handle for an array, or for the scalar that a kernel gives in place of a 0-d one."""
+    handle = _new(NumpyHandle)  # a constructor would add a tenth to the time of an op
+    handle.shape = shape = array.shape
+    handle.native = array if shape else np.asarray(array)
+    handle.dtype = array.dtype
+    handle.context = context
+    handle._serial = next_serial()
+    return handle
+
+
+def updated_in_place(
+    handle: Any, key: Any, size: int, update: Callable[[Array], Any]
+) -> NumpyHandle | None:
+    """Run `update`, which changes the `size` bytes at `key`, on the handle's own array, if it can.
+
+    Nothing else may hold that array. And the patches must stay smaller than it, since whoever keeps
+    an old handle keeps all later ones.
+    """
+    if type(handle) is not NumpyHandle or handle.native.nbytes < _MIN_BYTES:
+        return None
+    patched = getattr(handle, "_patched_bytes", 0) + size + _PATCH_OVERHEAD
+    if patched > handle.native.nbytes or not _is_private(handle.native):
+        return None
+    with _patching:
+        if type(handle) is not NumpyHandle:
+            return None
+        newer = new_handle(handle.context, handle.native)
+        handle._patch = (newer, key, np.array(newer.native[key]))
+        handle.__class__ = _Superseded  # from here on, another thread waits for the lock
+        is_done = False
+        try:
+            if holders(newer, "native") == 2:
+                is_done = update(newer.native) is newer.native
+        finally:
+            if is_done:
+                _stored.__delete__(handle)
+            else:
+                _restore(handle, newer)
+    newer._patched_bytes = patched
+    return newer if is_done else None
+
+
+def _is_private(array: Array) -> bool:
+    return array.flags.owndata and array.flags.writeable
+
+
+def _restore(handle: NumpyHandle, newer: NumpyHandle) -> None:
+    _, key, values = handle._patch
+    newer.native[key] = values
+    handle.__class__ = NumpyHandle
+    del handle._patch

@@ -1,0 +1,174 @@
+"""A buffer is written over only when nobody can tell."""
+
+import gc
+import os
+import signal
+import threading
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import unified as un
+
+SHAPE = (64, 128)
+
+
+def allocated_by(fn):
+    tracemalloc.start()
+    try:
+        fn()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+KEEPERS = {
+    "nothing": lambda x: None,
+    "handle": lambda x: un.Tensor(x.handle),
+    "copy": lambda x: x.copy(),
+    "array": lambda x: x.numpy(),
+    "native": lambda x: x.handle.native,
+    "view": lambda x: x.T.T,
+    "capsule": lambda x: np.from_dlpack(x, copy=False),
+}
+KEYS = [3, (slice(2, 5), 7), [1, 1, 60], (5, 5), slice(None, None, -40)]
+
+
+@settings(max_examples=60)
+@given(
+    st.sampled_from(["numpy", "graph"]),
+    st.lists(st.tuples(st.sampled_from(list(KEEPERS)), st.sampled_from(KEYS), st.booleans())),
+)
+def test_whoever_kept_an_old_value_still_has_it(name, steps):
+    with un.backend(name):
+        array, x, kept = np.zeros(SHAPE), un.zeros(SHAPE) + 0, []
+        for number, (keeper, key, adds) in enumerate(steps, 1):
+            kept.append((KEEPERS[keeper](x), array.copy()))
+            if adds:
+                x = un.scatter_add(x, key, float(number))
+                np.add.at(array, key, number)
+            else:
+                x[key], array[key] = number, number
+        for old, expected in [(x, array), *kept]:
+            if old is not None:
+                np.testing.assert_array_equal(np.asarray(old), expected)
+
+
+def test_shared_memory_is_never_written():
+    array = np.zeros(SHAPE)
+    for x in (un.asarray(array, copy=False), un.from_dlpack(array)):
+        x[0] = 1
+        x[1] = 1
+    assert not array.any()
+
+
+@pytest.mark.parametrize("name", ["numpy", "graph"])
+def test_filling_rows_makes_no_copy(name):
+    with un.backend(name):
+        x = un.zeros((4096, 256)) + 1
+
+        def fill():
+            for row in range(1, 20):
+                x[row] = x[row - 1] + 1
+            return x.numpy()
+
+        assert x[0, 0] == 1
+        assert allocated_by(fill) < x.numpy().nbytes / 8
+        assert x[:21, 0].tolist() == [*range(1, 21), 1]
+
+
+def test_an_old_handle_does_not_keep_every_later_patch():
+    x = un.zeros(SHAPE) + 0
+    first = un.Tensor(x.handle)
+
+    def churn():
+        for number in range(3000):
+            x[0] = number
+
+    assert allocated_by(churn) < 6 * x.numpy().nbytes
+    assert not first.numpy().any()
+
+
+@pytest.mark.parametrize("compile", [lambda fn: fn, un.function], ids=["eager", "compiled"])
+def test_the_gradients_of_slices_go_into_one_buffer(compile):
+    gradient = compile(un.grad(lambda x: sum(x[i].sum() * x[[0, i]].sum() for i in range(9))))
+    x = un.ones((4096, 256)) + 0
+    gradient(x)
+    assert allocated_by(lambda: gradient(x)) < 1.5 * x.numpy().nbytes
+    assert gradient(x)[:10, 0].tolist() == [512 + 256 * 10, *[512 + 256] * 8, 0]
+
+
+def test_a_reader_on_another_thread_sees_one_value():
+    x, wrong, done = un.zeros(SHAPE) + 0, [], threading.Event()
+
+    def read():
+        while not done.is_set():
+            handle = x.handle
+            first = handle.numpy().copy()
+            if not np.array_equal(first, handle.numpy()) or np.ptp(first[0]):
+                wrong.append(first)
+
+    reader = threading.Thread(target=read)
+    reader.start()
+    try:
+        for number in range(3000):
+            x[0] = number
+    finally:
+        done.set()
+        reader.join()
+    assert wrong == []
+
+
+@pytest.fixture
+def weights(monkeypatch):
+    """A variable on XLA that is large enough to be donated."""
+    monkeypatch.setattr(threading, "active_count", lambda: 1)  # test runners have idle threads
+    with un.backend("jax"):
+        yield un.Variable(un.zeros(1 << 20) + 1)
+
+
+def address(variable):
+    return variable.handle.native.unsafe_buffer_pointer()
+
+
+def test_a_step_reuses_the_buffer_of_its_variable(weights):
+    step = un.function(lambda: weights.assign_add(1))
+    addresses = [address(step()) for _ in range(4)]
+    assert (len(set(addresses)), weights[0].item()) == (1, 5)
+
+
+@pytest.mark.parametrize("keeper", KEEPERS)
+def test_a_step_leaves_alone_what_was_kept(weights, keeper):
+    step = un.function(lambda: weights.assign_add(1))
+    step()
+    old = KEEPERS[keeper](weights)
+    step()
+    gc.collect()
+    assert weights[0] == 3
+    assert old is None or (np.asarray(old) == 2).all()
+
+
+def test_a_step_that_fails_leaves_the_old_values(weights):
+    step = un.function(lambda index: weights.assign_add(weights[index]))
+    step(un.asarray(0))
+    with pytest.raises(un.BoundsError):
+        step(un.asarray(1 << 21))
+    assert step(un.asarray(0))[0] == 4
+
+
+def test_ctrl_c_during_a_step_loses_nothing(weights):
+    def interrupt(x):
+        os.kill(os.getpid(), signal.SIGINT)
+        return x
+
+    op = un.define_op("interrupting", {"numpy": interrupt}, replace=True)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            un.function(lambda: weights.assign_add(op(weights[0])))()
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert weights[0] == 2

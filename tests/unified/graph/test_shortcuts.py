@@ -1,0 +1,45 @@
+"""A repeated call takes a quicker way, which must notice all that the first call would."""
+
+import numpy as np
+
+import unified as un
+
+
+def test_each_change_of_the_call_is_noticed(backend):
+    @un.function
+    def combine(a, pair):
+        return a * (2 if a is pair[0] else 3) + pair[1] * (5 if isinstance(pair, list) else 7)
+
+    x, y, z, wide = un.ones(()), un.ones(()), un.ones(()), un.ones(2, un.float32)
+    with un.backend("numpy"):
+        elsewhere = un.ones(())
+    calls = [
+        ((x, [y, z]), 8),
+        ((x, (y, z)), 10),
+        ((x, [x, z]), 7),
+        ((x, [y, wide]), [8, 8]),
+        ((elsewhere, [y, z]), 8),
+        ((np.full((), 2.0), [y, z]), 11),
+    ]
+    for args, expected in calls * 3:
+        assert combine(*args).tolist() == expected
+    assert combine.trace_count == 4
+
+
+def test_a_tape_and_a_new_rule_are_noticed(backend):
+    cube = un.define_op(
+        "shortcut_cube", {"numpy": lambda x: x**3}, lambda op: lambda g: [g], replace=True
+    )
+    forward, slope, x = un.function(cube), un.function(un.grad(cube)), un.asarray(2.0)
+    assert [(forward(x).item(), slope(x).item()) for _ in range(2)] == [(8, 1)] * 2
+    un.gradient_registry.register("shortcut_cube", lambda op: lambda g: [5 * g], replace=True)
+    assert slope(x) == un.grad(forward)(x) == 5
+
+
+def test_a_placeholder_gets_nodes():
+    double = un.function(lambda x: 2 * x)
+    with un.backend("graph") as context:
+        assert [double(un.ones(())).item() for _ in range(2)] == [2, 2]
+        x = un.placeholder((), un.float64)
+        graph = context.finalize([x], double(x) + double(un.ones(())))
+    assert graph(3.0) == 8

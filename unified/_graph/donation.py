@@ -1,0 +1,67 @@
+"""Letting a backend write a compiled function's updates over the old values, where nobody can tell.
+
+From the start of such a call until its results are written back, the old values are gone.
+"""
+
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from math import prod
+from typing import Any
+
+from unified._graph.graph import Graph
+from unified._interface.frames import Frame
+from unified._primitives.markers import TO_DEVICE
+from unified._support.references import holders
+from unified._tensor.tensor import Tensor
+
+_MIN_BYTES = 1 << 22  # below that, the precautions cost more than the buffers
+_SIGNALS = [getattr(signal, x) for x in ("SIGINT", "SIGTERM", "SIGALRM") if hasattr(signal, x)]
+
+
+def donating_twin(
+    graph: Graph, written: tuple[int, ...], inputs: Sequence[Tensor], frame: Frame
+) -> Graph | None:
+    """Return the graph that may use up the inputs at `written`, if it is safe and worth it."""
+    twin = graph._cached("donating", lambda: _twin(graph, written))
+    if not twin or frame.wrapper is not None or threading.active_count() > 1:
+        return None
+    for position in written:
+        tensor = inputs[position]
+        if tensor._handle.context is not frame.home or holders(tensor, "_handle") > 1:
+            return None
+    donating: Graph = twin
+    return donating
+
+
+def _twin(graph: Graph, written: tuple[int, ...]) -> Graph | bool:
+    specs = [graph.inputs[position] for position in written]
+    if sum(prod(spec.shape) * spec.dtype.itemsize for spec in specs) < _MIN_BYTES:
+        return False
+    if any(node.op == TO_DEVICE.name for node in graph.nodes):  # that may fail after the call
+        return False
+    twin = graph._with()
+    twin._donated = written
+    return twin
+
+
+@contextmanager
+def signals_deferred() -> Iterator[None]:
+    """Hold Ctrl-C and its like back until the block ends: their handlers would find no values."""
+    with ExitStack() as stack:
+        arrived: list[int] = []
+        stack.callback(_raise_signals, arrived)
+
+        def note(number: int, frame: Any) -> None:
+            arrived.append(number)
+
+        for number in _SIGNALS:
+            if callable(signal.getsignal(number)):
+                stack.callback(signal.signal, number, signal.signal(number, note))
+        yield
+
+
+def _raise_signals(numbers: list[int]) -> None:
+    for number in numbers:
+        signal.raise_signal(number)
