@@ -1,5 +1,9 @@
 """The comparisons. Each builds two functions of no arguments that give the same answer."""
 
+import os
+import subprocess
+import sys
+import tempfile
 from functools import partial
 from types import SimpleNamespace
 
@@ -8,14 +12,27 @@ import jax.numpy as jnp
 import numpy as np
 import scipy.optimize
 import torch
+from torch.nn import functional
 
 import unified as un
 
 from . import workloads as work
-from .rows import timed
+from .memory import torch_peak, traced_peak, xla_peak
+from .rows import Row, timed
+from .timing import best_single_times
 
+_SAME_IN_TORCH = "sin", "tanh", "exp", "log", "sum", "mean", "arange", "reshape", "where", "inf"
 torch_xp = SimpleNamespace(
-    sin=torch.sin, tanh=torch.tanh, exp=torch.exp, log=torch.log, sum=torch.sum, max=torch.amax
+    **{name: getattr(torch, name) for name in _SAME_IN_TORCH},
+    max=torch.amax,
+    permute_dims=torch.permute,
+    unstack=torch.unbind,
+)
+torch_nn = SimpleNamespace(
+    softmax=partial(torch.softmax, dim=-1),
+    gelu=lambda x, approximate: functional.gelu(x, approximate="tanh"),
+    layer_norm=lambda x, weight, bias: functional.layer_norm(x, weight.shape, weight, bias),
+    cross_entropy=partial(functional.cross_entropy, reduction="none"),
 )
 
 
@@ -103,14 +120,60 @@ def per_example():
     return _ours(un.function(ours), inputs), _jax(jax.jit(theirs), inputs)
 
 
-def gpt2():
-    def flat(fn):
-        return lambda *inputs: un.tree_leaves(fn(*inputs))
+def _flat(fn):
+    return lambda *inputs: un.tree_leaves(fn(*inputs))
 
+
+def _our_gpt2():
+    return un.function(_flat(un.value_and_grad(partial(work.gpt2_loss, un, un.nn))))
+
+
+def _their_gpt2():
+    return jax.jit(_flat(jax.value_and_grad(partial(work.gpt2_loss, jnp, jax_nn))))
+
+
+def gpt2():
     inputs = work.gpt2_inputs()
-    ours = un.function(flat(un.value_and_grad(partial(work.gpt2_loss, un, un.nn))))
-    theirs = jax.jit(flat(jax.value_and_grad(partial(work.gpt2_loss, jnp, jax_nn))))
-    return _ours(ours, inputs), _jax(theirs, inputs)
+    return _ours(_our_gpt2(), inputs), _jax(_their_gpt2(), inputs)
+
+
+def first_calls_of_gpt2():
+    """Each call traces and compiles a new function, with JAX's caches emptied."""
+    inputs = work.gpt2_inputs()
+
+    def first(make, *inputs):
+        jax.clear_caches()
+        np.asarray(make()(*inputs)[0])
+
+    ours, theirs = partial(first, _our_gpt2), partial(first, _their_gpt2)
+    return best_single_times(_ours(ours, inputs), _jax(theirs, inputs), rounds=4)
+
+
+def gpt2_against_torch():
+    inputs = work.gpt2_inputs()
+    ours = _flat(un.grad(partial(work.gpt2_loss, un, un.nn)))
+    theirs = _torch_gradient(lambda xp, *inputs: work.gpt2_loss(xp, torch_nn, *inputs), inputs)
+    return _ours(ours, inputs), theirs
+
+
+def eager_peaks(build):
+    ours, theirs = build()
+    return traced_peak(ours), torch_peak(theirs)
+
+
+def compiled_peaks(build):
+    ours, theirs = build()
+    return xla_peak(ours), xla_peak(lambda: theirs.func.lower(*theirs.args).compile())
+
+
+def start_up():
+    """Both have their bytecode cached, as an installed package does."""
+    gradient = "import unified as un; un.grad(lambda x: un.sum(un.tanh(x) * x))(un.ones(3))"
+    with tempfile.TemporaryDirectory() as cache:
+        env = os.environ | {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
+        commands = [[sys.executable, "-c", code] for code in (gradient, "import numpy")]
+        runs = [partial(subprocess.run, command, env=env, check=True) for command in commands]
+        return best_single_times(*runs, rounds=20)
 
 
 CHAIN = _chain_total, partial(work.vectors, 3, 16)
@@ -137,5 +200,14 @@ ROWS = [
     timed("jax", "compiled", "small MLP, per example", "jax.jit", per_example),
     timed("jax", "compiled", "call", "jax.jit", call),
     timed("jax", "eager", "chain, taped", "jax.grad", partial(taped_against_jax, *CHAIN), OPS),
+    Row("jax", "compiled", "first call of GPT-2", "jax.jit", first_calls_of_gpt2),
+    Row("numpy", "start-up", "to a first gradient", "import numpy", start_up),
+    Row("numpy", "eager", "large MLP, memory", "PyTorch",
+        partial(eager_peaks, partial(taped_against_torch, *LARGE)), "B"),
+    Row("numpy", "eager", "GPT-2, memory", "PyTorch",
+        partial(eager_peaks, gpt2_against_torch), "B"),
+    Row("jax", "compiled", "large MLP, memory", "jax.jit",
+        partial(compiled_peaks, partial(compiled_against_jax, *LARGE)), "B"),
+    Row("jax", "compiled", "GPT-2, memory", "jax.jit", partial(compiled_peaks, gpt2), "B"),
 ]
 # fmt: on

@@ -1,6 +1,7 @@
 """Measuring the peak memory of a call."""
 
 import tracemalloc
+from itertools import accumulate
 from unittest import mock
 
 import jax
@@ -29,3 +30,13 @@ def xla_peak(fn):
     with mock.patch.object(jax.stages.Lowered, "compile", noting):
         fn()
     return max(x.temp_size_in_bytes + x.output_size_in_bytes for x in analyses)
+
+
+def torch_peak(fn):
+    """Return the most bytes that PyTorch's allocator holds at once for a call of `fn`."""
+    from torch import profiler
+
+    with profiler.profile(profile_memory=True) as profile:
+        fn()
+    events = [x for x in profile.profiler.kineto_results.events() if x.name() == "[memory]"]
+    return max(accumulate(x.nbytes() for x in sorted(events, key=lambda x: x.start_ns())))

@@ -86,7 +86,7 @@ def _written(node: Node) -> tuple[Any, list[DType]]:
         if result.name in names:  # an output
             target = names[result.name]
             is_direct = isinstance(kernel, np.ufunc)
-            lines.append(f"{call}, {target})" if is_direct else f"{target}[...] = {call})")
+            lines.append(f"{call}, out={target})" if is_direct else f"{target}[...] = {call})")
         elif takes_out(inner.op):
             target = next((x for x in reversed(spare) if scratch[x] == result.dtype), "")
             spare = [name for name in spare if name != target]

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from unified._errors import BackendError
 from unified._interface.dtypes import real_dtype
 from unified._interface.spec import Shaped, TensorSpec
 from unified._support.caching import BoundedCache
@@ -55,7 +56,8 @@ def call_on_host(
 def take_error(ticket: int) -> BaseException:
     """Return the exception that a callback filed, and let go of it."""
     filed = _errors.get(ticket)
-    assert filed
+    if not filed:  # of several processes, XLA runs a callback in the first alone
+        return BackendError("a NumPy kernel failed on rank 0, which has the error.")
     return filed.pop()
 
 

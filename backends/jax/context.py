@@ -88,7 +88,9 @@ class JaxContext(un.Context):
         return caller(self, graph)
 
     def profile(self, outdir: str | os.PathLike[str]) -> AbstractContextManager[Any]:
-        return jax.profiler.trace(os.fspath(outdir))
+        options = jax.profiler.ProfileOptions()
+        options.python_tracer_level = 0  # it would double the time of each op
+        return jax.profiler.trace(os.fspath(outdir), profiler_options=options)
 
     def synchronize(self) -> None:
         jax.block_until_ready(jax.live_arrays())

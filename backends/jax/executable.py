@@ -64,7 +64,7 @@ def compile_graph(
     sharding = replicated() if is_spread else sharding_for(place)
     compiled = compile_function(emit, [*graph.inputs, *passed], options, sharding, donated)
     if is_spread:
-        compiled = on_all_devices(compiled, place)
+        compiled = on_all_devices(compiled, place, lowered)
     return _checked(compiled, passed, fallible) if passed or fallible else compiled
 
 

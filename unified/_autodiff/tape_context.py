@@ -10,7 +10,7 @@ from unified._autodiff.markers import MARKER_RULES
 from unified._autodiff.recording import Recording, SparseBackward
 from unified._autodiff.registry import Backward, ForwardOperation, Rule, not_differentiable
 from unified._errors import DTypeError, GradientError
-from unified._interface.annotations import GRADIENT_OF, annotated
+from unified._interface.annotations import GRADIENT_OF, annotated, annotation
 from unified._interface.context import Context, Executable, Handles, Operation, TensorHandle
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import DIFFERENTIABLE
@@ -184,10 +184,11 @@ class _ControlOperation(Operation):
 def _located(rule: Rule, op: ForwardOperation) -> Backward:
     """Apply a rule so that the ops of its backward pass have the user's line of the forward op."""
     source, label = user_source(), label_of(op.name, op.attrs)
+    origin = annotation(GRADIENT_OF) or label  # at higher orders, the op that the user called
     backward: Backward = on_behalf_of(source, label, rule, op)
 
     def located(fn: Callable[..., Any], *gradients: Tensor) -> Any:
-        with annotated((GRADIENT_OF, label)):
+        with annotated((GRADIENT_OF, origin)):
             return on_behalf_of(source, label, fn, *gradients)
 
     if type(backward) is SparseBackward:

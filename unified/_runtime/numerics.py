@@ -124,15 +124,16 @@ def _complaint(
             place = tuple(np.argwhere(is_new)[0].tolist())
             within = {None: "", "": " in a backward pass"}.get(rule, f" in the gradient of {rule}")
             return (
-                f"{op.name}{within} made {what}{_where(is_new, place)} of {describe(output)}, "
+                f"{op.name}{within} made {what}{_where(is_new, place, output)}, "
                 f"from {_causes(op, inputs, arrays, place, result.shape)}.{at()}"
             )
     return None
 
 
-def _where(is_new: Array, place: tuple[int, ...]) -> str:
+def _where(is_new: Array, place: tuple[int, ...], output: TensorHandle) -> str:
     others = int(is_new.sum()) - 1
-    return f" at {list(place)}{f' and {others} more places' * bool(others)}" if place else ""
+    more = f" and {others} more places" * bool(others)
+    return f" at {list(place)}{more} of {describe(output)}" if place else f" in {output.dtype}"
 
 
 def _causes(

@@ -17,7 +17,12 @@ def placed(op: str, x: Tensor, device: DeviceLike) -> Tensor:
     wanted = as_device(op, device, frame.backend)
     if read(x, frame).device == wanted:
         return x
-    return apply_many(TO_DEVICE, x, device=str(wanted))[0]
+    return moved_copy(op, x, wanted)
+
+
+def moved_copy(op: str, x: Tensor, device: DeviceLike) -> Tensor:
+    """Like `placed`, but always a tensor of its own."""
+    return apply_many(TO_DEVICE, x, device=str(as_device(op, device, active_frame().backend)))[0]
 
 
 def kept_on(x: Tensor, device: Device) -> Tensor:

@@ -178,7 +178,7 @@ class Tensor(ArrayMethods):
         """Return the values on a device of the active backend. They are copied only to another."""
         if stream is not None:
             raise DTypeError(f"to_device: expected None as the stream; got {stream!r:.60}.")
-        return placing.placed("to_device", self, device).copy()
+        return placing.moved_copy("to_device", self, device)
 
     def __getitem__(self, key: Any) -> Tensor:
         return indexing.getitem(self, key)

@@ -122,7 +122,7 @@ def test_blocks_nest_and_end(backend):
             assert where(x * 2) == 2
             with un.backend("numpy"):
                 assert (x * 2).device == CPUS[0]
-        assert where(x * 2) == 1
+        assert (where(x * 2), where(x.to_device("cpu:3"))) == (1, 3)
         assert un.__array_namespace_info__().default_device() == chosen == CPUS[1]
     assert where(x * 2) == 0
 

@@ -44,7 +44,7 @@ def test_the_first_op_and_its_line_are_named(mode):
     ],
 )
 def test_a_backward_pass_names_the_forward_line(mode, gradient):
-    with un.check_numerics(), pytest.raises(un.NumericsError, match="gradient of") as error:
+    with un.check_numerics(), pytest.raises(un.NumericsError, match="gradient of sqrt") as error:
         mode(gradient)(un.asarray([4.0, 0.0]))
     assert "an infinity" in str(error.value)
     assert line_of(root, 1) in str(error.value)
