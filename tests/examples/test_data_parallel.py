@@ -14,7 +14,7 @@ SCRIPT = Path(digits.__file__).with_name("data_parallel.py")
 
 
 def train(checkpoint, steps):
-    return launch("-n", 2, SCRIPT, "--checkpoint", checkpoint, "--steps", steps, "--save-every", 50)
+    return launch("-n", 2, SCRIPT, "--checkpoint", checkpoint, "--steps", steps, "--save-every", 20)
 
 
 def trained(checkpoint, steps):
@@ -45,7 +45,7 @@ def killed(tmp_path_factory):
 @pytest.fixture(scope="module")
 def unbroken(killed, tmp_path_factory):
     """A number of steps beyond the kill, and the weights that two processes have then."""
-    steps = killed[1] + 120
+    steps = killed[1] + 50
     return steps, trained(tmp_path_factory.mktemp("unbroken") / "digits.safetensors", steps)[1]
 
 

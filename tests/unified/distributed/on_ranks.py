@@ -224,6 +224,19 @@ def test_data_parallel_refuses_different_batches(on_jax):
     assert total(np.ones(4)).item() == 4
 
 
+def test_data_parallel_refuses_different_constants(on_jax):
+    own = np.full(4, dist.rank() + 1.0)
+    for fn in (lambda x: un.sum(x * own), lambda x: un.sum(x[dist.rank() :: 2])):
+        with pytest.raises(un.BackendError, match="closes over"):
+            dist.data_parallel(fn)(np.ones(4))
+
+
+def test_a_failed_numpy_kernel_is_an_error_on_every_rank(on_jax):
+    fail = un.define_op("fail_on_host", {"numpy": lambda x: {}["key"]}, replace=True)
+    with pytest.raises(un.BackendError, match="kernel failed"):
+        dist.data_parallel(lambda x: fail(x))(np.ones(4))
+
+
 def test_after_shutdown_each_rank_is_alone(on_jax):
     total = dist.data_parallel(un.sum)
     assert total(np.ones(4)).item() == 4

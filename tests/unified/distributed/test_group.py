@@ -3,6 +3,8 @@
 from contextlib import ExitStack
 from pathlib import Path
 
+import pytest
+
 from tests.unified.distributed.jobs import LOOPBACK, finish, free_port, launch, python
 
 HERE = Path(__file__).parent
@@ -53,11 +55,24 @@ def test_the_survivors_of_a_death_get_an_error_find_each_other_and_exit():
             assert "alive [0, 1]" in output
 
 
-def test_a_stuck_peer_is_an_error_after_which_the_process_exits():
+@pytest.fixture(scope="module")
+def waits():
+    """The outcomes of two cases that mostly wait, and so run side by side."""
     with ExitStack() as stack:
-        status, output = finish(by_hand(stack, "stuck", 2, 4)[0])
+        alone = stack.enter_context(python("-c", REFUSALS, "alone"))
+        return {"stuck": finish(by_hand(stack, "stuck", 2, 4)[0]), "alone": finish(alone)}
+
+
+def test_a_stuck_peer_is_an_error_after_which_the_process_exits(waits):
+    status, output = waits["stuck"]
     assert status == 0, output
     assert "caught data_parallel: a rank is stuck: it has not answered in 4 s" in output
+
+
+def test_initialize_gives_up_on_a_rank_that_never_comes(waits):
+    status, output = waits["alone"]
+    assert status == 0, output
+    assert "not all 2 ranks joined" in output
 
 
 def test_initialize_refuses_a_bad_address_and_a_late_call():
@@ -66,10 +81,3 @@ def test_initialize_refuses_a_bad_address_and_a_late_call():
     assert status == 0, output
     for text in ("cannot reach the coordinator", "is in use", "JAX has started already", "size 1"):
         assert text in output
-
-
-def test_initialize_gives_up_on_a_rank_that_never_comes():
-    with python("-c", REFUSALS, "alone") as process:
-        status, output = finish(process)
-    assert status == 0, output
-    assert "not all 2 ranks joined" in output
