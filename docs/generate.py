@@ -44,6 +44,7 @@ def reference() -> str:
         un.special,
         un.nn,
         un.random,
+        un.distributed,
         conformance,
         conformance.strategies,
     )

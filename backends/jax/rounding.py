@@ -14,7 +14,7 @@ from unified._interface.dtypes import DIFFERENTIABLE, Array
 
 _DECIDING = frozenset(
     {"max", "min", "argmax", "argmin", "equal", "not_equal", "less", "less_equal"}
-    | {"floor", "round", "sign", "signbit", "argsort", "floor_divide", "remainder"}
+    | {"floor", "round", "sign", "signbit", "argsort", "floor_divide", "remainder", "softmax"}
 )
 _COMPUTED_ONCE = frozenset({"matmul", "sum"})
 

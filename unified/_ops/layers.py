@@ -16,7 +16,7 @@ from unified._ops.manipulation import permute_dims, reshape
 from unified._ops.neural import is_label, sigmoid
 from unified._ops.random import bernoulli
 from unified._ops.random_bits import as_key
-from unified._ops.reductions import Axis, any, mean
+from unified._ops.reductions import Axis, mean
 from unified._ops.sizes import leading
 from unified._ops.special import ndtr
 from unified._ops.transcendental import sqrt
@@ -91,7 +91,8 @@ def _standardised(x: Tensor, axes: Axes, eps: Tensor) -> Tensor:
     # no square overflows. The result depends on neither choice, so they need no gradient.
     shifted = x - unary(STOP_GRADIENT, leading(x, axes))
     exponents: int = float_info(x.dtype).maxexp
-    is_huge = any(abs(unary(STOP_GRADIENT, shifted)) > 2.0 ** (exponents // 4), axes, keepdims=True)
+    size = mean(abs(unary(STOP_GRADIENT, shifted)), axes, keepdims=True)
+    is_huge = size > 2.0 ** (exponents // 4)
     scale = where(is_huge, 2.0 ** -(exponents * 5 // 8), ones((), x.dtype))
     scaled = shifted * scale
     centred = scaled - mean(scaled, axes, keepdims=True)

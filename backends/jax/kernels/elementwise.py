@@ -23,7 +23,10 @@ def divide(x: Array, y: Array) -> Array:
 
 
 def multiply_no_nan(a: Array, b: Array) -> Array:
-    return jnp.where((a == 0) | (b == 0), jnp.zeros_like(a), a * b)
+    if a.dtype.kind in "biu":
+        return a * b
+    zero = lax.full_like(a, 0)  # lax takes a third of the time of jnp to trace
+    return lax.select(lax.bitwise_or(lax.eq(a, zero), lax.eq(b, zero)), zero, lax.mul(a, b))
 
 
 def floor_divide(x: Array, y: Array) -> Array:
@@ -120,16 +123,16 @@ def right_shift(x: Array, y: Array) -> Array:
 
 
 KERNELS: dict[str, Kernel] = {
-    "negative": jnp.negative,
+    "negative": lax.neg,
     "abs": jnp.abs,
     "sign": sign,
     "floor": jnp.floor,
     "signbit": jnp.signbit,
     "round": jnp.rint,
     "bitwise_invert": jnp.invert,
-    "add": broadcasting(jnp.add),
-    "subtract": broadcasting(jnp.subtract),
-    "multiply": broadcasting(jnp.multiply),
+    "add": broadcasting(lambda x, y: (lax.bitwise_or if x.dtype == bool else lax.add)(x, y)),
+    "subtract": broadcasting(lax.sub),
+    "multiply": broadcasting(lambda x, y: (lax.bitwise_and if x.dtype == bool else lax.mul)(x, y)),
     "divide": broadcasting(divide),
     "floor_divide": broadcasting(in_float32(floor_divide)),
     "remainder": broadcasting(in_float32(remainder)),
@@ -139,9 +142,9 @@ KERNELS: dict[str, Kernel] = {
     "bitwise_and": broadcasting(jnp.bitwise_and),
     "bitwise_or": broadcasting(jnp.bitwise_or),
     "bitwise_xor": broadcasting(jnp.bitwise_xor),
-    "equal": broadcasting(jnp.equal),
-    "not_equal": broadcasting(jnp.not_equal),
-    "less": broadcasting(jnp.less),
+    "equal": broadcasting(lax.eq),
+    "not_equal": broadcasting(lax.ne),
+    "less": broadcasting(lax.lt),
     "less_equal": broadcasting(jnp.less_equal),
     "where": broadcasting(lax.select),
     "astype": astype,

@@ -21,7 +21,7 @@ def update_slice_from(x: Array, values: Array, start: Any, *, span: Ints, step: 
     if max(step, default=1) > 1:
         strided = tuple(slice(None, None, stride) for stride in step)
         values = lax.dynamic_slice(x, list(start), span).at[strided].set(values)
-    return lax.dynamic_update_slice(x, values, list(start))
+    return lax.dynamic_update_slice(x, values, list(start), allow_negative_indices=False)
 
 
 def update_slice(x: Array, values: Array, *, start: Ints, stop: Ints, step: Ints) -> Array:

@@ -10,7 +10,8 @@ from jax import Array, lax
 
 from unified._ops.windows import spans
 
-from .wrappers import Ints, Kernel, is_float, precision
+from .elementwise import divide
+from .wrappers import Ints, Kernel, broadcasting, in_float32, is_float, precision
 
 # XLA transposes a convolution by putting zeros between the places, and multiplies those too.
 _MAX_SPREAD = 8
@@ -98,7 +99,15 @@ def max_pool(x: Array, **settings: Ints) -> Array:
     return jnp.where(has_nan, np.nan, _pooled(x, -np.inf, lax.max, **settings))
 
 
+def softmax(x: Array, *, axis: Ints) -> Array:
+    if not x.size:
+        return x
+    weights = jnp.exp(x - jnp.max(x, axis, keepdims=True))  # if that loses a NaN, the sum has it
+    return broadcasting(divide)(weights, jnp.sum(weights, axis, keepdims=True))
+
+
 KERNELS: dict[str, Kernel] = {
+    "softmax": in_float32(softmax),
     "conv": conv,
     "conv_transpose": conv_transpose,
     "conv_weight": conv_weight,

@@ -14,7 +14,8 @@ def _keeping_nan(reduction: Kernel) -> Kernel:
         result: Array = reduction(x, axis, keepdims=keepdims)
         if not is_float(x):
             return result
-        return jnp.where(jnp.any(x != x, axis, keepdims=keepdims), np.nan, result)
+        total = jnp.sum(lax.abs(x), axis, keepdims=keepdims)  # quicker than `any`, also to compile
+        return lax.select(lax.ne(total, total), total, result)
 
     return reduce
 

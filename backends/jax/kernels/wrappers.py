@@ -27,15 +27,17 @@ def broadcasting(kernel: Kernel) -> Kernel:
     """Broadcast explicitly, which works whatever the user has set `jax_numpy_rank_promotion` to."""
 
     def broadcast(*inputs: Array) -> Any:
-        shape = np.broadcast_shapes(*[x.shape for x in inputs])
-        return kernel(
-            *[
-                lax.broadcast_in_dim(x, shape, range(len(shape) - x.ndim, len(shape)))
-                for x in inputs
-            ]
-        )
+        shapes = {x.shape for x in inputs}
+        if len(shapes) == 1:
+            return kernel(*inputs)
+        shape = np.broadcast_shapes(*shapes)
+        return kernel(*[x if x.shape == shape else _spread(x, shape) for x in inputs])
 
     return broadcast
+
+
+def _spread(x: Array, shape: Ints) -> Array:
+    return lax.broadcast_in_dim(x, shape, range(len(shape) - x.ndim, len(shape)))
 
 
 def in_float32(kernel: Kernel) -> Kernel:
