@@ -11,7 +11,7 @@ from jax import Array, lax
 from unified._ops.windows import spans
 
 from .elementwise import divide
-from .wrappers import Ints, Kernel, broadcasting, in_float32, is_float, precision
+from .wrappers import Ints, Kernel, in_float32, is_float, precision
 
 # XLA transposes a convolution by putting zeros between the places, and multiplies those too.
 _MAX_SPREAD = 8
@@ -103,7 +103,7 @@ def softmax(x: Array, *, axis: Ints) -> Array:
     if not x.size:
         return x
     weights = jnp.exp(x - jnp.max(x, axis, keepdims=True))  # if that loses a NaN, the sum has it
-    return broadcasting(divide)(weights, jnp.sum(weights, axis, keepdims=True))
+    return divide(weights, jnp.broadcast_to(jnp.sum(weights, axis, keepdims=True), x.shape))
 
 
 KERNELS: dict[str, Kernel] = {
