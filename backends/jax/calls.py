@@ -29,7 +29,13 @@ def caller(context: un.Context, graph: un.Graph) -> Executable:
     def run(*inputs: Any) -> Handles:
         if donated:
             _make_private(inputs, donated)
-        arrays, place = operands(context, inputs)
+        arrays: list[jax.Array] = []
+        place = None
+        for handle in inputs:  # the usual case of `operands`, spelled out to save a call
+            if handle.context is not context or handle.place is not None:
+                arrays, place = operands(context, inputs)
+                break
+            arrays.append(handle.native)
         key = (place, annotation(MATMUL_PRECISION)) if _annotations() else place
         compiled = variants.get(key)
         if compiled is None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from unified._errors import DTypeError, TraceError
 from unified._graph.capture import CapturingTrace, Traced
-from unified._graph.shortcuts import Shortcut, plain_call
+from unified._graph.shortcuts import MISSED, Shortcut, make_shortcut, shortcut_key
 from unified._graph.signature import Call, Parameters, Static
 from unified._interface.context import Handles
 from unified._interface.frames import Frame, active_frame, entered_frame
@@ -48,30 +48,30 @@ class Function(Generic[Params, Result]):
         self._check_bounds = check_bounds
         self._traces: BoundedCache[tuple[_TracedCall, ...]] = BoundedCache(MAX_SIGNATURES)
         self._shortcuts: dict[Hashable, Shortcut] = {}
+        self._last: Shortcut | None = None
         self._may_be_plain = not self._parameters.static
         self._last_described: dict[str, str] = {}
         self._tracing = threading.RLock()
 
     def __call__(self, /, *args: Params.args, **kwargs: Params.kwargs) -> Result:
         frame = entered_frame() or active_frame()
-        plain = None
-        if self._may_be_plain and not kwargs and frame.wrapper is None and frame.trace is None:
-            plain = plain_call(args, frame)
-        if plain is not None and (shortcut := self._shortcuts.get(plain[0])) is not None:
-            executable, unflatten, consulted = shortcut
-            for thing, version in consulted:
-                if thing._version != version:
-                    break
-            else:
-                if frame.backend._sketch is None:
-                    outputs = executable(*plain[1])
-                    found: Any = unflatten(map(box, outputs)) if unflatten else box(outputs[0])
-                    return found  # type: ignore[no-any-return]
-        return self._call(args, kwargs, frame, plain and plain[0])
+        result: Result
+        if self._last is not None and not kwargs:
+            result = self._last(args, frame)
+            if result is not MISSED:
+                return result
+        is_usual = self._may_be_plain and not kwargs and frame.wrapper is None
+        key = shortcut_key(args, frame) if is_usual and not frame.is_building else None
+        shortcut = self._shortcuts.get(key)
+        if shortcut is not None and (result := shortcut(args, frame)) is not MISSED:
+            self._last = shortcut
+            return result
+        return self._call(args, kwargs, frame, key)
 
-    def _call(self, args: Any, kwargs: Any, frame: Frame, plain_key: Hashable) -> Result:
+    def _call(self, args: Any, kwargs: Any, frame: Frame, key: Hashable) -> Result:
         call = Call(self._parameters.marked(args, kwargs), frame)
         found = self._find(call, frame)
+        is_repeated = found is not None
         if found is None:
             with self._tracing:  # of threads that arrive together, one traces
                 found = self._find(call, frame) or self._trace(call, frame)
@@ -79,20 +79,18 @@ class Function(Generic[Params, Result]):
         if traced_call.traced.written:
             self._warn_of_lost_updates(call, traced_call.traced.written)
         result: Result = traced_call.result(inputs, traced_call.traced.run(inputs, frame))
-        if plain_key is not None and not frame.is_building:
-            self._add_shortcut(plain_key, traced_call, frame)
+        if key is not None and is_repeated:
+            self._add_shortcut(key, args, frame, traced_call)
         return result
 
-    def _add_shortcut(self, key: Hashable, traced_call: _TracedCall, frame: Frame) -> None:
-        traced, structure = traced_call.traced, traced_call.structure
+    def _add_shortcut(self, key: Hashable, args: Any, frame: Frame, call: _TracedCall) -> None:
+        traced = call.traced
         is_pure = not (traced.captured or traced.ties or traced.written or traced.assigned_into)
-        executable = traced.graph._derived.get(frame)
-        self._may_be_plain = is_pure and traced_call.is_plain
-        if self._may_be_plain and executable is not None and not traced_call.numeric_keys:
+        self._may_be_plain = is_pure and call.is_plain
+        if self._may_be_plain and not call.numeric_keys and traced.graph._derived.get(frame):
             if len(self._shortcuts) >= MAX_SIGNATURES:
                 self._shortcuts.clear()
-            unflatten = None if structure.is_leaf() else structure.unflatten
-            self._shortcuts[key] = Shortcut(executable, unflatten, traced.consulted)
+            self._last = self._shortcuts[key] = make_shortcut(args, frame, traced, call.structure)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
@@ -120,7 +118,8 @@ class Function(Generic[Params, Result]):
 
     def _trace(self, call: Call, frame: Frame) -> tuple[_TracedCall, list[Tensor]]:
         self._warn_of_retracing(call)
-        self._shortcuts.clear()  # so that none outlives its trace, and `_traces` sees what is used
+        # So that no shortcut outlives its trace, and `_traces` sees which are in use.
+        self._last, self._shortcuts = None, {}
         trace = CapturingTrace(self._label, frame, check_bounds=self._check_bounds)
         try:
             traced_call = _trace_call(self._fn, call, trace)

@@ -1,43 +1,83 @@
 """The quick way to call a compiled function again, when nothing about the call is unusual.
 
-That is: plain tensors in trees, on a backend under no wrapper, for a function that neither closes
-over a tensor nor updates one. It saves two thirds of the time of a small call.
+That is: distinct plain tensors in trees, on a backend under no wrapper, for a function that neither
+closes over a tensor nor updates one. It saves two thirds of the time of a small call.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
 
-from unified._graph.trace import Versioned
-from unified._interface.context import Executable, TensorHandle
+from unified._graph.capture import Traced
 from unified._interface.frames import Frame
 from unified._primitives.custom import CustomOp
-from unified._support.trees import flatten_known
-from unified._tensor.tensor import Tensor
+from unified._support.trees import Structure, flatten_known
+from unified._tensor.tensor import Tensor, box
+
+# Takes the positional arguments and the active frame. It gives the result, or else MISSED.
+Shortcut = Callable[[tuple[Any, ...], Frame], Any]
+
+MISSED = object()
+
+_MAX_LEAVES = 2000
 
 
-class Shortcut(NamedTuple):
-    """What a call with a known key runs."""
-
-    executable: Executable
-    unflatten: Callable[[Iterable[Tensor]], Any] | None  # None: the result is one tensor
-    consulted: tuple[tuple[Versioned, int], ...]
-
-
-def plain_call(args: tuple[Any, ...], frame: Frame) -> tuple[Hashable, list[TensorHandle]] | None:
-    """Return the key and the inputs of a call, if its leaves are distinct tensors on `frame`."""
-    leaves: Sequence[Any] = args
-    key: list[Any] = [frame, CustomOp.generation]
-    for leaf in args:
-        if type(leaf) is not Tensor:
-            leaves, structure = flatten_known(args)
-            key.append(structure)
-            break
-    handles, home = [], frame.home
+def shortcut_key(args: tuple[Any, ...], frame: Frame) -> Hashable:
+    """Return what tells apart the calls that can have a shortcut, or None for any other."""
+    leaves, structure = flatten_known(args)
+    key: list[Any] = [frame, structure]
     for leaf in leaves:
-        if type(leaf) is not Tensor or (handle := leaf._handle).context is not home:
+        if type(leaf) is not Tensor or (handle := leaf._handle).context is not frame.home:
             return None
-        handles.append(handle)
         key += (handle.shape, handle.dtype)
-    if len(leaves) > 1 and len(set(map(id, leaves))) < len(leaves):
-        return None
-    return tuple(key), handles
+    return tuple(key) if len(set(map(id, leaves))) == len(leaves) <= _MAX_LEAVES else None
+
+
+def make_shortcut(
+    args: tuple[Any, ...], frame: Frame, traced: Traced, result: Structure
+) -> Shortcut:
+    """Write a function with one line per check, which is three times as quick as a loop.
+
+    Its text holds only names that are made here.
+    """
+    leaves, structure = flatten_known(args)
+    known: dict[str, Any] = {
+        "MISSED": MISSED, "Tensor": Tensor, "CustomOp": CustomOp, "box": box, "new": object.__new__,
+        "flatten": flatten_known, "structure": structure, "unflatten": result.unflatten,
+        "own": frame, "backend": frame.backend,
+        "home": frame.home, "run": traced.graph._derived.get(frame),
+    }  # fmt: skip
+    names = [f"x{index}" for index in range(len(leaves))]
+    misses = [
+        "frame is not own",
+        f"CustomOp.generation != {CustomOp.generation}",
+        "backend._sketch",
+    ]
+    for index, (thing, version) in enumerate(traced.consulted):
+        known[f"thing{index}"] = thing
+        misses.append(f"thing{index}._version != {version}")
+    lines = [_missing_if(misses)]
+    if all(type(arg) is Tensor for arg in args):
+        lines.append(_missing_if([f"len(args) != {len(args)}"]))
+    else:
+        lines += ["args, found = flatten(args)", _missing_if(["found != structure"])]
+    lines.append(f"[{', '.join(names)}] = args")
+    for x, leaf in zip(names, leaves, strict=True):
+        known[f"{x}_shape"], known[f"{x}_dtype"] = leaf.shape, leaf.dtype
+        kinds = [f"type({x}) is not Tensor", f"(h{x} := {x}._handle).context is not home"]
+        lines.append(
+            _missing_if([*kinds, f"h{x}.shape != {x}_shape", f"h{x}.dtype is not {x}_dtype"])
+        )
+    if len(names) > 1:
+        lines.append(_missing_if([f"len(set(map(id, args))) < {len(names)}"]))
+    call = f"run({', '.join(f'h{x}' for x in names)})"
+    if result.is_leaf():
+        lines += ["y = new(Tensor)", f"[y._handle] = {call}", "return y"]
+    else:
+        lines.append(f"return unflatten(map(box, {call}))")
+    exec("\n    ".join(["def shortcut(args, frame):", *lines]), known)
+    shortcut: Shortcut = known.pop("shortcut")
+    return shortcut
+
+
+def _missing_if(conditions: Sequence[str]) -> str:
+    return f"if {' or '.join(conditions)}: return MISSED"

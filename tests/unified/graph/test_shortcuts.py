@@ -22,7 +22,7 @@ def test_each_change_of_the_call_is_noticed(backend):
         ((np.full((), 2.0), [y, z]), 11),
     ]
     for args, expected in calls * 3:
-        assert combine(*args).tolist() == expected
+        assert [combine(*args).tolist() for _ in range(3)] == [expected] * 3
     assert combine.trace_count == 4
 
 
@@ -31,7 +31,7 @@ def test_a_tape_and_a_new_rule_are_noticed(backend):
         "shortcut_cube", {"numpy": lambda x: x**3}, lambda op: lambda g: [g], replace=True
     )
     forward, slope, x = un.function(cube), un.function(un.grad(cube)), un.asarray(2.0)
-    assert [(forward(x).item(), slope(x).item()) for _ in range(2)] == [(8, 1)] * 2
+    assert [(forward(x).item(), slope(x).item()) for _ in range(3)] == [(8, 1)] * 3
     un.gradient_registry.register("shortcut_cube", lambda op: lambda g: [5 * g], replace=True)
     assert slope(x) == un.grad(forward)(x) == 5
 
