@@ -15,6 +15,10 @@ from ._programs import Program, programs
 __all__ = ["Program", "programs", "tensors"]
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 def tensors(
     dtype: Any = None,
     shape: int | Sequence[int] | st.SearchStrategy[Any] | None = None,

@@ -270,7 +270,8 @@ def __getattr__(name: str) -> _typing.Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    # Importing a subpackage, such as a backend, sets a global that is not for users.
+    return sorted({*__all__, *[name for name in globals() if name.startswith("__")]})
 
 
 # In a checkout, backends/, gradients/ and conformance/ stand beside this folder, not in it.

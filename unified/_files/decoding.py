@@ -37,7 +37,7 @@ class StoredSource(Source):
     def __str__(self) -> str:
         return printable(super().__str__())
 
-    def quoted(self) -> str:
+    def _quoted(self) -> str:
         """Return the place alone."""
         return str(self)
 

@@ -48,7 +48,8 @@ class TracedHandle(TensorHandle):
 
     def numpy(self) -> NoReturn:
         raise TraceError(
-            f"a tensor ({describe(self)}) of {self.context.label}, made at {self.source.quoted()}, "
+            f"a tensor ({describe(self)}) of {self.context.label}, "
+            f"made at {self.source._quoted()}, "
             f"{self.context.why_no_value()}{at()}"
         )
 

@@ -22,7 +22,7 @@ class Source(NamedTuple):
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
 
-    def quoted(self) -> str:
+    def _quoted(self) -> str:
         """Return the place, followed by the code there if it can be read."""
         code = linecache.getline(self.file, self.line).strip()
         return f"{self}: {code}" if code else str(self)
@@ -74,4 +74,4 @@ def is_users(frame: FrameType) -> bool:
 
 def at(source: Source | None = None) -> str:
     """Return the closing line of an error message: `source`, or else the user's present line."""
-    return f"\n  at {(source or user_source()).quoted()}"
+    return f"\n  at {(source or user_source())._quoted()}"
