@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 import unified as un
 from unified._cli.streams import printable
 
+from ._grouping import by_reason, columns, culprits, rows
 from ._report import Report, Result
-from ._terminal import by_reason, columns, culprits, rows
 
 # The policy is a second guard: were a name ever to go unescaped, it still could run nothing.
 _HEAD = """<meta charset="utf-8">

@@ -1,9 +1,6 @@
 """A report as the command line prints it."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable
 from textwrap import indent
-from typing import TypeVar
 
 from rich.console import Console
 from rich.table import Table
@@ -12,9 +9,8 @@ from rich.text import Text
 from unified._cli.console import table
 from unified._cli.streams import printable
 
-from ._report import Report, Result
-
-Key = TypeVar("Key")
+from ._grouping import by_reason, columns, culprits, grouped, rows
+from ._report import Report
 
 _STYLES = {"passed": "green", "failed": "bold red", "known": "yellow", "skipped": "dim"}
 
@@ -52,37 +48,6 @@ def show(console: Console, report: Report, *, seed: int, command: str) -> None:
         line(f"At fault: {culprits(report)}.")
     line(f"The seed was {seed}. To repeat this run:")
     line(f"  {command}")
-
-
-def grouped(results: Iterable[Result], key: Callable[[Result], Key]) -> dict[Key, Report]:
-    """Return a report for each value of `key`, in the order in which they first come."""
-    groups: dict[Key, Report] = {}
-    for result in results:
-        groups.setdefault(key(result), Report()).results.append(result)
-    return groups
-
-
-def rows(report: Report) -> dict[str, list[Report]]:
-    """Return for each op its results on each backend, in the order of `columns`."""
-    cells = grouped(report.results, lambda result: (result.subject, result.backend))
-    backends = columns(report)
-    return {op: [cells.get((op, name), Report()) for name in backends] for op, _ in cells}
-
-
-def columns(report: Report) -> dict[str, Report]:
-    """Return the results of each backend."""
-    return grouped(report.results, lambda result: result.backend)
-
-
-def by_reason(report: Report) -> dict[tuple[str, str], Report]:
-    """Return the known differences by backend and reason: one reason may cover many ops."""
-    return grouped(report.known_differences, lambda x: (x.backend, x.message.partition("\n")[0]))
-
-
-def culprits(report: Report) -> str:
-    """Name the ops at fault, worst first. One wrong kernel fails every op that is made of it."""
-    counts = Counter(f"{failure.op} on {failure.backend}" for failure in report.failures)
-    return ", ".join(f"{culprit} ({count} failed)" for culprit, count in counts.most_common())
 
 
 def _table(report: Report) -> Table:

@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 from unified._autodiff.flow import through_graph, through_op
-from unified._autodiff.markers import custom_backward
 from unified._batching.context import Batch, Call, Rule, Value
+from unified._batching.custom_gradient import batch_custom_gradient
 from unified._control.branches import cond
 from unified._control.checkpoint import checkpoint
 from unified._control.scan import scan
@@ -23,7 +23,6 @@ from unified._primitives.custom import CustomOp
 from unified._primitives.indexing import GATHER
 from unified._primitives.markers import CUSTOM_GRADIENT, STOP_GRADIENT
 from unified._support.source import at
-from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, unary
 from unified._tensor.tensor import Tensor
 
@@ -157,39 +156,6 @@ def _assign(call: Call) -> list[Tensor]:
     )
 
 
-def _custom_gradient(call: Call) -> list[Tensor]:
-    batch, count = call.batch, call.attrs["count"]
-    arguments = [value.is_batched for value in call.inputs[count:][: call.attrs["arity"]]]
-    lanes = list(map(batch.lanes, call.inputs))
-    outputs: list[Tensor] = []
-    attrs = call.attrs
-    # For a function that is not sealed, the closure holds what it needs, and these can go.
-    held = lanes if isinstance(attrs["backward"], Graph) else []
-    saved = custom_backward(attrs, lanes, ())[1]
-
-    def backward(*gradients: Tensor) -> list[Tensor | None]:
-        given: list[int] = []
-
-        def flat(cotangents: Sequence[Tensor]) -> list[Tensor]:
-            found = custom_backward(attrs, held, outputs)[0](*cotangents)
-            given.extend(index for index, g in enumerate(found) if g is not None)
-            return [as_tensor(attrs["label"], found[index]) for index in given]
-
-        values = batch.call(flat, [Value(g, True) for g in gradients])
-        wholes = dict(zip(given, map(batch.spread, values), strict=True))
-        return [
-            wholes.get(i) if flag or i not in wholes else reductions.sum(wholes[i], 0)
-            for i, flag in enumerate(arguments)
-        ]
-
-    others = [value.tensor for value in call.inputs[count : len(lanes) - saved]]
-    own = None if attrs["backward"] is None else backward  # None stands beyond the last order
-    results = call.run(*map(batch.spread, call.inputs[:count]), *others, backward=own)
-    if held:
-        outputs += [batch.lanes(Value(x, True)) for x in results]
-    return results
-
-
 def lane_by_lane(call: Call) -> list[Tensor]:
     """The rule of a custom op, whose kernel knows nothing of batches."""
 
@@ -208,5 +174,5 @@ RULES: dict[str, Rule] = {
     "checkpoint": _checkpoint,
     "barrier": _barrier,
     "assign": _assign,
-    "custom_gradient": _custom_gradient,
+    "custom_gradient": batch_custom_gradient,
 }
