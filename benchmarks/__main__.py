@@ -19,11 +19,13 @@ def readable(figure, unit):
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("words", nargs="*", help="run only the rows that hold all of these words")
-    words = parser.parse_args().words
+    parser.add_argument("--chart", metavar="FILE", help="draw the gradients' rows, as .svg or .png")
+    options = parser.parse_args()
+    words, ratios = options.words, {}
     try:
         import jax
 
-        from . import files, gradients, graphs
+        from . import chart, files, gradients, graphs
     except ModuleNotFoundError as error:
         sys.exit(f'{error}. Install the peers with: pip install -e ".[bench]"')
 
@@ -39,7 +41,11 @@ def main():
             figures = row.measure()
         ours, theirs = (readable(figure, row.unit) for figure in figures)
         table.add_row(path, row.workload, ours, row.peer, theirs, f"{figures[0] / figures[1]:.2f}x")
+        if row in gradients.ROWS:
+            ratios[f"{path}: {row.workload} / {row.peer}"] = figures[0] / figures[1]
     Console(width=130).print(table)
+    if options.chart and ratios:
+        chart.draw(ratios, options.chart)
 
 
 if __name__ == "__main__":

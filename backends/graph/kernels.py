@@ -21,8 +21,6 @@ _numpy: Any = un.get_backend("numpy")
 FUSED = "fused"
 ADD_SLICE = "add_slice"
 
-UPDATES: frozenset[str] = _numpy.update_kernels
-
 
 def _add_slice(
     x: Array, values: Array, *, start: Shape, stop: Shape, step: Shape, out: Array | None = None

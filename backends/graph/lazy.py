@@ -6,7 +6,7 @@ import itertools
 import threading
 from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -17,12 +17,15 @@ from unified._support.quiet import quiet
 from unified._support.references import holders
 from unified._support.source import at, user_source
 
-from .kernels import UPDATES, Kernel
+from .kernels import Kernel
 
 # A node runs unasked once the longest path of waiting nodes that ends in it holds this many bytes.
 # Each node counts for a share, so a loop that reads nothing still has flat memory.
 _MAX_BACKLOG = 1 << 22
 _MAX_WAITING_DEPTH = 64
+
+# These may run in place: if Ctrl-C cuts one short, it can run again on what it has changed.
+_REPEATABLE_UPDATES = ("update_slice", "scatter")
 
 _next_number = itertools.count().__next__
 _running = threading.RLock()  # threads may share nodes, and a custom kernel may read a tensor
@@ -83,11 +86,12 @@ class LazyNode:
             self.backlog = held + _MAX_BACKLOG // _MAX_WAITING_DEPTH
 
     def _run(self) -> None:
-        is_in_place = self.op in UPDATES and self._owns_first_operand()
-        arrays = [node.results[index] for node, index in self.operands]  # type: ignore[index]
-        kernel, attrs = self.kernel, self.attrs
-        if is_in_place:  # if this is cut short, it must not run again on what it has changed
-            self.kernel, attrs = _interrupted, {**attrs, "out": arrays[0]}
+        kernel, operands, attrs = self.kernel, self.operands, self.attrs
+        if self.results is not None:  # a signal handler has read it meanwhile
+            return
+        is_in_place = self.op in _REPEATABLE_UPDATES and _is_owned(operands[0])
+        arrays = [node.results[index] for node, index in operands]  # type: ignore[index]
+        attrs = {**attrs, "out": arrays[0]} if is_in_place else attrs
         try:
             result = kernel(*arrays, **attrs)
         except MemoryError:
@@ -100,24 +104,19 @@ class LazyNode:
             raise un.BackendError(f"{failure}{at(self.source)}") from error
         self._finish(tuple(map(np.asarray, result if type(result) is tuple else (result,))))
 
-    def _owns_first_operand(self) -> bool:
-        """Tell whether no handle, other node or view can see that array, so it may be changed."""
-        probe = SimpleNamespace(node=self.operands[0][0])
-        if holders(probe, "node") > 2 or len(probe.node.results) > 1:
-            return False
-        probe.array = probe.node.results[0]
-        return (
-            holders(probe, "array") == 2
-            and probe.array.flags.owndata
-            and probe.array.flags.writeable
-        )
-
     def _finish(self, results: tuple[Array, ...]) -> None:
         self.results, self.operands, self.attrs, self.backlog = results, (), {}, 0
 
 
-def _interrupted(*arrays: Array, **attrs: Any) -> NoReturn:
-    raise un.BackendError("an update in place was interrupted, so its result is lost.")
+def _is_owned(operand: tuple[LazyNode, int]) -> bool:
+    """Tell whether no handle, other node or view can see an operand, so that it may be changed."""
+    probe = SimpleNamespace(node=operand[0])
+    if holders(probe, "node") > 2 or len(probe.node.results) > 1:
+        return False
+    probe.array = probe.node.results[0]
+    return (
+        holders(probe, "array") == 2 and probe.array.flags.owndata and probe.array.flags.writeable
+    )
 
 
 def evaluate(node: LazyNode) -> tuple[Array, ...]:

@@ -127,7 +127,6 @@ class NumpyContext(un.Context):
     _built_in: ClassVar[bool] = True
 
     kernels: ClassVar[Mapping[str, Callable[..., Any]]] = KERNELS
-    update_kernels: ClassVar[frozenset[str]] = UPDATES
     view_kernels: ClassVar[frozenset[str]] = VIEWS
 
     def operation(self, name: str) -> un.Operation:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,8 @@ import unified as un
 from unified._interface.context import next_serial
 from unified._interface.dtypes import Array
 from unified._support.references import holders
+
+Patch: TypeAlias = "tuple[NumpyHandle, Any, Array]"
 
 _new = object.__new__
 _MIN_BYTES = 1 << 15  # a smaller array is quicker to copy
@@ -26,7 +28,7 @@ class NumpyHandle(un.TensorHandle):
 
     native: Array
     # Of a superseded handle: the handle that took its array, and what to put back into that.
-    _patch: tuple[NumpyHandle, Any, Array]
+    _patch: Patch | None
     _patched_bytes: int  # in all the patches that lead to this handle; unset if there are none
 
     def numpy(self) -> Array:
@@ -49,18 +51,21 @@ class _Superseded(NumpyHandle):
     @property
     def native(self) -> Array:  # type: ignore[override]
         with _patching:
-            patches, newest = [], self
-            while type(newest) is _Superseded:
-                newest, *patch = newest._patch  # type: ignore[assignment]
+            patches: list[Patch] = []
+            newest: NumpyHandle = self
+            while patch := getattr(newest, "_patch", None):
                 patches.append(patch)
-            if patches:
-                array = newest.native.copy()
-                for key, values in reversed(patches):
-                    array[key] = values
+                newest = patch[0]
+            array: Array = _stored.__get__(newest)
+            if not patches:  # someone else has just restored it
+                return array
+            array = array.copy()
+            for _, key, values in reversed(patches):
+                array[key] = values
+            if hasattr(patches[0][0], "_patched_bytes"):  # else this is a signal in mid-update
                 _stored.__set__(self, array)
-                self.__class__ = NumpyHandle  # type: ignore[assignment]
-                del self._patch
-            return self.native
+                self.__class__, self._patch = NumpyHandle, None  # type: ignore[assignment]
+            return array
 
 
 def new_handle(context: un.Context, array: Any) -> NumpyHandle:
@@ -93,25 +98,14 @@ def updated_in_place(
         newer = new_handle(handle.context, handle.native)
         handle._patch = (newer, key, np.array(newer.native[key]))
         handle.__class__ = _Superseded  # from here on, another thread waits for the lock
-        is_done = False
-        try:
-            if holders(newer, "native") == 2:
-                is_done = update(newer.native) is newer.native
-        finally:
-            if is_done:
-                _stored.__delete__(handle)
-            else:
-                _restore(handle, newer)
-    newer._patched_bytes = patched
-    return newer if is_done else None
+        if holders(newer, "native") > 2:
+            handle.__class__, handle._patch = NumpyHandle, None
+            return None
+        _stored.__delete__(handle)
+        update(newer.native)  # if this fails or is cut short, the patch undoes it
+        newer._patched_bytes = patched
+    return newer
 
 
 def _is_private(array: Array) -> bool:
     return array.flags.owndata and array.flags.writeable
-
-
-def _restore(handle: NumpyHandle, newer: NumpyHandle) -> None:
-    _, key, values = handle._patch
-    newer.native[key] = values
-    handle.__class__ = NumpyHandle
-    del handle._patch

@@ -1,10 +1,13 @@
 """A buffer is written over only when nobody can tell."""
 
 import gc
+import itertools
 import os
 import signal
+import sys
 import threading
 import tracemalloc
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -159,16 +162,51 @@ def test_a_step_that_fails_leaves_the_old_values(weights):
     assert step(un.asarray(0))[0] == 4
 
 
-def test_ctrl_c_during_a_step_loses_nothing(weights):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGUSR1])
+def test_a_signal_during_a_step_loses_nothing(weights, number):
     def interrupt(x):
-        os.kill(os.getpid(), signal.SIGINT)
+        os.kill(os.getpid(), number)
         return x
 
     op = un.define_op("interrupting", {"numpy": interrupt}, replace=True)
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    previous = signal.signal(number, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
             un.function(lambda: weights.assign_add(op(weights[0])))()
     finally:
-        signal.signal(signal.SIGINT, previous)
+        signal.signal(number, previous)
     assert weights[0] == 2
+
+
+@pytest.mark.parametrize("name", ["numpy", "graph"])
+@pytest.mark.parametrize("is_cut_short", [False, True])
+def test_a_signal_handler_finds_whole_values_at_any_line(name, is_cut_short):
+    def attempt(line):
+        x, lines = un.zeros(SHAPE) + 0, itertools.count()
+        x.numpy()
+
+        def handler(frame, event, argument):
+            if (
+                event == "line"
+                and frame.f_globals["__name__"].startswith("unified.backends")
+                and next(lines) == line
+            ):
+                assert x.numpy().sum() in (0, SHAPE[1])
+                if is_cut_short:
+                    raise KeyboardInterrupt
+            return handler
+
+        previous = sys.gettrace()
+        sys.settrace(handler)
+        try:
+            with suppress(KeyboardInterrupt):
+                x[3] = 1
+                assert x.numpy().sum() == SHAPE[1]
+        finally:
+            sys.settrace(previous)
+        x[3] = 1
+        assert x.numpy().sum() == SHAPE[1]
+        return next(lines) > line
+
+    with un.backend(name):
+        assert sum(itertools.takewhile(bool, map(attempt, itertools.count()))) > 30

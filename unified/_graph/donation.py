@@ -7,6 +7,7 @@ import signal
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -17,7 +18,8 @@ from unified._support.references import holders
 from unified._tensor.tensor import Tensor
 
 _MIN_BYTES = 1 << 22  # below that, the precautions cost more than the buffers
-_SIGNALS = [getattr(signal, x) for x in ("SIGINT", "SIGTERM", "SIGALRM") if hasattr(signal, x)]
+_SIGNAL_NAMES = "INT TERM HUP QUIT USR1 USR2 ALRM VTALRM PROF XCPU CHLD WINCH BREAK"
+_SIGNALS = [n for name in _SIGNAL_NAMES.split() if (n := getattr(signal, f"SIG{name}", None))]
 
 
 def donating_twin(
@@ -49,19 +51,13 @@ def _twin(graph: Graph, written: tuple[int, ...]) -> Graph | bool:
 @contextmanager
 def signals_deferred() -> Iterator[None]:
     """Hold Ctrl-C and its like back until the block ends: their handlers would find no values."""
-    with ExitStack() as stack:
-        arrived: list[int] = []
-        stack.callback(_raise_signals, arrived)
+    with ExitStack() as arrived, ExitStack() as restoring:
 
-        def note(number: int, frame: Any) -> None:
-            arrived.append(number)
+        def defer(handler: Any, number: int, frame: Any) -> None:
+            arrived.callback(handler, number, frame)
 
         for number in _SIGNALS:
-            if callable(signal.getsignal(number)):
-                stack.callback(signal.signal, number, signal.signal(number, note))
+            if callable(handler := signal.getsignal(number)):
+                restoring.callback(signal.signal, number, handler)
+                signal.signal(number, partial(defer, handler))
         yield
-
-
-def _raise_signals(numbers: list[int]) -> None:
-    for number in numbers:
-        signal.raise_signal(number)
