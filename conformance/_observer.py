@@ -21,7 +21,7 @@ class Step(NamedTuple):
 
     @property
     def is_marker(self) -> bool:
-        return DEFINITIONS[self.op].is_marker
+        return DEFINITIONS[self.op]._is_marker
 
     @property
     def composition(self) -> Composition | None:

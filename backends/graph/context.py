@@ -114,7 +114,7 @@ class GraphContext(un.Context):
         if name == ASSIGN.name:
             return _Assignment()
         # A bad index must raise at the call, so a check reads its input. A marker needs no node.
-        if name == CHECK_RANGE.name or definition.is_marker or definition._runs_subgraphs:
+        if name == CHECK_RANGE.name or definition._is_marker or definition._runs_subgraphs:
             return _Routed(portable_operation(self, name))
         kernel_for(name, self.name)  # a custom op that has none fails here
         return _Routed(GraphOperation(self, name))
@@ -123,7 +123,7 @@ class GraphContext(un.Context):
         """Return the graph from a list of placeholders to a tree of outputs, and end it."""
         return finalized(self, inputs, outputs, name)
 
-    def optimised(self, graph: un.Graph) -> un.Graph:
+    def _optimised(self, graph: un.Graph) -> un.Graph:
         """Return what `graph.optimize()` does."""
         return optimise_keeping_gradients(graph)
 
@@ -153,10 +153,10 @@ class GraphContext(un.Context):
         return handle
 
     def compile(self, graph: un.Graph) -> Executable:
-        program = self.program(graph, self.name)
+        program = self._program(graph, self.name)
         return lambda *inputs: tuple(map(self._take, program(*[x.native for x in inputs])))
 
-    def program(self, graph: un.Graph, backend: str) -> Program:
+    def _program(self, graph: un.Graph, backend: str) -> Program:
         """Return `graph` as a function on NumPy arrays, with the custom kernels of `backend`."""
         key = (Program, backend)
         program: Program = graph._derived.get(key) or graph._derived.put(

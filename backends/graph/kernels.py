@@ -33,12 +33,12 @@ def _add_slice(
 
 def has_kernel(op: str) -> bool:
     """Tell whether the NumPy backend has a kernel of its own for `op`."""
-    return op in _numpy.kernels
+    return op in _numpy._kernels
 
 
 def returns_new_array(op: str) -> bool:
     """Tell whether the result of `op` shares memory with nothing, unless it is given `out`."""
-    return op in (FUSED, ADD_SLICE) or (has_kernel(op) and op not in _numpy.view_kernels)
+    return op in (FUSED, ADD_SLICE) or (has_kernel(op) and op not in _numpy._view_kernels)
 
 
 @cache
@@ -46,7 +46,7 @@ def takes_out(op: str) -> bool:
     """Tell whether the kernel of `op` can be given the buffer of an input, to write over."""
     if not has_kernel(op):
         return op == ADD_SLICE
-    kernel = _numpy.kernels[op]
+    kernel = _numpy._kernels[op]
     if isinstance(kernel, np.ufunc):
         return kernel.signature is None  # matmul would copy an input that it is to overwrite
     return inspect.isfunction(kernel) and "out" in inspect.signature(kernel).parameters
@@ -61,7 +61,7 @@ def kernel_for(op: str, backend: str) -> Kernel:
     """Return the function that runs `op`; a custom op may have one for `backend`."""
     if op == ADD_SLICE:
         return _add_slice
-    kernel: Kernel | None = _numpy.kernels.get(op) or definition_of(op, backend)._host_kernel(
+    kernel: Kernel | None = _numpy._kernels.get(op) or definition_of(op, backend)._host_kernel(
         backend
     )
     if kernel is not None:

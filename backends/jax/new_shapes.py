@@ -74,7 +74,7 @@ class NewShapes:
 def _copied(op: str, operands: Sequence[Array], attrs: Mapping[str, Any]) -> jax.Array | None:
     lender: Any = un.get_backend("numpy")
     try:
-        return on_device(np.array(lender.kernels[op](*operands, **attrs)))
+        return on_device(np.array(lender._kernels[op](*operands, **attrs)))
     except IndexError:  # from a caller who skipped the checks; XLA clamps
         return None
 

@@ -126,8 +126,8 @@ class NumpyContext(un.Context):
     name = "numpy"
     _built_in: ClassVar[bool] = True
 
-    kernels: ClassVar[Mapping[str, Callable[..., Any]]] = KERNELS
-    view_kernels: ClassVar[frozenset[str]] = VIEWS
+    _kernels: ClassVar[Mapping[str, Callable[..., Any]]] = KERNELS
+    _view_kernels: ClassVar[frozenset[str]] = VIEWS
 
     def operation(self, name: str) -> un.Operation:
         if name not in KERNELS:
@@ -152,6 +152,6 @@ class NumpyContext(un.Context):
 
     def compile(self, graph: un.Graph) -> Executable:
         compiler: Any = un.get_backend("graph")
-        program = compiler.program(graph, self.name)
+        program = compiler._program(graph, self.name)
         wrap = partial(new_handle, self)
         return lambda *inputs: tuple(map(wrap, program(*map(_native, inputs))))

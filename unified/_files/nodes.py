@@ -34,7 +34,7 @@ def check_node(op: Definition, node: Node) -> None:
     try:
         if not isinstance(op, CustomOp):
             _check_attrs(op, node.attrs)
-        if op.is_marker:
+        if op._is_marker:
             _check_marker(op, node.inputs, node.attrs)
         if isinstance(op, Composition):  # a rule that serves several may take any number of inputs
             inspect.signature(op._body).bind(*node.inputs, **node.attrs)

@@ -120,7 +120,7 @@ class Graph:
     def optimize(self) -> Graph:
         """Return a graph with the same values, gradients and checks, and no needless nodes."""
         optimiser: Any = get_backend("graph")
-        graph: Graph = optimiser.optimised(self)
+        graph: Graph = optimiser._optimised(self)
         return graph
 
     def to_dot(self) -> str:

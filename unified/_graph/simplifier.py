@@ -108,7 +108,7 @@ class _Simplifier:
             if small is not None and op == "sum":
                 return self._sum_of_copies(node, small)
             return self._spread(node, small) if small is not None and not small.shape else None
-        if not DEFINITIONS[op]._is_elementwise or DEFINITIONS[op].is_marker:
+        if not DEFINITIONS[op]._is_elementwise or DEFINITIONS[op]._is_marker:
             return None
         operands = [self._operand_of("broadcast_to", spec) or spec for spec in node.inputs]
         if any(a is not b for a, b in zip(operands, node.inputs, strict=True)):

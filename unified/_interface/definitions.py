@@ -81,7 +81,7 @@ class Definition:
     """An op that a context can be asked for by name."""
 
     # A marker only changes what tapes see; no backend has a kernel for it.
-    is_marker: ClassVar[bool] = False
+    _is_marker: ClassVar[bool] = False
     _runs_subgraphs: ClassVar[bool] = False
     # An op with effects runs at its call: once, in its turn, and whether or not its result is used.
     _has_effects = False

@@ -54,7 +54,7 @@ def validate(backend: Context, plugin: str | None = None) -> Context:
 def operation(backend: Context, name: str) -> Operation:
     """Return a plugin's own operation under guard, or else the one that serves any backend."""
     definition = DEFINITIONS.get(name)
-    if definition is not None and definition.is_marker:
+    if definition is not None and definition._is_marker:
         return portable_operation(backend, name)
     own = _own_operation(backend, name)
     if own is None:
@@ -77,7 +77,7 @@ def _own_operation(backend: Context, name: str) -> Operation | None:
 def compiled(backend: Context, graph: "Graph") -> Executable:
     """Return a plugin's executable under guard. It gets the graph in the ops that it has."""
     lowered = graph._lowered(
-        lambda name: not DEFINITIONS[name].is_marker and _own_operation(backend, name) is not None
+        lambda name: not DEFINITIONS[name]._is_marker and _own_operation(backend, name) is not None
     )
     if _lacks_control_flow(backend, lowered):
         return executable(backend, graph.name, lowered._replayer(backend))

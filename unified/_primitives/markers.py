@@ -17,7 +17,7 @@ Value = TypeVar("Value")
 class Marker(Definition):
     """An op whose outputs are its first inputs. It stays a node until a graph is lowered."""
 
-    is_marker = True
+    _is_marker = True
 
     def __init__(self, name: str, attrs: Mapping[str, Any] | None = None) -> None:
         super().__init__(name, unary_rule, ANY_DTYPE, attrs)

@@ -33,7 +33,7 @@ class OptionalPrimitive(Primitive):
 
     def _host_kernel(self, backend: str) -> Callable[..., Any]:
         lender: Any = get_backend("numpy")
-        kernel = lender.kernels[self.name]
+        kernel = lender._kernels[self.name]
 
         def on_host(*arrays: Array, **attrs: Any) -> tuple[Array, ...]:
             result = quiet().run(kernel, *arrays, **attrs)

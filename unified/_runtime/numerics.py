@@ -110,7 +110,7 @@ def _complaint(
     rule: str | None,
 ) -> str | None:
     """Return what to say if an op made a value that is not finite, and None if it passed one on."""
-    if op.is_marker:
+    if op._is_marker:
         return None
     result, arrays = output.numpy(), [handle.numpy() for handle in inputs]
     floats = [array for array in arrays if array.dtype in DIFFERENTIABLE]

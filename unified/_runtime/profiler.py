@@ -104,7 +104,7 @@ class _Timing(Underlay):
 
     def _operation_over(self, below: Frame, name: str) -> Operation:
         operation, definition = below.operation(name), DEFINITIONS.get(name)
-        does_nothing = definition is not None and definition.is_marker and name != TO_DEVICE.name
+        does_nothing = definition is not None and definition._is_marker and name != TO_DEVICE.name
         return operation if does_nothing else _Timed(operation, name, below, self)
 
     def _run_graph(self, layer: Frame, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:

@@ -83,7 +83,7 @@ def test_a_forked_child_does_not_wait_for_its_parents_threads(monkeypatch):
 
 
 def simplified_ops(fn, *args):
-    graph = un.make_graph(fn, *args)._lowered(un.get_backend("numpy").kernels.__contains__)
+    graph = un.make_graph(fn, *args)._lowered(un.get_backend("numpy")._kernels.__contains__)
     return [node.op for node in optimise_lowered(graph).nodes if not node.is_constant]
 
 
