@@ -7,9 +7,11 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.has-examples
 	$(BIN)/python examples/digits.py
 
-# One thread each, or the workers' idle BLAS threads spin against each other.
+# One thread each, or the workers' idle BLAS threads spin against each other. Bytecode is
+# kept, since many tests start a process.
 test: $(VENV)/.has-torch-backend
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
+		$(BIN)/python -m pytest -q -n auto --maxprocesses 4
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .

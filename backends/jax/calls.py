@@ -11,7 +11,6 @@ from unified._interface.annotations import MATMUL_PRECISION, active_annotations,
 from unified._interface.context import Executable, Handles
 from unified._support.references import holders
 
-from .compiling import graph_options
 from .devices import sharding_for
 from .executable import Failure, compile_graph
 from .handles import new_handle, operands
@@ -39,7 +38,7 @@ def caller(context: un.Context, graph: un.Graph) -> Executable:
         key = (place, annotation(MATMUL_PRECISION)) if _annotations() else place
         compiled = variants.get(key)
         if compiled is None:
-            compiled = variants[key] = compile_graph(graph, place, graph_options(), donated)
+            compiled = variants[key] = compile_graph(graph, place, donated=donated)
         try:
             outputs = compiled(*arrays)
         except Failure as failure:

@@ -14,22 +14,15 @@ from .devices import sharding_for
 
 Options = Mapping[str, Any]
 
-# By default XLA drops a conversion to a narrower float and back.
+# By default XLA drops a conversion to a narrower float and back. Do not add
+# xla_cpu_prefer_vector_width=512: it is a little quicker, and compiles atan wrongly.
 THOROUGH: Options = {"xla_allow_excess_precision": False}
-
-# By default XLA leaves half of each AVX-512 register unused.
-_GRAPH: Options = {**THOROUGH, "xla_cpu_prefer_vector_width": 512}
 
 # An eager op is compiled for each new shape, and these cut that to a third. One small op gains
 # nothing from optimised code: calling it takes longer than running it.
 _SINGLE_OP: Options = {**THOROUGH, "xla_cpu_use_fusion_emitters": False}
 _SMALL_OP: Options = {**_SINGLE_OP, "xla_backend_optimization_level": 0}
 MAX_SMALL = 512
-
-
-def graph_options() -> Options:
-    """Return the options for a whole graph."""
-    return _GRAPH if _knows_cpu_options() else THOROUGH
 
 
 def keeping_barriers(options: Options) -> Options:
@@ -40,15 +33,15 @@ def keeping_barriers(options: Options) -> Options:
 
 def eager_options(values: Sequence[Shaped]) -> Options:
     """Return the options for one op that reads and writes `values`."""
-    if not _knows_cpu_options():
+    if not _knows_eager_options():
         return THOROUGH
     return _SMALL_OP if all(prod(x.shape) <= MAX_SMALL for x in values) else _SINGLE_OP
 
 
 @cache
-def _knows_cpu_options() -> bool:
+def _knows_eager_options() -> bool:
     try:
-        compile_function(lambda: (), [], {**_GRAPH, **_SMALL_OP}, sharding_for(None))
+        compile_function(lambda: (), [], _SMALL_OP, sharding_for(None))
     except jax.errors.JaxRuntimeError:  # XLA's options come and go between releases
         return False
     return jax.default_backend() == "cpu"

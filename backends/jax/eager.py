@@ -27,7 +27,7 @@ from unified._primitives.custom import CustomOp
 from unified._support.caching import exact_key
 from unified._support.source import user_source
 
-from .compiling import compile_function, eager_options, graph_options
+from .compiling import THOROUGH, compile_function, eager_options
 from .devices import Place, sharding_for
 from .emitter import CONTROL_FLOW
 from .executable import Failure, compile_graph
@@ -102,7 +102,7 @@ class JaxOperation(un.Operation):
         outputs = tuple(NamedSpec(*result, f"y{i}") for i, result in enumerate(results))
         node = Node(self.name, self.name, specs, outputs, attrs, user_source())
         graph = un.Graph(self.name, specs, [node], outputs)
-        options = graph_options() if self.name in CONTROL_FLOW else eager_options(specs + outputs)
+        options = THOROUGH if self.name in CONTROL_FLOW else eager_options(specs + outputs)
         return compile_graph(graph, place, options), results
 
 

@@ -14,7 +14,7 @@ from unified._primitives.checks import CHECK_RANGE, range_error
 from unified._primitives.markers import BARRIER, SHARD
 
 from .callbacks import take_error
-from .compiling import Options, compile_function, keeping_barriers
+from .compiling import THOROUGH, Options, compile_function, keeping_barriers
 from .devices import Place, on_device, sharding_for
 from .emitter import Emitter, has_kernel
 from .sharding import on_all_devices, replicated
@@ -32,7 +32,7 @@ class Failure(Exception):
 
 
 def compile_graph(
-    graph: un.Graph, place: Place, options: Options, donated: tuple[int, ...] = ()
+    graph: un.Graph, place: Place, options: Options = THOROUGH, donated: tuple[int, ...] = ()
 ) -> Callable[..., Sequence[jax.Array]]:
     """Return a graph as a function of JAX arrays, for the `matmul_precision` that is active.
 

@@ -54,11 +54,12 @@ def _set_transpose(op: CustomOp, transpose: CustomOp, **more: Any) -> None:
 
         return backward
 
-    gradient_registry._set(op.name, rule)  # `register` would load all other rules at import
+    # `register` would load all other rules, and have compiled gradients traced again.
+    gradient_registry._rules[op.name] = rule
 
 
 _set_transpose(ALL_SUM, ALL_SUM, purpose="all_reduce (backward)")
 _set_transpose(ALL_GATHER, SUM_AND_SCATTER)
 _set_transpose(SUM_AND_SCATTER, ALL_GATHER, purpose="all_gather")
 _set_transpose(BROADCAST, SUM_TO_ROOT)
-_set_transpose(SUM_TO_ROOT, BROADCAST)
+_set_transpose(SUM_TO_ROOT, BROADCAST, purpose="broadcast")

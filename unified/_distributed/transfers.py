@@ -36,9 +36,9 @@ def sum_and_scatter(*arrays: Array, size: int) -> Arrays:
         return tuple([x[group.rank if group else 0] for x in sums])
 
 
-def broadcast(*arrays: Array, size: int, root: int) -> Arrays:
+def broadcast(*arrays: Array, size: int, root: int, purpose: str) -> Arrays:
     """Give every rank the arrays of the root."""
-    with _meeting(f"broadcast from rank {root}", arrays, size) as group:
+    with _meeting(purpose, arrays, size) as group:
         if group is None:
             return arrays
         data = _packed(arrays)  # adding zeros to bytes keeps every bit, also of a NaN or -0.0
@@ -64,6 +64,7 @@ def barrier(*, size: int) -> Array:
 @contextmanager
 def _meeting(call: str, arrays: Sequence[Array], size: int) -> Iterator[Group | None]:
     group = current_group()
+    call, semicolon, places = call.partition(";")
     op, _, details = call.partition(" ")
     if size != (now := group.size if group else 1):
         raise BackendError(
@@ -74,7 +75,7 @@ def _meeting(call: str, arrays: Sequence[Array], size: int) -> Iterator[Group | 
         yield None
         return
     operands = f" on {', '.join(map(describe, arrays))}" if arrays else ""
-    with group.meeting(op, (details + operands).strip()):
+    with group.meeting(op, (details + operands + semicolon + places).strip()):
         yield group
 
 

@@ -11,7 +11,7 @@ from unified._interface.dtypes import DIFFERENTIABLE, float32, float64
 from unified._ops import reductions
 from unified._ops.manipulation import expand_dims
 from unified._primitives.custom import CustomOp
-from unified._support.trees import flatten, tree_map
+from unified._support.trees import flatten, leaf_paths, tree_map
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply_many, cast
 from unified._tensor.tensor import Tensor
@@ -51,7 +51,7 @@ def broadcast(tree: Any, root: int = 0) -> Any:
     """Return the tree of rank `root`, bit for bit. The others pass the same shapes and dtypes."""
     root = as_rank("broadcast", "root", root, size())
     tensors = tree_map(lambda x: as_tensor("broadcast", x), tree)
-    return _on_leaves(collectives.BROADCAST, tensors, root=root)
+    return _on_leaves(collectives.BROADCAST, tensors, f"broadcast from rank {root}", root=root)
 
 
 def barrier() -> None:
@@ -59,8 +59,10 @@ def barrier() -> None:
     apply_many(collectives.BARRIER, size=size())
 
 
-def _on_leaves(op: CustomOp, tree: Any, **attrs: Any) -> Any:
+def _on_leaves(op: CustomOp, tree: Any, purpose: str, **attrs: Any) -> Any:
     leaves, structure = flatten(tree)
+    # Ranks compare this text, so that none adds one leaf to another of the same shape.
+    attrs["purpose"] = f"{purpose}; at {', '.join(leaf_paths(structure))}".removesuffix("; at ")
     return structure.unflatten(apply_many(op, *leaves, size=size(), **attrs) if leaves else [])
 
 

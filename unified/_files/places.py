@@ -33,7 +33,11 @@ class Place:
             from fsspec.core import url_to_fs
             from fsspec.implementations.local import LocalFileSystem
 
-            system, self._path = url_to_fs(self.name, **(options or {}))
+            try:
+                system, self._path = url_to_fs(self.name, **(options or {}))
+            except ValueError as error:
+                error.add_note(f"{op}: fsspec cannot open {self.name!r}.")
+                raise
             self._system = None if type(system) is LocalFileSystem else system
 
     @property

@@ -138,7 +138,8 @@ class _Simplifier:
             return None
         for a, b in (operands, operands[::-1]) if op in _COMMUTING else (operands,):
             number = uniform_value(b, self._makers)
-            if op in _UNGUARDED and number is not None and number != 0 and np.isfinite(number):
+            is_tame = number is not None and number != 0 and np.isfinite(number)
+            if op in _UNGUARDED and is_tame and is_backward(node):
                 return self._made(node, _UNGUARDED[op], a, b)
             if op in ("multiply", "divide") and number == 1:
                 return self._spread(node, a)

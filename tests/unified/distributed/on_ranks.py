@@ -129,6 +129,8 @@ def test_an_unused_collective_still_runs_at_each_call(backend):
         (lambda rank: dist.all_reduce(np.ones(2 + rank)), un.ShapeError, "2.*3"),
         (lambda rank: dist.all_gather([1, 1.0][rank]), un.ShapeError, "int64.*float64"),
         (lambda rank: dist.all_reduce(1.0, ["sum", "mean"][rank]), un.ShapeError, "mean"),
+        (lambda rank: dist.all_reduce({"ab"[rank]: 1.0}), un.ShapeError, "'a'.*'b'"),
+        (lambda rank: dist.broadcast([[1], 2] if rank else [1, [2]]), un.ShapeError, "at"),
         (lambda rank: dist.broadcast(1, root=rank), un.ShapeError, "from rank 1"),
         (lambda rank: dist.all_reduce([1] * 99) if rank else dist.barrier(), un.BackendError, ""),
     ],
