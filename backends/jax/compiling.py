@@ -8,7 +8,9 @@ from typing import Any
 import jax
 from jax.sharding import Sharding
 
+from unified._graph.graph import Node
 from unified._interface.spec import Shaped
+from unified._primitives.markers import BARRIER
 
 from .devices import sharding_for
 
@@ -23,12 +25,20 @@ THOROUGH: Options = {"xla_allow_excess_precision": False}
 _SINGLE_OP: Options = {**THOROUGH, "xla_cpu_use_fusion_emitters": False}
 _SMALL_OP: Options = {**_SINGLE_OP, "xla_backend_optimization_level": 0}
 MAX_SMALL = 512
+_MIN_BYTES_FOR_THREADS = 1 << 17
 
 
-def keeping_barriers(options: Options) -> Options:
-    """On a CPU, XLA drops barriers early, and then merges away what a checkpoint computes again."""
-    is_cpu = jax.default_backend() == "cpu"
-    return {**options, "xla_disable_hlo_passes": "cse_barrier_expander"} if is_cpu else options
+def tuned(options: Options, nodes: Sequence[Node]) -> Options:
+    """Return the options, without the passes that would do some nodes harm on a CPU."""
+    passes = []
+    if any(node.op == BARRIER.name for node in nodes):
+        passes.append("cse_barrier_expander")  # what a checkpoint computes again would be merged
+    values = (x for node in nodes for x in (*node.inputs, *node.outputs))
+    if all(prod(x.shape) * x.dtype.itemsize < _MIN_BYTES_FOR_THREADS for x in values):
+        passes.append("cpu-parallel-task-assigner")  # waking a thread takes longer than such a loop
+    if not passes or jax.default_backend() != "cpu":
+        return options
+    return {**options, "xla_disable_hlo_passes": ",".join(passes)}
 
 
 def eager_options(values: Sequence[Shaped]) -> Options:

@@ -11,10 +11,10 @@ from unified._graph.graph import Node
 from unified._graph.lowering import lower
 from unified._graph.simplifier import simplify
 from unified._primitives.checks import CHECK_RANGE, range_error
-from unified._primitives.markers import BARRIER, SHARD
+from unified._primitives.markers import SHARD
 
 from .callbacks import take_error
-from .compiling import THOROUGH, Options, compile_function, keeping_barriers
+from .compiling import THOROUGH, Options, compile_function, tuned
 from .devices import Place, on_device, sharding_for
 from .emitter import Emitter, has_kernel
 from .sharding import on_all_devices, replicated
@@ -44,8 +44,7 @@ def compile_graph(
     constants = [node.attrs["value"] for node in nodes if node.is_constant]
     large = {id(x): x for x in constants if x.size > _MAX_EMBEDDED_CONSTANT}
     passed = [on_device(x, place) for x in large.values()]
-    ops = {node.op for node in nodes}
-    is_spread = SHARD.name in ops
+    is_spread = any(node.op == SHARD.name for node in nodes)
     donated = () if is_spread else donated
     fallible: list[Node] = []
 
@@ -60,7 +59,7 @@ def compile_graph(
             outputs[index] = jnp.where(status[0] < 0, outputs[index], arrays[position])
         return (*outputs, status)
 
-    options = keeping_barriers(options) if BARRIER.name in ops else options
+    options = tuned(options, nodes)
     sharding = replicated() if is_spread else sharding_for(place)
     compiled = compile_function(emit, [*graph.inputs, *passed], options, sharding, donated)
     if is_spread:
