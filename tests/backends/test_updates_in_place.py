@@ -180,7 +180,11 @@ def test_a_signal_during_a_step_loses_nothing(weights, number):
 
 @pytest.mark.parametrize("name", ["numpy", "graph"])
 @pytest.mark.parametrize("is_cut_short", [False, True])
-def test_a_signal_handler_finds_whole_values_at_any_line(name, is_cut_short):
+def test_a_signal_handler_finds_whole_values_at_any_line(name, is_cut_short, monkeypatch):
+    # Unlike a signal, a trace function can raise just before `with` lets go of a lock.
+    for lock in ("graph.lazy._running", "numpy.handles._patching"):
+        monkeypatch.setattr(f"unified.backends.{lock}", threading.RLock())
+
     def attempt(line):
         x, lines = un.zeros(SHAPE) + 0, itertools.count()
         x.numpy()
