@@ -10,6 +10,11 @@ import jax
 def traced_peak(fn):
     """Return the most bytes that NumPy and Python hold at once during a second call of `fn`."""
     fn()
+    return allocated_by(fn)
+
+
+def allocated_by(fn):
+    """Like `traced_peak`, for the one call that it makes."""
     tracemalloc.start()
     try:
         fn()

@@ -28,7 +28,7 @@ def shard(x: jax.Array, *, axis: int) -> jax.Array:
 def on_all_devices(
     compiled: Callable[..., Sequence[jax.Array]],
     place: un.Device | None,
-    graph: un.Graph | None = None,
+    graph: un.Graph,
 ) -> Callable[..., Any]:
     """Return a function that takes and gives arrays on one device, and runs `compiled` on all.
 
@@ -42,11 +42,11 @@ class _OnAllDevices:
         self,
         compiled: Callable[..., Sequence[jax.Array]],
         place: un.Device | None,
-        graph: un.Graph | None,
+        graph: un.Graph,
     ) -> None:
         self._compiled, self._place = compiled, place
         self._group, self._sharding = current_group(), replicated()
-        nodes = graph._all_nodes() if graph and self._group else ()
+        nodes = graph._all_nodes() if self._group else ()
         self._program = _checksum([(node.op, *node.attrs.values()) for node in nodes])
         self._is_checked = False
 

@@ -6,7 +6,6 @@ import os
 import signal
 import sys
 import threading
-import tracemalloc
 from contextlib import suppress
 
 import numpy as np
@@ -15,17 +14,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import unified as un
+from benchmarks.memory import allocated_by
 
 SHAPE = (64, 128)
-
-
-def allocated_by(fn):
-    tracemalloc.start()
-    try:
-        fn()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 KEEPERS = {

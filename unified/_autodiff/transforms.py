@@ -14,11 +14,10 @@ from unified._interface.dtypes import DIFFERENTIABLE, DType, kind
 from unified._interface.shapes import Shape
 from unified._interface.spec import NamedSpec, describe
 from unified._ops.creation import zeros
-from unified._primitives.markers import IDENTITY
 from unified._support.trees import flatten, leaf_paths
 from unified._tensor.access import present_handle
 from unified._tensor.conversion import as_tensor, is_array, is_python_scalar
-from unified._tensor.dispatch import unary
+from unified._tensor.dispatch import copy
 from unified._tensor.placing import kept_on
 from unified._tensor.tensor import Tensor, box
 
@@ -83,14 +82,13 @@ class Run:
         for index, leaf in enumerate(leaves):
             if type(leaf) is not Tensor or leaf._handle.dtype not in DIFFERENTIABLE:
                 leaf = self._source(leaf, index, positions)
-            sources.append(source := unary(IDENTITY, leaf))
+            sources.append(source := copy(leaf))
             handle = source._handle
             self._sources[handle._serial] = (handle.shape, handle.dtype, handle.device)
             self._recording.watch(handle)
         given = dict(zip(positions, self._source_structure.unflatten(sources), strict=True))
 
-        context = TapeContext._onto(self._recording)
-        with context:
+        with TapeContext._onto(self._recording) as context:
             try:
                 result = fn(*map(given.get, range(len(args)), args), **kwargs)
             finally:
@@ -132,7 +130,7 @@ class Run:
         found = self._recording.backpropagate(seeds, self._sources, keep=keep)
         gradients = []
         for serial, (shape, dtype, device) in self._sources.items():
-            g = unary(IDENTITY, box(found[serial])) if serial in found else zeros(shape, dtype)
+            g = copy(box(found[serial])) if serial in found else zeros(shape, dtype)
             gradients.append(g if g._handle.device is device else kept_on(g, device))
         trees: Any = self._source_structure.unflatten(gradients)
         return tuple(trees)

@@ -14,9 +14,9 @@ from unified._files import header
 from unified._files.checksum import PIECE_BYTES, Checksum, bytes_of, pieces
 from unified._files.places import Place
 from unified._interface.dtypes import Array, as_dtype, bool_
+from unified._support.alignment import aligned_empty
 
 FOREIGN = 0
-_ALIGNMENT = 64
 _READERS = {"graph": "un.load_graph", "tree": "un.load"}
 
 
@@ -131,17 +131,9 @@ def _known(facts: Any, form: Format) -> tuple[int, Any, list[Any]]:
     raise FormatError("its metadata is damaged")
 
 
-def _aligned(entry: header.Entry) -> Array:
-    """Return an empty array that XLA can take without a copy."""
-    size = entry.end - entry.start
-    memory = np.empty(size + _ALIGNMENT, np.uint8)
-    start = -memory.ctypes.data % _ALIGNMENT
-    return memory[start : start + size].view(entry.dtype).reshape(entry.shape)
-
-
 def _read_array(file: Any, entry: header.Entry, checksum: Checksum | None) -> Array:
     try:
-        array = _aligned(entry)
+        array = aligned_empty(entry.shape, entry.dtype)
     except ValueError:  # an empty one, whose other sizes overflow
         raise FormatError(f"its array {entry.name!r:.60} has an impossible shape") from None
     rest = bytes_of(array)

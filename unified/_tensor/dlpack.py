@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from unified._interface.dlpack import HOST, capsule_of
+from unified._support.alignment import aligned_empty
 from unified._tensor.access import present_handle, refuse_to_cut, values
 from unified._tensor.tensor import Tensor
-
-_ALIGNMENT = 64  # XLA would copy anything less aligned once more
 
 
 def device_of(tensor: Tensor) -> tuple[int, int]:
@@ -41,9 +40,7 @@ def _on_accelerator(tensor: Tensor) -> Any:
 
 
 def _aligned_copy(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
-    memory = np.empty(array.nbytes + _ALIGNMENT, np.uint8)
-    start = -memory.ctypes.data % _ALIGNMENT
-    result = np.ndarray(array.shape, array.dtype, memory, start)
+    result = aligned_empty(array.shape, array.dtype)
     result[...] = array
     return result
 
