@@ -1,0 +1,1 @@
+"""The last stage: loops as LLVM's text, and that as machine code."""
