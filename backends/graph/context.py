@@ -12,16 +12,15 @@ from unified._interface.definitions import DEFINITIONS, Result, portable_operati
 from unified._interface.devices import as_device
 from unified._interface.dtypes import Array
 from unified._interface.frames import root_frame
+from unified._interface.host import host_backend
 from unified._primitives.checks import CHECK_RANGE
 from unified._primitives.markers import ASSIGN
 from unified._primitives.sizes import has_named_size
 from unified._tensor.conversion import host_array
 
-from .kernels import kernel_for
 from .lazy import LazyNode, evaluate
-from .optimiser import optimise_keeping_gradients
-from .program import Program
 
+_host = host_backend()
 _sketch: ContextVar[Sketch | None] = ContextVar("unified.sketch", default=None)
 
 
@@ -69,7 +68,7 @@ class GraphOperation(un.Operation):
         results = definition._results(inputs, attrs)
         handles = [x if type(x) is GraphHandle else root_frame(context).adopt(x) for x in inputs]
         operands = [(x.node, x.index) for x in handles]  # type: ignore[attr-defined]
-        node = LazyNode.pending(name, kernel_for(name, context.name), operands, attrs)
+        node = LazyNode.pending(name, _host.kernel_for(name, context.name), operands, attrs)
         return tuple([GraphHandle(context, node, i, result) for i, result in enumerate(results)])
 
 
@@ -116,16 +115,12 @@ class GraphContext(un.Context):
         # A bad index must raise at the call, so a check reads its input. A marker needs no node.
         if name == CHECK_RANGE.name or definition._is_marker or definition._runs_subgraphs:
             return _Routed(portable_operation(self, name))
-        kernel_for(name, self.name)  # a custom op that has none fails here
+        _host.kernel_for(name, self.name)  # a custom op that has none fails here
         return _Routed(GraphOperation(self, name))
 
     def finalize(self, inputs: Any, outputs: Any, name: str = "graph") -> un.Graph:
         """Return the graph from a list of placeholders to a tree of outputs, and end it."""
         return finalized(self, inputs, outputs, name)
-
-    def _optimised(self, graph: un.Graph) -> un.Graph:
-        """Return what `graph.optimize()` does."""
-        return optimise_keeping_gradients(graph)
 
     @property
     def _sketch(self) -> Sketch | None:  # type: ignore[override]
@@ -153,13 +148,5 @@ class GraphContext(un.Context):
         return handle
 
     def compile(self, graph: un.Graph) -> Executable:
-        program = self._program(graph, self.name)
+        program = _host.program(graph, self.name)
         return lambda *inputs: tuple(map(self._take, program(*[x.native for x in inputs])))
-
-    def _program(self, graph: un.Graph, backend: str) -> Program:
-        """Return `graph` as a function on NumPy arrays, with the custom kernels of `backend`."""
-        key = (Program, backend)
-        program: Program = graph._derived.get(key) or graph._derived.put(
-            key, Program(graph, backend)
-        )
-        return program

@@ -13,11 +13,10 @@ import numpy as np
 import unified as un
 from unified._interface.dtypes import Array
 from unified._interface.guard import kernel_failure
+from unified._interface.host import Kernel
 from unified._support.quiet import quiet
 from unified._support.references import holders
 from unified._support.source import at, user_source
-
-from .kernels import Kernel
 
 # A node runs unasked once the longest path of waiting nodes that ends in it holds this many bytes.
 # Each node counts for a share, so a loop that reads nothing still has flat memory.

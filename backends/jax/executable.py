@@ -9,7 +9,8 @@ import numpy as np
 import unified as un
 from unified._graph.graph import Node
 from unified._graph.lowering import lower
-from unified._graph.simplifier import simplify
+from unified._graph.passes.rewriting import rewrite
+from unified._graph.passes.simplifying import simplify
 from unified._primitives.checks import CHECK_RANGE, range_error
 from unified._primitives.markers import SHARD
 
@@ -39,7 +40,7 @@ def compile_graph(
     The graph's last outputs are the new values of the inputs that are `donated`.
     """
     lowered = lower(graph, has_kernel)
-    lowered = simplify(lowered) if len(graph.nodes) > 1 else lowered
+    lowered = rewrite(lowered, simplify) if len(graph.nodes) > 1 else lowered
     nodes = list(lowered._all_nodes())
     constants = [node.attrs["value"] for node in nodes if node.is_constant]
     large = {id(x): x for x in constants if x.size > _MAX_EMBEDDED_CONSTANT}

@@ -12,9 +12,9 @@ from typing import Any
 import jax
 import numpy as np
 
-import unified as un
 from unified._interface.definitions import Definition, Result
 from unified._interface.dtypes import Array
+from unified._interface.host import host_backend
 
 from .compiling import MAX_SMALL
 from .devices import on_device
@@ -72,9 +72,8 @@ class NewShapes:
 
 
 def _copied(op: str, operands: Sequence[Array], attrs: Mapping[str, Any]) -> jax.Array | None:
-    lender: Any = un.get_backend("numpy")
     try:
-        return on_device(np.array(lender._kernels[op](*operands, **attrs)))
+        return on_device(np.array(host_backend().kernels[op](*operands, **attrs)))
     except IndexError:  # from a caller who skipped the checks; XLA clamps
         return None
 

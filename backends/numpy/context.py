@@ -12,16 +12,18 @@ import numpy as np
 
 import unified as un
 from unified._interface.context import CPU, Executable, Handles, next_serial
-from unified._interface.definitions import DEFINITIONS, portable_operation
+from unified._interface.definitions import DEFINITIONS, definition_of, portable_operation
 from unified._interface.devices import as_device
 from unified._interface.dtypes import Array, is_half
+from unified._interface.frames import root_frame
 from unified._interface.guard import kernel_failure
+from unified._interface.host import HostContext, Kernel
 from unified._primitives.primitive import OptionalPrimitive
 from unified._support.quiet import quiet
 from unified._tensor.conversion import host_array
 
 from .handles import NumpyHandle, new_handle, updated_in_place
-from .kernels import KERNELS, UPDATES, VIEWS
+from .kernels import KERNELS, UPDATES
 
 _new = object.__new__
 _native = attrgetter("native")
@@ -120,14 +122,13 @@ class _UpdateOperation(NumpyOperation):
         return updated_in_place(x, key, size, update)
 
 
-class NumpyContext(un.Context):
-    """The eager backend. It also lends its kernels to the graph backend."""
+class NumpyContext(HostContext):
+    """The eager backend. It also lends its kernels to the others."""
 
     name = "numpy"
     _built_in: ClassVar[bool] = True
 
-    _kernels: ClassVar[Mapping[str, Callable[..., Any]]] = KERNELS
-    _view_kernels: ClassVar[frozenset[str]] = VIEWS
+    kernels: Mapping[str, Kernel] = KERNELS
 
     def operation(self, name: str) -> un.Operation:
         if name not in KERNELS:
@@ -151,7 +152,21 @@ class NumpyContext(un.Context):
         return new_handle(self, array)
 
     def compile(self, graph: un.Graph) -> Executable:
-        compiler: Any = un.get_backend("graph")
-        program = compiler._program(graph, self.name)
+        program = self.program(graph, self.name)
         wrap = partial(new_handle, self)
         return lambda *inputs: tuple(map(wrap, program(*map(_native, inputs))))
+
+    def kernel_for(self, op: str, backend: str) -> Kernel:
+        kernel = KERNELS.get(op) or definition_of(op, backend)._host_kernel(backend)
+        if kernel is not None:
+            return kernel
+        operation = root_frame(self).operation(op)
+        return lambda *arrays, **attrs: tuple(
+            map(_native, operation.execute(*map(self._take, arrays), **attrs))
+        )
+
+    def program(self, graph: un.Graph, backend: str) -> Callable[..., tuple[Array, ...]]:
+        from .program.writing import Program  # eager work loads nothing about graphs
+
+        program: Program = graph._cached((Program, backend), lambda: Program(graph, backend))
+        return program

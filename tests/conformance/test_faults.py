@@ -71,7 +71,7 @@ def test_the_suite_passes_without_a_fault(op):
 
 
 def test_every_primitive_and_numpy_kernel_has_faults():
-    assert ops_with_faults("kernel") == {*un.primitives(), *un.get_backend("numpy")._kernels}
+    assert ops_with_faults("kernel") == {*un.primitives(), *un.get_backend("numpy").kernels}
 
 
 def test_every_rule_of_an_op_with_a_float_result_has_faults():

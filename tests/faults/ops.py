@@ -89,7 +89,7 @@ def describe(name: str, output: int = 0) -> Op:
 
 def kernel_names() -> list[str]:
     """Return the primitives, and the compositions that the numpy backend has a kernel for."""
-    return sorted({*un.primitives(), *un.get_backend("numpy")._kernels})
+    return sorted({*un.primitives(), *un.get_backend("numpy").kernels})
 
 
 def rule_names() -> list[str]:

@@ -45,9 +45,15 @@ def without_dead_code(graph: Graph, *, keep_checks: bool = True) -> Graph:
     needed = {*[spec.name for spec in graph.outputs], *graph._closed_over}
     kept = []
     for node in reversed(graph.nodes):
-        if any(spec.name in needed for spec in node.outputs) or (keep_checks and is_check(node)):
-            kept.append(node)
-            needed.update(spec.name for spec in node.inputs)
+        for spec in node.outputs:  # generators would double the time of each rewrite
+            if spec.name in needed:
+                break
+        else:
+            if not keep_checks or not is_check(node):
+                continue
+        kept.append(node)
+        for spec in node.inputs:
+            needed.add(spec.name)
     return graph._with(nodes=kept[::-1])
 
 
@@ -70,6 +76,7 @@ def with_distinct_outputs(graph: Graph) -> Graph:
 
 def rewired(node: Node, replacements: Mapping[str, NamedSpec]) -> Node:
     """Return a node that takes the replacement of each input that has one."""
-    if not any(spec.name in replacements for spec in node.inputs):
-        return node
-    return node._replace(inputs=tuple([replacements.get(x.name, x) for x in node.inputs]))
+    for spec in node.inputs:
+        if spec.name in replacements:
+            return node._replace(inputs=tuple([replacements.get(x.name, x) for x in node.inputs]))
+    return node

@@ -14,7 +14,6 @@ from unified._graph.replay import replay
 from unified._interface.annotations import Annotations
 from unified._interface.context import Context, Executable, Handles, TensorHandle
 from unified._interface.frames import Frame, active_frame
-from unified._interface.plugins import get_backend
 from unified._interface.spec import NamedSpec, describe
 from unified._interface.wrapper import frame_of
 from unified._primitives.custom import CustomOp
@@ -119,9 +118,9 @@ class Graph:
 
     def optimize(self) -> Graph:
         """Return a graph with the same values, gradients and checks, and no needless nodes."""
-        optimiser: Any = get_backend("graph")
-        graph: Graph = optimiser._optimised(self)
-        return graph
+        from unified._graph.passes.optimising import optimise_keeping_gradients
+
+        return optimise_keeping_gradients(self)
 
     def to_dot(self) -> str:
         """Return a drawing in Graphviz's language, with a box around each scope and subgraph."""

@@ -93,11 +93,14 @@ class Definition:
         rule: ShapeRule,
         promotion: Promotion = ANY_DTYPE,
         attrs: Mapping[str, Any] | None = None,
+        *,
+        may_be_view: bool = False,
     ) -> None:
         self.name = name
         self.attrs: Mapping[str, Any] = MappingProxyType(dict(attrs or {}))
         self._rule = rule
         self._promotion = promotion
+        self._may_be_view = may_be_view  # NumPy's result may share memory with the first input
         self._is_elementwise = rule in _ELEMENTWISE_RULES
         self._accepted: set[Hashable] = set()  # shapes, dtypes and attributes that passed the rule
         DEFINITIONS[name] = self

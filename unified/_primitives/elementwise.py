@@ -125,8 +125,8 @@ NOT_EQUAL = Primitive("not_equal", comparison_rule)
 LESS = Primitive("less", comparison_rule, ORDERED)
 LESS_EQUAL = Primitive("less_equal", comparison_rule, ORDERED)
 
-REAL = Primitive("real", _part_rule, promotion.COMPLEX)
-IMAG = Primitive("imag", _part_rule, promotion.COMPLEX)
+REAL = Primitive("real", _part_rule, promotion.COMPLEX, may_be_view=True)
+IMAG = Primitive("imag", _part_rule, promotion.COMPLEX, may_be_view=True)
 COMPLEX = Primitive("complex", _complex_rule, REAL_FULL_FLOAT)  # from its two parts
 
 WHERE = Primitive("where", _where_rule)

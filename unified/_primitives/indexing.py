@@ -61,8 +61,8 @@ def _written(op: Definition, x: Shaped, values: Shaped, shape: Shape) -> Result:
     return x.shape, common_dtype(op, x, values)
 
 
-SLICE = Primitive("slice", _slice_rule, ANY_DTYPE, _WINDOW)
+SLICE = Primitive("slice", _slice_rule, ANY_DTYPE, _WINDOW, may_be_view=True)
 UPDATE_SLICE = Primitive("update_slice", _update_slice_rule, ANY_DTYPE, _WINDOW)
-GATHER = Primitive("gather", _gather_rule)
+GATHER = Primitive("gather", _gather_rule, may_be_view=True)
 SCATTER = Primitive("scatter", _scatter_rule)  # where an index repeats, the last value stays
 SCATTER_ADD = Primitive("scatter_add", _scatter_rule, NUMBERS)

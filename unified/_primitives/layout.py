@@ -55,8 +55,14 @@ def _concat_rule(op: Definition, first: Shaped, *others: Shaped, axis: int) -> R
     return (*before, size, *after), common_dtype(op, first, *others)
 
 
-RESHAPE = Primitive("reshape", _reshape_rule, ANY_DTYPE, {"shape": tuple[int, ...]})
-PERMUTE_DIMS = Primitive("permute_dims", _permute_dims_rule, ANY_DTYPE, {"axes": Axes})
-BROADCAST_TO = Primitive("broadcast_to", _broadcast_to_rule, ANY_DTYPE, {"shape": tuple[int, ...]})
-FLIP = Primitive("flip", _flip_rule, ANY_DTYPE, {"axis": Axes})
+RESHAPE = Primitive(
+    "reshape", _reshape_rule, ANY_DTYPE, {"shape": tuple[int, ...]}, may_be_view=True
+)
+PERMUTE_DIMS = Primitive(
+    "permute_dims", _permute_dims_rule, ANY_DTYPE, {"axes": Axes}, may_be_view=True
+)
+BROADCAST_TO = Primitive(
+    "broadcast_to", _broadcast_to_rule, ANY_DTYPE, {"shape": tuple[int, ...]}, may_be_view=True
+)
+FLIP = Primitive("flip", _flip_rule, ANY_DTYPE, {"axis": Axes}, may_be_view=True)
 CONCAT = Primitive("concat", _concat_rule, ANY_DTYPE, {"axis": int})

@@ -9,7 +9,7 @@ import numpy as np
 from unified._errors import DTypeError
 from unified._interface.definitions import DEFINITIONS, Definition
 from unified._interface.dtypes import Array, DType
-from unified._interface.plugins import get_backend
+from unified._interface.host import host_backend
 from unified._interface.spec import Shaped
 from unified._support.quiet import quiet
 
@@ -32,8 +32,7 @@ class OptionalPrimitive(Primitive):
     required = False
 
     def _host_kernel(self, backend: str) -> Callable[..., Any]:
-        lender: Any = get_backend("numpy")
-        kernel = lender._kernels[self.name]
+        kernel = host_backend().kernels[self.name]
 
         def on_host(*arrays: Array, **attrs: Any) -> tuple[Array, ...]:
             result = quiet().run(kernel, *arrays, **attrs)

@@ -12,10 +12,5 @@ KERNELS = {
     for name, kernel in family.KERNELS.items()
 }
 
-# Their results may share memory with their first input. No other kernel's may.
-VIEWS = frozenset(
-    {"reshape", "permute_dims", "broadcast_to", "flip", "slice", "gather", "real", "imag"}
-)
-
 # They return their first input with a part changed.
 UPDATES = frozenset({"update_slice", "scatter", "scatter_add"})

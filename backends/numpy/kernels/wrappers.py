@@ -1,14 +1,13 @@
 """What the kernels of several families need."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from unified._interface.dtypes import Array, is_half
+from unified._interface.host import Kernel as Kernel
 
 Ints = tuple[int, ...]
-Kernel = Callable[..., Any]
 
 
 def in_float32(kernel: Kernel) -> Kernel:

@@ -7,7 +7,7 @@ import pytest
 
 import unified as un
 from tests.unified.files.support import RawFile, spec
-from unified.backends.graph.program import Program
+from unified.backends.numpy.program.writing import Program
 
 NAMES = ["x); marker = (1", "a\n    marker()", 'q" ]; marker [label="\\', "\x1b[2Jmarker\u202e"]
 

@@ -12,7 +12,8 @@ from unified._graph.graph import Node
 from unified._interface.dtypes import Array, DType
 from unified._interface.shapes import Shape
 
-from .kernels import kernel_for, takes_out
+from ..kernels import KERNELS
+from .ops import takes_out
 from .threads import share_out
 
 MIN_BYTES_FOR_BLOCKS = 1 << 19
@@ -78,7 +79,7 @@ def _written(node: Node) -> tuple[Any, list[DType]]:
     spare: list[str] = []
     kernels, lines = {}, []
     for index, inner in enumerate(nodes):
-        (result,), kernel = inner.outputs, kernel_for(inner.op, "graph")
+        (result,), kernel = inner.outputs, KERNELS[inner.op]
         kernels[f"k{index}"] = partial(kernel, **inner.attrs) if inner.attrs else kernel
         call = f"k{index}({', '.join(names[x.name] for x in inner.inputs)}"
         ended = dict.fromkeys(names[x.name] for x in inner.inputs if last_use[x.name] == index)

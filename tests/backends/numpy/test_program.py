@@ -1,9 +1,11 @@
 """Nothing that a user wrote becomes part of a generated program's text."""
 
+import numpy as np
 import pytest
 
 import unified as un
-from unified.backends.graph.program import Program
+from unified._interface.host import host_backend
+from unified.backends.numpy.program.writing import Program
 
 NAMES = ["a b", "x0", "v0", "k0", "asarray", "lambda", "'); 1 / 0 #", "\n    1 / 0", "{0}", "größe"]
 
@@ -33,7 +35,7 @@ def build(text):
 
 @pytest.mark.parametrize("text", NAMES)
 def test_the_text_of_a_program_does_not_depend_on_names_or_attributes(trace, text):
-    plain, odd = (Program(trace(build(t), 2.0), "graph").source for t in ("plain", text))
+    plain, odd = (Program(trace(build(t), 2.0), "numpy").source for t in ("plain", text))
     assert odd == plain
     assert un.function(build(text))(2.0).item() == 7
 
@@ -70,3 +72,20 @@ def test_a_failing_kernel_is_named_with_the_users_line():
 
     with pytest.raises(un.BackendError, match=r"(?s)program_failing.*y = failing\(x \* 2 \+ 1\)"):
         fn(un.asarray(1.0))
+
+
+@pytest.mark.parametrize("rows", [1, 3, 100_000])
+@pytest.mark.parametrize(
+    "fn",
+    [
+        lambda x: un.tanh(x * 2 + 1) * un.ones(3),
+        lambda x: -un.nn.softmax(un.mean(x * x, axis=0) + x, axis=0),
+        lambda x: un.scan(lambda y, _: (y * x, y + 1), x, length=2)[1],
+        lambda x: un.scan(lambda y, _: (y * x, y + 1), x, length=0)[1],
+    ],
+)
+def test_shapes_may_hold_named_sizes(fn, rows):
+    graph = un.make_graph(fn, un.TensorSpec(("n", 1), "float64"))
+    x = np.linspace(0, 1, rows).reshape(rows, 1)
+    (found,) = host_backend().program(graph, "numpy")(x)
+    np.testing.assert_array_equal(found, fn(un.asarray(x)).numpy(), strict=True)

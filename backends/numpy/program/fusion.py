@@ -1,22 +1,27 @@
 """Gathering the elementwise nodes of a program into groups, each of which becomes one node."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import prod
 
 import unified as un
 from unified._graph.graph import Node
-from unified._graph.simplifier import is_backward, padded_with_zeros
+from unified._graph.passes.rewriting import Rewriter, rewrite
+from unified._graph.passes.simplifying import is_backward, padded_with_zeros
+from unified._interface.dim import Dim
 from unified._interface.shapes import Shape
+from unified._interface.spec import NamedSpec
 
 from .blocks import MIN_BYTES_FOR_BLOCKS, MIN_BYTES_FOR_THREADS
-from .kernels import ADD_SLICE, FUSED, is_elementwise, returns_new_array
+from .ops import ADD_SLICE, FUSED, is_elementwise, returns_new_array
 
 _MAX_GROUP = 64  # a group keeps all its inputs until it runs
 
 
 def fuse(graph: un.Graph) -> un.Graph:
     """Return a graph that only a program can run: it has the ops `FUSED` and `ADD_SLICE`."""
-    groups = list(_groups(_adding_into_windows(graph)))
+    if any(node.op == "update_slice" for node in graph.nodes):
+        graph = rewrite(graph, _add_into_window)
+    groups = list(_groups(graph.nodes))
     home = {spec.name: i for i, group in enumerate(groups) for x in group for spec in x.outputs}
     shared = {spec.name for spec in graph.outputs}
     for index, group in enumerate(groups):
@@ -24,25 +29,18 @@ def fuse(graph: un.Graph) -> un.Graph:
     return graph._with(nodes=[_joined(group, shared) for group in groups])
 
 
-def _adding_into_windows(graph: un.Graph) -> list[Node]:
+def _add_into_window(rewriter: Rewriter, node: Node) -> Sequence[NamedSpec] | None:
     """The gradient of a slice goes straight into the sum of the others, and not into zeros."""
-    makers = {spec.name: node for node in graph.nodes for spec in node.outputs}
-
-    def rewritten(node: Node) -> Node:
-        if node.op == "add" and is_backward(node):
-            for total, other in (node.inputs, node.inputs[::-1]):
-                padded = padded_with_zeros(other, makers)
-                if padded is not None and total.shape == other.shape:
-                    inputs = (total, padded.inputs[1])
-                    return node._replace(op=ADD_SLICE, inputs=inputs, attrs=padded.attrs)
-        return node
-
-    nodes = list(map(rewritten, graph.nodes))
-    used = {spec.name for node in nodes for spec in node.inputs} | {x.name for x in graph.outputs}
-    return [node for node in nodes if node.op != "update_slice" or node.outputs[0].name in used]
+    if node.op == "add" and is_backward(node):
+        for total, other in (node.inputs, node.inputs[::-1]):
+            padded = padded_with_zeros(rewriter, other)
+            if padded is not None and total.shape == other.shape:
+                inputs = (total, padded.inputs[1])
+                return rewriter.add(node._replace(op=ADD_SLICE, inputs=inputs, attrs=padded.attrs))
+    return None
 
 
-def _groups(nodes: list[Node]) -> Iterator[list[Node]]:
+def _groups(nodes: Sequence[Node]) -> Iterator[list[Node]]:
     """Yield the nodes in an order in which they can run. A group waits until a value is needed."""
     waiting: dict[Shape, list[Node]] = {}
     shapes: dict[str, Shape] = {}  # of the values that wait
@@ -76,6 +74,7 @@ def _is_fusible(node: Node) -> bool:
     return (
         is_elementwise(node.op)
         and returns_new_array(node.op)
+        and Dim not in map(type, node.outputs[0].shape)
         and _bytes(node) >= MIN_BYTES_FOR_BLOCKS
     )
 

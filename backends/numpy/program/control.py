@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 import unified as un
+from unified._interface.dim import Dim, evaluated, name_of
 from unified._interface.dtypes import Array
+from unified._interface.shapes import Shape
 
 Arrays = tuple[Array, ...]
 Compiler = Callable[[un.Graph], Callable[..., Arrays]]
@@ -24,15 +26,34 @@ def _scan(
 
     def scan(*inputs: Array) -> Arrays:
         state, xs, others = inputs[:carried], inputs[carried:end], inputs[end:]
-        ys = [np.empty((length, *spec.shape), spec.dtype) for spec in body.outputs[carried:]]
+        if not length:
+            return (*state, *_without_rows(body, [x.shape[1:] for x in xs], state, others))
+        ys: list[Array] = []
         for index in range(length)[:: -1 if reverse else 1]:
             outputs = step(*state, *[x[index, ...] for x in xs], *others)
-            state = outputs[:carried]
-            for y, row in zip(ys, outputs[carried:], strict=True):
+            state, rows = outputs[:carried], outputs[carried:]
+            if rows and not ys:  # the graph may know their shapes by name only
+                ys = [np.empty((length, *row.shape), row.dtype) for row in rows]
+            for y, row in zip(ys, rows, strict=True):
                 y[index] = row
         return (*state, *ys)
 
     return scan
+
+
+def _without_rows(body: un.Graph, rows: list[Shape], state: Arrays, others: Arrays) -> list[Array]:
+    """Return the stacked outputs of a scan of no steps."""
+    shapes = [*[x.shape for x in state], *rows, *[x.shape for x in others]]
+    sizes = {
+        name: given
+        for spec, shape in zip(body.inputs, shapes, strict=True)
+        for size, given in zip(spec.shape, shape, strict=True)
+        if type(size) is Dim and (name := name_of(size))
+    }
+    return [
+        np.empty((0, *[evaluated(n, sizes) if type(n) is Dim else n for n in y.shape]), y.dtype)
+        for y in body.outputs[len(state) :]
+    ]
 
 
 def _while_loop(

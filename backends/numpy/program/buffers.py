@@ -7,7 +7,7 @@ from unified._graph.graph import Node
 from unified._interface.spec import NamedSpec
 
 from .control import KERNEL_MAKERS
-from .kernels import FUSED, is_elementwise, returns_new_array, takes_out
+from .ops import FUSED, is_elementwise, is_expanded, returns_new_array, takes_out
 
 Overwrites = dict[str, str]  # from the name of an output to that of an input
 
@@ -23,7 +23,8 @@ def plan_overwrites(graph: un.Graph, last_uses: list[list[str]]) -> list[Overwri
     for node, finished in zip(graph.nodes, last_uses, strict=True):
         is_free = [name for name in finished if buffer_of.get(name) == name and viewers[name] == 1]
         plan.append(_overwritten(node, is_free) if is_free else {})
-        if node.op in KERNEL_MAKERS:  # any input may live on in an output, so none is freed
+        # Any input may live on in an output of these, so none is freed.
+        if node.op in KERNEL_MAKERS or is_expanded(node.op):
             viewers.update(buffer_of[spec.name] for spec in node.inputs if spec.name in buffer_of)
         for spec in node.outputs:
             if returns_new_array(node.op):

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
+from unified._support.cores import allowed_threads
 from unified._support.quiet import quiet
 
 _MAX_THREADS = 4  # beyond that they mostly wait for memory, and for the GIL
@@ -30,9 +31,7 @@ def share_out(work: Callable[[], None]) -> None:
 def _pool() -> tuple[Any, int]:
     from concurrent.futures import ThreadPoolExecutor
 
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    count = min(cores or 1, int(asked) if asked.isdecimal() else _MAX_THREADS, _MAX_THREADS) - 1
+    count = min(allowed_threads(), _MAX_THREADS) - 1
     return ThreadPoolExecutor(max(count, 1), "unified"), count
 
 

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 import unified as un
-from unified.backends.graph.optimiser import optimise
+from unified._graph.passes.optimising import optimise, optimise_lowered
+from unified._graph.passes.rewriting import rewrite
+from unified._interface.host import host_backend
 
 X = np.array([[1.0, 2.0], [3.0, 4.0]])
 
@@ -79,3 +81,50 @@ def test_merged_results_are_still_separate_sources(backend):
         tape.watch([a, b])
         y = 3 * a + 4 * b
     assert [gradient.item() for gradient in tape.gradient(y, [a, b])] == [3, 4]
+
+
+def test_what_a_rule_adds_is_offered_to_the_rules_again(trace):
+    def square_as_product(rewriter, node):
+        if node.op == "square":
+            return [rewriter.make(node, "multiply", *node.inputs * 2)]
+        return None
+
+    def product_as_power(rewriter, node):
+        if node.op == "multiply":
+            two = rewriter.constant(node, np.array(2.0))
+            return [rewriter.make(node, "pow", node.inputs[0], two)]
+        return None
+
+    graph = rewrite(trace(un.square, X), product_as_power, square_as_product)
+    assert ops(graph) == ["pow"]
+    assert graph(X)[0].tolist() == (X**2).tolist()
+
+
+def test_a_rule_may_replace_several_outputs(trace):
+    def swap(rewriter, node):
+        return node.inputs[::-1] if node.op == "passes_swap" else None
+
+    swapped = un.define_op(
+        "passes_swap", {"numpy": lambda x, y: (y, x)}, infer=lambda x, y: (y, x), replace=True
+    )
+    graph = rewrite(trace(lambda x, y: un.subtract(*swapped(x, y)), X, X.T), swap)
+    assert ops(graph) == ["subtract"]
+    assert graph(X, X.T)[0].tolist() == (X.T - X).tolist()
+
+
+@pytest.mark.parametrize("rows", [1, 2, 5])
+@pytest.mark.parametrize(
+    "fn",
+    [
+        lambda x: un.sum(-3 * un.exp(-x)),
+        lambda x: un.sum(x.sum(0) + x),
+        lambda x: un.sum(x[0] + un.ones_like(x)),
+        lambda x: un.sum(x[1:] * x[1:] + x[:-1]),
+        lambda x: un.sum(un.nn.softmax(x.T * un.ones(1)).reshape(-1) ** 2),
+    ],
+)
+def test_the_rules_hold_for_named_sizes(fn, rows):
+    graph = un.make_graph(un.grad(fn), un.TensorSpec(("n", 2), "float64"))
+    optimised = optimise_lowered(graph._lowered(host_backend().kernels.__contains__))
+    x = np.linspace(-1, 2, 2 * rows).reshape(rows, 2)
+    np.testing.assert_allclose(optimised(x)[0].numpy(), un.grad(fn)(x).numpy(), 1e-14, 1e-16)

@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import unified as un
-from tests.backends.graph.test_buffers import programs as buffer_programs
-from tests.backends.graph.test_buffers import run
-from unified.backends.graph import blocks, fusion, threads
-from unified.backends.graph.optimiser import optimise_lowered
+from tests.backends.numpy.test_buffers import programs as buffer_programs
+from tests.backends.numpy.test_buffers import run
+from unified._graph.passes.optimising import optimise_lowered
+from unified.backends.numpy.program import blocks, fusion, threads
 from unified.conformance import run_suite, strategies
 
 
@@ -45,7 +45,7 @@ def test_views_and_updates_around_groups(tiny_blocks, program, kept):
 @settings(max_examples=15)
 @given(strategies.programs())
 def test_random_programs_and_their_gradients(tiny_blocks, program):
-    program.check(un.get_backend("graph"))
+    program.check(un.get_backend("numpy"))
 
 
 @pytest.mark.parametrize("tiny_blocks", ["one thread"], indirect=True)
@@ -83,7 +83,7 @@ def test_a_forked_child_does_not_wait_for_its_parents_threads(monkeypatch):
 
 
 def simplified_ops(fn, *args):
-    graph = un.make_graph(fn, *args)._lowered(un.get_backend("numpy")._kernels.__contains__)
+    graph = un.make_graph(fn, *args)._lowered(un.get_backend("numpy").kernels.__contains__)
     return [node.op for node in optimise_lowered(graph).nodes if not node.is_constant]
 
 

@@ -12,19 +12,22 @@ import numpy as np
 import unified as un
 from unified._graph.graph import Node
 from unified._graph.lowering import lower
+from unified._graph.passes.optimising import optimise, optimise_lowered
 from unified._interface.definitions import DEFINITIONS
+from unified._interface.dim import Dim
 from unified._interface.dtypes import Array
 from unified._interface.guard import kernel_failure
+from unified._interface.host import host_backend
 from unified._primitives.custom import CustomOp
 from unified._support.garbage import without_collections
 from unified._support.quiet import quiet
+from unified._tensor.composition import Composition
 
 from .blocks import Blocked
 from .buffers import Overwrites, plan_overwrites
 from .control import KERNEL_MAKERS
 from .fusion import fuse
-from .kernels import FUSED, has_kernel, kernel_for
-from .optimiser import optimise_lowered
+from .ops import ADD_SLICE, FUSED, add_slice, has_kernel, is_expanded
 
 _FILE = "<unified program>"
 _FIRST_NODE_LINE = 2
@@ -35,7 +38,7 @@ class Program:
 
     @without_collections()
     def __init__(self, graph: un.Graph, backend: str) -> None:
-        writer = _Writer(fuse(optimise_lowered(lower(graph, _is_kept))), backend)
+        writer = _Writer(fuse(_optimised(graph)), backend)
         self.source = writer.source
         self._backend = backend
         self._nodes = writer.nodes
@@ -57,8 +60,21 @@ class Program:
         return outputs
 
 
+def _optimised(graph: un.Graph) -> un.Graph:
+    if not any(Dim in map(type, spec.shape) for spec in graph.inputs):
+        return optimise_lowered(lower(graph, _is_kept))
+    # To take a composition apart, or to simplify, could put a named size into an attribute.
+    return optimise(lower(graph, lambda op: _is_kept(op) or is_expanded(op)))
+
+
 def _is_kept(op: str) -> bool:
     return has_kernel(op) or op in KERNEL_MAKERS
+
+
+def _gives_tuple(op: str) -> bool:
+    if op == ADD_SLICE or has_kernel(op):
+        return False
+    return op == FUSED or op in KERNEL_MAKERS or isinstance(DEFINITIONS[op], CustomOp | Composition)
 
 
 class _Writer:
@@ -99,11 +115,8 @@ class _Writer:
         released = self._release(finished)
         targets = [self._variable(spec.name) for spec in node.outputs]
         cleared = [name for name in released if name not in targets] + self._release(finished)
-        gives_tuple = node.op in (FUSED, *KERNEL_MAKERS) or isinstance(
-            DEFINITIONS.get(node.op), CustomOp
-        )
         names = ", ".join(targets)
-        statement = f"[{names}] = {call}" if gives_tuple else f"{names} = {call}"
+        statement = f"[{names}] = {call}" if _gives_tuple(node.op) else f"{names} = {call}"
         return f"{statement}; del {', '.join(cleared)}" if cleared else statement
 
     def _kernel(self, node: Node) -> Any:
@@ -111,7 +124,8 @@ class _Writer:
             return Blocked(node)
         if node.op in KERNEL_MAKERS:
             return KERNEL_MAKERS[node.op](lambda x: Program(x, self._backend), **node.attrs)
-        kernel = kernel_for(node.op, self._backend)
+        op = node.op
+        kernel = add_slice if op == ADD_SLICE else host_backend().kernel_for(op, self._backend)
         return partial(kernel, **node.attrs) if node.attrs else kernel
 
     def _release(self, values: list[str]) -> list[str]:

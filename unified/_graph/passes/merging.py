@@ -1,0 +1,35 @@
+"""Keeping one of each set of nodes that have the same op, inputs and attributes."""
+
+from collections.abc import Hashable, Sequence
+
+from unified._graph.edits import has_effects
+from unified._graph.graph import Node
+from unified._graph.passes.rewriting import Rewriter, Rule
+from unified._interface.annotations import MATMUL_PRECISION, annotation
+from unified._interface.spec import NamedSpec
+from unified._support.caching import exact_key
+
+# Larger constants are merged only if they are one array: comparing them would copy them.
+_MAX_COMPARED_CONSTANT = 1 << 10
+
+
+def merging() -> Rule:
+    """Return the rule for one rewrite. It goes last, since it counts on a node that it leaves."""
+    first: dict[Hashable, Node] = {}
+
+    def merge(rewriter: Rewriter, node: Node) -> Sequence[NamedSpec] | None:
+        twin = first.setdefault(_identity(node), node)
+        return None if twin is node else twin.outputs
+
+    return merge
+
+
+def _identity(node: Node) -> Hashable:
+    if node.is_constant:
+        value = node.attrs["value"]
+        return id(value) if value.size > _MAX_COMPARED_CONSTANT else exact_key(value)
+    if has_effects(node):
+        return node.name
+    attrs = exact_key(dict(node.attrs)) if node.attrs else None
+    precision = node.annotations and annotation(MATMUL_PRECISION, node.annotations)
+    return node.op, attrs, precision or None, *[spec.name for spec in node.inputs]

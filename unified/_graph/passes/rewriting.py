@@ -1,0 +1,77 @@
+"""The loop that offers each node of a graph to some rules, in the order in which they run."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from unified._graph.edits import rewired, without_dead_code
+from unified._graph.graph import CONSTANT, Graph, Node
+from unified._graph.scopes import Names
+from unified._interface.definitions import DEFINITIONS
+from unified._interface.dtypes import Array
+from unified._interface.spec import NamedSpec
+
+# Returns the values that replace the outputs of a node, or None to leave it. The node's inputs are
+# rewritten already. What a rule adds is offered to all rules again, so it must be nearer an end.
+Rule: TypeAlias = "Callable[[Rewriter, Node], Sequence[NamedSpec] | None]"
+
+
+def rewrite(graph: Graph, *rules: Rule) -> Graph:
+    """Return a graph without dead code, with each node replaced by the first rule that fits."""
+    rewriter = Rewriter(graph, rules)
+    replaced: dict[str, NamedSpec] = {}
+    for node in without_dead_code(graph).nodes:
+        node = rewired(node, replaced)
+        found = rewriter.add(node)
+        if found is not node.outputs:
+            replaced.update(zip([spec.name for spec in node.outputs], found, strict=True))
+    outputs = [replaced.get(spec.name, spec) for spec in graph.outputs]
+    return without_dead_code(graph._with(nodes=rewriter._nodes, outputs=outputs))
+
+
+class Rewriter:
+    """The new graph so far, as a rule sees it and adds to it."""
+
+    def __init__(self, graph: Graph, rules: Sequence[Rule]) -> None:
+        self._graph = graph
+        self._rules = rules
+        self._nodes: list[Node] = []
+        self._makers: dict[str, Node] = {}
+        self._names: Names | None = None
+
+    def maker(self, spec: NamedSpec) -> Node | None:
+        """Return the node that makes a value, or None for an input of the graph."""
+        return self._makers.get(spec.name)
+
+    def add(self, node: Node) -> Sequence[NamedSpec]:
+        """Offer a node to the rules, or else append it. Return what stands for its outputs."""
+        for rule in self._rules:
+            found = rule(self, node)
+            if found is not None and self._may_replace(node, found):
+                return found
+        self._nodes.append(node)
+        for spec in node.outputs:
+            self._makers[spec.name] = node
+        return node.outputs
+
+    def make(self, like: Node, op: str, /, *inputs: NamedSpec, **attrs: Any) -> NamedSpec:
+        """Add an op with one output, at the user's line and with the annotations of `like`."""
+        (result,) = DEFINITIONS[op]._results(inputs, attrs)
+        spec = NamedSpec(*result, self.fresh(op))
+        node = Node(spec.name, op, inputs, (spec,), attrs, like.source, like.annotations)
+        return self.add(node)[0]
+
+    def constant(self, like: Node, array: Array) -> NamedSpec:
+        """Add a constant, at the user's line of `like`. Nothing may write to the array."""
+        spec = NamedSpec(array.shape, array.dtype, self.fresh(CONSTANT))
+        return self.add(Node(spec.name, CONSTANT, (), (spec,), {"value": array}, like.source))[0]
+
+    def fresh(self, stem: str) -> str:
+        """Return a name that no node or value has, in the old graph or the new."""
+        if self._names is None:
+            self._names = Names(self._graph._names())
+        return self._names.fresh(stem)
+
+    def _may_replace(self, node: Node, found: Sequence[NamedSpec]) -> bool:
+        """A custom gradient knows the values that it closes over by their names."""
+        kept, pairs = self._graph._closed_over, zip(node.outputs, found, strict=True)
+        return not kept or all(old.name == new.name or old.name not in kept for old, new in pairs)
