@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 import unified as un
+from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import Array
 from unified._interface.guard import kernel_failure
 from unified._interface.host import Kernel
@@ -22,9 +23,6 @@ from unified._support.source import at, user_source
 # Each node counts for a share, so a loop that reads nothing still has flat memory.
 _MAX_BACKLOG = 1 << 22
 _MAX_WAITING_DEPTH = 64
-
-# These may run in place: if Ctrl-C cuts one short, it can run again on what it has changed.
-_REPEATABLE_UPDATES = ("update_slice", "scatter")
 
 _next_number = itertools.count().__next__
 _running = threading.RLock()  # threads may share nodes, and a custom kernel may read a tensor
@@ -88,7 +86,7 @@ class LazyNode:
         kernel, operands, attrs = self.kernel, self.operands, self.attrs
         if self.results is not None:  # a signal handler has read it meanwhile
             return
-        is_in_place = self.op in _REPEATABLE_UPDATES and _is_owned(operands[0])
+        is_in_place = _is_repeatable_update(self.op) and _is_owned(operands[0])
         arrays = [node.results[index] for node, index in operands]  # type: ignore[index]
         attrs = {**attrs, "out": arrays[0]} if is_in_place else attrs
         try:
@@ -105,6 +103,12 @@ class LazyNode:
 
     def _finish(self, results: tuple[Array, ...]) -> None:
         self.results, self.operands, self.attrs, self.backlog = results, (), {}, 0
+
+
+def _is_repeatable_update(op: str) -> bool:
+    """These may run in place: if Ctrl-C cuts one short, it can run again on what it has changed."""
+    definition = DEFINITIONS[op]
+    return definition._updates_first and definition._only_copies
 
 
 def _is_owned(operand: tuple[LazyNode, int]) -> bool:

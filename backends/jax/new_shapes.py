@@ -21,10 +21,6 @@ from .devices import on_device
 
 USES_BEFORE_COMPILING = 100
 
-_COPYING = frozenset(
-    {"reshape", "permute_dims", "broadcast_to", "flip", "concat"}
-    | {"slice", "update_slice", "gather", "scatter"}
-)
 _LENGTHS = (MAX_SMALL, 1 << 14)
 _MAX_COUNTED = 1 << 14
 
@@ -40,7 +36,7 @@ class NewShapes:
 
     def serves(self, op: Definition) -> bool:
         """Tell whether `run` may be asked about an op."""
-        return (op._is_elementwise or op.name in _COPYING) and jax.default_backend() == "cpu"
+        return (op._is_elementwise or op._only_copies) and jax.default_backend() == "cpu"
 
     def run(
         self,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from operator import attrgetter
@@ -18,12 +17,11 @@ from unified._interface.dtypes import Array, is_half
 from unified._interface.frames import root_frame
 from unified._interface.guard import kernel_failure
 from unified._interface.host import HostContext, Kernel
-from unified._primitives.primitive import OptionalPrimitive
 from unified._support.quiet import quiet
 from unified._tensor.conversion import host_array
 
 from .handles import NumpyHandle, new_handle, updated_in_place
-from .kernels import KERNELS, UPDATES
+from .kernels import KERNELS
 
 _new = object.__new__
 _native = attrgetter("native")
@@ -133,15 +131,14 @@ class NumpyContext(HostContext):
     def operation(self, name: str) -> un.Operation:
         if name not in KERNELS:
             return portable_operation(self, name)
-        if name in UPDATES:
-            return _UpdateOperation(self, name)
         definition = DEFINITIONS[name]
-        rule = definition._rule.__code__  # it takes the op, its inputs, and keywords
-        if isinstance(definition, OptionalPrimitive) or rule.co_flags & inspect.CO_VARARGS:
-            return NumpyOperation(self, name)  # several outputs, or any number of inputs
-        if rule.co_argcount == 2:
+        if definition._updates_first:
+            return _UpdateOperation(self, name)
+        if definition._output_count != 1:
+            return NumpyOperation(self, name)
+        if definition._arity == 1:
             return _UnaryOperation(self, name)
-        is_binary = rule.co_argcount == 3 and not definition.attrs
+        is_binary = definition._arity == 2 and not definition.attrs
         return (_BinaryOperation if is_binary else NumpyOperation)(self, name)
 
     def handle(self, array: Array, device: un.Device | None = None) -> NumpyHandle:

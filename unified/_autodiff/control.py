@@ -4,12 +4,13 @@ A tape keeps their inputs, and for a scan the state before each step. The backwa
 the rest of a subgraph again, under a tape of its own.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from unified._autodiff.flow import through_op, union
 from unified._autodiff.recording import LanedBackward, Recorder, Recording
+from unified._autodiff.registry import own_gradient
 from unified._control.branches import COND, cond
 from unified._control.checkpoint import CHECKPOINT
 from unified._control.scan import SCAN, Scan, scan
@@ -60,7 +61,7 @@ def record(
     inputs: Sequence[TensorHandle],
     attrs: Mapping[str, Any],
 ) -> Handles:
-    """Run one of the ops of `RULES`, and add it to `recording`."""
+    """Run control flow, a checkpoint or a barrier, and add it to `recording`."""
     name, serials, extra = operation.name, recording.followed_among(inputs), 0
     if name == SCAN.name:
         extra, body = attrs["carried"], attrs["body"]
@@ -107,11 +108,12 @@ class _Call(LanedBackward):
         seeds = {i: g for i, g in enumerate(given) if g is not None and self.needs[i] & wanted}
         connected = wanted & union(self.needs[index] for index in seeds)
         sources = [index for index in range(arity) if connected >> index & 1]
+        found: Gradients = {}
         if seeds:
             self._refuse_to_repeat()
-        found = (
-            on_behalf_of(self.source, None, RULES[self.name], self, sources, seeds) if seeds else {}
-        )
+            rule = DEFINITIONS[self.name]._own_gradient
+            assert rule is not None
+            found = on_behalf_of(self.source, None, rule, self, sources, seeds)
         return [*map(found.get, range(arity)), *given]
 
     def _refuse_to_repeat(self) -> None:
@@ -133,6 +135,7 @@ def _bits(flags: Sequence[bool]) -> int:
     return sum(1 << index for index, flag in enumerate(flags) if flag)
 
 
+@own_gradient(COND)
 def _cond(call: _Call, sources: list[int], seeds: Gradients) -> Gradients:
     def branch(graph: Graph) -> Gradients:
         return call.pull_back(lambda xs: replayed(graph, xs[1:]), call.inputs, sources, seeds)
@@ -142,6 +145,7 @@ def _cond(call: _Call, sources: list[int], seeds: Gradients) -> Gradients:
     return found
 
 
+@own_gradient(SCAN)
 def _scan(call: _Call, sources: list[int], seeds: Gradients) -> Gradients:
     body, carried = call.attrs["body"], call.attrs["carried"]
     end = carried + call.attrs["sliced"]
@@ -172,6 +176,7 @@ def _scan(call: _Call, sources: list[int], seeds: Gradients) -> Gradients:
     return found
 
 
+@own_gradient(WHILE_LOOP)
 def _while_loop(call: _Call, sources: list[int], seeds: Gradients) -> Gradients:
     condition, body, max_steps = (call.attrs[key] for key in ("condition", "body", "max_steps"))
     if max_steps is None:
@@ -193,6 +198,7 @@ def _while_loop(call: _Call, sources: list[int], seeds: Gradients) -> Gradients:
     return call.pull_back(as_scan, call.inputs, sources, seeds)
 
 
+@own_gradient(CHECKPOINT)
 def _checkpoint(call: _Call, sources: list[int], seeds: Gradients) -> Gradients:
     count = len(call.inputs)
     values = apply_many(BARRIER, *call.inputs, *seeds.values(), count=count + len(seeds))
@@ -200,10 +206,6 @@ def _checkpoint(call: _Call, sources: list[int], seeds: Gradients) -> Gradients:
     return call.pull_back(partial(replayed, call.attrs["body"]), values[:count], sources, seeds)
 
 
-RULES: dict[str, Callable[[_Call, list[int], Gradients], Gradients]] = {
-    COND.name: _cond,
-    SCAN.name: _scan,
-    WHILE_LOOP.name: _while_loop,
-    CHECKPOINT.name: _checkpoint,
-    BARRIER.name: lambda call, sources, seeds: seeds,
-}
+@own_gradient(BARRIER)
+def _barrier(call: _Call, sources: list[int], seeds: Gradients) -> Gradients:
+    return seeds

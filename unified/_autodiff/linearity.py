@@ -18,21 +18,13 @@ from unified._graph.bodies import trace_body
 from unified._graph.graph import Graph, Node
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import DIFFERENTIABLE
+from unified._interface.traits import Linear
 from unified._primitives.markers import STOP_GRADIENT, Marker
 from unified._support.source import at
 from unified._tensor.dispatch import apply_many
 from unified._tensor.tensor import Tensor
 
 LINEAR, FIXED, LOOKED_AT = 1, 2, 4
-
-# These are linear in all their float inputs together.
-_ADDITIVE = frozenset(
-    """add subtract negative where astype real imag conj complex sum mean cumulative_sum reshape
-    permute_dims broadcast_to flip concat slice update_slice gather scatter scatter_add""".split()  # noqa: SIM905
-)
-# These are linear in any one input. The rule of any other op is asked, which takes longer.
-_PRODUCTS = frozenset({"multiply", "multiply_no_nan", "matmul"})
-_QUOTIENTS = frozenset({"divide", "div_no_nan", "divide_keeping_zeros"})
 
 
 def check_linear(graph: Graph, count: int) -> None:
@@ -69,15 +61,15 @@ def _node_marks(node: Node, marks: list[int]) -> list[int]:
         ]
     if all(mark == FIXED for mark in marks) or node.outputs[0].dtype not in DIFFERENTIABLE:
         is_linear = LINEAR not in marks
-    elif node.op in _ADDITIVE:
+    elif op._linear is Linear.TOGETHER:
         floats = [m for m, x in zip(marks, node.inputs, strict=True) if x.dtype in DIFFERENTIABLE]
         return [union(floats or marks)]
-    elif node.op in _PRODUCTS or node.op in _QUOTIENTS:
-        factors = marks if node.op in _PRODUCTS else marks[:1]
+    elif op._linear is not None:
+        factors = marks if op._linear is Linear.EACH else marks[:1]
         if marks.count(LINEAR) <= min(factors.count(LINEAR), 1):
             return [min(factors)]
         is_linear = False
-    elif LINEAR in marks:
+    elif LINEAR in marks:  # the op declares nothing, so its rule is asked, which takes longer
         is_linear = _is_linear_in(node, [i for i, mark in enumerate(marks) if mark == LINEAR])
     else:  # what a rule does to the zeros that stand for a missing cotangent
         zeros = [i for i, x in enumerate(node.inputs) if not marks[i] and x.dtype in DIFFERENTIABLE]

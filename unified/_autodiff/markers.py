@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 import unified as un
-from unified._autodiff.registry import Backward, ForwardOperation, Rule, not_differentiable
+from unified._autodiff.registry import Backward, ForwardOperation, not_differentiable, own_gradient
 from unified._errors import GradientError
 from unified._interface.spec import describe
 from unified._primitives import markers
@@ -13,25 +13,32 @@ from unified._support.source import at
 from unified._tensor.dispatch import apply_many
 from unified._tensor.tensor import Tensor
 
+own_gradient(markers.STOP_GRADIENT)(not_differentiable)
 
+
+@own_gradient(markers.IDENTITY)
 def _identity(op: ForwardOperation) -> Backward:
     return lambda g: [g]
 
 
+@own_gradient(markers.ASSIGN)
 def _assign(op: ForwardOperation) -> Backward:
     return lambda g: [None, g]
 
 
+@own_gradient(markers.TO_DEVICE)
 def _to_device(op: ForwardOperation) -> Backward:
     origin = str(op.inputs[0].device)
     return lambda g: apply_many(markers.TO_DEVICE, g, device=origin)
 
 
+@own_gradient(markers.SHARD)
 def _shard(op: ForwardOperation) -> Backward:
     axis = op.attrs["axis"]
     return lambda g: apply_many(markers.SHARD, g, axis=axis)
 
 
+@own_gradient(markers.CUSTOM_GRADIENT)
 def _custom_gradient(op: ForwardOperation) -> Backward:
     count, arity = op.attrs["count"], op.attrs["arity"]
     backward, saved = custom_backward(op.attrs, op.inputs, op.outputs)
@@ -68,13 +75,3 @@ def _refuse_order(label: str, *gradients: Tensor) -> NoReturn:
         f"{label}: a graph holds {markers.MAX_SEALED_ORDER} orders of a custom gradient that "
         f"uses itself, and this needs more. Differentiate the Python function.{at()}"
     )
-
-
-MARKER_RULES: dict[str, Rule] = {
-    markers.IDENTITY.name: _identity,
-    markers.STOP_GRADIENT.name: not_differentiable,
-    markers.ASSIGN.name: _assign,
-    markers.TO_DEVICE.name: _to_device,
-    markers.SHARD.name: _shard,
-    markers.CUSTOM_GRADIENT.name: _custom_gradient,
-}

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from unified._errors import AlreadyExistsError, DTypeError, MissingGradientError
 from unified._interface.context import TensorHandle
+from unified._interface.definitions import Definition
 from unified._tensor.tensor import Tensor, box
 
 
@@ -68,6 +69,7 @@ Backward: TypeAlias = Callable[..., Sequence[Tensor | None]]
 Rule: TypeAlias = Callable[[ForwardOperation], Backward]
 
 AnyRule = TypeVar("AnyRule", bound=Rule)
+OwnRule = TypeVar("OwnRule", bound=Callable[..., Any])
 
 _next_version = itertools.count().__next__
 
@@ -180,6 +182,16 @@ def register_gradient(name: str, *, replace: bool = False) -> Callable[[AnyRule]
         return rule
 
     return register
+
+
+def own_gradient(op: Definition) -> Callable[[OwnRule], OwnRule]:
+    """Return a decorator that makes a rule part of an op, to hold whatever the registry."""
+
+    def attach(rule: OwnRule) -> OwnRule:
+        op._own_gradient = rule
+        return rule
+
+    return attach
 
 
 def missing_rule(name: str) -> MissingGradientError:

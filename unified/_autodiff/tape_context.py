@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from unified._autodiff.markers import MARKER_RULES
+from unified._autodiff import markers  # noqa: F401  # it gives the markers their rules
 from unified._autodiff.recording import Recording, SparseBackward
 from unified._autodiff.registry import Backward, ForwardOperation, Rule, not_differentiable
 from unified._errors import DTypeError, GradientError
 from unified._interface.annotations import GRADIENT_OF, annotated, annotation
 from unified._interface.context import Context, Executable, Handles, Operation, TensorHandle
-from unified._interface.definitions import DEFINITIONS
+from unified._interface.definitions import DEFINITIONS, Definition
 from unified._interface.dtypes import DIFFERENTIABLE
 from unified._interface.frames import Frame, active_frame
 from unified._interface.wrapper import WrapperContext
-from unified._primitives.markers import label_of
+from unified._primitives.markers import BARRIER, label_of
 from unified._support.source import on_behalf_of, user_source
 from unified._tensor.composition import Composition
 from unified._tensor.tensor import Tensor
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from unified._graph.graph import Graph
 
 _new = object.__new__
-_CONTROL = frozenset({"cond", "scan", "while_loop", "checkpoint", "barrier"})  # see control.py
 
 
 class TapeContext(WrapperContext):
@@ -55,9 +54,7 @@ class TapeContext(WrapperContext):
 
     def wrap(self, operation: Operation) -> Operation:
         """Return an operation that runs `operation` and records it."""
-        if operation.name in _CONTROL:
-            return _ControlOperation(self, operation)
-        return _TapeOperation(self, operation)
+        return self._recorded(operation, DEFINITIONS.get(operation.name))
 
     def compile(self, graph: Graph) -> Executable:
         """Return a function that records one call, whose two passes the parent compiles."""
@@ -76,12 +73,23 @@ class TapeContext(WrapperContext):
             trace.consulted[registry] = registry._version
 
     def _operation_over(self, below: Frame, name: str) -> Operation:
-        if name in _CONTROL:
-            return _ControlOperation(self, below.operation(name))
-        if type(self) is not TapeContext:  # a subclass may have a `wrap` of its own
+        op = DEFINITIONS.get(name)
+        if type(self) is not TapeContext and not _is_control(op):  # it may have a `wrap` of its own
             return super()._operation_over(below, name)
         parent = below.operations.get(name) or below.operation(name)
-        return _TapeOperation(self, parent, below.wants_sources)
+        return self._recorded(parent, op, below.wants_sources)
+
+    def _recorded(
+        self, parent: Operation, op: Definition | None, locates: bool = False
+    ) -> Operation:
+        if op is None or not (op._is_marker or op._runs_subgraphs):
+            rules = self._recording.registry._table_for(parent.name)
+        elif _is_control(op):
+            return _ControlOperation(self, parent)
+        else:
+            assert op._own_gradient is not None
+            rules = {op.name: op._own_gradient}
+        return _TapeOperation(self, parent, rules, locates)
 
     def _run_graph(self, layer: Frame, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
         assert layer.below is not None
@@ -109,14 +117,21 @@ class TapeContext(WrapperContext):
         return (tensor._is_variable and self._watches(tensor)) or None
 
 
+def _is_control(op: Definition | None) -> bool:
+    """Tell whether `control.py` records an op: each of its outputs has its own dependencies."""
+    return op is not None and (op._runs_subgraphs or op is BARRIER)
+
+
 class _TapeOperation(Operation):
     __slots__ = ("name", "_context", "_recording", "_rules", "_parent", "_locates")
 
-    def __init__(self, context: TapeContext, parent: Operation, locates: bool = False) -> None:
-        self.name = name = parent.name
+    def __init__(
+        self, context: TapeContext, parent: Operation, rules: Mapping[str, Rule], locates: bool
+    ) -> None:
+        self.name = parent.name
         self._context = context
-        self._recording = recording = context._recording
-        self._rules = MARKER_RULES if name in MARKER_RULES else recording.registry._table_for(name)
+        self._recording = context._recording
+        self._rules = rules
         self._parent = parent
         self._locates = locates
 

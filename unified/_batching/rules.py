@@ -23,9 +23,11 @@ def rule_for(op: Definition) -> Rule | None:
         return control.lane_by_lane
     if op.name in _RULES:
         return _RULES[op.name]
+    if op._works_along_axes:
+        return _along_axes
     if op._is_elementwise:
         return _elementwise
-    return _along_axes if "axis" in op.attrs else None
+    return _stacked if op._takes_batch_axes else None
 
 
 def _rule(*names: str) -> Callable[[Rule], Rule]:
@@ -51,7 +53,6 @@ def _elementwise(call: Call) -> list[Tensor]:
     return call.run(*_aligned(call.inputs))
 
 
-@_rule("shard")
 def _along_axes(call: Call) -> list[Tensor]:
     axis = call.attrs["axis"]
     return call.run(
@@ -59,12 +60,7 @@ def _along_axes(call: Call) -> list[Tensor]:
     )
 
 
-@_rule(
-    *"cholesky eigh eigvalsh eig solve solve_triangular det slogdet qr svd svdvals".split(),  # noqa: SIM905
-    *("inv", "pinv", "cofactors", "divide_by_gaps", "cross_entropy"),
-)
 def _stacked(call: Call) -> list[Tensor]:
-    """These take any number of leading axes already."""
     return call.run(*call.whole())
 
 
@@ -88,11 +84,6 @@ def _permute_dims(call: Call) -> list[Tensor]:
 def _window(call: Call) -> list[Tensor]:
     first = {"start": 0, "stop": call.batch.size, "step": 1}
     return call.run(*call.whole(), **{key: (n, *call.attrs[key]) for key, n in first.items()})
-
-
-@_rule("check_range")
-def _check_range(call: Call) -> list[Tensor]:
-    return call.run(*call.whole())
 
 
 @_rule("gather")

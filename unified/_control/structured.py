@@ -30,7 +30,7 @@ class Structured(Definition):
     _runs_subgraphs: ClassVar[bool] = True
 
     def __init__(self, name: str, **attrs: Any) -> None:
-        super().__init__(name, self.rule, ANY_DTYPE, attrs)
+        super().__init__(name, self.rule, ANY_DTYPE, attrs, output_count=None)
 
     def rule(self, op: Definition, /, *inputs: Shaped, **attrs: Any) -> list[Result]:
         """The shape rule."""

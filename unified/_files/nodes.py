@@ -1,6 +1,5 @@
 """Checking a node from a file against its op. Shape rules trust the namespace; a file is not it."""
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from types import UnionType
 from typing import Any, get_args, get_origin
@@ -17,7 +16,6 @@ from unified._interface.shapes import MAX_RANK
 from unified._interface.spec import NamedSpec, describe
 from unified._primitives.custom import CustomOp
 from unified._primitives.markers import ASSIGN, CUSTOM_GRADIENT, SHARD
-from unified._tensor.composition import Composition
 
 _INT64 = range(-(2**63), 2**63)
 _LIMITS_OF_A_CHECK = range(-(2**63), 2**64 + 1)  # of any integer dtype, and one past the greatest
@@ -36,8 +34,8 @@ def check_node(op: Definition, node: Node) -> None:
             _check_attrs(op, node.attrs)
         if op._is_marker:
             _check_marker(op, node.inputs, node.attrs)
-        if isinstance(op, Composition):  # a rule that serves several may take any number of inputs
-            inspect.signature(op._body).bind(*node.inputs, **node.attrs)
+        if op._arity not in (None, len(node.inputs)):
+            raise FormatError(f"it has {len(node.inputs)} inputs, and the op takes {op._arity}")
         results = op._results(node.inputs, node.attrs)
         if list(results) != [(spec.shape, spec.dtype) for spec in node.outputs]:
             given = [NamedSpec(*result, "") for result in results]
@@ -83,7 +81,7 @@ def _is_a(kind: Any, value: Any, key: str) -> bool:
 def _check_marker(op: Definition, inputs: Sequence[NamedSpec], attrs: Mapping[str, Any]) -> None:
     if op is CUSTOM_GRADIENT:
         _check_custom_gradient(inputs, attrs["count"], attrs["arity"], attrs["backward"])
-    elif len(inputs) != (2 if op is ASSIGN else attrs.get("count", 1)):
+    elif len(inputs) != attrs.get("count", op._arity):
         raise FormatError(f"it does not take {len(inputs)} inputs")
     elif op is SHARD and attrs["axis"] >= len(inputs[0].shape):
         raise FormatError(f"its input has no axis {attrs['axis']}")

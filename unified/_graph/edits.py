@@ -6,17 +6,18 @@ from unified._graph.graph import Graph, Node
 from unified._graph.scopes import Names
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.spec import NamedSpec
-from unified._primitives.checks import CHECK_RANGE
 from unified._primitives.markers import IDENTITY
-from unified._primitives.sizes import CHECK_SIZE
 from unified._support.source import user_source
 
 
 def is_check(node: Node) -> bool:
     """Tell whether a node must run even if it is unused: it may raise, or has effects."""
-    if node.op in (CHECK_RANGE.name, CHECK_SIZE.name) or has_effects(node):
-        return True
-    return runs_subgraphs(node) and any(map(_has_check, node._subgraphs().values()))
+    if node.is_constant:
+        return False
+    op = DEFINITIONS[node.op]
+    if op._runs_subgraphs:
+        return any(map(_has_check, node._subgraphs().values()))
+    return op._is_check or op._has_effects
 
 
 def _has_check(graph: Graph) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from importlib import import_module
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, Unpack
 
 from unified._errors import DTypeError, UnsupportedOpError
 from unified._interface.context import Context, Handles, Operation, TensorHandle
@@ -14,6 +14,7 @@ from unified._interface.dtypes import DType, names
 from unified._interface.promotion import ANY_DTYPE, Promotion
 from unified._interface.shapes import Shape
 from unified._interface.spec import Shaped, TensorSpec
+from unified._interface.traits import HasTraits, Traits
 from unified._support.suggest import did_you_mean
 
 if TYPE_CHECKING:
@@ -66,26 +67,18 @@ class _Table(dict[str, "Definition"]):
 
 DEFINITIONS = _Table()
 
-AnyRule = TypeVar("AnyRule", bound=ShapeRule)
 
-_ELEMENTWISE_RULES: set[ShapeRule] = set()
-
-
-def elementwise(rule: AnyRule) -> AnyRule:
-    """Mark a shape rule as one for ops that broadcast, and work on each element alone."""
-    _ELEMENTWISE_RULES.add(rule)
-    return rule
-
-
-class Definition:
+class Definition(HasTraits):
     """An op that a context can be asked for by name."""
 
-    # A marker only changes what tapes see; no backend has a kernel for it.
+    # A marker passes values on unchanged, for tapes or for a compiler. Backends need no kernel.
     _is_marker: ClassVar[bool] = False
     _runs_subgraphs: ClassVar[bool] = False
     # An op with effects runs at its call: once, in its turn, and whether or not its result is used.
     _has_effects = False
     _can_repeat = True  # as the gradients of control flow and checkpoints do
+    # For markers and control flow: the gradient rule, which no registry holds or can replace.
+    _own_gradient: Callable[..., Any] | None = None
 
     def __init__(
         self,
@@ -93,15 +86,13 @@ class Definition:
         rule: ShapeRule,
         promotion: Promotion = ANY_DTYPE,
         attrs: Mapping[str, Any] | None = None,
-        *,
-        may_be_view: bool = False,
+        **traits: Unpack[Traits],
     ) -> None:
         self.name = name
         self.attrs: Mapping[str, Any] = MappingProxyType(dict(attrs or {}))
         self._rule = rule
         self._promotion = promotion
-        self._may_be_view = may_be_view  # NumPy's result may share memory with the first input
-        self._is_elementwise = rule in _ELEMENTWISE_RULES
+        self._declare(rule, traits)
         self._accepted: set[Hashable] = set()  # shapes, dtypes and attributes that passed the rule
         DEFINITIONS[name] = self
 

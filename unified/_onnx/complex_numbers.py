@@ -4,8 +4,10 @@ import operator
 from collections.abc import Callable
 from math import inf
 
+from unified._interface.definitions import DEFINITIONS, Definition
 from unified._interface.dtypes import DType, real_dtype
 from unified._interface.shapes import Axes, Shape
+from unified._interface.traits import Linear
 from unified._onnx import layout, reductions
 from unified._onnx.layout import concat, permute_dims
 from unified._onnx.transcendental import cos, exp, sin
@@ -82,8 +84,16 @@ def _permute_dims(z: Value, *, axes: Axes) -> Value:
     return permute_dims(z, axes=(*axes, len(axes)))
 
 
-# These count axes from the front, and treat both parts alike.
-_AS_FOR_REALS = ("flip", "concat", "gather", "scatter", "scatter_add")
+def _treats_parts_alike(op: Definition) -> bool:
+    """A linear op does, unless an attribute must mention the new last axis."""
+    return op._linear is Linear.TOGETHER and (op._works_along_axes or not op.attrs)
+
+
+_AS_FOR_REALS = {
+    name: rule
+    for name, rule in (layout.RULES | reductions.RULES).items()
+    if _treats_parts_alike(DEFINITIONS[name])
+}
 
 RULES: dict[str, Rule] = {
     "real": lambda z: parts(z)[0],
@@ -104,6 +114,5 @@ RULES: dict[str, Rule] = {
     "broadcast_to": lambda z, *, shape: z.expand(*shape, 2),
     "permute_dims": _permute_dims,
     **{op: _whole_last_axis(layout.RULES[op]) for op in ("slice", "update_slice")},
-    **{op: layout.RULES[op] for op in _AS_FOR_REALS},
-    **{op: reductions.RULES[op] for op in ("sum", "cumulative_sum")},
+    **_AS_FOR_REALS,
 }

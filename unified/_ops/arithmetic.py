@@ -12,6 +12,7 @@ from unified._interface.promotion import (
     REAL_SMALLEST_FLOAT,
 )
 from unified._interface.shapes import broadcast
+from unified._interface.traits import Linear, Traits
 from unified._ops.checks import in_range
 from unified._ops.comparison import isinf, where
 from unified._ops.complex_numbers import from_parts, imag, real
@@ -172,18 +173,18 @@ def _clip(x: Tensor, low: Tensor, high: Tensor) -> Tensor:
     return minimum(maximum(x, low), high)
 
 
-@composition(binary_rule, ANY_DTYPE)
+@composition(binary_rule, ANY_DTYPE, Traits(linear=Linear.EACH))
 def _multiply_no_nan(a: Tensor, b: Tensor) -> Tensor:
     return where((a == 0) | (b == 0), 0, a * b) if a.dtype in DIFFERENTIABLE else a * b
 
 
-@composition(binary_rule, DEFAULT_FLOAT)
+@composition(binary_rule, DEFAULT_FLOAT, Traits(linear=Linear.FIRST))
 def _div_no_nan(a: Tensor, b: Tensor) -> Tensor:
     is_zero = b == 0
     return where(is_zero, 0, a / where(is_zero, 1, b))
 
 
-@composition(binary_rule, DEFAULT_FLOAT)
+@composition(binary_rule, DEFAULT_FLOAT, Traits(linear=Linear.FIRST))
 def _divide_keeping_zeros(a: Tensor, b: Tensor) -> Tensor:
     return where((a == 0) | isinf(b), 0, a / b)
 

@@ -1,6 +1,7 @@
 """The parts of complex numbers. A real number is its own real part, and its own conjugate."""
 
 from unified._interface.promotion import BOOL_AS_INT
+from unified._interface.traits import Linear, Traits
 from unified._ops.creation import zeros_like
 from unified._ops.manipulation import matrix_transpose
 from unified._primitives import elementwise as primitive
@@ -51,6 +52,6 @@ def squared_magnitude(x: Tensor) -> Tensor:
     return real(x) ** 2 + imag(x) ** 2 if x.dtype.kind == "c" else x**2
 
 
-@composition(unary_rule, BOOL_AS_INT)
+@composition(unary_rule, BOOL_AS_INT, Traits(linear=Linear.TOGETHER))
 def _conj(x: Tensor) -> Tensor:
     return from_parts(real(x), -imag(x)) if x.dtype.kind == "c" else copy(x)

@@ -13,6 +13,7 @@ from unified._interface.dtypes import float32, is_half, keeps_kind, promote_type
 from unified._interface.promotion import Promotion
 from unified._interface.shapes import Shape, as_int, as_option
 from unified._interface.spec import Shaped
+from unified._interface.traits import traits
 from unified._ops.manipulation import expand_dims, moveaxis, reshape, squeeze
 from unified._ops.windows import Ints, PerAxis, fold, padded, per_axis, places, spans, unfold
 from unified._primitives.primitive import common_dtype
@@ -105,6 +106,7 @@ def _result_shape(x: Shape, weight: Shape, *, stride: Ints, dilation: Ints, grou
     return (batch, filters, *places("conv", x[2:], weight[2:], stride, dilation))
 
 
+@traits(arity=2)
 def _conv_rule(op: Definition, x: Shaped, weight: Shaped, **settings: Any) -> Result:
     return _result_shape(x.shape, weight.shape, **settings), common_dtype(op, x, weight)
 
@@ -114,6 +116,7 @@ def _check_result(op: Definition, x: Shape, weight: Shape, y: Shape, **settings:
         raise ShapeError(f"{op.name}: expected a convolution's result {expected}; got {y}.")
 
 
+@traits(arity=2)
 def _transpose_rule(
     op: Definition, y: Shaped, weight: Shaped, *, sizes: Shape, **settings: Any
 ) -> Result:
@@ -122,6 +125,7 @@ def _transpose_rule(
     return shape, common_dtype(op, y, weight)
 
 
+@traits(arity=2)
 def _weight_rule(op: Definition, x: Shaped, y: Shaped, *, window: Ints, **settings: Any) -> Result:
     shape = (y.shape[1], x.shape[1] // settings["groups"], *window)
     _check_result(op, x.shape, shape, y.shape, **settings)

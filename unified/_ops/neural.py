@@ -8,6 +8,7 @@ from unified._interface.dtypes import int64, keeps_kind
 from unified._interface.promotion import REAL_DEFAULT_FLOAT, REAL_NUMBERS
 from unified._interface.shapes import Axes, as_axes, as_option, reduced
 from unified._interface.spec import Shaped
+from unified._interface.traits import along_axes, stacked
 from unified._ops.arithmetic import add, maximum
 from unified._ops.checks import in_range
 from unified._ops.comparison import isfinite, where
@@ -94,11 +95,13 @@ def _normalise(op: Definition, x: TensorLike, axis: Axis) -> Tensor:
     return apply(op, x, axis=as_axes(op.name, axis, x.ndim))
 
 
+@along_axes()
 def _along_axes_rule(op: Definition, x: Shaped, *, axis: Axes) -> Result:
     check_axes(op, x, axis)
     return unary_rule(op, x)
 
 
+@stacked(arity=2)
 def _cross_entropy_rule(op: Definition, logits: Shaped, labels: Shaped) -> Result:
     if labels.dtype.kind not in "iu":
         raise DTypeError(

@@ -10,6 +10,7 @@ from unified._interface.dtypes import kind
 from unified._interface.promotion import DEFAULT_FLOAT, FULL_FLOAT, REAL_NUMBERS
 from unified._interface.shapes import Shape
 from unified._interface.spec import Shaped
+from unified._interface.traits import traits
 from unified._ops.reductions import max, sum
 from unified._ops.windows import Ints, PerAxis, is_sequence, padded, per_axis, places, unfold
 from unified._primitives.primitive import common_dtype
@@ -78,6 +79,7 @@ def _pooled_shape(op: str, shape: Shape, window: Ints, stride: Ints, padding: In
     return shape[:-ndim] + places(op, sizes, window, stride, (1,) * ndim)
 
 
+@traits(arity=1)
 def _pool_rule(op: Definition, x: Shaped, *, window: Ints, stride: Ints, padding: Ints) -> Result:
     return _pooled_shape(op.name, x.shape, window, stride, padding), common_dtype(op, x)
 

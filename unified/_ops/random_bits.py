@@ -11,6 +11,7 @@ from unified._interface.dtypes import int64
 from unified._interface.promotion import INTEGERS
 from unified._interface.shapes import Shape, as_shape
 from unified._interface.spec import Shaped, describe
+from unified._interface.traits import traits
 from unified._ops.creation import arange
 from unified._ops.manipulation import reshape, stack
 from unified._primitives.elementwise import ternary_rule
@@ -63,6 +64,7 @@ def _check_key(op: str, key: Shaped) -> None:
         )
 
 
+@traits(arity=1, fits_any_size=True)
 def _bits_rule(op: Definition, key: Shaped, *, shape: Shape) -> Result:
     _check_key(op.name, key)
     return shape, int64

@@ -7,11 +7,12 @@ that follows it. So these are continued fractions: IEEE 754 fixes each step, and
 from math import pi
 
 from unified._errors import DTypeError
-from unified._interface.definitions import Definition, Result, elementwise
+from unified._interface.definitions import Definition, Result
 from unified._interface.dtypes import float64, int64
 from unified._interface.promotion import INTEGERS
 from unified._interface.shapes import broadcast
 from unified._interface.spec import Shaped
+from unified._interface.traits import Traits, elementwise
 from unified._ops.comparison import where
 from unified._ops.floats import round
 from unified._ops.random_bits import top_bits
@@ -33,21 +34,21 @@ def gumbel_from_bits(words: Tensor) -> Tensor:
     return apply(_gumbel_from_bits, words)
 
 
-@elementwise
+@elementwise(None)
 def _from_bits_rule(op: Definition, *words: Shaped) -> Result:
     if any(x.dtype != int64 for x in words):
         raise DTypeError(f"{op.name}: expected int64; got {[str(x.dtype) for x in words]}.")
     return broadcast(op.name, *[x.shape for x in words]), float64
 
 
-@composition(_from_bits_rule, INTEGERS)
+@composition(_from_bits_rule, INTEGERS, Traits(arity=2))
 def _normal_from_bits(radial: Tensor, angular: Tensor) -> Tensor:
     half_angle = cast((angular >> 11) | 1, float64) * (pi / 4 / 2**52)  # within pi / 4, and not 0
     tangent = _tan(half_angle)
     return sqrt(8 * _exponential(radial)) / (tangent + 1 / tangent)
 
 
-@composition(_from_bits_rule, INTEGERS)
+@composition(_from_bits_rule, INTEGERS, Traits(arity=1))
 def _gumbel_from_bits(words: Tensor) -> Tensor:
     return _minus_log(_exponential(words) * 2.0**53)
 

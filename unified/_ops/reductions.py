@@ -8,6 +8,7 @@ from unified._interface.definitions import Definition
 from unified._interface.dtypes import DType, as_dtype, bool_, float32, float64, int64, uint64
 from unified._interface.promotion import BOOLS, DEFAULT_FLOAT
 from unified._interface.shapes import Axes, as_axes, as_axis, reduced
+from unified._interface.traits import Linear, Traits
 from unified._ops.comparison import truth
 from unified._ops.manipulation import reshape
 from unified._primitives import reductions as primitive
@@ -114,7 +115,7 @@ def _position(op: Definition, x: TensorLike, axis: int | None, keepdims: bool) -
     return reshape(position, reduced(x.shape, as_axes(op.name, axis, x.ndim), keepdims=True))
 
 
-@composition(reduction_rule, DEFAULT_FLOAT, **REDUCTION_ATTRS)
+@composition(reduction_rule, DEFAULT_FLOAT, Traits(linear=Linear.TOGETHER), **REDUCTION_ATTRS)
 def _mean(x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
     count = math.prod([x.shape[index] for index in axis])
     return cast(sum(widened(x), axis, keepdims=keepdims) / count, x.dtype)

@@ -9,6 +9,7 @@ from unified._interface.dtypes import int64
 from unified._interface.promotion import ORDERED
 from unified._interface.shapes import as_axis, as_option, as_size
 from unified._interface.spec import Shaped
+from unified._interface.traits import traits
 from unified._ops.arithmetic import minimum, subtract
 from unified._ops.comparison import isnan, where
 from unified._ops.complex_numbers import imag, real
@@ -95,6 +96,7 @@ def _sort(x: Tensor, *, axis: int) -> Tensor:
     return gather_along(x, argsort(x, axis), axis)
 
 
+@traits(arity=2, fits_any_size=True)
 def _search_rule(op: Definition, table: Shaped, values: Shaped, *, right: bool) -> Result:
     if len(table.shape) != 1:
         raise ShapeError(f"searchsorted: expected a vector to search; got the shape {table.shape}.")

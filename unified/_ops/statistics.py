@@ -9,6 +9,7 @@ from unified._interface.dtypes import float_info, real_dtype
 from unified._interface.promotion import DEFAULT_FLOAT
 from unified._interface.shapes import Axes, as_axes, reduced
 from unified._interface.spec import Shaped
+from unified._interface.traits import along_axes
 from unified._ops.comparison import where
 from unified._ops.complex_numbers import squared_magnitude
 from unified._ops.creation import ones_like
@@ -89,6 +90,7 @@ def _deviations(x: Tensor, axes: Axes) -> Tensor:
     return shifted - mean(shifted, axes, keepdims=True)
 
 
+@along_axes()
 def _root_rule(
     op: Definition, x: Shaped, *, axis: Axes, keepdims: bool, correction: float | None
 ) -> Result:

@@ -8,6 +8,7 @@ from unified._interface.definitions import Definition, Result
 from unified._interface.promotion import ANY_DTYPE, NUMBERS
 from unified._interface.shapes import Shape, as_int
 from unified._interface.spec import Shaped
+from unified._interface.traits import traits
 from unified._ops.creation import full, zeros
 from unified._ops.manipulation import moveaxis, reshape
 from unified._primitives.indexing import GATHER, SCATTER_ADD, UPDATE_SLICE
@@ -80,6 +81,7 @@ def places(op: str, sizes: Shape, window: Ints, stride: Ints, dilation: Ints) ->
     return tuple([count // step + 1 for count, step in zip(spare, stride, strict=True)])
 
 
+@traits(arity=1)
 def _unfold_rule(
     op: Definition, x: Shaped, *, window: Ints, stride: Ints, dilation: Ints
 ) -> Result:
@@ -87,6 +89,7 @@ def _unfold_rule(
     return (*window, *others, *places(op.name, sizes, window, stride, dilation)), x.dtype
 
 
+@traits(arity=1)
 def _fold_rule(op: Definition, x: Shaped, *, sizes: Shape, stride: Ints, dilation: Ints) -> Result:
     ndim = len(sizes)
     expected = places(op.name, sizes, x.shape[:ndim], stride, dilation)

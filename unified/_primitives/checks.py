@@ -11,6 +11,7 @@ from unified._interface.definitions import Definition, Result
 from unified._interface.dtypes import Array
 from unified._interface.promotion import INTEGERS
 from unified._interface.spec import Shaped
+from unified._interface.traits import stacked
 from unified._primitives.primitive import Primitive, common_dtype
 
 # What `check_bounds=False` leaves checked, since it is no index.
@@ -50,6 +51,7 @@ def limits_in_dtype(x: Shaped, attrs: Mapping[str, Any]) -> tuple[int, int]:
     return max(attrs["low"], info.min), min(attrs["high"] - 1, info.max)
 
 
+@stacked()
 def _check_rule(definition: Definition, x: Shaped, **attrs: Any) -> Result:
     return x.shape, common_dtype(definition, x)
 
@@ -79,4 +81,6 @@ CHECK_RANGE = _RangeCheck(
     _check_rule,
     INTEGERS,
     {"low": int, "high": int, "op": str, "what": str},
+    is_check=True,
+    may_be_view=True,
 )

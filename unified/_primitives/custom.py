@@ -12,9 +12,12 @@ from unified._interface.devices import beside, moved, shared_device
 from unified._interface.dtypes import Array
 from unified._interface.guard import kernel_failure
 from unified._interface.spec import Shaped, TensorSpec, describe
-from unified._primitives.elementwise import unary_rule
 
 Kernel = Callable[..., Any]
+
+
+def _inferring_rule(op: Definition, /, *inputs: Shaped, **attrs: Any) -> list[Result]:
+    return list(op._results(inputs, attrs))
 
 
 class CustomOp(Definition):
@@ -34,8 +37,7 @@ class CustomOp(Definition):
         self.kernels = dict(kernels)
         self._infer = infer
         CustomOp.generation += name in DEFINITIONS
-        super().__init__(name, unary_rule)
-        self._is_elementwise = False  # whatever its shapes
+        super().__init__(name, _inferring_rule, output_count=None)
 
     def declared(self, inputs: Sequence[Shaped], attrs: Mapping[str, Any]) -> Any:
         """Return what `infer` says: one spec, or a sequence of specs."""

@@ -6,6 +6,7 @@ from unified._interface.dtypes import complex_dtype, real_dtype
 from unified._interface.promotion import COMPLEX, REAL_FULL_FLOAT
 from unified._interface.shapes import as_option, resized
 from unified._interface.spec import Shaped
+from unified._interface.traits import along_axes
 from unified._primitives.primitive import OptionalPrimitive, common_dtype
 from unified._primitives.reductions import check_axes
 
@@ -20,16 +21,19 @@ def _check(op: Definition, x: Shaped, axis: int, norm: str) -> None:
         raise ShapeError(f"{op.name}: axis {axis} of the shape {x.shape} has nothing to transform.")
 
 
+@along_axes()
 def _fft_rule(op: Definition, x: Shaped, *, axis: int, norm: str, inverse: bool) -> Result:
     _check(op, x, axis, norm)
     return x.shape, common_dtype(op, x)
 
 
+@along_axes()
 def _rfft_rule(op: Definition, x: Shaped, *, axis: int, norm: str) -> Result:
     _check(op, x, axis, norm)
     return resized(x.shape, axis, x.shape[axis] // 2 + 1), complex_dtype(common_dtype(op, x))
 
 
+@along_axes()
 def _irfft_rule(op: Definition, x: Shaped, *, axis: int, norm: str, n: int) -> Result:
     _check(op, x, axis, norm)
     if n == 0 or x.shape[axis] != n // 2 + 1:

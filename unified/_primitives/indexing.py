@@ -13,11 +13,14 @@ from unified._interface.dtypes import int64
 from unified._interface.promotion import ANY_DTYPE, NUMBERS
 from unified._interface.shapes import Shape, broadcast
 from unified._interface.spec import Shaped
+from unified._interface.traits import Linear, traits
+from unified._primitives.layout import COPYING, VIEWING
 from unified._primitives.primitive import Primitive, common_dtype
 
 _WINDOW = {"start": tuple[int, ...], "stop": tuple[int, ...], "step": tuple[int, ...]}
 
 
+@traits(arity=1)
 def _slice_rule(op: Definition, x: Shaped, *, start: Shape, stop: Shape, step: Shape) -> Result:
     if not len(start) == len(stop) == len(step) == len(x.shape):
         raise ShapeError(f"{op.name}: expected a start, stop and step per axis of {x.shape}.")
@@ -30,16 +33,19 @@ def _slice_rule(op: Definition, x: Shaped, *, start: Shape, stop: Shape, step: S
     return tuple(shape), x.dtype
 
 
+@traits(arity=2, updates_first=True)
 def _update_slice_rule(
     op: Definition, x: Shaped, values: Shaped, *, start: Shape, stop: Shape, step: Shape
 ) -> Result:
     return _written(op, x, values, _slice_rule(op, x, start=start, stop=stop, step=step)[0])
 
 
+@traits(fits_any_size=True)
 def _gather_rule(op: Definition, x: Shaped, index: Shaped, *more: Shaped) -> Result:
     return _selected(op, x, (index, *more)), x.dtype
 
 
+@traits(updates_first=True, fits_any_size=True)
 def _scatter_rule(
     op: Definition, x: Shaped, values: Shaped, index: Shaped, *more: Shaped
 ) -> Result:
@@ -61,8 +67,10 @@ def _written(op: Definition, x: Shaped, values: Shaped, shape: Shape) -> Result:
     return x.shape, common_dtype(op, x, values)
 
 
-SLICE = Primitive("slice", _slice_rule, ANY_DTYPE, _WINDOW, may_be_view=True)
-UPDATE_SLICE = Primitive("update_slice", _update_slice_rule, ANY_DTYPE, _WINDOW)
-GATHER = Primitive("gather", _gather_rule, may_be_view=True)
-SCATTER = Primitive("scatter", _scatter_rule)  # where an index repeats, the last value stays
-SCATTER_ADD = Primitive("scatter_add", _scatter_rule, NUMBERS)
+SLICE = Primitive("slice", _slice_rule, ANY_DTYPE, _WINDOW, **VIEWING)
+UPDATE_SLICE = Primitive("update_slice", _update_slice_rule, ANY_DTYPE, _WINDOW, **COPYING)
+GATHER = Primitive("gather", _gather_rule, **VIEWING)
+SCATTER = Primitive(
+    "scatter", _scatter_rule, **COPYING
+)  # where an index repeats, the last value stays
+SCATTER_ADD = Primitive("scatter_add", _scatter_rule, NUMBERS, linear=Linear.TOGETHER)

@@ -7,10 +7,15 @@ from unified._interface.definitions import Definition, Result
 from unified._interface.promotion import ANY_DTYPE
 from unified._interface.shapes import Axes, Shape, broadcasts_to
 from unified._interface.spec import Shaped
+from unified._interface.traits import Linear, Traits, along_axes, traits
 from unified._primitives.primitive import Primitive, common_dtype
 from unified._primitives.reductions import check_axes
 
+COPYING = Traits(only_copies=True, linear=Linear.TOGETHER)
+VIEWING = COPYING | Traits(may_be_view=True)
 
+
+@traits(arity=1, fits_any_size=True)
 def _reshape_rule(op: Definition, x: Shaped, *, shape: Shape) -> Result:
     if prod(shape) != prod(x.shape):
         raise ShapeError(
@@ -20,6 +25,7 @@ def _reshape_rule(op: Definition, x: Shaped, *, shape: Shape) -> Result:
     return shape, x.dtype
 
 
+@traits(arity=1, fits_any_size=True)
 def _permute_dims_rule(op: Definition, x: Shaped, *, axes: Axes) -> Result:
     if sorted(axes) != list(range(len(x.shape))):
         raise ShapeError(
@@ -28,6 +34,7 @@ def _permute_dims_rule(op: Definition, x: Shaped, *, axes: Axes) -> Result:
     return tuple([x.shape[axis] for axis in axes]), x.dtype
 
 
+@traits(arity=1, fits_any_size=True)
 def _broadcast_to_rule(op: Definition, x: Shaped, *, shape: Shape) -> Result:
     if not broadcasts_to(x.shape, shape):
         raise ShapeError(
@@ -37,11 +44,13 @@ def _broadcast_to_rule(op: Definition, x: Shaped, *, shape: Shape) -> Result:
     return shape, x.dtype
 
 
+@along_axes()
 def _flip_rule(op: Definition, x: Shaped, *, axis: Axes) -> Result:
     check_axes(op, x, axis)
     return x.shape, x.dtype
 
 
+@along_axes(arity=None)
 def _concat_rule(op: Definition, first: Shaped, *others: Shaped, axis: int) -> Result:
     check_axes(op, first, (axis,))
     before, after = first.shape[:axis], first.shape[axis + 1 :]
@@ -55,14 +64,10 @@ def _concat_rule(op: Definition, first: Shaped, *others: Shaped, axis: int) -> R
     return (*before, size, *after), common_dtype(op, first, *others)
 
 
-RESHAPE = Primitive(
-    "reshape", _reshape_rule, ANY_DTYPE, {"shape": tuple[int, ...]}, may_be_view=True
-)
-PERMUTE_DIMS = Primitive(
-    "permute_dims", _permute_dims_rule, ANY_DTYPE, {"axes": Axes}, may_be_view=True
-)
+RESHAPE = Primitive("reshape", _reshape_rule, ANY_DTYPE, {"shape": tuple[int, ...]}, **VIEWING)
+PERMUTE_DIMS = Primitive("permute_dims", _permute_dims_rule, ANY_DTYPE, {"axes": Axes}, **VIEWING)
 BROADCAST_TO = Primitive(
-    "broadcast_to", _broadcast_to_rule, ANY_DTYPE, {"shape": tuple[int, ...]}, may_be_view=True
+    "broadcast_to", _broadcast_to_rule, ANY_DTYPE, {"shape": tuple[int, ...]}, **VIEWING
 )
-FLIP = Primitive("flip", _flip_rule, ANY_DTYPE, {"axis": Axes}, may_be_view=True)
-CONCAT = Primitive("concat", _concat_rule, ANY_DTYPE, {"axis": int})
+FLIP = Primitive("flip", _flip_rule, ANY_DTYPE, {"axis": Axes}, **VIEWING)
+CONCAT = Primitive("concat", _concat_rule, ANY_DTYPE, {"axis": int}, **COPYING)

@@ -13,6 +13,7 @@ from unified._interface.dtypes import complex_dtype, real_dtype
 from unified._interface.promotion import FULL_FLOAT
 from unified._interface.shapes import Shape
 from unified._interface.spec import Shaped
+from unified._interface.traits import stacked
 from unified._primitives.primitive import OptionalPrimitive, common_dtype
 
 
@@ -35,11 +36,13 @@ def shorter_side(shape: Shape) -> Any:
     return minimum(*shape[-2:])
 
 
+@stacked()
 def square_rule(op: Definition, x: Shaped) -> Result:
     check_matrices(op.name, x.shape, square=True)
     return x.shape, common_dtype(op, x)
 
 
+@stacked(arity=2)
 def _solve_rule(op: Definition, a: Shaped, b: Shaped) -> Result:
     check_matrices(op.name, a.shape, square=True)
     if a.shape[:-1] != b.shape[:-1]:
@@ -50,34 +53,41 @@ def _solve_rule(op: Definition, a: Shaped, b: Shaped) -> Result:
     return b.shape, common_dtype(op, a, b)
 
 
+@stacked(arity=2)
 def _triangular_rule(op: Definition, a: Shaped, b: Shaped, *, lower: bool) -> Result:
     return _solve_rule(op, a, b)
 
 
+@stacked()
 def _det_rule(op: Definition, x: Shaped) -> Result:
     shape, dtype = square_rule(op, x)
     return shape[:-2], dtype
 
 
+@stacked(outputs=2)
 def _slogdet_rule(op: Definition, x: Shaped) -> list[Result]:
     shape, dtype = _det_rule(op, x)
     return [(shape, dtype), (shape, real_dtype(dtype))]
 
 
+@stacked()
 def _eigvalsh_rule(op: Definition, x: Shaped) -> Result:
     shape, dtype = square_rule(op, x)
     return shape[:-1], real_dtype(dtype)
 
 
+@stacked(outputs=2)
 def _eigh_rule(op: Definition, x: Shaped) -> list[Result]:
     return [_eigvalsh_rule(op, x), (x.shape, x.dtype)]
 
 
+@stacked(outputs=2)
 def _eig_rule(op: Definition, x: Shaped) -> list[Result]:
     shape, dtype = square_rule(op, x)
     return [(shape[:-1], complex_dtype(dtype)), (shape, complex_dtype(dtype))]
 
 
+@stacked(outputs=2)
 def _qr_rule(op: Definition, x: Shaped, *, complete: bool) -> list[Result]:
     check_matrices(op.name, x.shape)
     (*batch, rows, columns), dtype = x.shape, common_dtype(op, x)
@@ -85,11 +95,13 @@ def _qr_rule(op: Definition, x: Shaped, *, complete: bool) -> list[Result]:
     return [((*batch, rows, inner), dtype), ((*batch, inner, columns), dtype)]
 
 
+@stacked()
 def _svdvals_rule(op: Definition, x: Shaped) -> Result:
     check_matrices(op.name, x.shape)
     return (*x.shape[:-2], shorter_side(x.shape)), real_dtype(common_dtype(op, x))
 
 
+@stacked(outputs=3)
 def _svd_rule(op: Definition, x: Shaped) -> list[Result]:
     left, right = _qr_rule(op, x, complete=False)
     return [left, _svdvals_rule(op, x), right]

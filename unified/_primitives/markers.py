@@ -1,7 +1,7 @@
 """Ops that compute nothing. They pass values on under new identities, for the sake of tapes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Unpack
 
 from unified._interface.context import Context, Handles, Operation, TensorHandle, next_serial
 from unified._interface.definitions import Definition, Result
@@ -9,6 +9,7 @@ from unified._interface.devices import TRACED, as_device
 from unified._interface.guard import renewed
 from unified._interface.promotion import ANY_DTYPE
 from unified._interface.spec import Shaped
+from unified._interface.traits import Traits
 from unified._primitives.elementwise import unary_rule
 
 Value = TypeVar("Value")
@@ -19,8 +20,10 @@ class Marker(Definition):
 
     _is_marker = True
 
-    def __init__(self, name: str, attrs: Mapping[str, Any] | None = None) -> None:
-        super().__init__(name, unary_rule, ANY_DTYPE, attrs)
+    def __init__(
+        self, name: str, attrs: Mapping[str, Any] | None = None, **traits: Unpack[Traits]
+    ) -> None:
+        super().__init__(name, unary_rule, ANY_DTYPE, attrs, **traits)
 
     def passed_on(self, inputs: Sequence[Value], attrs: Mapping[str, Any]) -> Sequence[Value]:
         """Return the inputs that become the outputs."""
@@ -75,22 +78,25 @@ STOP_GRADIENT = Marker("stop_gradient")
 
 # Inputs: a variable's new value, and its old one. The gradient goes to the old one, which is how a
 # variable's gradient sums over all its reads, also within one compiled call.
-ASSIGN = Marker("assign")
+ASSIGN = Marker("assign", arity=2)
 
 # Passes on all `count` inputs. A compiler may not look through it, so what a checkpoint computes
 # again from them is not merged with the first time.
-BARRIER = Marker("barrier", {"count": int})
+BARRIER = Marker("barrier", {"count": int}, arity=None, output_count=None)
 
 # A compiled function runs on one device, and moves only its results.
 TO_DEVICE = _ToDevice("to_device", {"device": str})
 
 # Lets a compiler split an axis, and the work on it, over the devices of all processes.
-SHARD = Marker("shard", {"axis": int})
+SHARD = Marker("shard", {"axis": int}, works_along_axes=True)
 
 # Inputs: the `count` results of a function, its `arity` arguments, and the other values it used.
 # `backward` is a Python function, until the node is sealed.
 CUSTOM_GRADIENT = Marker(
-    "custom_gradient", {"count": int, "arity": int, "label": str, "backward": Callable}
+    "custom_gradient",
+    {"count": int, "arity": int, "label": str, "backward": Callable},
+    arity=None,
+    output_count=None,
 )
 # A backward function may call its own function, without end. Beyond this order `backward` is None.
 MAX_SEALED_ORDER = 4

@@ -6,6 +6,7 @@ from unified._interface.dtypes import int64
 from unified._interface.promotion import NUMBERS, ORDERED
 from unified._interface.shapes import Axes, broadcast, reduced
 from unified._interface.spec import Shaped
+from unified._interface.traits import Linear, along_axes, traits
 from unified._primitives.primitive import Primitive, common_dtype
 
 REDUCTION_ATTRS = {"axis": Axes, "keepdims": bool}
@@ -17,11 +18,13 @@ def check_axes(op: Definition, x: Shaped, axes: Axes) -> None:
         raise BoundsError(f"{op.name}: the axes {axes} are out of range for the shape {x.shape}.")
 
 
+@along_axes()
 def reduction_rule(op: Definition, x: Shaped, *, axis: Axes, keepdims: bool) -> Result:
     check_axes(op, x, axis)
     return reduced(x.shape, axis, keepdims), common_dtype(op, x)
 
 
+@along_axes()
 def _extremum_rule(op: Definition, x: Shaped, *, axis: Axes, keepdims: bool) -> Result:
     result = reduction_rule(op, x, axis=axis, keepdims=keepdims)
     for index in axis:
@@ -33,19 +36,23 @@ def _extremum_rule(op: Definition, x: Shaped, *, axis: Axes, keepdims: bool) -> 
     return result
 
 
+@along_axes()
 def _position_rule(op: Definition, x: Shaped, *, axis: int) -> Result:
     return _extremum_rule(op, x, axis=(axis,), keepdims=False)[0], int64
 
 
+@along_axes()
 def along_axis_rule(op: Definition, x: Shaped, *, axis: int) -> Result:
     check_axes(op, x, (axis,))
     return x.shape, common_dtype(op, x)
 
 
+@along_axes()
 def _order_rule(op: Definition, x: Shaped, *, axis: int) -> Result:
     return along_axis_rule(op, x, axis=axis)[0], int64
 
 
+@traits(arity=2, fits_any_size=True)
 def _matmul_rule(op: Definition, x: Shaped, y: Shaped) -> Result:
     a, b = x.shape, y.shape
     if len(a) < 2 or len(b) < 2:
@@ -70,14 +77,16 @@ def inner_size_error(x: Shaped, y: Shaped) -> ShapeError:
     )
 
 
-SUM = Primitive("sum", reduction_rule, NUMBERS, REDUCTION_ATTRS)
+SUM = Primitive("sum", reduction_rule, NUMBERS, REDUCTION_ATTRS, linear=Linear.TOGETHER)
 PROD = Primitive("prod", reduction_rule, NUMBERS, REDUCTION_ATTRS)
 MAX = Primitive("max", _extremum_rule, ORDERED, REDUCTION_ATTRS)
 MIN = Primitive("min", _extremum_rule, ORDERED, REDUCTION_ATTRS)
 ARGMAX = Primitive("argmax", _position_rule, ORDERED, {"axis": int})
 ARGMIN = Primitive("argmin", _position_rule, ORDERED, {"axis": int})
-CUMULATIVE_SUM = Primitive("cumulative_sum", along_axis_rule, NUMBERS, {"axis": int})
+CUMULATIVE_SUM = Primitive(
+    "cumulative_sum", along_axis_rule, NUMBERS, {"axis": int}, linear=Linear.TOGETHER
+)
 CUMULATIVE_PROD = Primitive("cumulative_prod", along_axis_rule, NUMBERS, {"axis": int})
 # Ascending and stable, with NaN last, and -0.0 equal to 0.0.
 ARGSORT = Primitive("argsort", _order_rule, ORDERED, {"axis": int})
-MATMUL = Primitive("matmul", _matmul_rule)
+MATMUL = Primitive("matmul", _matmul_rule, linear=Linear.EACH)

@@ -10,6 +10,7 @@ from unified._interface.definitions import Definition, Result
 from unified._interface.dim import Dim, Size
 from unified._interface.dtypes import Array, int64
 from unified._interface.promotion import ANY_DTYPE
+from unified._interface.traits import traits
 
 
 class SizeError(ShapeError, BoundsError):
@@ -29,12 +30,19 @@ class SizeOp(Definition):
         return self.value
 
 
-def _scalar_rule(op: Definition, *, size: Size, **attrs: Any) -> Result:
+@traits(arity=0, fits_any_size=True)
+def _scalar_rule(op: Definition, *, size: Size) -> Result:
     return (), int64
 
 
+@traits(arity=0, fits_any_size=True)
 def _iota_rule(op: Definition, *, size: Size) -> Result:
     return (size,), int64
+
+
+@traits(arity=0, is_check=True)
+def _check_rule(op: Definition, *, size: Size, problem: str) -> Result:
+    return (), int64
 
 
 def _checked(*, size: int, problem: str) -> Array:
@@ -46,7 +54,7 @@ def _checked(*, size: int, problem: str) -> Array:
 SIZE = SizeOp("size", _scalar_rule, lambda *, size: np.array(int(size), int64))
 IOTA = SizeOp("iota", _iota_rule, lambda *, size: np.arange(int(size), dtype=int64))
 # Fails, saying `problem`, if `size` turns out negative.
-CHECK_SIZE = SizeOp("check_size", _scalar_rule, _checked, problem=str)
+CHECK_SIZE = SizeOp("check_size", _check_rule, _checked, problem=str)
 
 
 def has_named_size(attrs: Mapping[str, Any]) -> bool:

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from unified._errors import DomainError
-from unified._interface.definitions import Definition, Result, elementwise
+from unified._interface.definitions import Definition, Result
 from unified._interface.promotion import REAL_FULL_FLOAT
 from unified._interface.spec import Shaped
+from unified._interface.traits import elementwise
 from unified._primitives.elementwise import unary_rule
 from unified._primitives.primitive import OptionalPrimitive
 
 
-@elementwise
+@elementwise(1)
 def _polygamma_rule(op: Definition, x: Shaped, *, order: int) -> Result:
     if order < 1:
         raise DomainError(f"polygamma: expected an order of 1 or more; got {order}. Use digamma.")

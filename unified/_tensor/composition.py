@@ -1,12 +1,13 @@
 """Ops that are made of others, yet have a name for gradient rules and kernels to attach to."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 from unified._interface.context import Context, Handles, Operation, TensorHandle
 from unified._interface.definitions import Definition, ShapeRule
 from unified._interface.frames import Frame, root_frame
 from unified._interface.promotion import ANY_DTYPE, Promotion
+from unified._interface.traits import Traits
 from unified._tensor.access import read
 from unified._tensor.tensor import Tensor, box
 
@@ -17,9 +18,14 @@ class Composition(Definition):
     """An op that a backend without a kernel for it, or a tape without a rule, takes apart."""
 
     def __init__(
-        self, body: Body, rule: ShapeRule, promotion: Promotion, attrs: Mapping[str, Any]
+        self,
+        body: Body,
+        rule: ShapeRule,
+        promotion: Promotion,
+        attrs: Mapping[str, Any],
+        **traits: Unpack[Traits],
     ) -> None:
-        super().__init__(body.__name__.lstrip("_"), rule, promotion, attrs)
+        super().__init__(body.__name__.lstrip("_"), rule, promotion, attrs, **traits)
         self._body = body
 
     def expand(
@@ -33,13 +39,13 @@ class Composition(Definition):
 
 
 def composition(
-    rule: ShapeRule, promotion: Promotion = ANY_DTYPE, /, **attrs: Any
+    rule: ShapeRule, promotion: Promotion = ANY_DTYPE, traits: Traits | None = None, /, **attrs: Any
 ) -> Callable[[Body], Composition]:
     """Make the decorated function the body of an op of the same name, less its underscore.
 
     The body gets promoted tensors and normalised attributes, and returns the result of an op.
     """
-    return lambda body: Composition(body, rule, promotion, attrs)
+    return lambda body: Composition(body, rule, promotion, attrs, **traits or Traits())
 
 
 class _Expanded(Operation):

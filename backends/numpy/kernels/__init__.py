@@ -11,6 +11,3 @@ KERNELS = {
     for family in (elementwise, reductions, layout, linalg, fft, special, neural, random)
     for name, kernel in family.KERNELS.items()
 }
-
-# They return their first input with a part changed.
-UPDATES = frozenset({"update_slice", "scatter", "scatter_add"})

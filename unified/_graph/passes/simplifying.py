@@ -18,7 +18,6 @@ from unified._interface.spec import NamedSpec
 _UNGUARDED = {"multiply_no_nan": "multiply", "divide_keeping_zeros": "divide"}
 _COMMUTING = frozenset({"add", "multiply", "multiply_no_nan"})
 _OPPOSITES = {"add": "subtract", "subtract": "add"}
-_REARRANGING = frozenset({"reshape", "permute_dims", "flip", "slice"})
 
 
 def simplify(rewriter: Rewriter, node: Node) -> Sequence[NamedSpec] | None:
@@ -68,12 +67,13 @@ def _simplified(rewriter: Rewriter, node: Node) -> NamedSpec | None:
             return first
         if inner := _operand_of(rewriter, op, first):
             return rewriter.make(node, op, inner, **node.attrs)
-    if op in _REARRANGING or op == "sum":
+    definition = DEFINITIONS[op]
+    if (definition._only_copies and definition._arity == 1) or op == "sum":
         small = _operand_of(rewriter, "broadcast_to", first)
         if small is not None and op == "sum":
             return _sum_of_copies(rewriter, node, small)
         return _spread(rewriter, node, small) if small is not None and not small.shape else None
-    if not DEFINITIONS[op]._is_elementwise or DEFINITIONS[op]._is_marker:
+    if not definition._is_elementwise or definition._is_marker:
         return None
     operands = [_operand_of(rewriter, "broadcast_to", spec) or spec for spec in node.inputs]
     if any(a is not b for a, b in zip(operands, node.inputs, strict=True)):

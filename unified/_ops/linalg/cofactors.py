@@ -12,6 +12,7 @@ from unified._interface.definitions import Definition, Result
 from unified._interface.dtypes import Array
 from unified._interface.promotion import FULL_FLOAT
 from unified._interface.spec import Shaped
+from unified._interface.traits import stacked
 from unified._ops.comparison import where
 from unified._ops.complex_numbers import adjoint, conjugated
 from unified._ops.creation import arange, asarray, zeros_like
@@ -62,6 +63,7 @@ def _sign(order: tuple[int, ...]) -> int:
     return -1 if len(inversions) % 2 else 1
 
 
+@stacked(arity=None)
 def _cofactors_rule(op: Definition, x: Shaped, *directions: Shaped) -> Result:
     if any(direction.shape != x.shape for direction in directions):
         raise ShapeError(f"{op.name}: expected directions of the shape {x.shape}.")

@@ -5,6 +5,7 @@ from unified._interface.definitions import Definition, Result
 from unified._interface.dtypes import float_info
 from unified._interface.promotion import FULL_FLOAT
 from unified._interface.spec import Shaped
+from unified._interface.traits import stacked
 from unified._ops.arithmetic import maximum
 from unified._ops.comparison import where
 from unified._ops.linalg.structure import diagonal
@@ -46,6 +47,7 @@ def divide_by_gaps(x: Tensor, left: Tensor, right: Tensor) -> Tensor:
     return apply(_divide_by_gaps, x, left, right)
 
 
+@stacked(arity=3)
 def _gaps_rule(op: Definition, x: Shaped, left: Shaped, right: Shaped) -> Result:
     if not x.shape == left.shape == right.shape:
         raise ShapeError(

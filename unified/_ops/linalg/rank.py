@@ -7,6 +7,7 @@ from unified._interface.dtypes import float_info, int64, real_dtype
 from unified._interface.promotion import FULL_FLOAT
 from unified._interface.shapes import broadcasts_to
 from unified._interface.spec import Shaped, describe
+from unified._interface.traits import stacked
 from unified._ops.comparison import where
 from unified._ops.complex_numbers import adjoint
 from unified._ops.linalg.arguments import narrowed
@@ -72,6 +73,7 @@ def _tolerance(op: str, x: Tensor, given: TensorLike) -> Tensor:
     return cast(tolerance, real_dtype(x.dtype))
 
 
+@stacked(arity=2)
 def _pinv_rule(op: Definition, x: Shaped, rtol: Shaped) -> Result:
     check_matrices(op.name, x.shape)
     *batch, rows, columns = x.shape

@@ -1,0 +1,89 @@
+"""What is true of an op, for the passes, transforms and backends that treat ops by their kind.
+
+A shape rule declares what holds for all the ops that share it, and an op adds its own.
+"""
+
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import Any, TypedDict, TypeVar, Unpack
+
+AnyRule = TypeVar("AnyRule", bound=Callable[..., Any])
+
+
+class Linear(Enum):
+    """The inputs in which an op is linear over the reals, while the others stay fixed."""
+
+    TOGETHER = auto()  # all its float and complex ones at once, as a sum
+    EACH = auto()  # any one, as a product
+    FIRST = auto()  # as a quotient
+
+
+class Traits(TypedDict, total=False):
+    """A declaration. Each key sets the attribute of `HasTraits` that has its name."""
+
+    arity: int | None
+    output_count: int | None
+    linear: Linear
+    only_copies: bool
+    may_be_view: bool
+    updates_first: bool
+    is_elementwise: bool
+    works_along_axes: bool
+    takes_batch_axes: bool
+    is_check: bool
+    fits_any_size: bool
+
+
+class HasTraits:
+    """The traits of an op, as they are unless declared."""
+
+    # The numbers of inputs and outputs, or None for a number that varies.
+    _arity: int | None = None
+    _output_count: int | None = 1
+    _linear: Linear | None = None
+    # Each element of the result is one of an input, which attributes and indices choose.
+    _only_copies = False
+    # The result of its NumPy kernel may share memory with the first input. No other kernel's may.
+    _may_be_view = False
+    # It returns its first input with a part changed.
+    _updates_first = False
+    # Its inputs broadcast, and it works on each element alone.
+    _is_elementwise = False
+    # It treats alike all places along the axes that its attribute `axis` does not name.
+    _works_along_axes = False
+    # Given one more leading axis on each input, it maps over that.
+    _takes_batch_axes = False
+    # It may raise, so it runs even if nothing uses its result.
+    _is_check = False
+    # If its shape rule passed with named sizes, it passes with any numbers for them that make all
+    # sizes of the inputs and outputs positive.
+    _fits_any_size = False
+
+    def _declare(self, rule: Callable[..., Any], own: Traits) -> None:
+        for key, value in {**getattr(rule, "traits", {}), **own}.items():
+            setattr(self, f"_{key}", value)
+
+
+def traits(**declared: Unpack[Traits]) -> Callable[[AnyRule], AnyRule]:
+    """Declare what is true of every op that has the decorated shape rule."""
+
+    def declare(rule: AnyRule) -> AnyRule:
+        vars(rule)["traits"] = declared
+        return rule
+
+    return declare
+
+
+def elementwise(arity: int | None) -> Callable[[AnyRule], AnyRule]:
+    """Declare a shape rule for ops that broadcast, and work on each element alone."""
+    return traits(arity=arity, is_elementwise=True, fits_any_size=True)
+
+
+def along_axes(arity: int | None = 1) -> Callable[[AnyRule], AnyRule]:
+    """Declare a shape rule for ops that work along `axis`, whatever its length but 0."""
+    return traits(arity=arity, works_along_axes=True, fits_any_size=True)
+
+
+def stacked(arity: int | None = 1, outputs: int = 1) -> Callable[[AnyRule], AnyRule]:
+    """Declare a shape rule for ops on the last axes of a stack, whatever their lengths but 0."""
+    return traits(arity=arity, output_count=outputs, takes_batch_axes=True, fits_any_size=True)
