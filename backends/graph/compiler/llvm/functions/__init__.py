@@ -1,13 +1,13 @@
 """Math functions on vectors of float32 or float64, which LLVM would leave to scalar calls.
 
-Each has one short path without branches. A lane's result depends on nothing but that lane.
+Common inputs take one short path without branches. A lane's result depends on that lane alone.
 """
 
 from collections.abc import Callable
 
 from .. import machine
 from ..assembly import Register
-from . import exponential, hyperbolic, libm, logarithm
+from . import error_function, exponential, gamma, hyperbolic, libm, logarithm, power, trigonometric
 
 Emitter = Callable[..., Register]
 
@@ -27,6 +27,29 @@ FUNCTIONS: dict[str, Emitter] = {
     "expm1": _fused_or_libm(exponential.expm1),
     "log": _fused_or_libm(logarithm.log),
     "log1p": _fused_or_libm(logarithm.log1p),
+    "log2": _fused_or_libm(logarithm.log2),
+    "log10": _fused_or_libm(logarithm.log10),
+    "pow": _fused_or_libm(power.pow),
+    "hypot": _fused_or_libm(power.hypot),
+    "sin": _fused_or_libm(trigonometric.sin),
+    "cos": _fused_or_libm(trigonometric.cos),
+    "tan": _fused_or_libm(trigonometric.tan),
+    "asin": _fused_or_libm(trigonometric.asin),
+    "acos": _fused_or_libm(trigonometric.acos),
+    "atan": _fused_or_libm(trigonometric.atan),
+    "atan2": _fused_or_libm(trigonometric.atan2),
+    "sinh": _fused_or_libm(hyperbolic.sinh),
+    "cosh": _fused_or_libm(hyperbolic.cosh),
     "tanh": _fused_or_libm(hyperbolic.tanh),
+    "asinh": _fused_or_libm(hyperbolic.asinh),
+    "acosh": _fused_or_libm(hyperbolic.acosh),
+    "atanh": _fused_or_libm(hyperbolic.atanh),
+    "erf": _fused_or_libm(error_function.erf),
+    # These do well enough without fusing.
     "tanh_slope": hyperbolic.tanh_slope,
+    "erfc": error_function.erfc,
+    "erfinv": error_function.erfinv,
+    "log_ndtr": error_function.log_ndtr,
+    "gammaln": gamma.gammaln,
+    "digamma": gamma.digamma,
 }

@@ -25,23 +25,23 @@ def exp(x: Register) -> Register:
 
 def scaled_exp(x: Register, doublings: int = 0, *, low: Register | None = None) -> Register:
     """Return 2^doublings exp(x + low). A `low`, which must be tiny, also buys a closer rounding."""
-    # Lanes that vanish compute exp(0) meanwhile: on many processors an underflow is very slow.
-    vanishes = x < (info(x).minexp - info(x).nmant - 1 - doublings) * log(2)
-    x = vanishes.select(0, at_most(x, by_width(x, 89, 710)))
+    # Lanes that vanish get a factor of 0: on many processors, an underflow is very slow.
+    least = (info(x).minexp - info(x).nmant - 1 - doublings) * log(2)
+    vanishes = x < least
+    x = at_most(at_least(x, least), by_width(x, 89, 710))
     n, field = nearest_whole(x, 1 / log(2), 2 * bias(x) + doublings)
+    # 2^n may be out of range, but its halves are not. The last product over- or underflows rightly.
+    half = field.apply("lshr", 1)
+    first, second = with_exponent(half), vanishes.select(0, with_exponent(field - half))
     ln2, ln2_low = LN2[x.type.bits]
     head = fma(n, -ln2, x)  # exact
     if low is None:
         r = fma(n, -ln2_low, head)
-        near_one = fma(r * r, polynomial(r, EXP), r) + 1
-    else:
-        tail = fma(n, -ln2_low, low)
-        r = head + tail
-        total, lost = ordered_sum(x.like(1), head)
-        near_one = total + fma(r * r, polynomial(r, EXP), lost + tail)
-    # 2^n may be out of range, but its halves are not. The last product over- or underflows rightly.
-    half = field.apply("lshr", 1)
-    return vanishes.select(0, near_one * with_exponent(half) * with_exponent(field - half))
+        return fma(fma(r * r, polynomial(r, EXP), r), first, first) * second
+    tail = fma(n, -ln2_low, low)
+    r = head + tail
+    total, lost = ordered_sum(x.like(1), head)
+    return (total + fma(r * r, polynomial(r, EXP), lost + tail)) * first * second
 
 
 def expm1(x: Register) -> Register:

@@ -76,25 +76,33 @@ def with_exponent(field: Register) -> Register:
     return from_bits(field << by_width(field, 23, 52))
 
 
-def polynomial(x: Register, table: Table) -> Register:
-    """Evaluate a polynomial, whose constant term comes first."""
-    constant, *others = (x.like(c) for c in table[x.type.bits])
-    # Estrin's scheme joins pairs of terms side by side, so that few steps wait for each other.
-    # The constant, which is the greatest term, is added last: only one rounding counts in full.
-    terms, power = others, x
-    while len(terms) > 3:
-        pairs = [fma(power, high, low) for low, high in zip(terms[::2], terms[1::2], strict=False)]
-        terms, power = pairs + terms[2 * len(pairs) :], power * power
-    total = terms.pop()
-    while terms:
-        total = fma(total, power, terms.pop())
-    return fma(total, x, constant)
+def polynomial(x: Register, table: Table, width: int | None = None) -> Register:
+    """Evaluate a polynomial, in the version for results of some width: by default, that of `x`."""
+    terms = table[width or x.type.bits]
+    if len(terms) < 8:
+        return _horner(x, terms)
+    # Two chains side by side halve the wait. More, as in Estrin's scheme, run out of registers.
+    # The constant, which is the greatest term, comes last, so that just one rounding counts fully.
+    square = x * x
+    return fma(fma(_horner(square, terms[2::2]), x, _horner(square, terms[1::2])), x, terms[0])
+
+
+def _horner(x: Register, terms: Sequence[float]) -> Register:
+    total = x.like(terms[-1])
+    for term in reversed(terms[:-1]):
+        total = fma(total, x, term)
+    return total
 
 
 def ordered_sum(greater: Register, lesser: Register) -> tuple[Register, Register]:
     """Return a sum and what its rounding lost, given the term of greater magnitude first."""
     total = greater + lesser
     return total, (greater - total) + lesser
+
+
+def exact_sum(a: Register, b: Register) -> tuple[Register, Register]:
+    """Return a sum of two numbers that are not negative, and what its rounding lost."""
+    return ordered_sum(at_least(a, b), at_most(a, b))
 
 
 def exact_product(a: Register, b: Register) -> tuple[Register, Register]:

@@ -2,12 +2,11 @@
 
 from math import sqrt
 
-import numpy as np
-
 from ..assembly import Register
 from . import libm
-from .coefficients import LN2, LOG
+from .coefficients import LN2, LOG, LOG2_E, LOG10_2, LOG10_E
 from .floats import (
+    Table,
     bias,
     by_width,
     fma,
@@ -21,6 +20,18 @@ from .floats import (
 
 def log(x: Register) -> Register:
     return libm.repair(log_of_normal(x), is_not_normal(x), "log", x)
+
+
+def log2(x: Register) -> Register:
+    k, f = decompose(x)
+    return libm.repair(k + _times_log1p(LOG2_E, f, x.like(0)), is_not_normal(x), "log2", x)
+
+
+def log10(x: Register) -> Register:
+    k, f = decompose(x)
+    step, step_low = LOG10_2[x.type.bits]
+    result = fma(k, step, _times_log1p(LOG10_E, f, k * step_low))
+    return libm.repair(result, is_not_normal(x), "log10", x)
 
 
 def log1p(x: Register) -> Register:
@@ -56,13 +67,13 @@ def decompose(x: Register) -> tuple[Register, Register]:
 
 def _exponent_field(x: Register) -> Register:
     """Return k plus the bias: the exponent field, which here steps up at sqrt(2), not at 2."""
-    one, root = np.array([1, sqrt(0.5)], info(x).dtype).view(f"int{x.type.bits}").tolist()
-    return (to_bits(x) + (one - root)).apply("lshr", info(x).nmant)
+    step = round((2 - sqrt(2)) * 2.0 ** info(x).nmant)  # so many floats lie from sqrt(2) to 2
+    return (to_bits(x) + step).apply("lshr", info(x).nmant)
 
 
 def _exponent(field: Register, x: Register) -> Register:
     """Return k as a float. AVX2 cannot convert 64-bit integers, so write it into a mantissa."""
-    shifter = 2.0 ** info(x).nmant
+    shifter: float = 2.0 ** info(x).nmant
     return from_bits(field | to_bits(x.like(shifter))) - (shifter + bias(x))
 
 
@@ -71,6 +82,13 @@ def _shortfall(f: Register) -> tuple[Register, Register]:
     s = f / fma(f, 0.5, 1)  # = f - s f / 2
     z = s * s
     return s, fma(z, polynomial(z, LOG), f * -0.5)
+
+
+def _times_log1p(factor: Table, f: Register, addend: Register) -> Register:
+    """Return factor * log(1 + f) + addend."""
+    high, low = factor[f.type.bits]
+    s, rest = _shortfall(f)
+    return fma(f, high, fma(s * high, rest, fma(f, low, addend)))
 
 
 def _natural(k: Register, f: Register, addend: Register | None) -> Register:
