@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextvars import ContextVar
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import unified as un
 from unified._graph.sketch import Sketch, finalized
@@ -19,6 +19,9 @@ from unified._primitives.sizes import has_named_size
 from unified._tensor.conversion import host_array
 
 from .lazy import LazyNode, evaluate
+
+if TYPE_CHECKING:
+    from .compiler import Stages
 
 _host = host_backend()
 _sketch: ContextVar[Sketch | None] = ContextVar("unified.sketch", default=None)
@@ -105,6 +108,7 @@ class GraphContext(un.Context):
 
     name = "graph"
     _built_in: ClassVar[bool] = True
+    _compiles_named_sizes: ClassVar[bool] = True
 
     def operation(self, name: str) -> un.Operation:
         definition = DEFINITIONS.get(name)
@@ -148,5 +152,13 @@ class GraphContext(un.Context):
         return handle
 
     def compile(self, graph: un.Graph) -> Executable:
-        program = _host.program(graph, self.name)
-        return lambda *inputs: tuple(map(self._take, program(*[x.native for x in inputs])))
+        from .compiler import Compiled  # LLVM loads on first use
+
+        run, take = Compiled(graph), self._take
+        return lambda *inputs: tuple(map(take, run([x.native for x in inputs])))
+
+    def stages(self, graph: un.Graph) -> Stages:
+        """Return what the compiler makes of a graph, as text: `graph`, `loops` and `llvm`."""
+        from .compiler import stages
+
+        return stages(graph)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
 
-from unified._graph.edits import has_effects
+from unified._graph.edits import has_effects, holds_effects
 from unified._graph.graph import Graph
 from unified._interface import guard
 from unified._interface.annotations import CHECK_NUMERICS
@@ -18,7 +18,7 @@ from unified._runtime.numerics import run_checked
 def executable_for(graph: Graph, frame: Frame) -> Executable:
     """Return the function that runs a graph on a backend that is under no wrapper."""
     backend = frame.backend
-    if any((CHECK_NUMERICS, "on") in node.annotations for node in graph._all_nodes()):
+    if _checks_numerics(graph):
         return partial(run_checked, graph, frame)
     if any(map(has_effects, graph.nodes)):
         return partial(_run_stages, graph, list(_stages(graph)), frame)
@@ -26,6 +26,15 @@ def executable_for(graph: Graph, frame: Frame) -> Executable:
     if not any(node.op == TO_DEVICE.name for node in graph.nodes):
         return run
     return partial(_run_and_move, run, _destinations(graph, frame), frame)
+
+
+def is_compiled_whole(graph: Graph) -> bool:
+    """Tell whether a backend's `compile` gets all of a graph, so that Python runs no node."""
+    return not _checks_numerics(graph) and not holds_effects(graph)
+
+
+def _checks_numerics(graph: Graph) -> bool:
+    return any((CHECK_NUMERICS, "on") in node.annotations for node in graph._all_nodes())
 
 
 def _stages(graph: Graph) -> Iterator[Graph]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from unified._errors import DTypeError, ShapeError, TraceError, UnifiedError
+from unified._graph.compiling import is_compiled_whole
 from unified._graph.graph import CONSTANT, Graph, Node
 from unified._interface.context import Handles, TensorHandle
 from unified._interface.definitions import DEFINITIONS
@@ -17,10 +18,16 @@ Sizes = Mapping[str, Size]
 
 def run(graph: Graph, frame: Frame, inputs: Sequence[TensorHandle]) -> Handles:
     """Run a graph on inputs that must fit its specs, and that give its named sizes."""
-    sizes = _bound(graph, inputs)
-    if sizes:
-        graph = graph._cached(tuple(sizes.items()), lambda: _specialised(graph, sizes))
+    sizes = bound_sizes(graph, inputs)
+    if sizes and not _runs_with_names(graph, frame):
+        graph = graph._cached(tuple(sizes.items()), lambda: specialised(graph, sizes))
     return frame.run_graph(graph, inputs)
+
+
+def _runs_with_names(graph: Graph, frame: Frame) -> bool:
+    if frame.wrapper is not None or frame.is_building or not frame.backend._compiles_named_sizes:
+        return False
+    return bool(graph._cached("is compiled whole", lambda: is_compiled_whole(graph)))
 
 
 def check_sizes_are_given(op: str, graph: Graph) -> None:
@@ -48,7 +55,8 @@ def _sizes_in(graph: Graph) -> Iterator[Dim]:
             values += value
 
 
-def _bound(graph: Graph, inputs: Sequence[Shaped]) -> Sizes:
+def bound_sizes(graph: Graph, inputs: Sequence[Shaped]) -> Sizes:
+    """Return what the names stand for, or raise if the inputs do not fit the graph."""
     if len(inputs) != len(graph.inputs):
         raise DTypeError(f"{graph.name}: expected {len(graph.inputs)} inputs; got {len(inputs)}.")
     sizes: dict[str, Size] = {}
@@ -61,7 +69,7 @@ def _bound(graph: Graph, inputs: Sequence[Shaped]) -> Sizes:
             if type(size) is Dim and (name := name_of(size)):
                 sizes.setdefault(name, given)
     for spec, x in zip(graph.inputs, inputs, strict=True):
-        if x.shape != (_substituted(spec.shape, sizes) if sizes else spec.shape):
+        if x.shape != (substituted(spec.shape, sizes) if sizes else spec.shape):
             where = f" Here {_spelled(sizes)}, and a name stands for one size." * bool(sizes)
             raise ShapeError(_misfit(graph, spec, x) + where)
     return sizes
@@ -75,10 +83,10 @@ def _spelled(sizes: Sizes) -> str:
     return " and ".join(f"{name} is {size}" for name, size in sizes.items())
 
 
-def _specialised(graph: Graph, sizes: Sizes) -> Graph:
+def specialised(graph: Graph, sizes: Sizes) -> Graph:
     """Return the graph for some sizes. Each shape rule runs again, and may now refuse."""
     specs = {
-        x.name: NamedSpec(_substituted(x.shape, sizes), x.dtype, x.name, x.weak)
+        x.name: NamedSpec(substituted(x.shape, sizes), x.dtype, x.name, x.weak)
         for x in graph.inputs
     }
     nodes = []
@@ -97,7 +105,7 @@ def _specialised(graph: Graph, sizes: Sizes) -> Graph:
 
 def _specialised_node(node: Node, specs: Mapping[str, NamedSpec], sizes: Sizes) -> Node:
     op, inputs = DEFINITIONS[node.op], tuple([specs[spec.name] for spec in node.inputs])
-    attrs = {key: _substituted(value, sizes) for key, value in node.attrs.items()}
+    attrs = {key: substituted(value, sizes) for key, value in node.attrs.items()}
     outputs = tuple(
         NamedSpec(*result, spec.name)
         for spec, result in zip(node.outputs, op._results(inputs, attrs), strict=True)
@@ -109,14 +117,15 @@ def _specialised_node(node: Node, specs: Mapping[str, NamedSpec], sizes: Sizes) 
     return node._replace(inputs=inputs, outputs=outputs, attrs=attrs)
 
 
-def _substituted(value: Any, sizes: Sizes) -> Any:
+def substituted(value: Any, sizes: Sizes) -> Any:
+    """Return a size, a shape or any other attribute with numbers in place of its names."""
     if type(value) is Dim:
         try:
             return evaluated(value, sizes)
         except ZeroDivisionError:
             raise ShapeError(f"the size {value} divides by zero.") from None
     if type(value) is Graph:
-        return _specialised(value, sizes)
+        return specialised(value, sizes)
     if type(value) in (tuple, list):
-        return type(value)([_substituted(item, sizes) for item in value])
+        return type(value)([substituted(item, sizes) for item in value])
     return value

@@ -117,6 +117,7 @@ class Context(ABC):
     _is_trace: ClassVar[bool] = False
     _compiles_in_parallel: ClassVar[bool] = False  # outside Python, so another thread can go on
     _takes_donations: ClassVar[bool] = False  # see Graph._donated
+    _compiles_named_sizes: ClassVar[bool] = False  # else `compile` gets a graph for each size
     _root: Frame | None = None
     _functions: FunctionLibrary | None = None
     _sketch: Sketch | None = None  # the graph that is being built by hand

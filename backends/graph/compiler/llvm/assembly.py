@@ -8,7 +8,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -200,8 +200,8 @@ class Register:
     __le__: Operator = _comparison("ole", "sle")
     __gt__: Operator = _comparison("ogt", "sgt")
     __ge__: Operator = _comparison("oge", "sge")
-    equals: Operator = _comparison("oeq", "eq")
-    differs: Operator = _comparison("une", "ne")
+    equals: ClassVar[Operator] = _comparison("oeq", "eq")
+    differs: ClassVar[Operator] = _comparison("une", "ne")
 
 
 class Variable(NamedTuple):
@@ -386,7 +386,8 @@ class Function:
 
 
 def _alignment(type: Type) -> int:
-    return 8 if type.element == "ptr" else max(type.bits // 8, 1)
+    """At most that of a complex64, which is moved as an i64."""
+    return 8 if type.element == "ptr" else min(max(type.bits // 8, 1), 4)
 
 
 def _literal(type: Type, value: Any) -> str:

@@ -30,6 +30,7 @@ class Processor(NamedTuple):
     vector_bytes: int
     vector_registers: int
     has_fma: bool
+    is_x86: bool = False
 
 
 @cache
@@ -42,7 +43,9 @@ def processor() -> Processor:
         is_x86 = binding.get_process_triple().startswith("x86")
     width = 64 if has.get("avx512f") else 32 if has.get("avx2") else 16
     registers = 16 if is_x86 and width < 64 else 32
-    return Processor(name, has.flatten(), width, registers, bool(has.get("fma")) or not is_x86)
+    return Processor(
+        name, has.flatten(), width, registers, bool(has.get("fma")) or not is_x86, is_x86
+    )
 
 
 def module_text(functions: Sequence[Function]) -> str:
@@ -51,7 +54,9 @@ def module_text(functions: Sequence[Function]) -> str:
     for function in functions:
         declarations.pop(function.name, None)
     bits = 8 * processor().vector_bytes
-    attributes = f'nounwind "min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}"'
+    # Without the alignment, a spilled vector may straddle two cache lines.
+    attributes = f'nounwind alignstack={bits // 8} "stackrealign" '
+    attributes += f'"min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}"'
     parts = [*map(str, functions), "\n".join(declarations.values())]
     return "\n\n".join([*parts, f"attributes #0 = {{ {attributes} }}\n"])
 

@@ -1,0 +1,151 @@
+"""Emitting a nest: its loops, and at each point its stores.
+
+The vector axis is cut where a guard's answer changes. A long stretch becomes a loop in which no
+guard on that axis is left. What remains is done in pieces with exactly as many lanes as they have
+elements, so nothing is masked, and nothing outside a buffer is touched.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import pairwise, product
+
+from ..loops.expressions import Axis
+from ..loops.statements import CHUNK, Nest
+from .assembly import Register
+from .evaluation import Counter, Evaluator, Scope
+from .memory import Frame, write
+from .reductions import Accumulator, deliver
+
+
+def emit_straight(frame: Frame, nest: Nest) -> None:
+    """Emit a small nest without loops: each point is a lane."""
+    points = list(product(*map(range, nest.extents)))
+    counters = {axis: Counter(None, lanes) for axis, lanes in enumerate(zip(*points, strict=True))}
+    evaluator = Evaluator(frame, [Scope(0, frame.function.lines, {})], counters)
+    _emit_stores(evaluator, nest, {})
+
+
+def _emit_stores(evaluator: Evaluator, nest: Nest, accumulators: dict[int, Accumulator]) -> None:
+    """All is read before anything is written, so an output may have an input's memory."""
+    pending = []
+    for number, store in enumerate(nest.stores):
+        value = evaluator.vector(store.value)
+        if number in accumulators:
+            accumulators[number].add(value)
+        elif not store.is_local:
+            pending.append((store, evaluator.place(store.buffer, store.index), value))
+        if store.combine is None:
+            evaluator.forwarded[store.buffer, store.index] = value
+    for store, place, value in pending:
+        if store.combine is None:
+            write(evaluator.frame, place, value)
+        else:
+            deliver(evaluator.frame, store, place, value)
+
+
+class LoopWriter:
+    """Emits one chunk of a nest that has a schedule."""
+
+    def __init__(self, frame: Frame, nest: Nest, chunk: Register) -> None:
+        assert nest.schedule is not None
+        self._frame, self._nest, self._plan, self._chunk = frame, nest, nest.schedule, chunk
+        self._scopes = [Scope(0, frame.function.lines, {})]
+        self._counters = {CHUNK.position: Counter(chunk)}
+        self._accumulators: dict[int, Accumulator] = {}
+
+    def emit(self, level: int = 0) -> None:
+        """Emit the loops from one level inwards."""
+        plan, stores = self._plan, self._nest.stores
+        if level == len(plan.loops):
+            _emit_stores(self._evaluator(), self._nest, self._accumulators)
+            return
+        # A reduction over all the loops from here on stays in registers.
+        starting = [i for i, x in enumerate(stores) if x.combine and plan.level_of(x) == level]
+        is_vector_inside = any(axis.position == plan.vector for axis in plan.loops[level:])
+        lanes = plan.lanes if is_vector_inside else self._evaluator().lanes
+        for number in starting:
+            self._accumulators[number] = Accumulator(self._frame.function, stores[number], lanes)
+        axis = plan.loops[level]
+        for opening in (
+            self._vector_parts(axis) if axis.position == plan.vector else [self._loop(axis)]
+        ):
+            with self._scope(axis, opening):
+                self.emit(level + 1)
+        for number in starting:
+            store, result = stores[number], self._accumulators.pop(number).result()
+            deliver(self._frame, store, self._evaluator().place(store.buffer, store.index), result)
+
+    def _evaluator(self) -> Evaluator:
+        # An ordered nest reads what it has written, so no load may move out of its loops.
+        return Evaluator(self._frame, self._scopes, self._counters, hoists=not self._nest.ordered)
+
+    @contextmanager
+    def _scope(self, axis: Axis, opening: AbstractContextManager[Counter]) -> Iterator[None]:
+        """The loop's text is kept apart, so that more can still be put ahead of it."""
+        function = self._frame.function
+        lines: list[str] = []
+        with function.writing_to(lines), opening as counter:
+            self._scopes.append(Scope(1 << axis.position, lines, {}))
+            self._counters[axis.position] = counter
+            yield
+            self._scopes.pop()
+            del self._counters[axis.position]
+        function.lines += lines
+
+    @contextmanager
+    def _loop(self, axis: Axis) -> Iterator[Counter]:
+        high = axis.extent if type(axis.extent) is int else float("inf")
+        steps = axis.extent if type(axis.extent) is int else self._frame.size(axis.extent)
+        with self._frame.function.loop(*self._share(axis, steps)) as index:
+            yield Counter(index, None, 0, high)
+
+    def _share(self, axis: Axis, steps: int | Register) -> Sequence[int | Register]:
+        """Return the first of so many steps that this chunk takes, and the end."""
+        if axis.position != self._plan.shared:
+            return 0, steps
+        shift = self._plan.chunks.bit_length() - 1
+        return [(chunk * steps) >> shift for chunk in (self._chunk, self._chunk + 1)]
+
+    def _vector_parts(self, axis: Axis) -> Iterator[AbstractContextManager[Counter]]:
+        lanes = self._plan.lanes
+        if type(axis.extent) is not int:
+            extent = self._frame.size(axis.extent)
+            yield self._vector_loop(axis, 0, extent / lanes)
+            yield self._scalar_tail(axis, extent - extent.apply("srem", lanes), extent)
+            return
+        guards = [x for x in self._nest.guards if x.axis.position == axis.position]
+        ends = sorted({0, axis.extent, *[end for x in guards for end in (x.low, x.high)]})
+        done = 0
+        for low, high in pairwise(ends):
+            if high - low >= 2 * lanes:
+                yield from self._pieces(axis, done, low)
+                yield self._vector_loop(axis, low, (high - low) // lanes)
+                done = high - (high - low) % lanes
+        yield from self._pieces(axis, done, axis.extent)
+
+    @contextmanager
+    def _vector_loop(self, axis: Axis, low: int, steps: int | Register) -> Iterator[Counter]:
+        lanes = self._plan.lanes
+        start, stop = (step * lanes + low for step in self._share(axis, steps))
+        high = low + steps * lanes if isinstance(steps, int) else float("inf")
+        with self._frame.function.loop(start, stop, lanes) as index:
+            yield Counter(index, tuple(range(lanes)), low, high)
+
+    def _pieces(self, axis: Axis, low: int, high: int) -> Iterator[AbstractContextManager[Counter]]:
+        for first in range(low, high, self._plan.lanes):
+            yield self._piece(axis, range(first, min(first + self._plan.lanes, high)))
+
+    @contextmanager
+    def _piece(self, axis: Axis, elements: range) -> Iterator[Counter]:
+        with self._in_one_chunk(axis):
+            yield Counter(None, tuple(elements))
+
+    @contextmanager
+    def _scalar_tail(self, axis: Axis, start: Register, stop: Register) -> Iterator[Counter]:
+        with self._in_one_chunk(axis), self._frame.function.loop(start, stop) as index:
+            yield Counter(index, (0,))
+
+    def _in_one_chunk(self, axis: Axis) -> AbstractContextManager[None]:
+        if axis.position != self._plan.shared:
+            return nullcontext()
+        return self._frame.function.when(self._chunk.equals(0))

@@ -1,0 +1,13 @@
+"""The first stage: from the nodes of a graph to statements.
+
+An elementwise op or a view makes no loop. It is a recipe that its readers inline, until it is
+needed in memory, or is dear and read twice.
+"""
+
+from . import control, elementwise, indexing, layout, products, reductions  # their rules
+from .graphs import RULES, is_native, lower_graph
+
+__all__ = [
+    "RULES", "is_native", "lower_graph", "control", "elementwise", "indexing", "layout", "products",
+    "reductions",
+]  # fmt: skip

@@ -1,0 +1,223 @@
+"""Walking a graph: choosing the rule for each node, and which values to store."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import TypeAlias
+
+import numpy as np
+
+from unified._graph.edits import runs_subgraphs
+from unified._graph.graph import Graph, Node
+from unified._interface.definitions import DEFINITIONS
+from unified._interface.dtypes import Array, DType, int64
+from unified._interface.spec import NamedSpec
+
+from ..loops.expressions import Buffer, Position, estimate, is_small
+from ..loops.statements import Copy, HostCall, Program, View
+from .builder import Builder
+from .host import host_function
+from .values import ORIGIN, Lazy, Stored, Value, filled, row_major
+
+# Called as rule(lowering, node, *operands). It gives one value, or a list of them.
+Rule: TypeAlias = Callable[..., Value | Sequence[Value]]
+
+RULES: dict[str, Rule] = {}
+
+# A value that is read twice is computed twice, up to a cost that depends on how far off its
+# memory would be: in the first caches, or beyond them.
+_MAX_REPEATED_COST, _MAX_REPEATED_COST_IF_LARGE = 6, 14
+_LARGE = 1 << 17
+# These keep the time per node, and Python's stack, within bounds.
+_MAX_COST, _MAX_NESTING = 300, 24
+
+
+def rule(*ops: str) -> Callable[[Rule], Rule]:
+    """Make the decorated function the way to lower some ops."""
+
+    def register(function: Rule) -> Rule:
+        RULES.update(dict.fromkeys(ops, function))
+        return function
+
+    return register
+
+
+def is_native_dtype(dtype: DType) -> bool:
+    """Tell whether machine code computes in a dtype. It only moves the others."""
+    return dtype.kind in "biu" or (dtype.kind == "f" and dtype.itemsize > 2)
+
+
+def is_native(node: Node) -> bool:
+    """Tell whether a node becomes machine code, rather than a call of NumPy's kernel."""
+    if node.op not in RULES:
+        return False
+    specs = (*node.inputs, *node.outputs)
+    return runs_subgraphs(node) or all(is_native_dtype(spec.dtype) for spec in specs)
+
+
+def lower_graph(graph: Graph) -> Program:
+    """Return the statements that compute a graph, with a loop for each value that is stored."""
+    builder = Builder()
+    inputs = [_argument(spec) for spec in graph.inputs]
+    known: dict[str, int | Array] = {spec.name: i for i, spec in enumerate(graph.inputs)}
+    known.update((x.outputs[0].name, x.attrs["value"]) for x in graph.nodes if x.is_constant)
+    outputs: list[View] = []
+    copies = []
+    for spec, value in zip(graph.outputs, Lowering(builder, graph).run(inputs), strict=True):
+        if spec.name not in known:
+            known[spec.name] = len(inputs) + len(outputs)
+            outputs.append(_argument(spec).view)
+            copies.append(
+                Copy(outputs[-1].buffer, builder.copy(value, 0, is_contiguous=True).view.buffer)
+            )
+    results = [known[spec.name] for spec in graph.outputs]
+    return Program([x.view.buffer for x in inputs], outputs, results, [*builder.block, *copies])
+
+
+def _argument(spec: NamedSpec) -> Stored:
+    buffer = Buffer(spec.dtype, prod(spec.shape), -1)
+    return Stored(View(buffer, ORIGIN, spec.shape, row_major(spec.shape)), 0)
+
+
+class Lowering:
+    """Lowers the nodes of one graph into the builder's innermost block."""
+
+    def __init__(self, builder: Builder, graph: Graph) -> None:
+        self.builder = builder
+        self._graph = graph
+        self._values: dict[str, Value] = {}
+        self._constants: dict[str, Node] = {}
+        self._outputs = {spec.name for spec in graph.outputs}
+        self._uses_left = Counter(spec.name for node in graph.nodes for spec in node.inputs)
+        self._uses_left.update(self._outputs)
+        self._reads = _count_reads(graph)
+        self._readers: defaultdict[Buffer, list[str]] = defaultdict(list)
+        self._for_host: list[Node] = []  # neighbours share one call
+
+    def run(self, inputs: Sequence[Value]) -> list[Value]:
+        """Return the graph's outputs, given its inputs."""
+        for spec, value in zip(self._graph.inputs, inputs, strict=True):
+            self._values[spec.name] = value
+        for node in self._graph.nodes:
+            if node.is_constant:
+                self._constants[node.outputs[0].name] = node
+            elif is_native(node):
+                self._lower(node)
+            else:
+                self._for_host.append(node)
+        self._call_host()  # even if nothing reads its results, it may be a check
+        return [self._value(spec) for spec in self._graph.outputs]
+
+    def subgraph(self, graph: Graph, inputs: Sequence[Value]) -> list[Value]:
+        """Lower the body of a loop or a branch, whose block is open."""
+        return Lowering(self.builder, graph).run(inputs)
+
+    def release(self, x: Value) -> None:
+        """Store the small values that still read from `x`, so that it can be updated in place."""
+        if isinstance(x, Stored):
+            for name in self._readers.pop(x.view.buffer, ()):
+                value = self._values[name]
+                if self._uses_left[name] and 2 * estimate(value.size) <= estimate(x.size):
+                    copy = self.builder.copy(value, self.builder.depth_for(value))
+                    self._values[name] = copy.limited(value.limits)
+
+    def _lower(self, node: Node) -> None:
+        operands = [self._value(spec) for spec in node.inputs]
+        self._uses_left.subtract(spec.name for spec in node.inputs)
+        if operands and not DEFINITIONS[node.op]._may_be_view:
+            # What a loop does not change is computed once, ahead of it.
+            depth = max(x.depth for x in operands)
+            operands = [x if x.depth == depth else self.builder.cheap(x) for x in operands]
+        results: Value | Sequence[Value]
+        if _is_empty(node):
+            results = [filled(spec.shape, 0, spec.dtype) for spec in node.outputs]
+        else:
+            results = RULES[node.op](self, node, *operands)
+        values = [results] if isinstance(results, Value) else results
+        for spec, value in zip(node.outputs, values, strict=True):
+            self._bind(spec.name, self._placed(spec.name, value))
+
+    def _placed(self, name: str, value: Value) -> Value:
+        """Store a value now if that is cheaper than leaving it to its readers."""
+        if not isinstance(value, Lazy):
+            return value
+        if value.cost > _MAX_COST or value.nesting > _MAX_NESTING:
+            return self.builder.stored(value)
+        if value.is_free:
+            return value
+        if name in self._outputs:
+            return self.builder.contiguous(value)
+        is_large = estimate(value.size) >= _LARGE
+        limit = _MAX_REPEATED_COST_IF_LARGE if is_large else _MAX_REPEATED_COST
+        is_dear = value.cost > limit or is_small(value.shape)
+        return self.builder.stored(value) if is_dear and self._reads[name] > 1 else value
+
+    def _bind(self, name: str, value: Value) -> None:
+        self._values[name] = value
+        for buffer in value.sources:
+            self._readers[buffer].append(name)
+
+    def _value(self, spec: NamedSpec) -> Value:
+        if spec.name not in self._values:
+            if spec.name in self._constants:
+                self._values[spec.name] = _constant(self._constants[spec.name].attrs["value"])
+            else:
+                self._call_host()
+        return self.builder.best(self._values[spec.name])
+
+    def _call_host(self) -> None:
+        nodes, self._for_host = self._for_host, []
+        if not nodes:
+            return
+        made = {spec.name: spec for node in nodes for spec in node.outputs}
+        taken = {x.name: x for node in nodes for x in node.inputs if x.name not in made}
+        self._uses_left.subtract(spec.name for node in nodes for spec in node.inputs)
+        constants = [self._constants[name] for name in taken if name in self._constants]
+        inputs = [spec for name, spec in taken.items() if name not in self._constants]
+        outputs = [spec for name, spec in made.items() if self._uses_left[name]]
+        builder, depth = self.builder, self.builder.depth
+        sources = [builder.stored(self._value(spec)).view for spec in inputs]
+        targets = [builder.allocate(spec.shape, spec.dtype, depth) for spec in outputs]
+        run = host_function(Graph(self._graph.name, inputs, [*constants, *nodes], outputs))
+        label = ", ".join(dict.fromkeys(node.op for node in nodes))
+        builder.add(HostCall(label, run, sources, [x.view for x in targets]), depth)
+        for spec, target in zip(outputs, targets, strict=True):
+            self._bind(spec.name, target)
+
+
+def _is_empty(node: Node) -> bool:
+    is_plain = len(node.outputs) == 1 and not runs_subgraphs(node)
+    return is_plain and 0 in node.outputs[0].shape
+
+
+def _count_reads(graph: Graph) -> Counter[str]:
+    """Return how many nodes read each value, looking through its views."""
+    reads = Counter(spec.name for spec in graph.outputs)
+    for node in reversed(graph.nodes):
+        is_view = not node.is_constant and DEFINITIONS[node.op]._may_be_view
+        for name in {spec.name for spec in node.inputs}:
+            reads[name] += reads[node.outputs[0].name] if is_view else 1
+    return reads
+
+
+def _constant(array: Array) -> Value:
+    """Return a constant as a number, as a count, or else from memory."""
+    dtype, shape = array.dtype, array.shape
+    if is_native_dtype(dtype) and not array.size:
+        return filled(shape, 0, dtype)
+    # What was broadcast is stored once.
+    distinct = array[tuple([slice(None) if stride else slice(1) for stride in array.strides])]
+    flat = np.require(distinct, requirements=("C", "A")).reshape(-1)
+    bits = flat.view(f"u{dtype.itemsize}") if is_native_dtype(dtype) else None
+    if bits is not None and bits[0] == bits[-1] and (bits == bits[0]).all():
+        return filled(shape, flat[0], dtype)
+    limits = (int(flat.min()), int(flat.max()) + 1) if dtype.kind in "iu" else None
+    is_count = dtype == int64 and limits == (0, array.size) and flat.size == array.size
+    if is_count and (np.diff(flat) == 1).all():
+        return Lazy(shape, dtype, lambda place: Position(*place), is_flat=True).limited(limits)
+    steps = zip(distinct.shape, row_major(distinct.shape), strict=True)
+    strides = tuple([0 if size == 1 else stride for size, stride in steps])
+    view = View(Buffer(dtype, flat.size, -1, flat), ORIGIN, shape, strides)
+    return Stored(view, 0).limited(limits)

@@ -1,0 +1,59 @@
+"""What machine code leaves to NumPy's kernels."""
+
+from collections.abc import Callable
+from typing import Any
+
+from unified._errors import UnifiedError
+from unified._graph.graph import Graph, Node
+from unified._graph.sizes import substituted
+from unified._interface.dtypes import Array
+from unified._interface.guard import kernel_failure
+from unified._interface.host import host_backend
+from unified._primitives.custom import CustomOp
+from unified._interface.definitions import DEFINITIONS
+from unified._primitives.sizes import has_named_size
+from unified._support.quiet import quiet
+
+BACKEND = "graph"
+
+
+def host_function(graph: Graph) -> Callable[[Any, list[Array], list[Array]], None]:
+    """Return what a `HostCall` runs to compute a graph without control flow."""
+    nodes = [node for node in graph.nodes if not node.is_constant]
+    # A user's kernel may keep its inputs, and ours are views of memory that will be used again.
+    is_users = any(isinstance(DEFINITIONS[node.op], CustomOp) for node in nodes)
+    is_named = any(has_named_size(node.attrs) for node in nodes)
+    program = None if is_named else host_backend().program(graph, BACKEND)
+
+    def run(sizes: Any, inputs: list[Array], outputs: list[Array]) -> None:
+        arrays = [x.copy() for x in inputs] if is_users else inputs
+        results = _replayed(graph, sizes, arrays) if program is None else program(*arrays)
+        for target, result in zip(outputs, results, strict=True):
+            target[...] = result
+
+    return run
+
+
+def _replayed(graph: Graph, sizes: Any, arrays: list[Array]) -> list[Array]:
+    """Run the kernels one by one, so that a new size needs no new program."""
+    values = dict(zip([spec.name for spec in graph.inputs], arrays, strict=True))
+    for node in graph.nodes:
+        results = run_node(node, sizes, [values[spec.name] for spec in node.inputs])
+        values.update(zip([spec.name for spec in node.outputs], results, strict=True))
+    return [values[spec.name] for spec in graph.outputs]
+
+
+def run_node(node: Node, sizes: Any, arrays: list[Array]) -> tuple[Array, ...]:
+    """Return what NumPy's kernel makes of a node. An error quotes the user's line."""
+    if node.is_constant:
+        return (node.attrs["value"],)
+    attrs = {key: substituted(value, sizes) for key, value in node.attrs.items()}
+    try:
+        result = quiet().run(host_backend().kernel_for(node.op, BACKEND), *arrays, **attrs)
+    except MemoryError:
+        raise
+    except UnifiedError as error:
+        raise node._blame(error) from None
+    except Exception as error:
+        raise node._blame(kernel_failure(BACKEND, node.op, error)) from error
+    return result if type(result) is tuple else (result,)

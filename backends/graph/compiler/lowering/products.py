@@ -1,0 +1,83 @@
+"""Lowering matrix products: as a sum that can fuse, in register tiles, or by BLAS."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from unified._graph.graph import Node
+from unified._interface.dtypes import Array, bool_
+from unified._support.quiet import quiet
+
+from ..loops.expressions import estimate, is_at_most, is_small
+from ..loops.statements import HostCall, If, Product
+from .builder import MAX_UNROLLED_AXIS, Builder
+from .elementwise import size_as_value
+from .graphs import Lowering, rule
+from .reductions import reduced
+from .values import Sizes, Stored, Value, applied, permuted, repeated
+
+# Beyond so many multiplications in one product, BLAS repays its call and its packing.
+MAX_TILED_WORK = 1 << 24
+_MAX_NARROW_TERMS = 4096  # as a kernel of BLAS, a dot product of this length stays in float32
+_MIN_ROWS_TO_PACK_FOR = 8
+
+
+@rule("matmul")
+def matmul(lowering: Lowering, node: Node, a: Value, b: Value) -> Value:
+    builder, shape = lowering.builder, node.outputs[0].shape
+    (m, k), n = a.shape[-2:], shape[-1]
+    is_thin = 1 in (m, n) or is_at_most(k, MAX_UNROLLED_AXIS) or is_small((m, n, k))
+    if a.dtype.kind != "f" or is_thin:
+        return _as_sum(builder, a, b, shape)
+    a, b = builder.stored(a), builder.stored(b)
+    if prod(b.shape[:-2]) == 1 and (rows := a.reshaped((prod(a.shape[:-1]), k))):
+        a, b = rows, builder.stored(builder.reshaped(b, (k, n)))  # one product for the whole stack
+        c = _as_product(builder, a, b, (*a.shape[:-1], n))
+    else:
+        c = _as_product(builder, a, b, shape)
+    return builder.reshaped(c, shape)
+
+
+def _as_sum(builder: Builder, a: Value, b: Value, shape: Sizes) -> Value:
+    *batch, m, n = shape
+    k, rank = a.shape[-1], len(shape) + 1
+    full = (*batch, m, k, n)
+    left = builder.broadcast(builder.reshaped(a, (*a.shape, 1)), full)
+    right = builder.broadcast(builder.reshaped(b, (*b.shape[:-2], 1, k, n)), full)
+    # A few rows against a long vector go last, to be unrolled.
+    is_wide = is_at_most(m, MAX_UNROLLED_AXIS) and n == 1 and not is_small((k,))
+    order = [*range(rank - 3), rank - 2, rank - 3, rank - 1] if is_wide else list(range(rank))
+    terms = permuted(applied("multiply", a.dtype, left, right), order)
+    total = reduced(builder, "add", terms, [order.index(rank - 2)], _MAX_NARROW_TERMS)
+    return builder.reshaped(total, shape)
+
+
+def _as_product(builder: Builder, a: Stored, b: Stored, shape: Sizes) -> Value:
+    (m, k), n, depth = a.shape[-2:], shape[-1], builder.depth_for(a, b)
+    work = m * k * n
+    is_packed = b.view.strides[-1] == 1
+    is_packed_once = builder.depth_for(b) < depth
+    if not (is_packed or is_packed_once) and is_at_most(m, _MIN_ROWS_TO_PACK_FOR - 1):
+        return _as_sum(builder, a, b, shape)
+    c = builder.allocate(shape, a.dtype, depth)
+    by_blas = HostCall("matmul", _by_blas, [a.view, b.view], [c.view])
+    # With a named size, the choice waits for the call, unless that would only ever pack `b`.
+    if estimate(work) > MAX_TILED_WORK and (type(work) is int or not is_packed):
+        builder.add(by_blas, depth)
+        return c
+    b = b if is_packed else builder.contiguous(b)
+    stacks: list[Any] = [repeated(x, (*shape[:-2], *x.shape[-2:])) for x in (a, b)]
+    in_tiles = Product(c.view, stacks[0].view, stacks[1].view)
+    if type(work) is int:
+        builder.add(in_tiles, depth)
+    else:
+        sizes = size_as_value(MAX_TILED_WORK, ()), size_as_value(work, ())
+        is_large = builder.copy(applied("less", bool_, *sizes), depth)
+        builder.add(If(depth, is_large.view.buffer, [by_blas], [in_tiles]), depth)
+    return c
+
+
+def _by_blas(sizes: Any, inputs: list[Array], outputs: list[Array]) -> None:
+    """NumPy's BLAS, since a second copy of the library would have threads that spin against it."""
+    quiet().run(np.matmul, *inputs, out=outputs[0])

@@ -1,0 +1,121 @@
+"""The graph that is compiled: in the ops that the compiler or NumPy has, and simplified throughout."""
+
+from collections import Counter
+from collections.abc import Sequence
+from math import prod
+
+from unified._graph.edits import runs_subgraphs
+from unified._graph.graph import Graph, Node
+from unified._graph.lowering import lower
+from unified._graph.passes.optimising import optimise_lowered
+from unified._graph.passes.rewriting import Rewriter, Rule, rewrite
+from unified._graph.passes.simplifying import is_backward, uniform_value
+from unified._interface.host import host_backend
+from unified._interface.spec import NamedSpec
+
+from .loops.expressions import estimate, is_small
+from .lowering import RULES
+from .pruning import pruned
+
+# NumPy has kernels for these, but their parts are native, and fuse with their neighbours.
+_TAKEN_APART = frozenset({"logaddexp", "ndtr", "random_bits", "sort"})
+
+
+def optimised(graph: Graph) -> Graph:
+    """Return a graph with the same values and checks, ready to be lowered to loops."""
+    return pruned(_simplified(pruned(lower(graph, _is_kept))))
+
+
+def _is_kept(op: str) -> bool:
+    return op in RULES or (op in host_backend().kernels and op not in _TAKEN_APART)
+
+
+def _simplified(graph: Graph) -> Graph:
+    nodes = []
+    for node in graph.nodes:
+        if runs_subgraphs(node):
+            inner = {key: _simplified(x) for key, x in node._subgraphs().items()}
+            node = node._replace(attrs={**node.attrs, **inner})
+        nodes.append(node)
+    graph = optimise_lowered(graph._with(nodes=nodes), _add_in_place)
+    has_products = any(node.op == "matmul" for node in graph.nodes)
+    return rewrite(graph, _transposing_products(graph)) if has_products else graph
+
+
+def _add_in_place(rewriter: Rewriter, node: Node) -> Sequence[NamedSpec] | None:
+    """Add the gradient of a few elements straight into a sum, so that a step costs only those."""
+    shape = node.outputs[0].shape if node.op == "add" and is_backward(node) else ()
+    if is_small(shape) or any(spec.shape != shape for spec in node.inputs):
+        return None
+    for total, other in (node.inputs, node.inputs[::-1]):
+        updates = _sparse_updates(rewriter, other)
+        for update, values in reversed(updates):
+            if update.op == "update_slice":
+                old = rewriter.make(node, "slice", total, **update.attrs)
+                values = rewriter.make(node, "add", old, values)
+            total = rewriter.make(
+                node, update.op, total, values, *update.inputs[2:], **update.attrs
+            )
+        if updates:
+            return [total]
+    return None
+
+
+_MAX_UPDATES = 16
+
+
+def _sparse_updates(rewriter: Rewriter, spec: NamedSpec) -> list[tuple[Node, NamedSpec]]:
+    """Return the nodes that make a value by adding a little to zeros, each with what it adds."""
+    updates: list[tuple[Node, NamedSpec]] = []
+    budget = estimate(prod(spec.shape)) // 2
+    while uniform_value(rewriter, spec) != 0:
+        maker = rewriter.maker(spec)
+        values = maker and _added_by(rewriter, maker)
+        if maker is None or values is None or len(updates) == _MAX_UPDATES:
+            return []
+        updates.append((maker, values))
+        spec, budget = maker.inputs[0], budget - estimate(prod(values.shape))
+    return updates if budget > 0 else []
+
+
+def _added_by(rewriter: Rewriter, node: Node) -> NamedSpec | None:
+    if node.op not in ("scatter_add", "update_slice"):
+        return None
+    x, values = node.inputs[:2]
+    if node.op == "scatter_add" or uniform_value(rewriter, x) == 0:
+        return values
+    total = rewriter.maker(values)
+    if total is None or total.op != "add" or total.inputs[1].shape != values.shape:
+        return None
+    old = rewriter.maker(total.inputs[0])
+    is_own_window = old and (old.op, old.inputs, old.attrs) == ("slice", (x,), node.attrs)
+    return total.inputs[1] if is_own_window else None
+
+
+def _transposing_products(graph: Graph) -> Rule:
+    """Return the rule `(a.mT @ b).mT = b.mT @ a`, which spares the gradient of `x @ w.T` a copy."""
+    uses = Counter(spec.name for node in graph.nodes for spec in node.inputs)
+    uses.update(spec.name for spec in graph.outputs)
+
+    def transposed(rewriter: Rewriter, node: Node) -> Sequence[NamedSpec] | None:
+        if not _is_transpose(node) or uses[node.inputs[0].name] != 1:
+            return None
+        product = rewriter.maker(node.inputs[0])
+        left = rewriter.maker(product.inputs[0]) if product and product.op == "matmul" else None
+        if product is None or left is None or not _is_transpose(left):
+            return None
+        b = product.inputs[1]
+        right = rewriter.make(product, "permute_dims", b, axes=_swapping_last(len(b.shape)))
+        return [rewriter.make(product, "matmul", right, left.inputs[0])]
+
+    return transposed
+
+
+def _is_transpose(node: Node) -> bool:
+    return node.op == "permute_dims" and node.attrs["axes"] == _swapping_last(
+        len(node.attrs["axes"])
+    )
+
+
+def _swapping_last(rank: int) -> tuple[int, ...]:
+    return *range(rank - 2), rank - 1, rank - 2

@@ -1,0 +1,79 @@
+"""Which sizes machine code serves: positive ones that fit each op, and that could be allocated."""
+
+from collections.abc import Hashable, Mapping
+from math import prod
+from typing import Any
+
+from unified._errors import UnifiedError
+from unified._graph.graph import Graph, Node
+from unified._graph.sizes import substituted
+from unified._interface.definitions import DEFINITIONS
+from unified._interface.dim import Dim, Size
+from unified._interface.spec import NamedSpec
+from unified._primitives.sizes import CHECK_SIZE, has_named_size
+from unified._support.caching import exact_key
+
+# A loop over a larger value would take hours, where NumPy raises a MemoryError at once.
+MAX_VALUE_BYTES = 1 << 40
+
+
+class Numbers(dict[Size, int]):
+    """The number that each size stands for in one call. It is worked out on first use."""
+
+    def __init__(self, names: Mapping[str, Size]) -> None:
+        self.names = names
+
+    def __missing__(self, size: Size) -> int:
+        number = self[size] = substituted(size, self.names)
+        return int(number)
+
+    def of(self, sizes: tuple[Size, ...]) -> tuple[int, ...]:
+        return tuple([self[size] for size in sizes])
+
+
+class Conditions:
+    """What some graphs ask of their sizes, without repeats: a deep model has few of them."""
+
+    def __init__(self, *graphs: Graph) -> None:
+        self._values: set[tuple[tuple[Size, ...], int]] = set()  # shapes, with an element's bytes
+        self._positive: set[Size] = set()
+        self._nodes: dict[Hashable, Node] = {}
+        for graph in graphs:
+            self._values.update((x.shape, x.dtype.itemsize) for x in graph.inputs)
+            for node in graph._all_nodes():
+                self._values.update((x.shape, x.dtype.itemsize) for x in node.outputs)
+                if not node.is_constant:
+                    self._note(node)
+        self._positive.update(n for shape, _ in self._values for n in shape if type(n) is Dim)
+
+    def hold(self, numbers: Numbers) -> bool:
+        """Tell whether the code is right for some sizes. It never raises."""
+        try:
+            if any(numbers[size] < 1 for size in self._positive):
+                return False
+            if any(prod(numbers.of(x)) * width >= MAX_VALUE_BYTES for x, width in self._values):
+                return False
+            return all(_fits(node, numbers) for node in self._nodes.values())
+        except UnifiedError:
+            return False
+
+    def _note(self, node: Node) -> None:
+        op = DEFINITIONS[node.op]
+        if op._runs_subgraphs:
+            self._positive.update(x for x in node.attrs.values() if type(x) is Dim)
+        elif op is CHECK_SIZE:
+            self._positive.add(node.attrs["size"] + 1)
+        elif not op._fits_any_size and (has_named_size(node.attrs) or _has_named_input(node)):
+            inputs = [(spec.shape, spec.dtype) for spec in node.inputs]
+            self._nodes[node.op, exact_key(dict(node.attrs)), *inputs] = node
+
+
+def _has_named_input(node: Node) -> bool:
+    return any(type(size) is Dim for spec in node.inputs for size in spec.shape)
+
+
+def _fits(node: Node, numbers: Numbers) -> bool:
+    inputs = [NamedSpec(numbers.of(spec.shape), spec.dtype, spec.name) for spec in node.inputs]
+    attrs: dict[str, Any] = {key: substituted(x, numbers.names) for key, x in node.attrs.items()}
+    expected = [(numbers.of(spec.shape), spec.dtype) for spec in node.outputs]
+    return list(DEFINITIONS[node.op]._results(inputs, attrs)) == expected
