@@ -123,6 +123,19 @@ def smooth(shape: Shape, dtype: DType, nth: int, rng: np.random.Generator) -> Ar
     return np.asarray(values + 1j * rng.choice(pool, shape) if dtype.kind == "c" else values, dtype)
 
 
+def moderate(shape: Shape, dtype: DType, nth: int, rng: np.random.Generator) -> Array:
+    """Floats of the magnitudes that `smooth` gives, but all distinct; or ordinary integers."""
+    if kind(dtype) != "f":
+        return ordinary(shape, dtype, nth, rng)
+    values = rng.uniform(-1.66, 1.66, shape)
+    return np.asarray(values + np.copysign(0.31, values), dtype)
+
+
+def spread(shape: Shape, dtype: DType, nth: int, rng: np.random.Generator) -> Array:
+    """Smooth values, times 1, 4 or 16."""
+    return np.asarray(smooth(shape, dtype, nth, rng) * 4 ** rng.integers(0, 3, shape), dtype)
+
+
 def sparse(shape: Shape, dtype: DType, nth: int, rng: np.random.Generator) -> Array:
     """Smooth values, but for a 0 in every fourth place."""
     array = smooth(shape, dtype, nth, rng)

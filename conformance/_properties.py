@@ -8,6 +8,8 @@ import unified as un
 from unified._interface.definitions import DEFINITIONS
 from unified._tensor.composition import Composition
 
+from . import _case_plans as plans
+from . import _case_properties as cases
 from . import _gradient_properties as gradients
 from . import _rule_properties as rules
 from . import _samples as samples
@@ -149,6 +151,24 @@ def _for_jvp(trial: Trial) -> Sequence[Example]:
     return [*_smooth(trial)[:5], *_smooth_complex(trial)[:1]]
 
 
+def _cases(plan: plans.Plan) -> Callable[[Trial], Sequence[Example]]:
+    """A plain function gets a share of the plan, since its parts get all of it."""
+
+    def planned(trial: Trial) -> Sequence[Example]:
+        found = list(plan(trial)) if trial.dtypes else []
+        return trial.supported(found[:: 1 if trial.record.name in DEFINITIONS else 3])
+
+    return planned
+
+
+def _has_operands(record: Record) -> bool:
+    return bool(next(samples.planned(record, record.dtypes[-1:])).arrays)
+
+
+def _has_traced_operands(record: Record) -> bool:
+    return record.can_trace and _has_operands(record)
+
+
 def _has_slopes(record: Record) -> bool:
     """Whether a gradient of 0 means a slope of 0, rather than parts that cancel."""
     picks = record.rounding is Rounding.NONE and _is_smooth(record)
@@ -196,7 +216,14 @@ def _has_rule_without_formula(record: Record) -> bool:
     return _has_rule(record) and record.gradient is None
 
 
-COMPILED = Property(values.compiled, _to_compile, "valid", lambda r: r.can_trace, share=4)
+# These ask for `Trial.compiled_values`.
+COMPILING = [
+    Property(values.compiled, _to_compile, "valid", lambda r: r.can_trace, share=4),
+    Property(cases.layouts, _cases(plans.layouts), None, _has_operands),
+    Property(cases.sizes, _cases(plans.sizes)),
+    Property(cases.constants, _cases(plans.constants), None, _has_traced_operands),
+    Property(cases.pairs, _cases(plans.pairs), None, lambda r: r.can_trace),
+]
 
 PROPERTIES = [
     Property(values.value, _valid_and_more, "valid"),
@@ -229,5 +256,6 @@ PROPERTIES = [
         transforms.vmap_gradient, _smooth_lanes, None, lambda r: _is_smooth(r) and r.can_trace, 1
     ),
     Property(transforms.jvp, _for_jvp, None, _is_smooth, 1),
-    COMPILED,  # last, since it may be compiling while the others run
+    Property(cases.gradient_layouts, _cases(plans.gradients), None, _is_smooth, 1),
+    *COMPILING,  # last, since they may be compiling while the others run
 ]

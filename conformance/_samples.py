@@ -44,7 +44,7 @@ _KINDS_OF_SHAPE: list[tuple[Shape, int]] = [
 _VARIANTS = 10  # enough for each option of each choice to have a turn
 
 
-class _Planned(Source):
+class Planned(Source):
     """Takes the same option of every choice: the one numbered `variant`."""
 
     def __init__(
@@ -73,7 +73,7 @@ class _Planned(Source):
         return super().broadcastable(shape, count) if self._broadcasts else [shape] * count
 
 
-class _Drawn(_Planned):
+class _Drawn(Planned):
     """Leaves every choice to Hypothesis, which can then shrink a failure."""
 
     def __init__(self, draw: st.DrawFn, dtypes: Sequence[DType], is_smooth: bool) -> None:
@@ -125,7 +125,7 @@ def strategy(
     @st.composite
     def examples(draw: st.DrawFn) -> Example:
         source = _Drawn(draw, dtypes, is_smooth)
-        return _smooth_example(record, source) if is_smooth else record.sample(source)
+        return smooth_example(record, source) if is_smooth else record.sample(source)
 
     return examples()
 
@@ -137,7 +137,7 @@ def planned(record: Record, dtypes: Sequence[DType]) -> Iterator[Example]:
     """
 
     def example(dtype: DType, shape: Shape, fill: Filler, variant: int) -> Example:
-        return record.sample(_Planned(dtype, shape, fill, variant))
+        return record.sample(Planned(dtype, shape, fill, variant))
 
     for dtype in dtypes:
         yield example(dtype, SQUARE, packed(special_values), 0)
@@ -175,7 +175,7 @@ def planned_again(record: Record, dtypes: Sequence[DType]) -> Iterator[Example]:
         if not record.is_elementwise and dtype in (un.float32, un.complex128):
             fills += starmap(alone, product((np.inf, -np.inf, np.nan, -0.0), range(2)))
         for fill in fills:
-            yield record.sample(_Planned(dtype, SQUARE, fill, 0))
+            yield record.sample(Planned(dtype, SQUARE, fill, 0))
 
 
 def with_every_part(examples: Sequence[Example]) -> list[Example]:
@@ -190,7 +190,7 @@ def planned_subnormal(record: Record, dtypes: Sequence[DType]) -> Iterator[Examp
     """Yield examples with numbers so small that some hardware takes them for zero."""
     for dtype in dtypes:
         if dtype in (un.float32, un.float64):
-            yield record.sample(_Planned(dtype, (3, 3), subnormal, 1))
+            yield record.sample(Planned(dtype, (3, 3), subnormal, 1))
 
 
 def planned_smooth(record: Record, dtype: DType) -> Iterator[Example]:
@@ -208,7 +208,7 @@ def planned_smooth(record: Record, dtype: DType) -> Iterator[Example]:
     ]
     # With the last two, the values of a write have the shape of their target.
     for variant, shape in [*enumerate(shapes), (0, (4,)), (2, (3,))]:
-        yield _smooth_example(record, _Planned(dtype, shape, smooth, variant))
+        yield smooth_example(record, Planned(dtype, shape, smooth, variant))
 
 
 class Lanes(Example):
@@ -224,9 +224,9 @@ def planned_lanes(record: Record, dtypes: Sequence[DType], *, is_smooth: bool) -
     for dtype, shape, variant in [*plan, *[(dtype, (2, 3), 1) for dtype in dtypes[:-1]]]:
         pair = []
         for seed in range(2):
-            source = _Planned(dtype, shape, smooth if is_smooth else ordinary, variant)
+            source = Planned(dtype, shape, smooth if is_smooth else ordinary, variant)
             source._rng = np.random.default_rng((variant, seed))
-            pair.append(_smooth_example(record, source) if is_smooth else record.sample(source))
+            pair.append(smooth_example(record, source) if is_smooth else record.sample(source))
         lanes = Lanes(*pair[0].args, **pair[0].kwargs)
         lanes.second = pair[pair[0].signature == pair[1].signature].arrays
         yield lanes
@@ -235,12 +235,12 @@ def planned_lanes(record: Record, dtypes: Sequence[DType], *, is_smooth: bool) -
 def planned_directional(record: Record) -> Iterator[Example]:
     """Yield examples at which the op is smooth, though they hold zeros or are large."""
     for shape, fill, variant in [((3, 3), sparse, 0), ((2, 3, 3), sparse, 1), (_TALL, smooth, 0)]:
-        yield _smooth_example(record, _Planned(un.float64, shape, fill, variant))
+        yield smooth_example(record, Planned(un.float64, shape, fill, variant))
 
 
 def planned_complex_edges(record: Record) -> Iterator[Example]:
     """Yield an example with every pair of special complex numbers."""
-    source = _Planned(un.complex128, SQUARE, packed(gradient_specials), 0, broadcasts=False)
+    source = Planned(un.complex128, SQUARE, packed(gradient_specials), 0, broadcasts=False)
     yield record.sample(source)
 
 
@@ -254,9 +254,9 @@ def planned_edges(record: Record, dtype: DType) -> Iterator[Example]:
         (pairs, ties, 0),
         (pairs, ties, 2),
     ]:
-        yield record.sample(_Planned(dtype, shape, fill, variant, broadcasts=False))
-    large = _Planned(dtype, _TALL, ordinary, 0, broadcasts=False)
-    yield record.sample(large) if record.smooth is None else _smooth_example(record, large)
+        yield record.sample(Planned(dtype, shape, fill, variant, broadcasts=False))
+    large = Planned(dtype, _TALL, ordinary, 0, broadcasts=False)
+    yield record.sample(large) if record.smooth is None else smooth_example(record, large)
     for example in record.always:
         arrays = example.arrays
         if len(arrays) == len(example.args) and all(
@@ -265,7 +265,7 @@ def planned_edges(record: Record, dtype: DType) -> Iterator[Example]:
             yield example
 
 
-def _smooth_example(record: Record, source: Source) -> Example:
+def smooth_example(record: Record, source: Source) -> Example:
     assert record.smooth is not None
     example = (record.smooth_sample or record.sample)(source)
     if record.is_elementwise and source.dtype in COMPLEX:  # off both axes, there is no cut

@@ -13,12 +13,14 @@ from unified._interface.switching import as_context
 from unified._interface.wrapper import frame_of
 from unified._support.suggest import did_you_mean
 
+from ._case_properties import faulty_neighbour
+from ._cases import Case
 from ._compare import reference_backend
 from ._gradient_properties import cotangent
 from ._judge import Judge
 from ._kernel_faults import find_kernel_fault
 from ._programs import Program, programs
-from ._properties import COMPILED, PROPERTIES, Property
+from ._properties import COMPILING, PROPERTIES, Property
 from ._records import RECORDS, Example
 from ._report import Mismatch, Report, Result
 from ._trial import Trial, Violation, drawn, search
@@ -90,15 +92,16 @@ class SuiteRun:
         self._known = {**self.backend.known_differences, **(known_differences or {})}
         _check_keys(self._known)
         self._trial: Trial | None = None
+        self._planned: dict[str, Sequence[Example]] = {}
         self._drawn: dict[bool, list[Example]] = {}
 
     def results(self, op: str) -> Iterator[Result]:
         """Check each property of an op."""
         names = properties_of(op)
-        if COMPILED.name in names and self.backend._compiles_in_parallel:
+        if op != PROGRAMS and RECORDS[op].can_trace and self.backend._compiles_in_parallel:
             trial = self._trial_of(op)
-            planned, random = self._examples_for(trial, COMPILED)
-            trial.compile_ahead([*planned, *random])
+            ahead = [self._examples_for(trial, x) for x in COMPILING if x.name in names]
+            trial.compile_ahead([[*planned, *random] for planned, random in ahead])
         return (self.result(op, name) for name in names)
 
     def result(self, op: str, name: str) -> Result:
@@ -114,14 +117,16 @@ class SuiteRun:
     def _trial_of(self, op: str) -> Trial:
         if self._trial is None or self._trial.record.name != op:
             self._trial = Trial(RECORDS[op], self.backend, self._examples, self._seed)
-            self._drawn = {}
+            self._planned, self._drawn = {}, {}
         return self._trial
 
     def _examples_for(
         self, trial: Trial, tested: Property
     ) -> tuple[Sequence[Example], Sequence[Example]]:
         """Return the planned examples of a property, and the random ones."""
-        planned = tested.planned(trial)
+        if tested.name not in self._planned:
+            self._planned[tested.name] = tested.planned(trial)
+        planned = self._planned[tested.name]
         if not planned:
             return [], []
         if self._quick:
@@ -255,7 +260,10 @@ def _culprit(trial: Trial, tested: Property, example: Example) -> str | None:
         for compiled in (False, True):
             if fault := find_kernel_fault(problem, trial.backend, reference, compiled=compiled):
                 return fault.op
-        if tested.random == "smooth" or tested.order > 1:
+        is_case = isinstance(example, Case)
+        if tested.random == "smooth" or tested.order > (0 if is_case else 1):
             fault = Judge(reference).examine(last).fault
             return None if fault is None else fault.op
+        if isinstance(example, Case):
+            return faulty_neighbour(trial, example)
     return None

@@ -15,6 +15,7 @@ from unified._interface.dtypes import Array, DType
 
 from . import _samples as samples
 from . import _tolerances as tolerances
+from ._cases import Case
 from ._dtypes import ALL, without_bfloat16
 from ._problem import Problem, call_between_zeros
 from ._records import Example, Record
@@ -77,7 +78,7 @@ class Trial:
         self.dtypes = [dtype for dtype in record.dtypes if dtype in backend.dtypes]
         floats = [dtype for dtype in self.dtypes if dtype in (un.float32, un.float64)]
         self.gradient_dtype: DType | None = floats[-1] if floats else None
-        self._ahead: tuple[list[Example], Future[list[dict[str, Array]]]] | None = None
+        self._ahead: dict[tuple[Example, ...], Future[list[dict[str, Array]]]] = {}
 
     @cached_property
     def planned(self) -> list[Example]:
@@ -125,23 +126,26 @@ class Trial:
 
     def problem(self, example: Example) -> Problem:
         """Return an example as a function of its arrays, with the one output "result"."""
+        if isinstance(example, Case):
+            return example.problem(self.record.function)
         arrays = tuple(example.arrays)
         names = tuple(f"input {index}" for index in range(len(arrays)))
         return Problem(
             lambda *xs: {"result": example.call(self.record.function, xs)}, arrays, names
         )
 
-    def compile_ahead(self, examples: Sequence[Example]) -> None:
-        """Start on `compiled_values` in another thread."""
+    def compile_ahead(self, batches: Sequence[Sequence[Example]]) -> None:
+        """Start on the `compiled_values` of each batch of examples, in another thread."""
         worker = ThreadPoolExecutor(1)
-        problems = list(map(self.problem, examples))
-        self._ahead = (list(examples), worker.submit(self.run_compiled, examples, problems))
+        for examples in batches:
+            problems = list(map(self.problem, examples))
+            self._ahead[tuple(examples)] = worker.submit(self.run_compiled, examples, problems)
         worker.shutdown(wait=False)
 
     def compiled_values(self, examples: Sequence[Example]) -> list[dict[str, Array]]:
         """Return the result of each example, compiled."""
-        if self._ahead is not None and self._ahead[0] == list(examples):
-            return self._ahead[1].result()
+        if ahead := self._ahead.pop(tuple(examples), None):
+            return ahead.result()
         return self.run_compiled(examples, list(map(self.problem, examples)))
 
     def run_compiled(
@@ -153,15 +157,19 @@ class Trial:
         called as often as the commonest signature has examples.
         """
         groups: dict[str, list[int]] = {}
+        found = {}
         for index, example in enumerate(examples):
-            groups.setdefault(example.signature, []).append(index)
+            # One tensor twice is another signature, for which all parts would be compiled again.
+            if isinstance(example, Case) and example.passes_one_twice:
+                found[index] = problems[index].run(self.backend, compiled=True)
+            else:
+                groups.setdefault(example.signature, []).append(index)
 
         @un.function
         def together(inputs: list[list[un.Tensor]]) -> list[Any]:
             parts = [problems[group[0]].fn for group in groups.values()]
             return [part(*xs) for part, xs in zip(parts, inputs, strict=True)]
 
-        found = {}
         with un.backend(self.backend):
             for turn in range(max(map(len, groups.values()), default=0)):
                 chosen = [group[turn % len(group)] for group in groups.values()]

@@ -98,6 +98,7 @@ def _transform(ours: Callable[..., Any], sample: Callable[..., Example], invalid
             for x, dtype in zip(signals, dtypes, strict=True)
             if dtype.kind not in "biu"
         ],
+        kernel_dtype=None if ours in _OF_REALS else un.complex128,
         keeps_zero_signs=False,
         condition=_real_condition if ours in _HALVED else _condition,
     )

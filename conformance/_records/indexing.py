@@ -1,6 +1,6 @@
 """Reading and writing parts of a tensor. Each primitive is reached through NumPy's indexing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from unified._interface.dtypes import Array
 from .._dtypes import INTEGERS, NUMBERS
 from .._tolerances import Rounding
 from .elementwise import MATRIX, VECTOR
-from .record import Example, Record, Source
+from .record import LONG, Example, Record, Source
 from .reductions import in_float32
 
 _SLICES = [
@@ -74,6 +74,17 @@ def _scatter_sample(source: Source) -> Example:
     return Example(source.array(shape), _values_for(source, selected), *indices, skip=skip)
 
 
+def _long_gathers(source: Source) -> Iterator[Example]:
+    for shape, count in ((67, 33), 67), ((LONG,), LONG), ((131, 3), LONG):
+        yield Example(source.array(shape), source.integers((count,), -shape[0], shape[0]))
+
+
+def _long_scatters(source: Source) -> Iterator[Example]:
+    for gather in _long_gathers(source):
+        x, index = gather.arrays
+        yield Example(x, source.array((*index.shape, *x.shape[1:])), index)
+
+
 def _take_sample(source: Source) -> Example:
     shape = source.shape(1, empty=False)
     axis = source.axis(len(shape))
@@ -120,10 +131,14 @@ def _one_at_a_time(combine: Callable[[Any, Any], Any]) -> Callable[..., Array]:
     def scatter(x: Array, values: Array, *indices: Array, skip: int = 0) -> Array:
         places = _gather(np.arange(x.size).reshape(x.shape), *indices, skip=skip)
         result = x.flatten()
-        for place, value in zip(
-            places.flat, np.broadcast_to(values, places.shape).flat, strict=True
-        ):
-            result[place] = combine(result[place], value)
+        order = np.argsort(places, None, kind="stable")
+        places, values = np.ravel(places)[order], np.broadcast_to(values, places.shape).flat[order]
+        # Each round makes the next visit to every place that has one left.
+        visits = np.flatnonzero(np.diff(places, prepend=-1))
+        is_followed = np.diff(places, append=-1) == 0
+        while visits.size:
+            result[places[visits]] = combine(result[places[visits]], values[visits])
+            visits = visits[is_followed[visits]] + 1
         return result.reshape(x.shape)
 
     return scatter
@@ -167,6 +182,7 @@ Record(
     _gather,
     _gather,
     _gather_sample,
+    long_calls=_long_gathers,
     always=[Example(VECTOR, _MANY), Example(MATRIX, *_CROSSED)],
     invalid=[
         *_bad_indices(),
@@ -178,6 +194,7 @@ Record(
     _scatter,
     _one_at_a_time(lambda old, new: new),
     _scatter_sample,
+    long_calls=_long_scatters,
     always=[Example(VECTOR, np.arange(5000.0), _MANY), Example(MATRIX, -MATRIX, *_CROSSED)],
     invalid=[*_bad_indices(_ONE), (Example(VECTOR, VECTOR, np.array([0, 1])), un.ShapeError)],
 )
@@ -188,6 +205,7 @@ Record(
     _scatter_sample,
     Rounding.SUM,
     dtypes=NUMBERS,
+    long_calls=_long_scatters,
     always=[
         Example(np.zeros(3, np.float16), np.ones(5000, np.float16), _MANY // 2),
         Example(MATRIX, MATRIX, *_CROSSED),

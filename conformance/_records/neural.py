@@ -60,6 +60,8 @@ def _shifted(axis: Any, ndim: int) -> tuple[int, ...]:
 
 
 def _cross_entropy(logits: Array, labels: Array) -> Any:
+    if np.any(labels < 0):
+        raise ValueError("a label does not count from the end")
     return -np.take_along_axis(_log_softmax(logits), labels[..., None], -1)[..., 0]
 
 

@@ -79,6 +79,8 @@ def _normal(key: Array, shape: Any, dtype: Any) -> Any:
 
 def _integers(key: Array, low: Any, high: Any, shape: Any = ()) -> Array:
     low, high = np.array(low, object), np.array(high, object)
+    if np.any(low >= high):
+        raise ValueError("there is no integer to draw")
     words = _bits(key, (*(shape or np.broadcast(low, high).shape), 2)).astype(object)
     return np.array(low + ((words[..., 0] << 64 | words[..., 1]) * (high - low) >> 128), np.int64)
 

@@ -16,6 +16,7 @@ from .._literals import literal
 from .._tolerances import Rounding, silence
 
 RECORDS: dict[str, Record] = {}
+LONG = 66_001  # odd, and past what an index of 16 bits can reach
 
 
 class Example:
@@ -116,6 +117,10 @@ class Record:
     invalid: Sequence[tuple[Example, type[Exception]]] = ()
     # Calls that are always tried, beside those that `sample` makes.
     always: Sequence[Example] = ()
+    # Makes calls that are long in ways that `sample` never is, from a source of arrays.
+    long_calls: Callable[[Source], Iterable[Example]] = field(default=lambda source: ())
+    # What a kernel takes, if floats are converted first and so would hide their layout from it.
+    kernel_dtype: DType | None = None
     # Moves float inputs into the domain where the op is smooth. They arrive distinct, between 0.3
     # and 2 in magnitude, and clear of whole numbers. None: the op has no gradient to check.
     smooth: Callable[..., Sequence[Array]] | None = field(default=lambda *arrays: arrays)

@@ -1,6 +1,7 @@
 """Reductions and matrix products."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from unified._interface.dtypes import Array
 from .._dtypes import ORDERED
 from .._tolerances import Rounding
 from .elementwise import MATRIX, VECTOR
-from .record import Example, Record, Source
+from .record import LONG, Example, Record, Source
 
 BAD_AXES: list[tuple[Example, type[Exception]]] = [
     (Example(MATRIX, axis=2), un.BoundsError),
@@ -70,7 +71,7 @@ def _extremum_gradient(extremum: Callable[..., Any]) -> Callable[..., list[Any]]
 
 def _matmul_sample(source: Source) -> Example:
     *batch, rows, inner = source.shape(2)
-    columns = source.choice([2, rows, 1])
+    columns = source.choice([2, rows if rows < LONG else 3, 1])
     left, right = source.broadcastable(tuple(batch), 2)
     shapes = [(*left, rows, inner), (*right, inner, columns)]
     for side in source.choice([(), (), (0,), (), (1,), (0, 1), ()]):
@@ -78,7 +79,30 @@ def _matmul_sample(source: Source) -> Example:
     return Example(*map(source.array, shapes))
 
 
-_LONG = np.linspace(1, 2, 5000)
+def _long_products(source: Source) -> Iterator[Example]:
+    """Tails past a tile along each of the three axes, a size for BLAS, and many columns."""
+    for rows, inner, columns in (17, 67, 33), (67, 33, 131), (131, 17, 7), (259, 263, 257):
+        yield Example(source.array((rows, inner)), source.array((inner, columns)))
+    yield Example(source.array((3, 7, 17)), source.array((17, 67)))
+    yield Example(source.array((2, 3)), source.array((3, LONG)))
+
+
+def _far_extremes(source: Source) -> Iterator[Example]:
+    x = source.array((LONG, 2))
+    x[-2:] = [[9, -9], [-9, 9]]
+    yield Example(x, axis=0)
+
+
+def _lone_exceptions(source: Source, usual: bool) -> Iterator[Example]:
+    """One element decides each long row: the last, one in the middle, or none."""
+    for length in (131, LONG):
+        x = np.full((3, length), usual)
+        x[0, -1] = x[1, length // 2] = not usual
+        yield Example(x, axis=1)
+        yield Example(x.T.copy(), axis=0)
+
+
+_RISING = np.linspace(1, 2, 5000)
 
 Record(
     "sum",
@@ -112,7 +136,7 @@ for _ours, _theirs in ((un.max, np.max), (un.min, np.min)):
         dtypes=ORDERED,
         gradient=_extremum_gradient(_theirs),
         always=[
-            Example(np.where(np.arange(5000) == 7, np.nan, _LONG)),
+            Example(np.where(np.arange(5000) == 7, np.nan, _RISING)),
             Example(np.array([[-0.0, -1], [1, -0.0]]), axis=1),
             Example(np.zeros((0, 2)), axis=1),
         ],
@@ -127,21 +151,32 @@ for _name in ("argmax", "argmin"):
         _position_sample,
         dtypes=ORDERED,
         smooth=None,
+        long_calls=_far_extremes,
         always=[
-            Example(np.where(np.arange(5000) % 2000 == 7, np.nan, _LONG)),
+            Example(np.where(np.arange(5000) % 2000 == 7, np.nan, _RISING)),
             Example(np.ones(5000)),
             Example(np.zeros((0, 2)), axis=1),
         ],
         invalid=[*BAD_AXES, _NOTHING_TO_PICK],
     )
-Record("any", un.any, np.any, reduction_sample, smooth=None, invalid=BAD_AXES)
-Record("all", un.all, np.all, reduction_sample, smooth=None, invalid=BAD_AXES)
+for _name in ("any", "all"):
+    Record(
+        _name,
+        getattr(un, _name),
+        getattr(np, _name),
+        reduction_sample,
+        smooth=None,
+        long_calls=partial(_lone_exceptions, usual=_name == "all"),
+        kernel_dtype=un.bool,
+        invalid=BAD_AXES,
+    )
 Record(
     "matmul",
     un.matmul,
     in_float32(np.matmul),
     _matmul_sample,
     Rounding.SUM,
+    long_calls=_long_products,
     always=[
         Example(MATRIX.astype(np.float32), VECTOR),
         Example(np.arange(12.0).reshape(2, 1, 2, 3), np.arange(18.0).reshape(3, 3, 2)),

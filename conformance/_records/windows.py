@@ -14,7 +14,7 @@ from unified._ops.windows import Ints
 
 from .._dtypes import NUMBERS, REAL_NUMBERS
 from .._tolerances import Rounding
-from .record import Example, Record, Source
+from .record import LONG, Example, Record, Source
 from .reductions import in_float32
 
 _IMAGES = np.sin(np.arange(120.0)).reshape(2, 2, 5, 6)
@@ -31,7 +31,7 @@ def _layout(source: Source) -> tuple[int, int, Ints]:
     """Return a batch size, a number of channels, and 1 to 3 spatial sizes."""
     shape = source.shape(1)
     batch, channels, *sizes = (1,) * (3 - len(shape)) + shape
-    return batch * (0 not in sizes), channels, tuple([size or 2 for size in sizes])
+    return batch * (0 not in sizes), channels, tuple([size or 2 for size in sizes[-3:]])
 
 
 def _geometry(source: Source, sizes: Ints) -> tuple[Ints, Ints, dict[str, Any]]:
@@ -47,7 +47,7 @@ def _convolution(source: Source) -> tuple[Ints, Ints, Ints, dict[str, Any]]:
     """Return the shapes of an input, a weight and their result, and the settings."""
     batch, channels, sizes = _layout(source)
     window, counts, settings = _geometry(source, sizes)
-    groups = source.choice([1, 1, max(channels, 1)])
+    groups = source.choice([1, 1, channels if 0 < channels < LONG else 1])
     filters = groups * source.choice([2, 1, 2, 2])
     x, weight = (batch, channels, *sizes), (filters, channels // groups, *window)
     return x, weight, (batch, filters, *counts), {**settings, "groups": groups}

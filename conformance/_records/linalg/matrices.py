@@ -12,7 +12,7 @@ from unified._interface.dtypes import Array
 from ..._dtypes import INEXACT, is_inexact, widest
 from ..._tolerances import Rounding
 from ..elementwise import MATRIX, VECTOR
-from ..record import Example, Record, Source
+from ..record import LONG, Example, Record, Source
 
 # All integers become float64 before any kernel sees them.
 DTYPES = (un.int64, *INEXACT)
@@ -36,6 +36,10 @@ def matrix_shape(source: Source, *, square: bool) -> tuple[int, ...]:
         return (1, 1)
     if 0 in shape:
         return (2, 0, 0 if square else 3)
+    if prod(shape) >= LONG:
+        return (LONG // 9 + 2, 3, 3)
+    if len(shape) > 5:
+        return (2, 1, 3, 2, 3, 3)
     if prod(shape) > _MAX_MANY:
         return (456, 3, 3)
     if prod(shape) > _MAX_FEW:

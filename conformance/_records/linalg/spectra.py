@@ -265,6 +265,7 @@ record(
     divide_by_gaps,
     _over_gaps,
     _gaps_sample,
+    smooth=lambda x, left, right: [x, -right, right],  # no two values of `left` may tie
     dtypes=(un.float32, un.float64, un.complex64, un.complex128),
     always=[Example(DENSE[0, :3, :3], *[np.diag([1.0, 1.0, 5.0])] * 2)],
     invalid=[(Example(np.eye(2), np.eye(2), np.eye(3)), un.ShapeError)],

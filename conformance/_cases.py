@@ -1,0 +1,96 @@
+"""A call of an op in its surroundings: where its operands come from, and where its result goes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import unified as un
+from unified._interface.dtypes import Array
+
+from ._neighbours import Consumer, Feed, plain
+from ._problem import Outputs, Problem
+from ._records import Example
+
+CONSUMED = "next value"  # the output that a consumer gives; the op's own is "result"
+
+
+class Case(Example):
+    """An example whose arrays are what `feeds` make.
+
+    If it `is_passed_in`, they run before the function does, which so gets tensors that are views.
+    If it `keeps_all`, the function returns the values on either side of the op too.
+    """
+
+    def __init__(
+        self,
+        example: Example,
+        feeds: Sequence[Feed] | None = None,
+        consumer: Consumer | None = None,
+        *,
+        is_passed_in: bool = False,
+        keeps_all: bool = False,
+    ) -> None:
+        self.feeds = list(map(plain, example.arrays) if feeds is None else feeds)
+        fed = example.with_arrays(feed.value() for feed in self.feeds)
+        super().__init__(*fed.args, **fed.kwargs)
+        self.consumer, self.is_passed_in, self.keeps_all = consumer, is_passed_in, keeps_all
+        self.inputs = list({id(x): x for feed in self.feeds for x in feed.inputs}.values())
+
+    @property
+    def signature(self) -> str:
+        """A compiler sees the feeds too, unless they have run before."""
+        return super().signature if self.is_passed_in else str(id(self))
+
+    @property
+    def passes_one_twice(self) -> bool:
+        """Whether two arguments of the function are the same tensor."""
+        return self.is_passed_in and len(set(map(id, self.feeds))) < len(self.feeds)
+
+    def operands(self, xp: Any, inputs: Sequence[Any]) -> list[Any]:
+        """Return what the feeds make of other `inputs`, arrays or tensors."""
+        given = dict(zip(map(id, self.inputs), inputs, strict=True))
+        return [feed.make(xp, *[given[id(x)] for x in feed.inputs]) for feed in self.feeds]
+
+    def problem(self, function: Callable[..., Any]) -> Problem:
+        """Return the case as a function of its inputs, and of those of its consumer."""
+        if self.is_passed_in:
+            return _PassedIn(
+                lambda *xs: {"result": self.call(function, xs)}, *_named(self.arrays), self
+            )
+        count, after = len(self.inputs), self.consumer
+
+        def run(*tensors: un.Tensor) -> Outputs:
+            operands = self.operands(un, tensors[:count])
+            result = self.call(function, operands)
+            outputs = {} if after is None else {CONSUMED: after.make(un, result, *tensors[count:])}
+            if after is None or self.keeps_all:
+                outputs["result"] = result
+            if self.keeps_all:
+                outputs |= {f"operand {index}": x for index, x in enumerate(operands)}
+            return outputs
+
+        return Problem(run, *_named([*self.inputs, *(after.inputs if after else ())]))
+
+    def __repr__(self) -> str:
+        notes = [
+            f"operand {index} is {feed.name}" for index, feed in enumerate(self.feeds) if feed.name
+        ]
+        if self.is_passed_in:
+            notes.append("passed in as such")
+        if self.consumer is not None:
+            notes.append(f"the result goes into {self.consumer.op}")
+        if self.keeps_all:
+            notes.append("the values between are returned")
+        return super().__repr__() + (f"  # {'; '.join(notes)}" if notes else "")
+
+
+@dataclass(frozen=True)
+class _PassedIn(Problem):
+    case: Case
+
+    def tensors(self) -> list[un.Tensor]:
+        return self.case.operands(un, list(map(un.asarray, self.case.inputs)))
+
+
+def _named(arrays: Sequence[Array]) -> tuple[tuple[Array, ...], tuple[str, ...]]:
+    return tuple(arrays), tuple(f"input {index}" for index in range(len(arrays)))
