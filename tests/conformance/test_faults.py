@@ -8,6 +8,7 @@ from tests.faults.catalogue import KINDS, catalogue, false_alarm, why_missed
 from tests.faults.ops import describe
 from unified._interface.definitions import DEFINITIONS
 from unified._primitives.custom import CustomOp
+from unified.conformance._suite import SuiteRun
 
 SAMPLE = [
     "tanh kernel: float32 scaled",
@@ -33,6 +34,25 @@ SAMPLE = [
     "fft kernel: result conjugated",
     "rfft kernel: wrong at inf",
     "sqrt kernel: wrong side of a branch cut",
+    "tanh kernel: wrong with five or more axes",
+    "sum kernel: wrong from 65,536 elements up",
+    "gather kernel: wrong past an index of 16 bits",
+    "matmul kernel: wrong in the tail past a tile",
+    "log kernel: wrong for a transposed input",
+    "cumulative_sum kernel: wrong for a stepped input",
+    "argmax kernel: wrong for a reversed input",
+    "all kernel: wrong for a broadcast input",
+    "scatter_add kernel: wrong for one tensor twice",
+    "update_slice kernel: wrong for overlapping inputs",
+    "divide kernel: wrong for the constant 0.5",
+    "matmul kernel: wrong for a constant array",
+    "exp kernel: wrong when fed by a reduction",
+    "less kernel: wrong when feeding a reduction",
+    "max kernel: wrong when both used and returned",
+    "multiply rule: wrong with five or more axes",
+    "tanh rule: wrong from 65,536 elements up",
+    "sum rule: wrong for a transposed input",
+    "matmul rule: wrong for 5 < |x| < 9",
     "sin rule: first gradient scaled",
     "relu rule: wrong at 0, or a kink there",
     "sqrt rule: cotangent 0 times slope inf is NaN",
@@ -59,6 +79,21 @@ def ops_with_faults(part):
 @pytest.mark.parametrize("fault", SAMPLE)
 def test_the_suite_catches_the_fault_and_names_its_op(fault):
     assert why_missed(fault) is None
+
+
+@pytest.mark.parametrize(
+    ("fault", "property"),
+    [
+        ("multiply kernel: wrong when feeding an elementwise op", "pairs"),
+        ("sum kernel: wrong when fed by an elementwise op", "pairs"),
+        ("flip kernel: float64 scaled", "layouts"),
+        ("permute_dims rule: first gradient scaled", "gradient_layouts"),
+    ],
+)
+def test_an_op_is_not_blamed_for_its_neighbour(fault, property):
+    with catalogue()[fault].planted() as backend:
+        result = SuiteRun(backend).result("exp", property)
+    assert (result.status, result.op) == ("failed", fault.split()[0])
 
 
 def test_the_sample_covers_every_kind():

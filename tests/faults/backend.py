@@ -88,3 +88,27 @@ class Delegating(un.Context):
         results = _on_numpy(op.name, inputs, attrs) if op.outputs > 1 else [None]
         results[op.output] = self._kernel(Call(op, inputs, attrs))
         return results
+
+
+class Viewing(Delegating):
+    """Its views share memory, as NumPy's do, so that a kernel can be wrong for one."""
+
+    def operation(self, name):
+        operation = super().operation(name)
+        return (
+            _View(operation)
+            if name in ("permute_dims", "slice", "flip", "broadcast_to")
+            else operation
+        )
+
+
+class _View(un.Operation):
+    def __init__(self, copying):
+        self.name, self._copying = copying.name, copying
+
+    def execute(self, x, /, **attrs):
+        (handle,) = self._copying.execute(x, **attrs)
+        view = np.asarray(KERNELS[self.name](x.native, **attrs))
+        if view.tobytes() == handle.native.tobytes():  # or else the fault is in this op
+            handle.native = view
+        return (handle,)

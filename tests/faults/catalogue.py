@@ -11,15 +11,33 @@ from unified.conformance._properties import PROPERTIES
 from unified.conformance._report import Result
 from unified.conformance._suite import SuiteRun, properties_of
 
-from . import complex_numbers, kernel_edges, kernels, rule_edges, rules
-from .backend import Call, Delegating
+from . import complex_numbers, fusion, kernel_edges, kernels, rule_edges, rules, surroundings
+from .backend import Call
 from .backward import Pass, mutated_rule
 from .mutator import Mutator
 from .ops import Op, describe, is_differentiable, kernel_names, rule_names
 
-KERNEL_MUTATORS = [*kernels.MUTATORS, *kernel_edges.MUTATORS, *complex_numbers.OF_KERNELS]
-RULE_MUTATORS = [*rules.MUTATORS, *rule_edges.MUTATORS, *complex_numbers.OF_RULES]
+KERNEL_MUTATORS = [
+    *kernels.MUTATORS,
+    *kernel_edges.MUTATORS,
+    *complex_numbers.OF_KERNELS,
+    *surroundings.OF_KERNELS,
+    *fusion.MUTATORS,
+]
+RULE_MUTATORS = [
+    *rules.MUTATORS,
+    *rule_edges.MUTATORS,
+    *complex_numbers.OF_RULES,
+    *surroundings.OF_RULES,
+]
 KINDS = list(dict.fromkeys(x.kind for x in (*KERNEL_MUTATORS, *RULE_MUTATORS, rules.LEAK)))
+
+_LIKELIEST = {
+    "layout": ("layouts", "gradient_layouts"),
+    "size": ("sizes", "gradient_layouts"),
+    "constant": ("constants",),
+    "fusion": ("pairs",),
+}
 
 
 @dataclass(frozen=True)
@@ -41,13 +59,13 @@ class Fault:
     def planted(self) -> Iterator[un.Context]:
         """Give a backend on which the fault shows. A rule is restored afterwards."""
         if self.part == "kernel":
-            yield Delegating(self.op, self.mutator.mutate)
+            yield self.mutator.backend(self.op, self.mutator.mutate)
             return
         name, registry = self.op.name, un.gradient_registry
         right = registry.lookup(name)
         registry.register(name, mutated_rule(self.op, right, self.mutator.mutate), replace=True)
         try:
-            yield Delegating()
+            yield self.mutator.backend()
         finally:
             registry.register(name, right, replace=True)
 
@@ -102,6 +120,8 @@ def _failures(backend: un.Context, fault: Fault) -> Iterator[Result]:
     names = properties_of(fault.op.name)
     if fault.part == "rule":
         names.sort(key=lambda name: not orders[name])
+    likeliest = _LIKELIEST.get(fault.mutator.kind, ())
+    names.sort(key=lambda name: name not in likeliest or orders[name] != (fault.part == "rule"))
     runs = SuiteRun(backend, examples=0), SuiteRun(backend)
     results = (run.result(fault.op.name, name) for run in runs for name in names)
     return (result for result in results if result.status == "failed")

@@ -8,6 +8,7 @@ import numpy as np
 
 import unified as un
 
+from .backend import Delegating
 from .ops import Op
 
 SCALE = 1 + 1e-4
@@ -25,6 +26,7 @@ class Mutator:
     name: str
     mutate: Callable[..., Any]
     reasons: Sequence[Reason] = ()
+    backend: type[Delegating] = Delegating  # the kind that it is planted in
 
     def why_harmless(self, op: Op) -> str | None:
         return next(filter(None, (reason(op) for reason in self.reasons)), None)
