@@ -1,13 +1,13 @@
-"""Random programs: graphs of ops in which values are shared and used many times."""
+"""Random programs: graphs of ops, loops, branches and updates, in which values are shared."""
 
+import re
 from collections.abc import Sequence
-from types import SimpleNamespace
+from itertools import product
 from typing import Any
 
 import numpy as np
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
-from scipy import special
 
 import unified as un
 from unified._interface.dtypes import Array, as_dtype
@@ -16,43 +16,26 @@ from . import _tolerances as tolerances
 from ._check_gradients import check_gradients
 from ._compare import Backends
 from ._literals import literal
+from ._program_reference import REFERENCE
+from ._program_steps import EXPRESSIONS, STEPS
 from ._report import Report
 
-# Each is finite wherever its operands are, and so are its derivatives. The simplest come first.
-_EXPRESSIONS = [
-    "{a} + {b}", "{a} * {b}", "{a} - {b}", "-{a}", "{a} * 0.3", "{a} / (1 + {b} * {b})", "{a} ** 3",
-    "un.tanh({a})", "un.sin({a})", "un.cos({a})", "un.exp(-un.square({a}))", "un.abs({a})",
-    "un.log(2 + {a} * {a})", "un.log1p({a} * {a})", "un.sqrt(1 + {a} * {a})",
-    "(2 + un.sin({a})) ** un.cos({b})", "un.maximum({a}, {b})", "un.minimum({a}, {b})",
-    "un.clip({a}, -1, 1)", "un.where({a} > 0.3, {b}, {a})", "un.nn.relu({a})",
-    "un.sum({a})", "un.sum({a}, axis=0)", "un.mean({a}, axis=-1, keepdims=True)",
-    "un.max({a}, axis=-1, keepdims=True)", "un.min({a})", "{a} @ {b}", "{a} @ {b}.T", "{a}.T",
-    "un.reshape({a}, (-1, 3))", "un.broadcast_to({a}, (2, 3))", "un.concat([{a}, {b}])[1::2]",
-    "un.stack([{a}, {b}])", "{a}[::-1]", "{a}[0]", "{a}[..., [2, 0, 0]]",
-    "un.nn.softmax({a}, axis=-1)", "un.nn.log_softmax({a}, axis=0)",
-    "un.nn.logsumexp({a}, axis=-1)", "un.atan({a})", "un.asinh({a})", "un.logaddexp({a}, {b})",
-    "un.hypot({a}, 2 + un.sin({b}))", "un.prod({a}, axis=-1)", "un.cumulative_sum({a}, axis=0)",
-    "un.cumulative_prod({a}, axis=-1)", "un.var({a}, axis=-1)", "un.sort({a}, axis=-1)",
-    "un.roll({a}, 1)", "un.einsum('...i,...i->...', {a}, {b})",
-    "un.imag(un.exp(1j * {a}) * ({b} + 2j))",
-]  # fmt: skip
-_UPDATES = ["{v} = {a}.copy(); {v}[..., 1] = un.sum({b})", "{v} = {a}.copy(); {v} += {b}"]
-_STATEMENTS = [f"{{v}} = {expression}" for expression in _EXPRESSIONS] + _UPDATES
-
 _SHAPES = [(3,), (2, 3), (), (3, 3), (2, 1)]
+# Too large for registers. Those of a group broadcast together, or make a matrix product.
+_LARGE_SHAPES = [
+    [(37,), (2, 37), ()],
+    [(17, 3), (3,), (17, 1), (3, 3)],
+    [(17, 17), (17,), (17, 1)],
+    [(5, 67), (67,), (5, 1)],
+    [(3, 11, 3), (11, 3), (3, 1, 1)],
+    [(131, 2), (2,), (131, 1)],
+    [(33, 35), (35,), (33, 1)],
+    [(1031, 3), (3,), (1031, 1)],
+    [(2053,), ()],
+]
+_LARGE_SHARE = 4  # one program in so many has them
 _MAX_MAGNITUDE = 100  # keeps later steps well conditioned
-_MAX_ELEMENTS = 36
-
-# What `un` stands for when a program runs on NumPy and SciPy.
-_REFERENCE = SimpleNamespace(
-    **{name: getattr(np, name) for name in un.__all__ if hasattr(np, name)},
-    nn=SimpleNamespace(
-        relu=lambda x: np.maximum(x, 0),
-        softmax=special.softmax,
-        log_softmax=special.log_softmax,
-        logsumexp=special.logsumexp,
-    ),
-)
+_MAX_ELEMENTS = 36  # or twice those of the largest input
 
 
 class Program:
@@ -66,7 +49,7 @@ class Program:
     ) -> None:
         self.inputs = tuple(inputs)
         parameters = ", ".join(f"x{index}" for index in range(len(inputs)))
-        body = [part for line in lines for part in line.split("; ")]
+        body = [part for line in lines for part in re.split("; |\n", line)]
         body.append(f"return [{', '.join(outputs)}]")
         self._source = "\n    ".join([f"def program({parameters}):", *body])
         self._function = self._defined_over(un)
@@ -78,7 +61,7 @@ class Program:
     def reference(self) -> list[Array]:
         """Return the outputs for `inputs`, as NumPy and SciPy compute them."""
         with tolerances.silence():
-            return [np.asarray(x) for x in self._defined_over(_REFERENCE)(*self.inputs)]
+            return [np.asarray(x) for x in self._defined_over(REFERENCE)(*self.inputs)]
 
     def check(self, backends: Backends = None) -> Report:
         """Compare values and gradients on the backends, eager and compiled, or raise `Mismatch`."""
@@ -121,15 +104,20 @@ def programs(
         lambda n: n / 1000
     )
     # Operands count back from the newest value, so that dropping a step leaves the others valid.
-    steps = st.tuples(st.sampled_from(_STATEMENTS), st.integers(0, 3), st.integers(0, 5))
+    steps = st.tuples(
+        st.sampled_from(STEPS), st.integers(0, 3), st.integers(0, 5), st.sampled_from(EXPRESSIONS)
+    )
+
+    arrays = st.sampled_from(_SHAPES).flatmap(
+        lambda shape: hnp.arrays(np.float64, shape, elements=numbers, fill=st.nothing())
+    )
+    small, large = st.lists(arrays, min_size=1, max_size=max_inputs), _large_inputs(max_inputs)
 
     @st.composite
     def program(draw: st.DrawFn) -> Program:
         dtype = draw(st.sampled_from(floats))
-        arrays = st.sampled_from(_SHAPES).flatmap(
-            lambda shape: hnp.arrays(np.float64, shape, elements=numbers, fill=st.nothing())
-        )
-        inputs = [x.astype(dtype) for x in draw(st.lists(arrays, min_size=1, max_size=max_inputs))]
+        is_large = draw(st.integers(1, _LARGE_SHARE)) == _LARGE_SHARE
+        inputs = [x.astype(dtype) for x in draw(large if is_large else small)]
         # Left to itself, Hypothesis would make most lists short.
         least = draw(st.integers(1, max_ops))
         return _assembled(inputs, draw(st.lists(steps, min_size=least, max_size=max_ops)))
@@ -137,27 +125,44 @@ def programs(
     return program()
 
 
-def _assembled(inputs: Sequence[Array], steps: Sequence[tuple[str, int, int]]) -> Program:
+@st.composite
+def _large_inputs(draw: st.DrawFn, max_inputs: int) -> list[Array]:
+    """They have too many elements to draw one by one, so a seed decides those."""
+    group = draw(st.sampled_from(_LARGE_SHAPES))
+    others = draw(st.lists(st.sampled_from(group), max_size=max_inputs - 1))
+    rng = np.random.default_rng(draw(st.integers(0, 2**16)))
+    return [np.asarray(rng.integers(-2000, 2001, shape) / 1000) for shape in (*others, group[0])]
+
+
+def _assembled(inputs: Sequence[Array], steps: Sequence[tuple[str, int, int, str]]) -> Program:
     """Return the program of those steps that are valid, as NumPy finds by running them."""
     values = {f"x{index}": array for index, array in enumerate(inputs)}
+    max_size = max(_MAX_ELEMENTS, *[2 * x.size for x in inputs])
     lines: list[str] = []
     unused: dict[str, None] = {}
-    for template, first, second in steps:
+    for template, first, second, inner in steps:
         names = list(reversed(values))
-        a, b, v = names[first % len(names)], names[second % len(names)], f"v{len(lines)}"
-        if not values[a].ndim and "axis" in template:  # NumPy lets a scalar have an axis
-            continue
-        line, scope = template.format(v=v, a=a, b=b), {"un": _REFERENCE, **values}
-        try:
-            with tolerances.silence():
-                exec(line, scope)
-        except (ValueError, IndexError, TypeError):
-            continue
-        result = np.asarray(scope[v])
-        if 0 < result.size <= _MAX_ELEMENTS and np.all(abs(result) <= _MAX_MAGNITUDE):
-            values[v] = result
-            lines.append(line)
-            for operand in (a, b) if "{b}" in template else (a,):
-                unused.pop(operand, None)
-            unused[v] = None
+        a, v = names[first % len(names)], f"v{len(lines)}"
+        # Most shapes do not fit most steps, so simpler choices are tried before one is dropped.
+        for expression, b in product((inner, EXPRESSIONS[1]), (names[second % len(names)], a)):
+            f, g = (f"un.tanh({expression.format(a='s', b=x)})" for x in ("x", b))
+            line = template.format(v=v, a=a, b=b, f=f, g=g)
+            result = _result_of(line, v, values)
+            if 0 < result.size <= max_size and np.all(abs(result) <= _MAX_MAGNITUDE):
+                values[v] = result
+                lines.append(line)
+                used = re.findall(r"\w+", line)
+                unused = {name: None for name in unused if name not in used} | {v: None}
+                break
     return Program(inputs, lines, list(unused) or ["x0"])
+
+
+def _result_of(line: str, name: str, values: dict[str, Array]) -> Array:
+    """Return the value that a line gives to `name`, or an empty one if it is not valid."""
+    scope = {"un": REFERENCE, **values}
+    try:
+        with tolerances.silence():
+            exec(line, scope)
+    except (ValueError, IndexError, TypeError):
+        return np.zeros(0)
+    return np.asarray(scope[name])
