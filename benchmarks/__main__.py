@@ -3,49 +3,52 @@
 import argparse
 import sys
 
-from rich.console import Console
-from rich.table import Table
-
 import unified as un
 
-PREFIXES = ((1e9, "G"), (1e6, "M"), (1e3, "k"), (1, ""), (1e-3, "m"), (1e-6, "µ"))
+from .rows import median, ratio
 
 
-def readable(figure, unit):
-    scale, prefix = next((pair for pair in PREFIXES if figure >= pair[0]), PREFIXES[-1])
-    return f"{figure / scale:.3g} {prefix}{unit}"
+def label(row):
+    return f"{row.backend}, {row.mode}: {row.workload} / {row.peer}"
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("words", nargs="*", help="run only the rows that hold all of these words")
+    parser.add_argument(
+        "--runs", type=int, default=3, metavar="N", help="print the median of N runs (default: 3)"
+    )
+    parser.add_argument("--markdown", action="store_true", help="print the table as Markdown")
     parser.add_argument("--chart", metavar="FILE", help="draw the gradients' rows, as .svg or .png")
     options = parser.parse_args()
-    words, ratios = options.words, {}
+    if options.runs < 1:
+        parser.error(f"--runs must be at least 1, not {options.runs}")
     try:
         import jax
 
-        from . import chart, files, gradients, graphs
+        from . import chart, files, gradients, graphs, table
+        from .outside import comparisons as outside
     except ModuleNotFoundError as error:
         sys.exit(f'{error}. Install the peers with: pip install -e ".[bench]"')
 
-    rows = [*gradients.ROWS, *graphs.ROWS, *files.ROWS]
-    rows = [row for row in rows if all(word in " ".join(row[:4]) for word in words)]
-    if not rows:
-        parser.error(f"no row holds {' and '.join(words)}")
-    table = Table("path", "workload", "ours", "peer", "its figure", "ratio")
-    for row in rows:
-        path = f"{row.backend}, {row.mode}"
-        print(f"{path}: {row.workload}", file=sys.stderr)
-        with un.backend(row.backend), jax.enable_x64(True):
-            figures = row.measure()
-        ours, theirs = (readable(figure, row.unit) for figure in figures)
-        table.add_row(path, row.workload, ours, row.peer, theirs, f"{figures[0] / figures[1]:.2f}x")
-        if row in gradients.ROWS:
-            ratios[f"{path}: {row.workload} / {row.peer}"] = figures[0] / figures[1]
-    Console(width=130).print(table)
-    if options.chart and ratios:
-        chart.draw(ratios, options.chart)
+    rows = [*gradients.ROWS, *outside.ROWS, *graphs.ROWS, *files.ROWS]
+    runs = {row: [] for row in rows if all(word in " ".join(row[:4]) for word in options.words)}
+    if not runs:
+        parser.error(f"no row holds {' and '.join(options.words)}")
+    # A row's runs lie far apart, so that a busy spell of the machine spoils only one of them.
+    for run in range(1, options.runs + 1):
+        outside.timing_of.cache_clear()
+        for row, figures in runs.items():
+            print(f"[{run}/{options.runs}] {label(row)}", end=" ", file=sys.stderr, flush=True)
+            with un.backend(row.backend), jax.enable_x64(True):
+                figures.append(row.measure())
+            print(f"{ratio(figures[-1]):.2f}x", file=sys.stderr)
+
+    results = {row: median(figures) for row, figures in runs.items()}
+    (table.print_markdown if options.markdown else table.print_plain)(results)
+    drawn = [row for row in (*outside.MEANS, *gradients.ROWS) if row in results]
+    if options.chart and drawn:
+        chart.draw({label(row): ratio(results[row]) for row in drawn}, options.chart)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ def draw(ratios, path):
     axes.bar_label(bars, [f"{ratio:.2f}" for ratio in values], padding=3, fontsize=9)
     axes.set(xscale="log", xlim=(min(*values, 1) / 1.4, max(*values, 1) * 1.3))
     axes.set(xlabel="our time or memory over the peer's")
-    ticks = [x for x in (0.125, 0.25, 0.5, 1, 2, 4) if axes.get_xlim()[0] < x < axes.get_xlim()[1]]
+    ticks = [2**n for n in range(-5, 6) if axes.get_xlim()[0] < 2**n < axes.get_xlim()[1]]
     axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     axes.minorticks_off()
     axes.axvline(1, color="0.2", linewidth=0.8)

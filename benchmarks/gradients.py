@@ -17,7 +17,7 @@ from torch.nn import functional
 import unified as un
 
 from . import workloads as work
-from .memory import torch_peak, traced_peak, xla_peak
+from .memory import arena_peak, torch_peak, traced_peak, xla_peak
 from .rows import Row, timed
 from .timing import best_single_times
 
@@ -161,9 +161,9 @@ def eager_peaks(build):
     return traced_peak(ours), torch_peak(theirs)
 
 
-def compiled_peaks(build):
+def compiled_peaks(peak, build):
     ours, theirs = build()
-    return xla_peak(ours), xla_peak(lambda: theirs.func.lower(*theirs.args).compile())
+    return peak(ours), xla_peak(lambda: theirs.func.lower(*theirs.args).compile())
 
 
 def start_up():
@@ -188,11 +188,16 @@ ROWS = [
     timed("numpy", "eager", "chain, taped", "PyTorch", partial(taped_against_torch, *CHAIN), OPS),
     timed("numpy", "eager", "small MLP", "PyTorch", partial(taped_against_torch, *SMALL)),
     timed("numpy", "eager", "large MLP", "PyTorch", partial(taped_against_torch, *LARGE)),
-    timed("graph", "compiled", "small MLP", "NumPy by hand",
+    timed("numpy", "compiled", "small MLP", "NumPy by hand",
           partial(compiled_against_numpy, *SMALL, work.mlp_gradient_by_hand)),
-    timed("graph", "compiled", "Rosenbrock", "rosen_der",
+    timed("numpy", "compiled", "Rosenbrock", "rosen_der",
           partial(compiled_against_numpy, *ROSENBROCK, scipy.optimize.rosen_der)),
-    timed("graph", "compiled", "elementwise", "NumPy", elementwise),
+    timed("numpy", "compiled", "elementwise", "NumPy", elementwise),
+    timed("graph", "compiled", "small MLP", "jax.jit", partial(compiled_against_jax, *SMALL)),
+    timed("graph", "compiled", "large MLP", "jax.jit", partial(compiled_against_jax, *LARGE)),
+    timed("graph", "compiled", "Rosenbrock", "jax.jit", partial(compiled_against_jax, *ROSENBROCK)),
+    timed("graph", "compiled", "GPT-2", "jax.jit", gpt2),
+    timed("graph", "compiled", "call", "jax.jit", call),
     timed("jax", "compiled", "large MLP", "jax.jit", partial(compiled_against_jax, *LARGE)),
     timed("jax", "compiled", "small MLP", "jax.jit", partial(compiled_against_jax, *SMALL)),
     timed("jax", "compiled", "Rosenbrock", "jax.jit", partial(compiled_against_jax, *ROSENBROCK)),
@@ -206,8 +211,13 @@ ROWS = [
         partial(eager_peaks, partial(taped_against_torch, *LARGE)), "B"),
     Row("numpy", "eager", "GPT-2, memory", "PyTorch",
         partial(eager_peaks, gpt2_against_torch), "B"),
+    Row("graph", "compiled", "large MLP, memory", "jax.jit",
+        partial(compiled_peaks, arena_peak, partial(compiled_against_jax, *LARGE)), "B"),
+    Row("graph", "compiled", "GPT-2, memory", "jax.jit",
+        partial(compiled_peaks, arena_peak, gpt2), "B"),
     Row("jax", "compiled", "large MLP, memory", "jax.jit",
-        partial(compiled_peaks, partial(compiled_against_jax, *LARGE)), "B"),
-    Row("jax", "compiled", "GPT-2, memory", "jax.jit", partial(compiled_peaks, gpt2), "B"),
+        partial(compiled_peaks, xla_peak, partial(compiled_against_jax, *LARGE)), "B"),
+    Row("jax", "compiled", "GPT-2, memory", "jax.jit",
+        partial(compiled_peaks, xla_peak, gpt2), "B"),
 ]
 # fmt: on

@@ -1,4 +1,4 @@
-"""How graphs scale. Here the peer is the same work at a smaller size, or without a checkpoint."""
+"""How graphs scale. The peer is the same work: smaller, done before, or without a checkpoint."""
 
 import tempfile
 from functools import cache, partial
@@ -15,6 +15,8 @@ from .timing import best_single_times
 
 LAYERS, BLOCK, BATCH, WIDTH = 50, 5, 2048, 64
 NODES = 100_000, 10_000
+COMPILED_NODES = 10_000, 1_000
+NEW_BATCHES = range(17, 48)
 
 
 def scan_compile_times():
@@ -48,13 +50,41 @@ def checkpoint_peaks(peak, transform):
     return peak(gradient(un.checkpoint(block))), peak(gradient(block))
 
 
-def _trace(nodes):
+def new_batch_times():
+    """Return the first and the second call at a batch size: the pair with the median difference."""
+
+    def inputs(batch):
+        return un.tree_map(un.asarray, work.mlp_inputs(batch, [WIDTH] * (LAYERS + 1)))
+
+    params, *known = inputs(16)
+    rows = un.TensorSpec(("batch", WIDTH), un.float32)
+    graph = un.make_graph(un.grad(partial(work.mlp_loss, un)), params, rows, rows)
+    graph(params, *known)
+    calls = [partial(graph, params, *inputs(batch)[1:]) for batch in NEW_BATCHES]
+    pairs = [best_single_times(call, call, rounds=1) for call in calls]
+    return sorted(pairs, key=lambda pair: pair[0] - pair[1])[len(pairs) // 2]
+
+
+def _chain(nodes):
     def chain(x, a, b):
         for _ in range(nodes // 3):
             x = un.sin(x) * a + b
         return x
 
-    return un.make_graph(chain, *work.vectors(3, 16))
+    return chain
+
+
+def _trace(nodes):
+    return un.make_graph(_chain(nodes), *work.vectors(3, 16))
+
+
+def first_calls_per_node():
+    def first_call(nodes):
+        un.function(_chain(nodes))(*inputs).numpy()
+
+    inputs = un.tree_map(un.asarray, work.vectors(3, 16))
+    times = best_single_times(*[partial(first_call, nodes) for nodes in COMPILED_NODES], rounds=3)
+    return [seconds / nodes for seconds, nodes in zip(times, COMPILED_NODES, strict=True)]
 
 
 def times_per_node(step):
@@ -77,6 +107,8 @@ SAVING = "50 layers with checkpoints, memory", "without"
 # fmt: off
 ROWS = [
     Row("jax", "compiled", "first call, scan of 10,000", "of 10", scan_compile_times),
+    Row("graph", "compiled", "first call, 10,000 nodes", "of 1,000", first_calls_per_node, "s/op"),
+    Row("graph", "compiled", "50 layers, new batch size", "a known one", new_batch_times),
     Row("numpy", "eager", *SAVING, partial(checkpoint_peaks, traced_peak, lambda f: f), "B"),
     Row("numpy", "compiled", *SAVING, partial(checkpoint_peaks, traced_peak, un.function), "B"),
     Row("jax", "compiled", *SAVING, partial(checkpoint_peaks, xla_peak, un.function), "B"),

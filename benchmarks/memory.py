@@ -5,6 +5,7 @@ from itertools import accumulate
 from unittest import mock
 
 import jax
+import numpy as np
 
 
 def traced_peak(fn):
@@ -21,6 +22,24 @@ def allocated_by(fn):
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+def arena_peak(fn):
+    """Like `traced_peak`, plus the NumPy arrays that the first call of `fn` made and keeps.
+
+    Those are the arena and the constants. The compiler's own Python objects are left out, as
+    XLA's analysis leaves out XLA's. `fn` must not have run before.
+    """
+    tracemalloc.start()
+    try:
+        fn()
+        arrays = tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)
+        kept = sum(
+            trace.size for trace in tracemalloc.take_snapshot().filter_traces([arrays]).traces
+        )
+    finally:
+        tracemalloc.stop()
+    return kept + allocated_by(fn)
 
 
 def xla_peak(fn):

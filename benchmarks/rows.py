@@ -15,12 +15,22 @@ class Row(NamedTuple):
     unit: str = "s"  # or "s/op", or "B"
 
 
+def ratio(figures):
+    ours, theirs = figures
+    return ours / theirs
+
+
+def median(runs):
+    """Return the figures of the run with the median ratio: of two in the middle, the worse."""
+    return sorted(runs, key=ratio)[len(runs) // 2]
+
+
 def timed(backend, mode, workload, peer, build, ops=1):
     """Return a row for the two functions that `build` gives, which must agree."""
 
     def measure():
         functions = build()
-        check_agreement(*functions)
+        check_agreement(*[fn() for fn in functions])
         return [seconds / ops for seconds in best_times(*map(waiting, functions))]
 
     return Row(backend, mode, workload, peer, measure, "s/op" if ops > 1 else "s")

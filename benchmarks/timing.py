@@ -33,7 +33,7 @@ def waiting(fn):
 
 
 def check_agreement(ours, theirs):
-    for a, b in zip(leaves(ours()), leaves(theirs()), strict=True):
+    for a, b in zip(leaves(ours), leaves(theirs), strict=True):
         a, b = np.asarray(a), np.asarray(b)
         if a.dtype != b.dtype:
             raise AssertionError(f"the dtypes differ: {a.dtype} and {b.dtype}")
@@ -41,11 +41,11 @@ def check_agreement(ours, theirs):
         np.testing.assert_allclose(a, b, rtol=tolerance, atol=tolerance * np.abs(b).max())
 
 
-def best_times(*functions):
+def best_times(*functions, rounds=ROUNDS):
     """Return the best time of one call of each function, in seconds."""
     best = [float("inf")] * len(functions)
     batches = [max(1, int(BATCH_SECONDS / _seconds(fn, 1))) for fn in functions]
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for index, fn in enumerate(functions):
             time.sleep(PAUSE_SECONDS)
             end = time.perf_counter() + ROUND_SECONDS

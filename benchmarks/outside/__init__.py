@@ -1,0 +1,1 @@
+"""Gradients from outside this project, after GradBench, beside `jax.jit`."""
