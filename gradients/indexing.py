@@ -73,6 +73,8 @@ def scatter(op: ForwardOperation) -> Backward:
         # Where an index repeats, only the value that stayed has an effect. Scatter tickets to see.
         rest = g.ndim - len(indices)
         index_shape = shape[: len(shape) - rest]
+        if prod(index_shape) == 1:
+            return apply(GATHER, g, *indices)
         tickets = un.reshape(un.arange(prod(index_shape)), index_shape)
         drawn = apply(SCATTER, un.zeros(g.shape[: len(indices)], un.int64), tickets, *indices)
         stayed = un.reshape(apply(GATHER, drawn, *indices) == tickets, index_shape + (1,) * rest)

@@ -18,7 +18,7 @@ from .llvm.machine import module_text, processor
 from .llvm.programs import Module
 from .loops.fusion import fuse
 from .loops.memory import plan_memory, with_sections
-from .loops.merging import merge_buffers
+from .loops.merging import merge_buffers, swap_states
 from .loops.printing import as_text
 from .loops.scheduling import schedule
 from .loops.statements import Program
@@ -52,7 +52,9 @@ def stages(graph: Graph) -> Stages:
 def _as_loops(graph: Graph) -> Program:
     program = lower_graph(graph)
     body = schedule(fuse(program.body), processor().vector_bytes)
-    return program._replace(body=with_sections(merge_buffers(body)))
+    body = with_sections(merge_buffers(body))
+    swap_states(body)
+    return program._replace(body=body)
 
 
 def _as_llvm(program: Program) -> Module:

@@ -15,6 +15,7 @@ from unified._interface.spec import NamedSpec
 
 from .loops.expressions import estimate, is_small
 from .lowering import RULES
+from .lowering.values import inverse
 from .pruning import pruned
 
 # NumPy has kernels for these, but their parts are native, and fuse with their neighbours.
@@ -48,16 +49,21 @@ def _add_in_place(rewriter: Rewriter, node: Node) -> Sequence[NamedSpec] | None:
     if is_small(shape) or any(spec.shape != shape for spec in node.inputs):
         return None
     for total, other in (node.inputs, node.inputs[::-1]):
-        updates = _sparse_updates(rewriter, other)
+        # An index on a later axis is one on the first, between two transposes.
+        turn = rewriter.maker(other)
+        axes = turn.attrs["axes"] if turn and turn.op == "permute_dims" else None
+        updates = _sparse_updates(rewriter, turn.inputs[0] if turn and axes else other)
+        if not updates:
+            continue
+        if axes:
+            total = rewriter.make(node, "permute_dims", total, axes=tuple(inverse(axes)))
         for update, values in reversed(updates):
             if update.op == "update_slice":
                 old = rewriter.make(node, "slice", total, **update.attrs)
                 values = rewriter.make(node, "add", old, values)
-            total = rewriter.make(
-                node, update.op, total, values, *update.inputs[2:], **update.attrs
-            )
-        if updates:
-            return [total]
+            indices = update.inputs[2:]
+            total = rewriter.make(node, update.op, total, values, *indices, **update.attrs)
+        return [rewriter.make(node, "permute_dims", total, axes=axes) if axes else total]
     return None
 
 

@@ -11,10 +11,16 @@ from itertools import pairwise, product
 
 from ..loops.expressions import Axis
 from ..loops.statements import CHUNK, Nest
+from . import arithmetic
 from .assembly import Register
 from .evaluation import Counter, Evaluator, Scope
 from .memory import Frame, write
 from .reductions import Accumulator, deliver
+
+
+def share_of(steps: int | Register, chunk: Register, chunks: int) -> list[Register]:
+    """Return the first of so many steps that a chunk takes, and the end."""
+    return [(part * steps) >> chunks.bit_length() - 1 for part in (chunk, chunk + 1)]
 
 
 def emit_straight(frame: Frame, nest: Nest) -> None:
@@ -32,6 +38,10 @@ def _emit_stores(evaluator: Evaluator, nest: Nest, accumulators: dict[int, Accum
         value = evaluator.vector(store.value)
         if number in accumulators:
             accumulators[number].add(value)
+            if store.is_running:
+                total = accumulators[number].result()
+                value = arithmetic.emit("astype", store.value.dtype, store.buffer.dtype, total)
+                write(evaluator.frame, evaluator.place(store.buffer, store.index), value)
         elif not store.is_local:
             pending.append((store, evaluator.place(store.buffer, store.index), value))
         if store.combine is None:
@@ -72,12 +82,15 @@ class LoopWriter:
             with self._scope(axis, opening):
                 self.emit(level + 1)
         for number in starting:
-            store, result = stores[number], self._accumulators.pop(number).result()
-            deliver(self._frame, store, self._evaluator().place(store.buffer, store.index), result)
+            store, accumulator = stores[number], self._accumulators.pop(number)
+            if not store.is_running:
+                place = self._evaluator().place(store.buffer, store.index)
+                deliver(self._frame, store, place, accumulator.result())
 
     def _evaluator(self) -> Evaluator:
-        # An ordered nest reads what it has written, so no load may move out of its loops.
-        return Evaluator(self._frame, self._scopes, self._counters, hoists=not self._nest.ordered)
+        # A scatter reads what it has written, so no load may move out of its loops.
+        hoists = 0 not in self._nest.ordered
+        return Evaluator(self._frame, self._scopes, self._counters, hoists=hoists)
 
     @contextmanager
     def _scope(self, axis: Axis, opening: AbstractContextManager[Counter]) -> Iterator[None]:
@@ -100,11 +113,9 @@ class LoopWriter:
             yield Counter(index, None, 0, high)
 
     def _share(self, axis: Axis, steps: int | Register) -> Sequence[int | Register]:
-        """Return the first of so many steps that this chunk takes, and the end."""
         if axis.position != self._plan.shared:
             return 0, steps
-        shift = self._plan.chunks.bit_length() - 1
-        return [(chunk * steps) >> shift for chunk in (self._chunk, self._chunk + 1)]
+        return share_of(steps, self._chunk, self._plan.chunks)
 
     def _vector_parts(self, axis: Axis) -> Iterator[AbstractContextManager[Counter]]:
         lanes = self._plan.lanes

@@ -12,6 +12,7 @@ from ..loops.statements import Product
 from .assembly import BOOL, I64, POINTER, VOID, Register, Routine, Type, type_of
 from .machine import processor
 from .memory import Frame
+from .nests import share_of
 
 _DEPTH = 256  # of the terms in one pass: a strip of `b` stays in the cache, and sums stay short
 _VECTORS = 3
@@ -36,14 +37,8 @@ def emit_product(frame: Frame, product: Product, starts: list[Register], chunk: 
     """Emit one chunk of a product, given the first elements of `c`, `a` and `b`."""
     function, views = frame.function, (product.c, product.a, product.b)
     *batch, m, _ = product.c.shape
-    shift, element = (
-        product_chunks(product).bit_length() - 1,
-        type_of(product.c.buffer.dtype).element,
-    )
-
-    def share(steps: Register) -> list[Register]:
-        return [(part * steps) >> shift for part in (chunk, chunk + 1)]
-
+    chunks, element = product_chunks(product), type_of(product.c.buffer.dtype).element
+    share = partial(share_of, chunk=chunk, chunks=chunks)
     if prod(batch) == 1:
         first, end = (step * _rows() for step in share((frame.size(m) + (_rows() - 1)) / _rows()))
         _emit_matrix(frame, product, starts, first, end.intrinsic("smin", frame.size(m)))

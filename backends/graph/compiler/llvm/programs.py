@@ -9,7 +9,7 @@ from unified._interface.dim import Size
 
 from ..loops.expressions import Buffer, Index, is_small
 from ..loops.memory import Plan
-from ..loops.scheduling import WORK_PER_CHUNK
+from ..loops.scheduling import WORK_PER_CHUNK, chunks_for
 from ..loops.statements import (
     Block,
     Compound,
@@ -21,7 +21,7 @@ from ..loops.statements import (
     Product,
     Program,
     Section,
-    Sort,
+    Stacked,
     Statement,
     View,
     all_statements,
@@ -30,9 +30,8 @@ from . import calls
 from .assembly import BOOL, I64, POINTER, VOID, Function, Register
 from .evaluation import Evaluator, Scope
 from .memory import Frame, Place, read, stored_type, write
-from .nests import LoopWriter, emit_straight
+from .nests import LoopWriter, emit_straight, share_of
 from .products import emit_product, product_chunks
-from .sorting import emit_sort, sort_chunks
 from .threads import SHARE
 
 MAIN = "main"
@@ -216,10 +215,18 @@ class _SectionWriter(Frame):
         self._run_kernel(emit, product_chunks(product), product.work)
 
     @_statement.register
-    def _sort(self, sort: Sort) -> None:
-        self._run_kernel(
-            lambda frame, chunk: emit_sort(frame, sort, chunk), sort_chunks(sort), sort.work
-        )
+    def _stacked(self, call: Stacked) -> None:
+        chunks = chunks_for(call.work, call.count)
+
+        def emit(frame: Frame, chunk: Register) -> None:
+            with frame.function.loop(*share_of(frame.size(call.count), chunk, chunks)) as item:
+                starts = [
+                    frame.address(x).at(item * frame.size(size), stored_type(x.dtype).element)
+                    for x, size in call.parts
+                ]
+                call.routine(*map(frame.size, call.sizes), *starts)
+
+        self._run_kernel(emit, chunks, call.work)
 
     @_statement.register
     def _copy(self, copy: Copy) -> None:
@@ -228,10 +235,7 @@ class _SectionWriter(Frame):
             source, target = (Place(x, None, range(size)) for x in (copy.source, copy.target))
             write(self, target, read(self, source))
         else:
-            addresses = self.address(copy.target), self.address(copy.source)
-            self.function.call(
-                "memcpy", POINTER, *addresses, self.size(size * copy.source.dtype.itemsize)
-            )
+            self._copy_memory(self.address(copy.target), self.address(copy.source), copy.source)
 
     @_statement.register
     def _host_call(self, call: HostCall) -> None:
@@ -259,25 +263,38 @@ class _SectionWriter(Frame):
     @_statement.register
     def _loop(self, loop: Loop) -> None:
         function, counter = self.function, Place(loop.counter, None, [0])
+        homes = {buffer: self.address(buffer) for pair in loop.swaps for buffer in pair}
+        addresses = {buffer: function.variable(home) for buffer, home in homes.items()}
         write(self, counter, self.size(0))
         with function.repeat() as stop_if:
+            self._known.update((buffer, x.get()) for buffer, x in addresses.items())
             if loop.steps is not None:
-                stop_if(
-                    self._scalar(loop.counter)
-                    >= self.size(
-                        min(loop.steps, 2**63 - 1) if type(loop.steps) is int else loop.steps
-                    )
-                )
+                stop_if(self._scalar(loop.counter) >= self.size(loop.steps))
             if loop.condition is not None:
                 self._block(loop.blocks[0])
                 stop_if(~self._scalar(loop.condition))
             self._block(loop.blocks[1])
+            for old, new in loop.swaps:
+                addresses[old].set(self.address(new))
+                addresses[new].set(self.address(old))
             write(self, counter, self._scalar(loop.counter) + 1)
-            budget = self._context.at(calls.BUDGET, "i64")
-            left = budget.load(I64) - self.size(loop.work + _WORK_PER_STEP)
-            budget.store(left)
-            with function.when(left < 0, rarely=True):
-                self._fail_if(calls.POLL(self._context))
+            self._poll(loop.work + _WORK_PER_STEP)
+        for state, _ in loop.swaps:
+            with function.when(self.address(state).differs(homes[state])):
+                self._copy_memory(homes[state], self.address(state), state)
+        self._known.update(homes)
+
+    def _poll(self, work: Size) -> None:
+        """Let Python handle Ctrl-C, once enough work has been done since the last time."""
+        budget = self._context.at(calls.BUDGET, "i64")
+        left = budget.load(I64) - self.size(work)
+        budget.store(left)
+        with self.function.when(left < 0, rarely=True):
+            self._fail_if(calls.POLL(self._context))
+
+    def _copy_memory(self, target: Register, source: Register, like: Buffer) -> None:
+        size = self.size(like.size * like.dtype.itemsize)
+        self.function.call("memcpy", POINTER, target, source, size)
 
 
 def _start_of(frame: Frame, view: View) -> Register:

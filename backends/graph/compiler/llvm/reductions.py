@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from math import inf
 
-from unified._interface.dtypes import DType
-
 from ..loops.statements import Store, identity_of
 from . import arithmetic
 from .assembly import Function, Register, type_of
@@ -15,7 +13,7 @@ class Accumulator:
     """The running result of one reduction, for each lane."""
 
     def __init__(self, function: Function, store: Store, lanes: int) -> None:
-        self._store, dtype = store, store.buffer.dtype
+        self._store, dtype = store, store.value.dtype
         self._identity = function.constant(type_of(dtype), identity_of(store.combine or "", dtype))
         start = function.constant(type_of(dtype, lanes), identity_of(store.combine or "", dtype))
         self._total = function.variable(start)
@@ -78,7 +76,7 @@ def _across_lanes(store: Store, place: Place, value: Register) -> tuple[Place, R
 
 
 def _combined(store: Store, total: Register, value: Register) -> Register:
-    dtype: DType = store.buffer.dtype
+    dtype = store.value.dtype
     return arithmetic.emit(store.combine or "", dtype, dtype, total, value)
 
 

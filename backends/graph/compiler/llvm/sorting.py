@@ -1,23 +1,6 @@
 """A stable merge sort of int64 keys, which gives their order."""
 
-from ..loops.scheduling import chunks_for
-from ..loops.statements import Sort
 from .assembly import I64, POINTER, VOID, Register, Routine
-from .memory import Frame
-
-
-def sort_chunks(sort: Sort) -> int:
-    """Return into how many chunks the rows are cut."""
-    return chunks_for(sort.work, sort.rows)
-
-
-def emit_sort(frame: Frame, sort: Sort, chunk: Register) -> None:
-    """Emit one chunk of the rows."""
-    shift, length = sort_chunks(sort).bit_length() - 1, frame.size(sort.length)
-    ends = [(part * frame.size(sort.rows)) >> shift for part in (chunk, chunk + 1)]
-    with frame.function.loop(*ends) as row:
-        buffers = sort.keys, sort.order, *sort.spare
-        _SORT(length, *[frame.address(buffer).at(row * length, "i64") for buffer in buffers])
 
 
 def _write_sort(length: Register, *buffers: Register) -> None:
@@ -57,4 +40,5 @@ def _merge(start: Register, middle: Register, end: Register, *buffers: Register)
         right.set(j + (1 - step))
 
 
-_SORT = Routine("unified.sort", VOID, (I64, *[POINTER] * 4), _write_sort)
+# Takes the length, the keys, room for their order, and as much room twice more.
+SORT = Routine("unified.sort", VOID, (I64, *[POINTER] * 4), _write_sort)

@@ -212,7 +212,7 @@ def walk(roots: Iterable[Expression]) -> Iterator[Expression]:
 
 # Roughly the cycles per vector. A function of the math library takes some 30.
 _COSTS = {
-    "multiply_no_nan": 3, "divide": 6, "divide_keeping_zeros": 8, "sqrt": 8, "floor_divide": 60,
+    "multiply_no_nan": 3, "divide": 10, "divide_keeping_zeros": 12, "sqrt": 12, "floor_divide": 60,
     "remainder": 60, "pow": 60, "nextafter": 10, "maximum": 2, "minimum": 2, "sign": 3,
 }  # fmt: skip
 _FUNCTION_COST = 30

@@ -25,9 +25,13 @@ def fuse(block: Block, depth: int = 0) -> Block:
             for inner in statement.blocks:
                 inner[:] = fuse(inner, depth + 1)
             statement.summarise()
+    results = _results_of(block) if depth == 0 else set()
     stretches = groupby(block, lambda statement: isinstance(statement, Fence))
     groups = [
-        x for is_fence, part in stretches if not is_fence for x in _Grouping(list(part)).done()
+        x
+        for is_fence, part in stretches
+        if not is_fence
+        for x in _Grouping(list(part)).done(results)
     ]
     readers = Counter(buffer for group in groups for buffer in group.reads)
     writers = Counter(buffer for statement in block for buffer in statement.writes)
@@ -42,6 +46,16 @@ def fuse(block: Block, depth: int = 0) -> Block:
         return Nest(nests[0].extents, stores)
 
     return list(map(joined, groups))
+
+
+def _results_of(block: Block) -> set[Buffer]:
+    """Return the large buffers that are copied to an output, and so will be made in its memory."""
+    found: set[Buffer] = set()
+    for x in reversed(block):
+        is_result = isinstance(x, Copy) and (x.target.depth < 0 or x.target in found)
+        if is_result and isinstance(x, Copy) and not is_small((x.source.size,)):
+            found.add(x.source)
+    return found
 
 
 class _Group:
@@ -101,8 +115,11 @@ class _Grouping:
         for position, statement in enumerate(block):
             self._add(statement, _Group(statement, position))
 
-    def done(self) -> list[_Group]:
-        """Return the groups, each after those that it needs, and else in the graph's order."""
+    def done(self, results: set[Buffer]) -> list[_Group]:
+        """Return the groups, each after those that it needs, and else in the graph's order.
+
+        One that writes only `results` takes no more memory and may free some, so it goes first.
+        """
         groups = {group.position: group for group in self._groups if group.joined is None}
         missing, followers = {}, defaultdict(list)
         for group in groups.values():
@@ -110,14 +127,14 @@ class _Grouping:
             missing[group] = len(needs)
             for need in needs:
                 followers[need].append(group)
-        ready = sorted(group.position for group, count in missing.items() if not count)
+        ready = sorted((True, group.position) for group, count in missing.items() if not count)
         ordered = []
         while ready:
-            ordered.append(groups[heapq.heappop(ready)])
+            ordered.append(groups[heapq.heappop(ready)[1]])
             for follower in followers[ordered[-1]]:
                 missing[follower] -= 1
                 if not missing[follower]:
-                    heapq.heappush(ready, follower.position)
+                    heapq.heappush(ready, (not follower.writes <= results, follower.position))
         return ordered
 
     def _add(self, statement: Statement, group: _Group) -> None:

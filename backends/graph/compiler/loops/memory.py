@@ -161,6 +161,8 @@ class _Lives:
                 continue
             # What a loop uses from outside lives through all its steps.
             steering = statement.steering if isinstance(statement, Compound) else []
+            if isinstance(statement, Loop):
+                steering = [*steering, *[x for pair in statement.swaps for x in pair]]
             self._use(steering, function)
             self._use(buffers if isinstance(statement, Loop) else [])
             for inner in statement.blocks:

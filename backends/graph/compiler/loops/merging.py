@@ -1,16 +1,35 @@
 """Giving two buffers the same memory where nothing can tell. That is what updates in place."""
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
+from itertools import takewhile
 
 from .expressions import Buffer, is_small
-from .statements import Block, Compound, Copy, If, Nest, Statement
+from .statements import Block, Compound, Copy, If, Loop, Nest, Section, Statement, all_statements
 
 
 def merge_buffers(block: Block) -> Block:
     """Return a block without the copies that are needless, merging the buffers of those."""
     _Merging(block, 0).run()
     return _without_idle_copies(block)
+
+
+def swap_states(block: Block) -> None:
+    """Where a loop makes its new state beside the old, let the two trade places: no copy."""
+    for loop in all_statements(block):
+        if not isinstance(loop, Loop):
+            continue
+        body = loop.blocks[1]
+        if any(isinstance(x, Section) for part in loop.blocks for x in all_statements(part)):
+            continue  # it would not see the swap
+        ending = list(takewhile(lambda x: isinstance(x, Copy), reversed(body)))
+        uses = Counter(buffer.root for copy in ending for buffer in (*copy.reads, *copy.writes))
+        for copy in ending:
+            (old,), (new,) = _roots(copy.writes), _roots(copy.reads)
+            is_fit = old.depth <= loop.depth < new.depth and uses[old] == uses[new] == 1
+            if is_fit and not is_small((new.size,)):
+                loop.swaps.append((old, new))
+                body.remove(copy)
 
 
 class _Merging:

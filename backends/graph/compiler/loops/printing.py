@@ -13,7 +13,7 @@ from .statements import (
     Nest,
     Product,
     Program,
-    Sort,
+    Stacked,
     Statement,
     View,
 )
@@ -51,8 +51,10 @@ class _Printer:
             yield f"{self._name(x.target)}[:] = {self._name(x.source)}"
         elif isinstance(x, Product):
             yield f"{self._view(x.c)} = {self._view(x.a)} @ {self._view(x.b)}"
-        elif isinstance(x, Sort):
-            yield f"{self._name(x.order)}[:] = argsort({self._name(x.keys)})"
+        elif isinstance(x, Stacked):
+            parts = [f"{self._name(buffer)}[{size}*i:]" for buffer, size in x.parts]
+            yield f"for i in range({x.count}):"
+            yield f"    {x.routine.name}({', '.join([*map(str, x.sizes), *parts])})"
         elif isinstance(x, HostCall):
             inputs, outputs = (", ".join(map(self._view, end)) for end in (x.inputs, x.outputs))
             yield f"{outputs}{' = ' * bool(outputs)}numpy[{x.label!r}]({inputs})"
@@ -65,6 +67,8 @@ class _Printer:
             yield f"for {self._name(x.counter)}[0] in {steps}:"
             leave = [f"if not {self._name(x.condition)}[0]: break"] if x.condition else []
             yield from _indented([*self.block(x.blocks[0]), *leave, *self.block(x.blocks[1])])
+            for old, new in [map(self._name, pair) for pair in x.swaps]:
+                yield f"    {old}, {new} = {new}, {old}"
         else:
             yield from self.block(x.blocks[0])
 
@@ -90,7 +94,8 @@ class _Printer:
                 lines.append(f"{name} = {text}")
             element = f"{self._name(store.buffer)}[{self._index(store.index)}]"
             value = self._expression(store.value)
-            value = f"{store.combine}.reduce({value})" if store.combine else value
+            method = "accumulate" if store.is_running else "reduce"
+            value = f"{store.combine}.{method}({value})" if store.combine else value
             lines.append(f"{element} = {value}{'  # not stored' * store.is_local}")
         yield from _indented(lines, len(loops))
 

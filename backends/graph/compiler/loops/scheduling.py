@@ -64,7 +64,7 @@ def chunks_for(work: Size, most: Size) -> int:
 
 def _plan(nest: Nest, vector_bytes: int) -> Schedule:
     loops = _merged_loops(nest)
-    free = [axis for axis in loops if axis.position >= nest.ordered]
+    free = [axis for axis in loops if axis.position not in nest.ordered]
     if not free:
         return Schedule(tuple(loops), None, 1)
     width = vector_bytes // _element_bytes(nest)
@@ -72,19 +72,19 @@ def _plan(nest: Nest, vector_bytes: int) -> Schedule:
     lanes = _lanes(nest, vector, width)
     loops = _ordered(nest, loops, vector, lanes)
     plan = Schedule(tuple(loops), vector.position, lanes)
-    return plan if nest.ordered else _with_chunks(nest, plan)
+    # Within an ordered loop, two steps may write to one element.
+    return plan if 0 in nest.ordered else _with_chunks(nest, plan)
 
 
 def _merged_loops(nest: Nest) -> list[Axis]:
     """Make one loop of two wherever every index runs on from the inner to the outer."""
-    indices, guarded = nest.indices, {guard.axis.position for guard in nest.guards}
+    indices, apart = nest.indices, {*nest.ordered, *[x.axis.position for x in nest.guards]}
     loops: list[Axis] = []
     for position, extent in reversed(list(enumerate(nest.extents))):
         inner = loops[0] if loops else None
         if (
             inner is not None
-            and position >= nest.ordered
-            and guarded.isdisjoint((position, inner.position))
+            and apart.isdisjoint((position, inner.position))
             and all(x.stride(position) == x.stride(inner.position) * inner.extent for x in indices)
         ):
             loops[0] = Axis(inner.position, inner.extent * extent)
@@ -136,6 +136,8 @@ def _lanes(nest: Nest, vector: Axis, width: int) -> int:
 def _ordered(nest: Nest, loops: list[Axis], vector: Axis, lanes: int) -> list[Axis]:
     """Put the vector axis last, unless a reduction can then stay in registers."""
     natural = [*[axis for axis in loops if axis != vector], vector]
+    if nest.stores[0].is_running:
+        return sorted(natural, key=lambda axis: axis.position in nest.ordered)
     kept = {
         tuple([axis for axis in natural if store.index.stride(axis.position) != 0])
         for store in nest.stores
@@ -157,8 +159,9 @@ def _with_chunks(nest: Nest, plan: Schedule) -> Schedule:
     steps = {
         axis: estimate(axis.extent) // (plan.lanes if axis.position == plan.vector else 1)
         for axis in plan.loops
+        if axis.position not in nest.ordered
     }
-    shared = next((x for x in plan.loops if steps[x] >= 8), max(steps, key=steps.__getitem__))
+    shared = next((x for x in steps if steps[x] >= 8), max(steps, key=steps.__getitem__))
     most = steps[shared]
     for store in nest.stores:
         if store.combine and store.index.stride(shared.position) == 0:  # a result for each chunk
@@ -176,7 +179,7 @@ def _with_partial_results(nest: Nest, plan: Schedule, depth: int) -> tuple[Block
     partials: dict[Buffer, Buffer] = {}
     stores = []
     for store in nest.stores:
-        if store.combine:
+        if store.combine and not store.is_running:
             target, size = store.buffer, store.buffer.size
             store, chunks = _with_accumulators(store, plan)
             planes = 1 if store.errors_at is None else 2

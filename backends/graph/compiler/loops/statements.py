@@ -15,6 +15,7 @@ import numpy as np
 from unified._interface.dim import Size
 from unified._interface.dtypes import Array, DType
 
+from ..llvm.assembly import Routine
 from .expressions import (
     Apply,
     Axis,
@@ -71,6 +72,8 @@ class Store(NamedTuple):
     combine: str | None = None
     # Only later stores of the same nest read it, so it never reaches memory.
     is_local: bool = False
+    # Of a reduction along the nest's last axis: the result so far is stored at every step.
+    is_running: bool = False
     # Of a reduction: it goes on from what the buffer holds, rather than from the identity.
     accumulates: bool = False
     # Of a long sum: rounding errors are added up apart, in registers or so far on in the buffer.
@@ -89,12 +92,14 @@ class Schedule(NamedTuple):
 
     def level_of(self, store: Store) -> int:
         """Return how many loops are outside those that a reduction runs over in registers."""
+        if store.is_running:
+            return len(self.loops) - 1
         kept = [i for i, axis in enumerate(self.loops) if store.index.stride(axis.position) != 0]
         return kept[-1] + 1 if kept else 0
 
 
 class Nest(Statement):
-    """Stores that run for each point of a box, in any order but along the first `ordered` axes.
+    """Stores that run for each point of a box, in any order but along the `ordered` axes.
 
     At each point all values are computed before any is written. A store's value may read what an
     earlier one stores at that point.
@@ -102,7 +107,9 @@ class Nest(Statement):
 
     schedule: Schedule | None = None
 
-    def __init__(self, extents: Sequence[Size], stores: Sequence[Store], ordered: int = 0) -> None:
+    def __init__(
+        self, extents: Sequence[Size], stores: Sequence[Store], ordered: range = range(0)
+    ) -> None:
         self.extents, self.stores, self.ordered = tuple(extents), list(stores), ordered
         roots = [x for store in stores for x in (store.value, *store.index.computed)]
         self.expressions = list(walk(roots))
@@ -115,7 +122,9 @@ class Nest(Statement):
     @property
     def is_straight(self) -> bool:
         """Whether it is so small that it needs no loop."""
-        return not self.ordered and is_small(self.extents)
+        buffers = {store.buffer for store in self.stores}
+        each = len(self.stores) // len(buffers)  # of its unrolled axes
+        return not self.ordered and (not self.extents or is_small((*self.extents, each)))
 
     @property
     def guards(self) -> list[Within]:
@@ -162,21 +171,27 @@ class Product(Statement):
         return prod(self.c.shape) * self.a.shape[-1]
 
 
-class Sort(Statement):
-    """Sets each row of `order` to the stable order of that row of int64 `keys`.
+class Stacked(Statement):
+    """Calls a routine once for each of `count` items, which are equal parts of each buffer.
 
-    It writes over the keys, and over the two `spare` buffers.
+    The routine takes the sizes, and then where its parts start. It may write over all of them.
     """
 
     def __init__(
-        self, order: Buffer, keys: Buffer, spare: tuple[Buffer, Buffer], rows: Size, length: Size
+        self,
+        routine: Routine,
+        count: Size,
+        sizes: Sequence[Size],
+        parts: Sequence[tuple[Buffer, Size]],
+        work_each: Size,
     ) -> None:
-        self.order, self.keys, self.spare, self.rows, self.length = order, keys, spare, rows, length
-        self.reads, self.writes = {keys}, {order, keys, *spare}
+        self.routine, self.count, self.sizes, self.parts = routine, count, sizes, parts
+        self.reads = self.writes = {buffer for buffer, _ in parts}
+        self._work_each = work_each
 
     @property
     def work(self) -> Size:
-        return 200 * self.order.size
+        return self.count * self._work_each
 
 
 class HostCall(Statement):
@@ -244,6 +259,7 @@ class Loop(Compound):
         condition: Buffer | None,
     ) -> None:
         self.counter, self.steps, self.condition = counter, steps, condition
+        self.swaps: list[tuple[Buffer, Buffer]] = []  # of the state: they trade places at each step
         super().__init__(depth, (test, body), [counter, condition] if condition else [counter])
 
 

@@ -2,22 +2,44 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import product
-from math import prod
+from math import isqrt, prod
 from typing import NamedTuple
 
 from unified._interface.dtypes import DType
 
-from ..loops.expressions import Axis, Buffer, Index, estimate, index_of, is_at_most, is_small
+from ..loops.expressions import (
+    Axis,
+    Buffer,
+    Index,
+    Load,
+    estimate,
+    index_of,
+    is_at_most,
+    is_small,
+    walk,
+)
 from ..loops.statements import Block, Copy, Nest, Statement, Store, View
-from .values import ORIGIN, Point, Sizes, Stored, Value, repeated, row_major
+from .values import (
+    MAX_COMPONENTS,
+    ORIGIN,
+    Point,
+    Sizes,
+    Stored,
+    Value,
+    inverse,
+    permuted,
+    repeated,
+    row_major,
+)
 
 # An axis up to this long, such as that of x, y and z, gets no loop: it would waste most of each
 # vector. Its elements are separate expressions, and lie in separate planes of a buffer.
 MAX_UNROLLED_AXIS = 4
-_MAX_UNROLLED = 9
+_MIN_ROWS_PER_PLANE = 8  # or the longer code would not repay its compilation
 
 
 class _Level(NamedTuple):
@@ -79,7 +101,14 @@ class Builder:
         value = self.best(value)
         if isinstance(value, Stored):
             return value
-        return self._packed(value, 0 if value.is_flat else short_axes(value.shape))
+        if value.is_flat:
+            return self._packed(value, 0)
+        order = memory_order(value)
+        turned = permuted(value, order)
+        found = permuted(self._packed(turned, _planes(turned)), inverse(order))
+        assert isinstance(found, Stored)
+        self._levels[found.depth].stored[value] = found
+        return found
 
     def contiguous(self, value: Value) -> Stored:
         """Return a value in memory, in row-major order."""
@@ -98,7 +127,7 @@ class Builder:
             value = self.cheap(value)
             is_reused = estimate(prod(shape)) >= 8 * estimate(value.size)
             if is_reused and isinstance(value, Stored) and _is_scattered(value, shape):
-                value = self._packed(value, short_axes(shape, len(value.shape)))
+                value = self._packed(value, min(short_axes(shape), len(value.shape)))
         return repeated(value, shape)
 
     def reshaped(self, value: Value, shape: Sizes) -> Value:
@@ -117,7 +146,8 @@ class Builder:
             buffer = Buffer(value.dtype, value.size, depth)
             self.add(Copy(buffer, value.view.buffer), depth)
             return Stored(value.view._replace(buffer=buffer), depth)
-        target = self.allocate(value.shape, value.dtype, depth)
+        planes = 0 if is_contiguous or value.is_flat else _planes(value)
+        target = self.allocate(value.shape, value.dtype, depth, planes)
         self.store(target, value, depth)
         return target
 
@@ -126,7 +156,7 @@ class Builder:
         if value.size == 0:
             return
         is_flat = value.is_flat and target.is_contiguous
-        count = 0 if is_flat else short_axes(value.shape)
+        count = 0 if is_flat else _planes(value)
         extents, points = domain(value.shape, range(len(value.shape))[len(value.shape) - count :])
         buffer = target.view.buffer
         self.add(
@@ -145,16 +175,40 @@ class Builder:
         return target
 
 
-def short_axes(shape: Sizes, most: int = 64) -> int:
-    """Return how many of the last axes are better unrolled, up to `most`."""
+def short_axes(shape: Sizes, has_components: bool = False) -> int:
+    """Return how many of the last axes are better unrolled."""
     if is_small(shape):
         return 0
-    count = 0
-    while is_at_most(shape[-1 - count], MAX_UNROLLED_AXIS) and count < most:
-        if prod(shape[-1 - count :]) > _MAX_UNROLLED:  # type: ignore[operator]
-            break
+    longest = MAX_COMPONENTS if has_components else MAX_UNROLLED_AXIS
+    most, count = min(MAX_COMPONENTS, isqrt(estimate(prod(shape)) // _MIN_ROWS_PER_PLANE)), 0
+    while is_at_most(shape[-1 - count], longest) and is_at_most(prod(shape[-1 - count :]), most):
         count += 1
     return count
+
+
+def _planes(value: Value) -> int:
+    return short_axes(value.shape, value.has_components)
+
+
+def memory_order(value: Value) -> list[int]:
+    """Return the order of the axes in which most of what a value reads lies in memory."""
+    order = list(range(len(value.shape)))
+    if value.is_flat or is_small(value.shape):
+        return order
+    axes = [axis for axis in order[: len(order) - _planes(value)] if value.shape[axis] != 1]
+    if len(axes) < 2:
+        return order
+    (point,) = domain(value.shape)[1]
+    votes: Counter[tuple[int, ...]] = Counter()
+    for load in walk([value.at(point)]):
+        if isinstance(load, Load):
+            strides = {axis: load.index.stride(position) for position, axis in enumerate(axes)}
+            if 0 not in strides.values():
+                votes[tuple(sorted(axes, key=lambda axis: -abs(estimate(strides[axis]))))] += 1
+    best = max([tuple(axes), *votes], key=votes.__getitem__)
+    for place, axis in zip(axes, best, strict=True):
+        order[place] = axis
+    return order
 
 
 def domain(shape: Sizes, unrolled: Sequence[int] = ()) -> tuple[Sizes, list[Point]]:

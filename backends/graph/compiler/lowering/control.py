@@ -44,9 +44,16 @@ def scan(lowering: Lowering, node: Node, *inputs: Value) -> Sequence[Value]:
         step = weighted_sum(Index(length - 1), [(step, -1)])
     with builder.inside(is_branch=False) as body:
         given = [*_changing(builder, state), *[_row(builder, x, step) for x in xs], *others]
-        outputs = lowering.subgraph(node.attrs["body"], given)
-        for stack, y in zip(stacks, outputs[carried:], strict=True):
-            builder.store(_row(builder, stack, step), y, builder.depth)
+        graph, rows = node.attrs["body"], [_row(builder, stack, step) for stack in stacks]
+        # A gradient keeps the state of each step. If that goes first, the step can overwrite it.
+        at_hand = dict(zip([spec.name for spec in graph.inputs], given, strict=True))
+        for row, spec in zip(rows, graph.outputs[carried:], strict=True):
+            if spec.name in at_hand:
+                builder.store(row, at_hand[spec.name], builder.depth)
+        outputs = lowering.subgraph(graph, given)
+        for row, spec, y in zip(rows, graph.outputs[carried:], outputs[carried:], strict=True):
+            if spec.name not in at_hand:
+                builder.store(row, y, builder.depth)
         _assign(builder, state, outputs[:carried])
     builder.add(Loop(depth, counter, length, body, [], None), depth)
     return [*state, *stacks]
@@ -65,6 +72,7 @@ def while_loop(lowering: Lowering, node: Node, *inputs: Value) -> Sequence[Value
         given = [*_changing(builder, state), *others]
         _assign(builder, state, lowering.subgraph(node.attrs["body"], given))
     counter, steps = Buffer(int64, 1, depth + 1), node.attrs["max_steps"]
+    steps = None if type(steps) is int and steps >= 1 << 63 else steps  # it would never be reached
     builder.add(Loop(depth, counter, steps, body, test, goes_on.view.buffer), depth)
     return state
 

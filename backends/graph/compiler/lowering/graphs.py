@@ -12,6 +12,7 @@ import numpy as np
 from unified._graph.edits import runs_subgraphs
 from unified._graph.graph import Graph, Node
 from unified._interface.definitions import DEFINITIONS
+from unified._interface.dim import Size
 from unified._interface.dtypes import Array, DType, int64
 from unified._interface.spec import NamedSpec
 
@@ -25,6 +26,7 @@ from .values import ORIGIN, Lazy, Stored, Value, filled, row_major
 Rule: TypeAlias = Callable[..., Value | Sequence[Value]]
 
 RULES: dict[str, Rule] = {}
+_CONDITIONS: dict[str, Callable[[Node], bool]] = {}
 
 # A value that is read twice is computed twice, up to a cost that depends on how far off its
 # memory would be: in the first caches, or beyond them.
@@ -34,10 +36,11 @@ _LARGE = 1 << 17
 _MAX_COST, _MAX_NESTING = 300, 24
 
 
-def rule(*ops: str) -> Callable[[Rule], Rule]:
-    """Make the decorated function the way to lower some ops."""
+def rule(*ops: str, when: Callable[[Node], bool] | None = None) -> Callable[[Rule], Rule]:
+    """Make the decorated function the way to lower some ops; with `when`, only some nodes."""
 
     def register(function: Rule) -> Rule:
+        _CONDITIONS.update(dict.fromkeys(ops, when) if when else {})
         RULES.update(dict.fromkeys(ops, function))
         return function
 
@@ -51,7 +54,7 @@ def is_native_dtype(dtype: DType) -> bool:
 
 def is_native(node: Node) -> bool:
     """Tell whether a node becomes machine code, rather than a call of NumPy's kernel."""
-    if node.op not in RULES:
+    if node.op not in RULES or (node.op in _CONDITIONS and not _CONDITIONS[node.op](node)):
         return False
     specs = (*node.inputs, *node.outputs)
     return runs_subgraphs(node) or all(is_native_dtype(spec.dtype) for spec in specs)
@@ -86,6 +89,7 @@ class Lowering:
 
     def __init__(self, builder: Builder, graph: Graph) -> None:
         self.builder = builder
+        self.checked: dict[tuple[Value, Size, Size], Value] = {}  # with the range that it passed
         self._graph = graph
         self._values: dict[str, Value] = {}
         self._constants: dict[str, Node] = {}

@@ -6,11 +6,11 @@ from typing import Any
 from unified._errors import UnifiedError
 from unified._graph.graph import Graph, Node
 from unified._graph.sizes import substituted
+from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import Array
 from unified._interface.guard import kernel_failure
 from unified._interface.host import host_backend
 from unified._primitives.custom import CustomOp
-from unified._interface.definitions import DEFINITIONS
 from unified._primitives.sizes import has_named_size
 from unified._support.quiet import quiet
 

@@ -13,7 +13,7 @@ from unified._interface.dtypes import Array, bool_, int64, uint64
 from unified._primitives.checks import CHECK_RANGE, limits_in_dtype
 from unified._primitives.sizes import has_named_size
 
-from ..loops.expressions import Apply, Expression, Index, Load, Position, index_of, weighted_sum
+from ..loops.expressions import Apply, Expression, Index, Load, Position, index_of
 from ..loops.statements import HostCall, If, Nest, Store
 from .builder import Builder, domain
 from .elementwise import is_within, size_as_value, wrapped
@@ -21,7 +21,7 @@ from .graphs import Lowering, rule
 from .host import run_node
 from .layout import updatable
 from .reductions import reduced
-from .values import Lazy, Point, Stored, Value, applied, converted, filled, repeated
+from .values import Lazy, Point, Stored, Value, applied, converted, filled
 
 _GATHER_COST = 8
 _MAX_COST_IN_SCATTER = 4  # it runs element by element, so dearer values come from a vector loop
@@ -33,6 +33,8 @@ def check_range(lowering: Lowering, node: Node, x: Value) -> Value:
     builder, low, high = lowering.builder, node.attrs["low"], node.attrs["high"]
     if is_within(x, low, high):
         return x
+    if (x, low, high) in lowering.checked:
+        return lowering.checked[x, low, high]
     stored = builder.stored(x)
     is_bad = reduced(builder, "maximum", _is_outside(stored, node), range(len(x.shape)))
 
@@ -44,7 +46,8 @@ def check_range(lowering: Lowering, node: Node, x: Value) -> Value:
         shown = builder.copy(stored, builder.depth)  # or the original could not stay in registers
         builder.add(HostCall(node.op, complain, [shown.view], []), builder.depth)
     builder.add(If(builder.depth, condition, failing, []), builder.depth)
-    return Stored(stored.view, stored.depth).limited((low, high))
+    checked = lowering.checked[x, low, high] = Stored(stored.view, stored.depth)
+    return checked.limited((low, high))
 
 
 def _is_outside(x: Value, node: Node) -> Value:
@@ -134,7 +137,7 @@ def scatter(lowering: Lowering, node: Node, x: Value, values: Value, *indices: V
     if x.size == 0:  # a check has failed
         return x
     shape = values.shape[: len(values.shape) - len(rest)]
-    ordered = sum(size != 1 for size in shape)
+    ordered = range(sum(size != 1 for size in shape))
     operands = [values, *positions]
     if ordered:
         is_scalar = all(size == 1 for size in rest)

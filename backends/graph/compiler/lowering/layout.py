@@ -6,11 +6,11 @@ from itertools import accumulate
 from typing import Any
 
 from unified._graph.graph import Node
-from unified._interface.dim import Size
+from unified._interface.dim import Dim, Size
 
 from ..loops.expressions import Axis, Expression, Index, Within, is_small
 from ..loops.statements import Fence, Nest, Store
-from .builder import MAX_UNROLLED_AXIS, domain
+from .builder import MAX_UNROLLED_AXIS, domain, short_axes
 from .graphs import Lowering, rule
 from .values import (
     ORIGIN,
@@ -22,6 +22,7 @@ from .values import (
     Value,
     applied,
     filled,
+    flipped,
     permuted,
     sliced,
 )
@@ -47,9 +48,7 @@ def broadcast_to(lowering: Lowering, node: Node, x: Value) -> Value:
 
 @rule("flip")
 def flip(lowering: Lowering, node: Node, x: Value) -> Value:
-    steps = [-1 if axis in node.attrs["axis"] else 1 for axis in range(len(x.shape))]
-    starts = [size - 1 if step < 0 else 0 for size, step in zip(x.shape, steps, strict=True)]
-    return sliced(x, x.shape, starts, steps)
+    return flipped(x, node.attrs["axis"])
 
 
 @rule("slice")
@@ -75,7 +74,8 @@ def concat(lowering: Lowering, node: Node, *inputs: Value) -> Value:
     ]
     if len(parts) == 1:
         return parts[0]
-    if len(parts) <= _MAX_INLINED_PARTS and _is_worth_guarding(result.shape, axis, lengths):
+    is_few = len(parts) <= _MAX_INLINED_PARTS and _is_worth_guarding(result.shape, axis, lengths)
+    if is_few or all(_are_components(result.shape, part.shape) for part in parts):
         value: Value = filled(result.shape, 0, result.dtype)
         for part, corner in zip(parts, corners, strict=True):
             value = _overlaid(value, part, corner)
@@ -85,6 +85,14 @@ def concat(lowering: Lowering, node: Node, *inputs: Value) -> Value:
     for part, corner in zip(parts, corners, strict=True):
         builder.store(_window(target, part.shape, corner), part, depth)
     return target
+
+
+def _are_components(shape: Sizes, part: Sizes) -> bool:
+    """Tell whether a part differs from the whole along unrolled axes only, so needs no guard."""
+    split = len(shape) - short_axes(shape, has_components=True)
+    return (
+        split < len(shape) and shape[:split] == part[:split] and Dim not in map(type, part[split:])
+    )
 
 
 def _is_worth_guarding(shape: Sizes, axis: int, lengths: list[Any]) -> bool:
@@ -101,7 +109,8 @@ def update_slice(lowering: Lowering, node: Node, x: Value, values: Value) -> Val
     builder, start, step = lowering.builder, node.attrs["start"], node.attrs["step"]
     if values.size == 0:
         return x
-    if _is_most_of(x, values, start, step):
+    is_component = _are_components(x.shape, values.shape) and set(step) == {1}
+    if _is_most_of(x, values, start, step) or (is_component and Dim not in map(type, start)):
         return _overlaid(x, values, start)
     target, (values,) = updatable(lowering, x, [values])
     builder.store(_window(target, values.shape, start, step), values, target.depth)
@@ -160,6 +169,8 @@ def _overlaid(x: Value, part: Value, corner: Sequence[Any]) -> Value:
 
     value = Lazy(x.shape, x.dtype, element, [x, part], _GUARD_COST)
     value.is_guarded = True
+    if _are_components(x.shape, part.shape):  # each element is one or the other
+        value.has_components, value.cost = True, max(x.cost, part.cost)
     return value
 
 
@@ -213,7 +224,7 @@ def fold(lowering: Lowering, node: Node, windows: Value) -> Value:
         target = total.viewed(windows.shape, axes)
         extents, (point,) = domain(windows.shape)
         value = applied("add", result.dtype, target, windows).at(point)
-        ordered = sum(size != 1 for size in windows.shape[:count])
+        ordered = range(sum(size != 1 for size in windows.shape[:count]))
         store = Store(total.view.buffer, target.index(point), value)
         builder.add(Nest(extents, [store], ordered), depth)
     return total

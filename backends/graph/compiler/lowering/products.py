@@ -15,7 +15,7 @@ from .builder import MAX_UNROLLED_AXIS, Builder
 from .elementwise import size_as_value
 from .graphs import Lowering, rule
 from .reductions import reduced
-from .values import Sizes, Stored, Value, applied, permuted, repeated
+from .values import Sizes, Stored, Value, applied, repeated
 
 # Beyond so many multiplications in one product, BLAS repays its call and its packing.
 MAX_TILED_WORK = 1 << 24
@@ -41,15 +41,12 @@ def matmul(lowering: Lowering, node: Node, a: Value, b: Value) -> Value:
 
 def _as_sum(builder: Builder, a: Value, b: Value, shape: Sizes) -> Value:
     *batch, m, n = shape
-    k, rank = a.shape[-1], len(shape) + 1
+    k = a.shape[-1]
     full = (*batch, m, k, n)
     left = builder.broadcast(builder.reshaped(a, (*a.shape, 1)), full)
     right = builder.broadcast(builder.reshaped(b, (*b.shape[:-2], 1, k, n)), full)
-    # A few rows against a long vector go last, to be unrolled.
-    is_wide = is_at_most(m, MAX_UNROLLED_AXIS) and n == 1 and not is_small((k,))
-    order = [*range(rank - 3), rank - 2, rank - 3, rank - 1] if is_wide else list(range(rank))
-    terms = permuted(applied("multiply", a.dtype, left, right), order)
-    total = reduced(builder, "add", terms, [order.index(rank - 2)], _MAX_NARROW_TERMS)
+    terms = applied("multiply", a.dtype, left, right)
+    total = reduced(builder, "add", terms, [len(full) - 2], _MAX_NARROW_TERMS)
     return builder.reshaped(total, shape)
 
 

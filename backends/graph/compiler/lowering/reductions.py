@@ -9,11 +9,12 @@ import numpy as np
 from unified._graph.graph import Node
 from unified._interface.dtypes import bool_, float32, float64, int64
 
-from ..loops.expressions import Apply, Buffer, Expression, Index, Position, is_at_most, is_small
-from ..loops.statements import Nest, Sort, Store, identity_of
-from .builder import MAX_UNROLLED_AXIS, Builder, domain, short_axes
+from ..llvm.sorting import SORT
+from ..loops.expressions import Apply, Expression, Index, Position, is_at_most, is_small
+from ..loops.statements import Nest, Stacked, Store, identity_of
+from .builder import MAX_UNROLLED_AXIS, Builder, domain, memory_order, short_axes
 from .graphs import Lowering, rule
-from .values import Lazy, Stored, Value, applied, converted, filled, permuted, sliced
+from .values import Lazy, Stored, Value, applied, converted, filled, inverse, permuted
 
 _COMBINING = {
     "sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum", "any": "maximum",
@@ -22,6 +23,8 @@ _COMBINING = {
 }  # fmt: skip
 # A float32 sum of more terms is taken in float64.
 _MAX_NARROW_TERMS = 128
+_MAX_COST_IN_SEQUENCE = 8  # dearer terms of a running sum come from a vector loop
+_SORT_COST = 400
 
 
 @rule("sum", "prod", "max", "min", "any", "all")
@@ -46,6 +49,13 @@ def reduced(
     if combine == "add" and x.dtype == float32 and not is_at_most(terms, max_narrow_terms):
         return converted(reduced(builder, combine, converted(x, float64), axes), float32)
 
+    order = memory_order(x)
+    total = _in_one_nest(builder, combine, permuted(x, order), list(map(order.index, axes)))
+    return permuted(total, inverse(order))
+
+
+def _in_one_nest(builder: Builder, combine: str, x: Value, axes: list[int]) -> Stored:
+    shape = tuple([1 if axis in axes else size for axis, size in enumerate(x.shape)])
     unrolled, planes = _unrolled_axes(x, axes)
     depth = builder.depth_for(x)
     target = builder.allocate(shape, x.dtype, depth, planes)
@@ -71,7 +81,7 @@ def _unrolled_axes(x: Value, axes: list[int]) -> tuple[list[int], int]:
     is_few = is_at_most(prod([x.shape[axis] for axis in axes]), MAX_UNROLLED_AXIS)
     unrolled = list(axes) if is_few else []
     rest = tuple([1 if axis in unrolled else size for axis, size in enumerate(x.shape)])
-    count = short_axes(rest)
+    count = short_axes(rest, x.has_components)
     last = range(len(rest) - count - 1, len(rest))  # with the axis before the short ones
     if x.is_flat and len({axis in axes for axis in last if x.shape[axis] != 1}) == 1:
         count = 0  # they make one long loop
@@ -98,36 +108,31 @@ def cumulative(lowering: Lowering, node: Node, x: Value) -> Value:
     builder, axis, combine = lowering.builder, node.attrs["axis"], _COMBINING[node.op]
     if x.shape[axis] == 1:
         return x
+    if x.cost > _MAX_COST_IN_SEQUENCE or x.is_guarded:
+        x = builder.stored(x)
     is_long = combine == "add" and not is_at_most(x.shape[axis], _MAX_NARROW_TERMS)
-    wide = converted(builder.cheap(x), float64 if is_long and x.dtype == float32 else x.dtype)
+    wide = converted(x, float64 if is_long and x.dtype == float32 else x.dtype)
     depth = builder.depth_for(x)
-    target = builder.allocate(x.shape, wide.dtype, depth)
-
-    def part(value: Value, start: int, length: object) -> Value:
-        shape = (*x.shape[:axis], length, *x.shape[axis + 1 :])
-        starts = [start * (other == axis) for other in range(len(shape))]
-        return sliced(value, shape, starts, [1] * len(shape))  # type: ignore[arg-type]
-
-    first, later = part(target, 0, 1), part(target, 1, x.shape[axis] - 1)
-    assert isinstance(first, Stored)
-    assert isinstance(later, Stored)
-    builder.store(first, part(wide, 0, 1), depth)
-    steps = later.shape[axis]
-    running = applied(combine, wide.dtype, part(target, 0, steps), part(wide, 1, steps))
-    extents, (point,) = domain(later.shape)
-    ordered = sum(size != 1 for size in later.shape[: axis + 1])
-    store = Store(target.view.buffer, later.index(point), running.at(point))
-    builder.add(Nest(extents, [store], ordered), depth)
-    return converted(target, x.dtype)
+    target = builder.allocate(x.shape, x.dtype, depth)
+    terms, sums = (permuted(y, _with_last(axis, len(x.shape))) for y in (wide, target))
+    assert isinstance(sums, Stored)
+    extents, (point,) = domain(terms.shape)
+    store = Store(sums.view.buffer, sums.index(point), terms.at(point), combine, is_running=True)
+    builder.add(Nest(extents, [store], range(len(extents) - 1, len(extents))), depth)
+    return target
 
 
 @rule("argsort")
 def argsort(lowering: Lowering, node: Node, x: Value) -> Value:
-    builder, axis, depth = lowering.builder, node.attrs["axis"], lowering.builder.depth_for(x)
-    axes = [*[other for other in range(len(x.shape)) if other != axis], axis]
-    keys = builder.copy(applied("sort_key", int64, permuted(x, axes)), depth)
-    order = builder.allocate(keys.shape, int64, depth)
-    spare = Buffer(int64, x.size, depth), Buffer(int64, x.size, depth)
-    rows, length = prod(keys.shape[:-1]), keys.shape[-1]
-    builder.add(Sort(order.view.buffer, keys.view.buffer, spare, rows, length), depth)
-    return permuted(order.limited((0, length)), [axes.index(other) for other in range(len(axes))])
+    builder, depth = lowering.builder, lowering.builder.depth_for(x)
+    axes = _with_last(node.attrs["axis"], len(x.shape))
+    keys = builder.copy(applied("sort_key", int64, permuted(x, axes)), depth, is_contiguous=True)
+    order, *spare = (builder.allocate(keys.shape, int64, depth) for _ in range(3))
+    *stack, length = keys.shape
+    parts = [(y.view.buffer, length) for y in (keys, order, *spare)]
+    builder.add(Stacked(SORT, prod(stack), [length], parts, _SORT_COST * length), depth)
+    return permuted(order.limited((0, length)), inverse(axes))
+
+
+def _with_last(axis: int, rank: int) -> list[int]:
+    return [*range(axis), *range(axis + 1, rank), axis]

@@ -18,6 +18,7 @@ from ..loops.expressions import (
     Number,
     cost_of,
     estimate,
+    is_at_most,
     is_small,
     weighted_sum,
 )
@@ -29,6 +30,7 @@ Point: TypeAlias = tuple[Index, ...]
 AxisMap: TypeAlias = tuple[Index, Mapping[int, Size]]
 
 ORIGIN = Index()
+MAX_COMPONENTS = 16
 _LOAD_COST = 2
 
 
@@ -42,6 +44,7 @@ class Value:
     sources: frozenset[Buffer]  # the large buffers that it reads
     is_flat: bool  # an element depends only on its place in row-major order: see `at_place`
     is_guarded = False  # it chooses between parts by where an element is
+    has_components = False  # it was put together along a short last axis, as under vmap
     is_free = False  # it is in memory, or takes no work
     limits: tuple[Size, Size] | None = None  # of an integer: low <= element < high
 
@@ -85,6 +88,8 @@ class Stored(Value):
         self.is_contiguous = [x for _, x in steps] == list(row_major([n for n, _ in steps]))
         self.is_flat = self._is_uniform or self.is_contiguous
         self.cost = _LOAD_COST if all(step != 0 for _, step in steps) and steps else 0
+        if len(steps) > 1 and steps[0][1] == 1:
+            self.has_components = is_at_most(prod([n for n, _ in steps[1:]]), MAX_COMPONENTS)
         self._loads: dict[Index, Expression] = {}
 
     @property
@@ -157,6 +162,7 @@ class Lazy(Value):
         self.is_free = not cost and all(isinstance(x, Lazy) and x.is_free for x in operands)
         self.depth = max([x.depth for x in operands], default=0)
         self.is_guarded = any(x.is_guarded for x in operands)
+        self.has_components = any(x.has_components for x in operands)
         self.sources = frozenset().union(*[x.sources for x in operands])
         self.nesting: int = 1 + max([getattr(x, "nesting", 0) for x in operands], default=0)
         self._compute = compute
@@ -239,10 +245,22 @@ def permuted(x: Value, order: Sequence[int]) -> Value:
     return x.viewed(tuple([x.shape[axis] for axis in order]), axes)
 
 
+def inverse(order: Sequence[int]) -> list[int]:
+    """Return the order of axes that undoes another."""
+    return sorted(range(len(order)), key=order.__getitem__)
+
+
 def sliced(x: Value, shape: Sizes, start: Sequence[Size], step: Sequence[Size]) -> Value:
     """Return so many elements along each axis, from a start and by a step."""
     axes = zip(start, step, strict=True)
     return x.viewed(shape, [(Index(first), {axis: n}) for axis, (first, n) in enumerate(axes)])
+
+
+def flipped(x: Value, axes: Sequence[int]) -> Value:
+    """Return a value with some axes reversed."""
+    steps = [-1 if axis in axes else 1 for axis in range(len(x.shape))]
+    starts = [size - 1 if step < 0 else 0 for size, step in zip(x.shape, steps, strict=True)]
+    return sliced(x, x.shape, starts, steps)
 
 
 def repeated(x: Value, shape: Sizes) -> Value:
