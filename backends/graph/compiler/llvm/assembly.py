@@ -51,8 +51,11 @@ VOID, BOOL, I8, I32, I64, POINTER = map(Type, ("void", "i1", "i8", "i32", "i64",
 
 
 def type_of(dtype: DType, lanes: int = 1) -> Type:
-    """Return the type in which values of a dtype are computed. In memory, a bool is a byte."""
-    if dtype.kind == "f":
+    """Return the type in which values of a dtype are computed. In memory, a bool is a byte.
+
+    Half precision and complex numbers are only moved, as integers of their width.
+    """
+    if dtype.kind == "f" and dtype.itemsize > 2:
         return Type("double" if dtype.itemsize == 8 else "float", lanes)
     return Type("i1" if dtype.kind == "b" else f"i{8 * dtype.itemsize}", lanes)
 

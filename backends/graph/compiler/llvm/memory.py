@@ -9,7 +9,7 @@ from typing import NamedTuple
 from unified._interface.dim import Size
 from unified._interface.dtypes import DType
 
-from ..loops.expressions import Buffer, is_small
+from ..loops.expressions import Buffer, is_native_dtype, is_small
 from .assembly import I64, Function, Register, Type, type_of
 
 _MAX_SPAN_PER_LANE = 4  # up to that, one wide load and a shuffle beat a load for each lane
@@ -68,7 +68,7 @@ def read(frame: Frame, place: Place) -> Register:
     buffer, offsets, function = place.buffer, list(place.offsets), frame.function
     is_fixed = place.start is None and place.computed is None
     constant, dtype = buffer.constant, buffer.dtype
-    if is_fixed and constant is not None and dtype.kind in "biuf" and dtype != "float16":
+    if is_fixed and constant is not None and is_native_dtype(dtype):
         return function.constant(type_of(dtype, len(offsets)), constant[offsets].tolist())
     first, span = min(offsets), max(offsets) - min(offsets) + 1
     if frame.is_in_registers(buffer):

@@ -43,6 +43,11 @@ def is_small(shape: Sequence[Size]) -> bool:
     return is_at_most(prod(shape), MAX_IN_REGISTERS)
 
 
+def is_native_dtype(dtype: DType) -> bool:
+    """Tell whether machine code computes in a dtype. It only moves the others."""
+    return dtype.kind in "biu" or (dtype.kind == "f" and dtype.itemsize > 2)
+
+
 class Buffer:
     """Flat memory for one value. `depth` counts the loops and branches around its definition.
 

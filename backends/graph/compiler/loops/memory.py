@@ -69,18 +69,19 @@ def plan_memory(program: Program) -> Plan:
         for x in heapq.nlargest(_MAX_HOSTS, hosts, key=_bytes)
     ]
     arena, offsets = _Region(None, 1 << 200, inf), {}
-    ending: list[tuple[int, int, _Region, int, int]] = []
-    for number, buffer in enumerate(sized):  # they are in the order of their first uses
+    # Backwards in time, so that each output falls free where it is first written.
+    living: list[tuple[int, int, _Region, int, int]] = []
+    for buffer in sorted(sized, key=lambda x: -lives.spans[x][1]):
         (first, last), size = lives.spans[buffer], _bytes(buffer)
-        while ending and ending[0][0] < first:
-            _, _, region, offset, freed = heapq.heappop(ending)
+        while living and -living[0][0] > last:
+            _, _, region, offset, freed = heapq.heappop(living)
             region.free(offset, freed)
         others = [x for x in regions if x.deadline > last] if size >= _MIN_LODGER_BYTES else []
-        fits = [(x.deadline, gap, x) for x in (*others, arena) if (gap := x.tightest(size))]
+        fits = [(x is arena, gap, x) for x in (*others, arena) if (gap := x.tightest(size))]
         _, (_, offset), region = min(fits, key=lambda fit: fit[:2])
         region.take(offset, size)
         offsets[buffer] = region.host, offset
-        heapq.heappush(ending, (last, number, region, offset, size))
+        heapq.heappush(living, (-first, buffer.number, region, offset, size))
     slots, slot_bytes = _slots([x for x in own if type(x.size) is not int], lives)
     return Plan(on_stack, offsets, arena.peak, slots, slot_bytes)
 

@@ -91,6 +91,9 @@ def _row(builder: Builder, x: Stored, step: Index) -> Stored:
 
 def _assign(builder: Builder, targets: Sequence[Stored], values: Sequence[Value]) -> None:
     """End a block by setting some buffers, all at once: a value may read any of them."""
-    copies = [builder.copy(x, builder.depth, is_contiguous=True) for x in values]
-    for target, copy in zip(targets, copies, strict=True):
-        builder.add(Copy(target.view.buffer, copy.view.buffer), builder.depth)
+    # Whole buffers go last: once nothing else reads one, it can stay where it is.
+    is_whole = [isinstance(x, Stored) and x.is_whole for x in values]
+    order = sorted(range(len(values)), key=is_whole.__getitem__)
+    copies = {i: builder.copy(values[i], builder.depth, is_contiguous=True) for i in order}
+    for i, target in enumerate(targets):
+        builder.add(Copy(target.view.buffer, copies[i].view.buffer), builder.depth)

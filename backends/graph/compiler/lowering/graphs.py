@@ -16,7 +16,7 @@ from unified._interface.dim import Size
 from unified._interface.dtypes import Array, DType, int64
 from unified._interface.spec import NamedSpec
 
-from ..loops.expressions import Buffer, Position, estimate, is_small
+from ..loops.expressions import Buffer, Position, estimate, is_native_dtype, is_small
 from ..loops.statements import Copy, HostCall, Program, View
 from .builder import Builder
 from .host import host_function
@@ -45,11 +45,6 @@ def rule(*ops: str, when: Callable[[Node], bool] | None = None) -> Callable[[Rul
         return function
 
     return register
-
-
-def is_native_dtype(dtype: DType) -> bool:
-    """Tell whether machine code computes in a dtype. It only moves the others."""
-    return dtype.kind in "biu" or (dtype.kind == "f" and dtype.itemsize > 2)
 
 
 def is_native(node: Node) -> bool:
@@ -192,8 +187,9 @@ class Lowering:
 
 
 def _is_empty(node: Node) -> bool:
-    is_plain = len(node.outputs) == 1 and not runs_subgraphs(node)
-    return is_plain and 0 in node.outputs[0].shape
+    """An update of an empty array may still have an index to refuse."""
+    op = DEFINITIONS[node.op]
+    return op._output_count == 1 and not op._updates_first and 0 in node.outputs[0].shape
 
 
 def _count_reads(graph: Graph) -> Counter[str]:

@@ -56,8 +56,18 @@ class Writer:
             start, stop = sorted(self.random.randint(0, size) for _ in range(2))
             return self.random.choice(
                 [slice(None)] * 3
-                + [slice(1, None), slice(None, -1), slice(1, -1), slice(2, None), slice(start, stop)]
-                + [slice(None, None, -1), slice(start, None, 2), *[start % max(size, 1)] * (size > 0)]
+                + [
+                    slice(1, None),
+                    slice(None, -1),
+                    slice(1, -1),
+                    slice(2, None),
+                    slice(start, stop),
+                ]
+                + [
+                    slice(None, None, -1),
+                    slice(start, None, 2),
+                    *[start % max(size, 1)] * (size > 0),
+                ]
             )
 
         return tuple(map(part, shape))
@@ -69,7 +79,9 @@ class Writer:
         for axis in self.random.sample(range(x.ndim), self.random.randint(1, min(x.ndim, 2))):
             size = x.shape[axis]
             if self.random.random() < 0.3:
-                key[axis] = np.arange(prod(shape)).reshape(shape) * self.random.choice([1, 3]) % size
+                key[axis] = (
+                    np.arange(prod(shape)).reshape(shape) * self.random.choice([1, 3]) % size
+                )
             else:
                 key[axis] = un.astype(self.like(shape), un.int64) * 7 % (2 * size) - size
         return tuple(key)
@@ -121,7 +133,9 @@ def reduce(w, x):
     op = w.random.choice([un.sum, un.sum, un.sum, un.max, un.min])
     total = op(x, w.axes(x), keepdims=True)
     total = un.astype(total % 7, w.dtype)
-    return w.random.choice([lambda: total, lambda: un.squeeze(total, ()), lambda: w.tamed(x - total)])()
+    return w.random.choice(
+        [lambda: total, lambda: un.squeeze(total, ()), lambda: w.tamed(x - total)]
+    )()
 
 
 def along_axis(w, x):
@@ -158,7 +172,11 @@ def set_window(w, x):
 
 
 def gather(w, x):
-    return x[w.indices(x)].copy() if x.ndim and x.size and x.size * 37 // min(x.shape) < MAX_SIZE else None
+    return (
+        x[w.indices(x)].copy()
+        if x.ndim and x.size and x.size * 37 // min(x.shape) < MAX_SIZE
+        else None
+    )
 
 
 def scatter(w, x):
@@ -237,7 +255,12 @@ def program(seed):
 
     def fn(*inputs):
         writer = Writer(seed, inputs).run(14)
-        return [writer.values[-1], writer.pick(), writer.pick(), writer.random.choice(writer.values)]
+        return [
+            writer.values[-1],
+            writer.pick(),
+            writer.pick(),
+            writer.random.choice(writer.values),
+        ]
 
     return fn, [rng.integers(-9, 10, shape).astype(dtype) for shape in shapes]
 
@@ -249,7 +272,9 @@ def check(seed):
     with un.backend("graph"):
         compiled, tensors = un.function(fn), list(map(un.asarray, arrays))
         for _ in range(2):  # the second call finds the arena dirty
-            for found, wanted in zip([*compiled(*tensors), *tensors], [*expected, *arrays], strict=True):
+            for found, wanted in zip(
+                [*compiled(*tensors), *tensors], [*expected, *arrays], strict=True
+            ):
                 np.testing.assert_array_equal(np.asarray(found), np.asarray(wanted), strict=True)
 
 
