@@ -44,7 +44,7 @@ class GraphHandle(un.TensorHandle):
 
     def numpy(self) -> Array:
         view = self.native.view()
-        view.flags.writeable = False
+        view.setflags(write=False)
         return view
 
     def _alias(self) -> GraphHandle:

@@ -50,7 +50,7 @@ def values(tensor: Tensor, how: str) -> Array:
             f"outside, or name the argument in `static`.{at()}"
         )
     view = np.asarray(rebound(tensor._handle).numpy()).view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 

@@ -1,4 +1,4 @@
-"""The graph that is compiled: in the ops that the compiler or NumPy has, and simplified throughout."""
+"""The graph that is compiled: in the ops that the compiler or NumPy has, and simplified."""
 
 from collections import Counter
 from collections.abc import Sequence

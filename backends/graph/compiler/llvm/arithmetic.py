@@ -19,7 +19,7 @@ _MAX_CALL_BITS = 1024  # what fits in the registers in which a call passes value
 def emit(op: str, source: DType, target: DType, *inputs: Register) -> Register:
     """Return an op of some inputs with equal lanes, of which the last has the dtype `source`."""
     if op == "astype":
-        return _converted(*inputs, source, target)  # type: ignore[call-arg]
+        return _converted(inputs[0], source, target)
     if op in FUNCTIONS and source.kind == "f":
         return _called(op, FUNCTIONS[op], inputs)
     return _EMITTERS[op](source.kind, *inputs)

@@ -6,6 +6,7 @@ Each is emitted once, in the outermost loop where it can be, and as a scalar if 
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 from unified._interface.dim import Size
@@ -133,31 +134,32 @@ class Evaluator:
     def _parts(self, index: Index) -> tuple[list[tuple[int, Register]], list[int], Register | None]:
         """Split an index into scalars, each with its axes, and a number and a value per lane."""
         count = self.lanes if index.axes & self._vector_axes else 1
-        is_named = type(index.constant) is not int
-        steps = [(0, self.frame.size(index.constant))] if is_named else []
-        offsets: list[Any] = [0 if is_named else index.constant] * count
-        computed: list[Register] = []
+        constant = index.constant
+        steps = [] if type(constant) is int else [(0, self.frame.size(constant))]
+        offsets = [constant if type(constant) is int else 0] * count
+        per_lane: list[Register] = []
         for factor, stride in index.terms:
-            if not isinstance(factor, Axis):
-                axes, value = factor.axes, self.value(factor)
-            elif factor.position in self.counters:  # else it was merged into another
-                axes, (value, lanes, _, _) = 1 << factor.position, self.counters[factor.position]  # type: ignore[assignment]
-                if lanes is not None and type(stride) is int:
-                    offsets = [x + stride * lane for x, lane in zip(offsets, lanes, strict=True)]
-                elif lanes is not None:
-                    computed.append(
-                        self._scaled(self._constant(Type("i64", count), list(lanes)), stride)
-                    )
-            else:
-                continue
+            axes, value, lanes = self._factor(factor)
+            if lanes is not None and type(stride) is int:
+                offsets = [x + stride * lane for x, lane in zip(offsets, lanes, strict=True)]
+            elif lanes is not None:
+                per_lane.append(self._scaled(self._constant(Type("i64", count), [*lanes]), stride))
             if value is not None and value.type.lanes > 1:
-                computed.append(self._scaled(value, stride))
+                per_lane.append(self._scaled(value, stride))
             elif value is not None:
-                steps.append(
-                    (axes, self._once(axes, (value.name, stride), self._scaled, value, stride))
-                )
+                step = self._once(axes, (value.name, stride), self._scaled, value, stride)
+                steps.append((axes, step))
         steps.sort(key=lambda step: self._level(step[0]))
-        return steps, offsets, sum(computed[1:], computed[0]) if computed else None
+        return steps, offsets, reduce(Register.__add__, per_lane) if per_lane else None
+
+    def _factor(
+        self, factor: Axis | Expression
+    ) -> tuple[int, Register | None, tuple[int, ...] | None]:
+        """Return a factor's axes, and what adds up to it: a value, and a number per lane."""
+        if not isinstance(factor, Axis):
+            return factor.axes, self.value(factor), None
+        counter = self.counters.get(factor.position, Counter(None))  # it may have been merged
+        return 1 << factor.position, counter.start, counter.lanes
 
     def _scaled(self, value: Register, stride: Size) -> Register:
         if type(stride) is int:
@@ -168,7 +170,9 @@ class Evaluator:
         steps, offsets, computed = self._parts(index)
         total = self._constant(Type("i64", len(offsets)), offsets)
         if steps:
-            total = sum([step for _, step in steps[1:]], steps[0][1]).spread(len(offsets)) + total
+            total = (
+                reduce(Register.__add__, [step for _, step in steps]).spread(len(offsets)) + total
+            )
         return total if computed is None else total + computed
 
     def _chosen(self, guard: Within) -> Register:
@@ -212,7 +216,7 @@ class Evaluator:
             for position, counter in self.counters.items()
             if counter.lanes is not None
         }
-        evaluator = self._narrowed_to(counters, self._vector_axes, tuple(picks) + ("lanes",))
+        evaluator = self._narrowed_to(counters, self._vector_axes, ("lanes", *picks))
         evaluator._picks = [self._picks[i] for i in picks]
         return evaluator
 

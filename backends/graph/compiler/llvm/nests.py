@@ -5,7 +5,7 @@ guard on that axis is left. What remains is done in pieces with exactly as many 
 elements, so nothing is masked, and nothing outside a buffer is touched.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import pairwise, product
 
@@ -18,9 +18,10 @@ from .memory import Frame, write
 from .reductions import Accumulator, deliver
 
 
-def share_of(steps: int | Register, chunk: Register, chunks: int) -> list[Register]:
+def share_of(steps: int | Register, chunk: Register, chunks: int) -> tuple[Register, Register]:
     """Return the first of so many steps that a chunk takes, and the end."""
-    return [(part * steps) >> chunks.bit_length() - 1 for part in (chunk, chunk + 1)]
+    shift = chunks.bit_length() - 1
+    return (chunk * steps) >> shift, ((chunk + 1) * steps) >> shift
 
 
 def emit_straight(frame: Frame, nest: Nest) -> None:
@@ -112,7 +113,7 @@ class LoopWriter:
         with self._frame.function.loop(*self._share(axis, steps)) as index:
             yield Counter(index, None, 0, high)
 
-    def _share(self, axis: Axis, steps: int | Register) -> Sequence[int | Register]:
+    def _share(self, axis: Axis, steps: int | Register) -> tuple[int | Register, int | Register]:
         if axis.position != self._plan.shared:
             return 0, steps
         return share_of(steps, self._chunk, self._plan.chunks)

@@ -27,10 +27,9 @@ def product_chunks(product: Product) -> int:
     """Return into how many chunks a product is cut. Each takes some matrices, or some rows."""
     *batch, m, _ = product.c.shape
     work = product.work
-    return chunks_for(
-        work * product.c.buffer.dtype.itemsize // 16 if type(work) is int else work,
-        prod(batch) if prod(batch) != 1 else m // _rows(),
-    )
+    if type(work) is int:  # tiles are quick, and another core must first fetch the operands
+        work = work * product.c.buffer.dtype.itemsize // 64
+    return chunks_for(work, prod(batch) if prod(batch) != 1 else m // _rows())
 
 
 def emit_product(frame: Frame, product: Product, starts: list[Register], chunk: Register) -> None:

@@ -282,7 +282,7 @@ class _SectionWriter(Frame):
         for state, _ in loop.swaps:
             with function.when(self.address(state).differs(homes[state])):
                 self._copy_memory(homes[state], self.address(state), state)
-        self._known.update(homes)
+        self._known.update(homes.items())
 
     def _poll(self, work: Size) -> None:
         """Let Python handle Ctrl-C, once enough work has been done since the last time."""

@@ -8,6 +8,7 @@ worker spins for a moment after each job, and then sleeps on a lock.
 import ctypes
 import os
 import threading
+from collections.abc import Callable
 from functools import cache
 
 from unified._support.cores import allowed_threads
@@ -26,7 +27,8 @@ _SPINS, _SPINS_PER_YIELD = 1 << 14, 1 << 7  # some 0.4 ms in all
 _starting = threading.Lock()
 
 
-def _python(name: str, *parameters: type) -> ctypes._CFuncPtr:
+def _python(name: str, *parameters: type) -> Callable[..., int]:
+    """Return a function of Python's C interface whose result is one word."""
     return ctypes.PYFUNCTYPE(ctypes.c_size_t, *parameters)((name, ctypes.pythonapi))
 
 
@@ -155,33 +157,35 @@ def _write_share(
 ) -> None:
     function, zero = kernel.function, chunks.like(0)
     workers = _get(_word(function, _WORKERS))
+    has_workers = function.variable(function.constant(BOOL, False))
     with function.when(is_worth_it & (workers > 0)):
-        with function.when(_replace(_word(function, _BUSY), zero, chunks.like(1))):
-            for offset, value in (
-                (_KERNEL, kernel),
-                (_ARGUMENTS, arguments),
-                (_DONE, zero),
-                (_RESTING, zero),
-            ):
-                _word(function, offset).store(value)
-            _change(_word(function, _LEFT), "xchg", chunks << 32)
-            with function.loop(0, workers.intrinsic("smin", chunks - 1)) as number:
-                asleep = _word(function, _ASLEEP).at(number, "i64")
-                with function.when(_get(asleep).differs(0)):
-                    with function.when(_change(asleep, "xchg", 0).differs(0)):
-                        lock = _word(function, _LOCKS).at(number, "i64").load(POINTER)
-                        function.call("PyThread_release_lock", VOID, lock)
-            _TAKE(function.constant(BOOL, False))
-            spins = function.variable(zero)
-            with function.repeat() as stop_if:
-                stop_if(_get(_word(function, _DONE)).equals(chunks))
-                _wait_a_moment(function, spins.get())
-                spins.set(spins.get() + 1)
-            _change(_word(function, _BUSY), "xchg", 0)
-            function.leave()
-            function.start(function.label())
-    with function.loop(0, chunks) as chunk:  # alone, as when another caller has the workers
+        has_workers.set(_replace(_word(function, _BUSY), zero, chunks.like(1)))
+    with function.when(has_workers.get()):
+        job = {_KERNEL: kernel, _ARGUMENTS: arguments, _DONE: zero, _RESTING: zero}
+        for offset, value in job.items():
+            _word(function, offset).store(value)
+        _change(_word(function, _LEFT), "xchg", chunks << 32)
+        with function.loop(0, workers.intrinsic("smin", chunks - 1)) as number:
+            _wake(number)
+        _TAKE(function.constant(BOOL, False))
+        spins = function.variable(zero)
+        with function.repeat() as stop_if:
+            stop_if(_get(_word(function, _DONE)).equals(chunks))
+            _wait_a_moment(function, spins.get())
+            spins.set(spins.get() + 1)
+        _change(_word(function, _BUSY), "xchg", 0)
+    # Alone, as when another caller has the workers.
+    with function.when(~has_workers.get()), function.loop(0, chunks) as chunk:
         _run(kernel, arguments, chunk)
+
+
+def _wake(number: Register) -> None:
+    function = number.function
+    asleep, lock = (_word(function, x).at(number, "i64") for x in (_ASLEEP, _LOCKS))
+    with function.when(_get(asleep).differs(0)):
+        is_ours_to_wake = _change(asleep, "xchg", 0).differs(0)
+        with function.when(is_ours_to_wake):
+            function.call("PyThread_release_lock", VOID, lock.load(POINTER))
 
 
 def let_workers_rest(function: Function) -> None:

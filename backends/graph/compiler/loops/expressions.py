@@ -143,6 +143,8 @@ class Expression:
 
     __slots__ = ("dtype", "operands", "axes", "number")
 
+    axes: int
+
     def __init__(self, dtype: DType, operands: Sequence[Expression] = (), axes: int = 0) -> None:
         for operand in operands:
             axes |= operand.axes

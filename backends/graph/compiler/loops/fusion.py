@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from itertools import count, groupby
 
 from .expressions import Buffer, Index, is_small
-from .statements import Block, Compound, Copy, Fence, HostCall, Nest, Statement
+from .statements import Block, Compound, Copy, Fence, Nest, Statement
 
 # The code for a nest is repeated for each stretch between the ends of its guards.
 _MAX_EXPRESSIONS, _MAX_GUARD_ENDS = 1000, 12
@@ -143,7 +143,7 @@ class _Grouping:
         if isinstance(statement, Copy) and not is_small((statement.source.size,)):
             overwritten.add(statement.source)  # if it is the last reader, it may take the memory
         needs.update(x.root for buffer in overwritten for x in self._readers.pop(buffer, ()))
-        if isinstance(statement, Compound | HostCall):  # errors and endless loops keep their order
+        if statement.may_fail:
             needs.update([self._last_fallible] if self._last_fallible else [])
             self._last_fallible = group
         group.needs = needs

@@ -40,7 +40,7 @@ def _sectioned(block: Block) -> tuple[Block, int]:
     parts: list[Block] = [[]]
     length = 0
     for statement in block:
-        own = len(statement.expressions) if _is_inline(statement) else 8  # type: ignore[attr-defined]
+        own = _length(statement)
         for inner in statement.blocks:
             inner[:], more = _sectioned(inner)
             own += more
@@ -52,8 +52,11 @@ def _sectioned(block: Block) -> tuple[Block, int]:
     return (parts[0], length) if len(parts) == 1 else (list(map(Section, parts)), len(parts))
 
 
-def _is_inline(statement: Statement) -> bool:
-    return isinstance(statement, Nest) and statement.is_straight
+def _length(statement: Statement) -> int:
+    """Only a nest without loops is emitted in place. The others are a call, or a few jumps."""
+    return (
+        len(statement.expressions) if isinstance(statement, Nest) and statement.is_straight else 8
+    )
 
 
 def plan_memory(program: Program) -> Plan:
@@ -65,7 +68,7 @@ def plan_memory(program: Program) -> Plan:
     outputs = [view.buffer for view in program.outputs if type(view.buffer.size) is int]
     hosts = [x for x in outputs if _bytes(x) >= _MIN_LODGER_BYTES and x in lives.spans]
     regions = [
-        _Region(x, x.size * x.dtype.itemsize, lives.spans[x][0])  # type: ignore[arg-type]
+        _Region(x, x.size * x.dtype.itemsize, lives.spans[x][0])
         for x in heapq.nlargest(_MAX_HOSTS, hosts, key=_bytes)
     ]
     arena, offsets = _Region(None, 1 << 200, inf), {}

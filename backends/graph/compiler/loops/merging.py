@@ -114,9 +114,9 @@ def _branch_can_overwrite(block: Block, new: Buffer, old: Buffer) -> bool:
     is_written = False
     for statement in block:
         writes = new in _roots(statement.writes)
-        if old in _roots(statement.reads):
-            if is_written or (writes and not _can_overwrite(statement, new, old)):
-                return False
+        reads = old in _roots(statement.reads)
+        if reads and (is_written or (writes and not _can_overwrite(statement, new, old))):
+            return False
         is_written |= writes
     return True
 

@@ -1,5 +1,6 @@
 """A program as text that reads like Python. Buffers are flat, and have names that are made here."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from .expressions import Apply, Axis, Buffer, Expression, Index, Load, Number, Position, Within
@@ -82,9 +83,8 @@ class _Printer:
             notes += [f"{plan.chunks} chunks"] if plan and plan.shared == position else []
             note = f"  # {', '.join(notes)}" * bool(notes)
             yield f"{'    ' * level}for i{position} in range({extent}):{note}"
-        operands = [operand for x in nest.expressions for operand in x.operands]
-        seen: set[Expression] = set()
-        repeats = {x for x in operands if isinstance(x, Apply) and (x in seen or seen.add(x))}
+        uses = Counter(operand for x in nest.expressions for operand in x.operands)
+        repeats = [x for x, count in uses.items() if count > 1 and isinstance(x, Apply)]
         self._shared, lines = {}, []
         waiting = sorted(repeats, key=lambda x: -x.number)
         for store in nest.stores:

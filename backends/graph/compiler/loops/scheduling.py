@@ -32,7 +32,8 @@ from .statements import CHUNK, Block, Compound, Nest, Schedule, Store, identity_
 WORK_PER_CHUNK = 1 << 16
 MAX_CHUNKS = 64
 _NAMED_CHUNKS = 8  # where a size is not known
-_CACHED_BYTES = 1 << 18
+_CACHED_BYTES, _PRIVATE_CACHE_BYTES = 1 << 18, 1 << 19
+_WORK_PER_BYTE_MOVED = 3
 _SCATTERED_COST = 6  # of a vector whose lanes are read or written one by one
 # A float64 sum of more terms in one accumulator keeps its rounding errors.
 _MAX_PLAIN_TERMS = 512
@@ -166,10 +167,19 @@ def _with_chunks(nest: Nest, plan: Schedule) -> Schedule:
     for store in nest.stores:
         if store.combine and store.index.stride(shared.position) == 0:  # a result for each chunk
             most = min(most, estimate(prod(nest.extents)) // (16 * estimate(store.buffer.size)))
-    chunks = chunks_for(
-        nest.work * _element_bytes(nest) // 8 if type(nest.work) is int else nest.work, most
-    )
+    chunks = chunks_for(_work_to_share(nest), most)
     return plan._replace(shared=shared.position, chunks=chunks) if chunks > 1 else plan
+
+
+def _work_to_share(nest: Nest) -> Size:
+    """Values that fit one core's cache are there already, and another core must fetch them."""
+    work, points = nest.work, prod(nest.extents)
+    if type(work) is not int:
+        return work
+    touched = [x for x in nest.reads if x.depth >= 0] + list(nest.writes)
+    moved = sum(min(estimate(x.size), points) * x.dtype.itemsize for x in touched)
+    work = work * _element_bytes(nest) // 8
+    return work if moved > _PRIVATE_CACHE_BYTES else work - _WORK_PER_BYTE_MOVED * moved
 
 
 def _with_partial_results(nest: Nest, plan: Schedule, depth: int) -> tuple[Block, Nest, Block]:

@@ -56,6 +56,7 @@ class Statement:
     reads: set[Buffer]
     writes: set[Buffer]
     blocks: Sequence[Block] = ()
+    may_fail = False  # or never end. Such statements keep their order
 
     @property
     def work(self) -> Size:
@@ -67,7 +68,7 @@ class Store(NamedTuple):
     """`buffer[index] = value`. With `combine`, such as "add", a reduction over the other loops."""
 
     buffer: Buffer
-    index: Index
+    index: Index  # type: ignore[assignment]  # hides tuple.index
     value: Expression
     combine: str | None = None
     # Only later stores of the same nest read it, so it never reaches memory.
@@ -203,7 +204,9 @@ class HostCall(Statement):
         run: Callable[[Any, list[Array], list[Array]], None],
         inputs: Sequence[View],
         outputs: Sequence[View],
+        may_fail: bool = True,
     ) -> None:
+        self.may_fail = may_fail
         self.label, self.run, self.inputs, self.outputs = label, run, inputs, outputs
         self.reads = {x for view in inputs for x in (view.buffer, *view.reads)}
         self.writes = {view.buffer for view in outputs}
@@ -217,10 +220,11 @@ class Fence(Statement):
 
 
 class Compound(Statement):
-    """A statement with blocks. It reads and writes those of their buffers that are not their own."""
+    """A statement with blocks. Its `reads` and `writes` leave out the blocks' own buffers."""
 
     def __init__(self, depth: int, blocks: Sequence[Block], steering: list[Buffer]) -> None:
         self.depth, self.blocks, self.steering = depth, blocks, steering
+        self.may_fail = isinstance(self, Loop) or any(x.may_fail for y in blocks for x in y)
         self.summarise()
 
     def summarise(self) -> None:

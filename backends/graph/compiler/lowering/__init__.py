@@ -4,10 +4,7 @@ An elementwise op or a view makes no loop. It is a recipe that its readers inlin
 needed in memory, or is dear and read twice.
 """
 
-from . import control, elementwise, indexing, layout, linalg, products, reductions  # their rules
+from . import control, elementwise, indexing, layout, linalg, products, reductions  # noqa: F401
 from .graphs import RULES, is_native, lower_graph
 
-__all__ = [
-    "RULES", "is_native", "lower_graph", "control", "elementwise", "indexing", "layout", "linalg", "products",
-    "reductions",
-]  # fmt: skip
+__all__ = ["RULES", "is_native", "lower_graph"]

@@ -13,7 +13,7 @@ from unified._graph.edits import runs_subgraphs
 from unified._graph.graph import Graph, Node
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dim import Size
-from unified._interface.dtypes import Array, DType, int64
+from unified._interface.dtypes import Array, int64
 from unified._interface.spec import NamedSpec
 
 from ..loops.expressions import Buffer, Position, estimate, is_native_dtype, is_small
@@ -30,8 +30,9 @@ _CONDITIONS: dict[str, Callable[[Node], bool]] = {}
 
 # A value that is read twice is computed twice, up to a cost that depends on how far off its
 # memory would be: in the first caches, or beyond them.
-_MAX_REPEATED_COST, _MAX_REPEATED_COST_IF_LARGE = 6, 14
+_MAX_REPEATED_COST, _MAX_REPEATED_COST_IF_LARGE = 10, 14
 _LARGE = 1 << 17
+_ABOUT_ONCE = 1.25
 # These keep the time per node, and Python's stack, within bounds.
 _MAX_COST, _MAX_NESTING = 300, 24
 
@@ -151,7 +152,7 @@ class Lowering:
         is_large = estimate(value.size) >= _LARGE
         limit = _MAX_REPEATED_COST_IF_LARGE if is_large else _MAX_REPEATED_COST
         is_dear = value.cost > limit or is_small(value.shape)
-        return self.builder.stored(value) if is_dear and self._reads[name] > 1 else value
+        return self.builder.stored(value) if is_dear and self._reads[name] > _ABOUT_ONCE else value
 
     def _bind(self, name: str, value: Value) -> None:
         self._values[name] = value
@@ -192,13 +193,19 @@ def _is_empty(node: Node) -> bool:
     return op._output_count == 1 and not op._updates_first and 0 in node.outputs[0].shape
 
 
-def _count_reads(graph: Graph) -> Counter[str]:
-    """Return how many nodes read each value, looking through its views."""
-    reads = Counter(spec.name for spec in graph.outputs)
+def _count_reads(graph: Graph) -> defaultdict[str, float]:
+    """Return how often each value is read, looking through its views. A slice counts in part."""
+    reads: defaultdict[str, float] = defaultdict(float, {x.name: 1 for x in graph.outputs})
     for node in reversed(graph.nodes):
-        is_view = not node.is_constant and DEFINITIONS[node.op]._may_be_view
+        count: float = 1
+        if node.inputs and DEFINITIONS[node.op]._may_be_view:
+            count, whole = reads[node.outputs[0].name], node.inputs[0].shape
+            if node.op == "slice" and not is_small(whole):
+                count *= max(
+                    estimate(prod(node.outputs[0].shape)) / max(estimate(prod(whole)), 1), 0.1
+                )
         for name in {spec.name for spec in node.inputs}:
-            reads[name] += reads[node.outputs[0].name] if is_view else 1
+            reads[name] += count
     return reads
 
 

@@ -29,6 +29,7 @@ from .values import (
 
 _GUARD_COST = 2
 _MAX_INLINED_PARTS = 4
+_MAX_PATCHED_COST = 100
 
 
 @rule("reshape")
@@ -109,15 +110,14 @@ def update_slice(lowering: Lowering, node: Node, x: Value, values: Value) -> Val
     builder, start, step = lowering.builder, node.attrs["start"], node.attrs["step"]
     if values.size == 0:
         return x
-    is_component = _are_components(x.shape, values.shape) and set(step) == {1}
-    if _is_most_of(x, values, start, step) or (is_component and Dim not in map(type, start)):
+    if _is_worth_overlaying(x, values, start, step):
         return _overlaid(x, values, start)
     target, (values,) = updatable(lowering, x, [values])
     builder.store(_window(target, values.shape, start, step), values, target.depth)
     return target
 
 
-def _is_most_of(x: Value, values: Value, start: Sizes, step: Sizes) -> bool:
+def _is_worth_overlaying(x: Value, values: Value, start: Sizes, step: Sizes) -> bool:
     """Tell whether to compute the whole result, rather than to write the window in place."""
     whole = part = 1
     for size, length, first, stride in zip(x.shape, values.shape, start, step, strict=True):
@@ -125,7 +125,10 @@ def _is_most_of(x: Value, values: Value, start: Sizes, step: Sizes) -> bool:
             if not (type(size) is type(length) is type(first) is int and stride == 1):
                 return False
             whole, part = whole * size, part * length
-    return 2 * part >= whole
+    # A vector that has yet to be computed takes a patch, such as a boundary value, at no cost.
+    is_pending = isinstance(x, Lazy) and not x.is_free and x.cost <= _MAX_PATCHED_COST
+    is_patch = is_pending and x.shape[:-1] == values.shape[:-1]
+    return 2 * part >= whole or is_patch or _are_components(x.shape, values.shape)
 
 
 def updatable(

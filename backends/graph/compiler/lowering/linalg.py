@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from math import prod
 
 from unified._graph.graph import Node
+from unified._interface.dim import Size
 from unified._interface.dtypes import bool_, float64
 
 from ..llvm import linalg
@@ -22,9 +23,9 @@ _MAX_MULTIPLICATIONS = 1 << 15
 _COST = 16  # of one multiplication with its loads, which uses no vector
 
 
-def _multiplications(node: Node) -> int:
-    size = node.inputs[0].shape[-1]
-    columns = node.inputs[1].shape[-1] if len(node.inputs) > 1 else 0
+def _multiplications(node: Node) -> Size:
+    size: Size = node.inputs[0].shape[-1]
+    columns: Size = node.inputs[1].shape[-1] if len(node.inputs) > 1 else 0
     return size * size * (size + columns)
 
 

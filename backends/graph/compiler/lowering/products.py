@@ -19,6 +19,7 @@ from .values import Sizes, Stored, Value, applied, repeated
 
 # Beyond so many multiplications in one product, BLAS repays its call and its packing.
 MAX_TILED_WORK = 1 << 24
+_MAX_TILED_BYTES = 1 << 19
 _MAX_NARROW_TERMS = 4096  # as a kernel of BLAS, a dot product of this length stays in float32
 _MIN_ROWS_TO_PACK_FOR = 8
 
@@ -58,9 +59,11 @@ def _as_product(builder: Builder, a: Stored, b: Stored, shape: Sizes) -> Value:
     if not (is_packed or is_packed_once) and is_at_most(m, _MIN_ROWS_TO_PACK_FOR - 1):
         return _as_sum(builder, a, b, shape)
     c = builder.allocate(shape, a.dtype, depth)
-    by_blas = HostCall("matmul", _by_blas, [a.view, b.view], [c.view])
+    by_blas = HostCall("matmul", _by_blas, [a.view, b.view], [c.view], may_fail=False)
     # With a named size, the choice waits for the call, unless that would only ever pack `b`.
-    if estimate(work) > MAX_TILED_WORK and (type(work) is int or not is_packed):
+    is_large = estimate(work) > MAX_TILED_WORK and (type(work) is int or not is_packed)
+    # Tiles read `b` where it is, which is slow if its rows are far apart and outside the cache.
+    if is_large or (estimate(n) >= 256 and estimate(k * n) * a.dtype.itemsize > _MAX_TILED_BYTES):
         builder.add(by_blas, depth)
         return c
     b = b if is_packed else builder.contiguous(b)
@@ -70,11 +73,12 @@ def _as_product(builder: Builder, a: Stored, b: Stored, shape: Sizes) -> Value:
         builder.add(in_tiles, depth)
     else:
         sizes = size_as_value(MAX_TILED_WORK, ()), size_as_value(work, ())
-        is_large = builder.copy(applied("less", bool_, *sizes), depth)
-        builder.add(If(depth, is_large.view.buffer, [by_blas], [in_tiles]), depth)
+        needs_blas = builder.copy(applied("less", bool_, *sizes), depth)
+        builder.add(If(depth, needs_blas.view.buffer, [by_blas], [in_tiles]), depth)
     return c
 
 
 def _by_blas(sizes: Any, inputs: list[Array], outputs: list[Array]) -> None:
     """NumPy's BLAS, since a second copy of the library would have threads that spin against it."""
-    quiet().run(np.matmul, *inputs, out=outputs[0])
+    (a, b), (c,) = inputs, outputs
+    quiet().run(lambda: np.matmul(a, b, out=c))

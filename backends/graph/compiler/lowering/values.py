@@ -88,7 +88,7 @@ class Stored(Value):
         self.is_contiguous = [x for _, x in steps] == list(row_major([n for n, _ in steps]))
         self.is_flat = self._is_uniform or self.is_contiguous
         self.cost = _LOAD_COST if all(step != 0 for _, step in steps) and steps else 0
-        if len(steps) > 1 and steps[0][1] == 1:
+        if len(steps) > 1 and steps[0][1] == 1 and self.cost:
             self.has_components = is_at_most(prod([n for n, _ in steps[1:]]), MAX_COMPONENTS)
         self._loads: dict[Index, Expression] = {}
 

@@ -19,7 +19,7 @@ MAX_SIZE = 20_000
 
 
 class Writer:
-    """Runs ops that a seed picks. The choices depend on shapes alone, so each run makes the same."""
+    """Runs ops that a seed picks. Choices depend on shapes alone, so each run makes the same."""
 
     def __init__(self, seed, values, depth=0):
         self.random, self.values, self.depth = random.Random(seed), list(values), depth

@@ -83,7 +83,7 @@ def test_a_step_that_updates_a_part_of_its_state_touches_only_that(axis, in_a_br
     steps = text[text.index("in range(4):") :].splitlines()[1:]
     body = [line for line in steps if line.startswith("    ")]
     assert not [
-        line for line in body if "125000" in line or "out0[:]" in line or "= out0" == line[-6:]
+        line for line in body if "125000" in line or "out0[:]" in line or line.endswith("= out0")
     ], text
     with un.backend("numpy"):
         expected = fn(*map(un.asarray, args))
