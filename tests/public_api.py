@@ -92,7 +92,9 @@ def _module(module):
         else:
             yield name + _signature(value)
     if module is un:
-        yield f"un.get_backend('graph').finalize{_signature(un.get_backend('graph').finalize)}"
+        for name in ("finalize", "stages"):
+            method = getattr(un.get_backend("graph"), name)
+            yield f"un.get_backend('graph').{name}{_signature(method)}"
 
 
 def _class(name, cls, instance):

@@ -1,4 +1,4 @@
-"""The graph backend: ops become nodes, which run when a value is read."""
+"""The graph backend: eager ops become nodes, and compiled functions become machine code."""
 
 from .context import GraphContext
 

@@ -161,4 +161,8 @@ class GraphContext(un.Context):
         """Return what the compiler makes of a graph, as text: `graph`, `loops` and `llvm`."""
         from .compiler import stages
 
+        if not isinstance(graph, un.Graph):
+            raise un.DTypeError(
+                f"stages: expected a Graph, as make_graph gives; got {graph!r:.60}."
+            )
         return stages(graph)

@@ -21,6 +21,8 @@ from .sizes import Numbers
 
 # Shorter work keeps Python's lock: getting it back can take 5 ms while another thread runs.
 _MAX_WORK_WITH_GIL = 1 << 16
+# An arena up to this size is kept between calls, which saves the time of fresh pages.
+_MAX_KEPT_BYTES = 1 << 26
 _MAX_BYTES = 1 << 62
 
 
@@ -85,7 +87,8 @@ class Executable:
         if not self._run(callback, arena, table, *inputs, *outputs):
             packed = [np.require(x, requirements=("C", "A")) for x in inputs]
             self._run(callback, arena, table, *packed, *outputs)
-        self._idle_arenas.append(arena)
+        if len(arena) <= _MAX_KEPT_BYTES:
+            self._idle_arenas.append(arena)
         if self._results is None:
             return outputs
         arrays = [*inputs, *outputs]

@@ -15,7 +15,7 @@ from .builder import MAX_UNROLLED_AXIS, Builder
 from .elementwise import size_as_value
 from .graphs import Lowering, rule
 from .reductions import reduced
-from .values import Sizes, Stored, Value, applied, repeated
+from .values import Sizes, Stored, Value, applied, filled, repeated
 
 # Beyond so many multiplications in one product, BLAS repays its call and its packing.
 MAX_TILED_WORK = 1 << 24
@@ -28,6 +28,8 @@ _MIN_ROWS_TO_PACK_FOR = 8
 def matmul(lowering: Lowering, node: Node, a: Value, b: Value) -> Value:
     builder, shape = lowering.builder, node.outputs[0].shape
     (m, k), n = a.shape[-2:], shape[-1]
+    if k == 0:
+        return filled(shape, 0, a.dtype)
     is_thin = 1 in (m, n) or is_at_most(k, MAX_UNROLLED_AXIS) or is_small((m, n, k))
     if a.dtype.kind != "f" or is_thin:
         return _as_sum(builder, a, b, shape)
