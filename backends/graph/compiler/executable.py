@@ -22,7 +22,7 @@ from .sizes import Numbers
 # Shorter work keeps Python's lock: getting it back can take 5 ms while another thread runs.
 _MAX_WORK_WITH_GIL = 1 << 16
 # An arena up to this size is kept between calls, which saves the time of fresh pages.
-_MAX_KEPT_BYTES = 1 << 26
+_MAX_KEPT_BYTES = 1 << 28
 _MAX_BYTES = 1 << 62
 
 

@@ -8,6 +8,7 @@ from unified._interface.dtypes import DType
 
 from .assembly import Register, Routine, type_of
 from .functions import FUNCTIONS
+from .machine import processor
 
 # Takes the kind of its last input, as NumPy's letter, and then the inputs.
 Emitter: TypeAlias = Callable[..., Register]
@@ -151,8 +152,22 @@ def _divmod(kind: str, a: Register, b: Register) -> tuple[Register, Register]:
     return is_zero.select(0, floor), rounds_down.select(rest + safe, rest)
 
 
+def _fmod(a: Register, b: Register) -> Register:
+    """A fused multiply-add gives it exactly, if the quotient is a whole number that fits."""
+    if not processor().has_fma:
+        return a.apply("frem", b)
+    size, step = a.intrinsic("fabs"), b.intrinsic("fabs")
+    count = (size / step).intrinsic("floor")
+    count = ((-count).intrinsic("fma", step, size) < 0).select(count - 1, count)  # it rounded up
+    rest = a.function.variable((-count).intrinsic("fma", step, size).intrinsic("copysign", a))
+    is_odd = ~((count < 2.0 ** (52 if a.type.bits == 64 else 23)) & (step < inf))
+    with a.function.when(is_odd.any(), rarely=True):
+        rest.set(a.apply("frem", b))
+    return rest.get()
+
+
 def _float_divmod(a: Register, b: Register) -> tuple[Register, Register]:
-    rest, zero = a.apply("frem", b), a.like(0)
+    rest, zero = _called("fmod", _fmod, (a, b)), a.like(0)
     rounds_down = rest.differs(0) & ((b < 0) ^ (rest < 0))
     remainder = rest.equals(0).select(
         zero.intrinsic("copysign", b), rounds_down.select(rest + b, rest)
@@ -256,5 +271,5 @@ _EMITTERS: dict[str, Emitter] = {
 # The ops of a graph that are emitted here.
 ELEMENTWISE_OPS = frozenset({"astype", *_EMITTERS, *FUNCTIONS})
 
-# These two are the compiler's own. `confine` takes an index and the greatest that it may be.
-_EMITTERS.update(confine=_intrinsic("umin"), sort_key=_sort_key)
+# These are the compiler's own. `confine` takes an index and the greatest that it may be.
+_EMITTERS.update(confine=_intrinsic("umin"), multiply_add=_intrinsic("fma"), sort_key=_sort_key)

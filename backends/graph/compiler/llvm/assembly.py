@@ -176,9 +176,10 @@ class Register:
         """Read from this address, which need only be aligned for one lane."""
         return self.function.emit(type, f"load {type}, {self}, align {_alignment(type)}")
 
-    def store(self, value: Register) -> None:
-        """Write to this address."""
-        self.function.do(f"store {value}, {self}, align {_alignment(value.type)}")
+    def store(self, value: Register, *, as_written: bool = False) -> None:
+        """Write to this address; if `as_written`, by a plain store and nothing cleverer."""
+        kind = "store volatile" if as_written else "store"
+        self.function.do(f"{kind} {value}, {self}, align {_alignment(value.type)}")
 
     def __neg__(self) -> Register:
         return self.function.emit(self.type, f"fneg {self}") if self.type.is_float else 0 - self

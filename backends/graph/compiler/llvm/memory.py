@@ -103,7 +103,8 @@ def write(frame: Frame, place: Place, value: Register) -> None:
             run = [lane_of[first]]
             while first + len(run) in lane_of:
                 run.append(lane_of[first + len(run)])
-            _address(frame, place, first).store(value.shuffle(run))
+            # LLVM would make a masked store of a choice in place, which is slow on some processors.
+            _address(frame, place, first).store(value.shuffle(run), as_written=len(run) > 1)
 
 
 def _whole(frame: Frame, buffer: Buffer) -> Register:

@@ -227,7 +227,7 @@ _SIMPLE = frozenset(
     """negative abs signbit floor ceil trunc round bitwise_invert add subtract multiply bitwise_and
     bitwise_or bitwise_xor bitwise_left_shift bitwise_right_shift equal not_equal less less_equal
     greater greater_equal where astype square isnan isinf isfinite copysign conj relu confine
-    sort_key""".split()  # noqa: SIM905
+    multiply_add sort_key""".split()  # noqa: SIM905
 )
 
 

@@ -144,6 +144,8 @@ def _ordered(nest: Nest, loops: list[Axis], vector: Axis, lanes: int) -> list[Ax
         for store in nest.stores
         if store.combine
     }
+    if not kept and not nest.ordered:
+        return _for_transposing(nest, natural)
     if len(kept) != 1:
         return natural
     (outer,) = kept
@@ -153,6 +155,17 @@ def _ordered(nest: Nest, loops: list[Axis], vector: Axis, lanes: int) -> list[Ax
     is_cached = is_at_most(terms * vector.extent * _element_bytes(nest), _CACHED_BYTES)
     is_quick = is_cached or is_at_most(terms, MAX_CHUNKS) or is_at_most(vector.extent, lanes)
     return [*outer, *inner] if vector in inner or is_quick else natural
+
+
+def _for_transposing(nest: Nest, loops: list[Axis]) -> list[Axis]:
+    """If each lane reads from another row, walk along those rows while they are in the cache."""
+    vector = loops[-1]
+    for load in nest.loads:
+        reach = load.index.stride(vector.position) * vector.extent * load.dtype.itemsize
+        along = [axis for axis in loops if load.index.stride(axis.position) == 1]
+        if along and vector not in along and abs(estimate(reach)) > _CACHED_BYTES:
+            return [*[axis for axis in loops if axis not in along], *along]
+    return loops
 
 
 def _with_chunks(nest: Nest, plan: Schedule) -> Schedule:

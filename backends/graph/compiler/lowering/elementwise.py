@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from math import frexp, inf
+from math import frexp
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,8 @@ from unified._interface.dtypes import bool_, int64
 from ..llvm.arithmetic import ELEMENTWISE_OPS
 from ..loops.expressions import Index, Position
 from .graphs import Lowering, rule
-from .values import Lazy, Uniform, Value, applied, filled, repeated
-
-# Up to these, a power is a few products, whose roundings stay within two epsilons or so.
-_MOST_FACTORS, _MOST_DIVISORS = 6, 3
+from .powers import constant_power
+from .values import Lazy, Uniform, Value, applied, filled
 
 
 @rule(*ELEMENTWISE_OPS)
@@ -120,31 +118,9 @@ def _divide(x: Value, y: Value) -> Value | None:
         return None
     fraction, exponent = frexp(y.number.value)
     is_exact = abs(fraction) == 0.5 and abs(exponent) < 100
-    return applied("multiply", x.dtype, x, _like(x, 1 / y.number.value)) if is_exact else None
-
-
-def _pow(x: Value, y: Value) -> Value | None:
-    exponent = y.number.value if isinstance(y, Uniform) else None
-    if exponent == 0.5:  # unlike the root, it is 0.0 at -0.0, and inf at -inf
-        root = applied("sqrt", x.dtype, applied("add", x.dtype, x, _like(x, 0)))
-        is_least = applied("equal", bool_, x, _like(x, -inf))
-        return applied("where", x.dtype, is_least, _like(x, inf), root)
-    least = -_MOST_DIVISORS if x.dtype.kind == "f" else 0
-    if exponent not in range(least, _MOST_FACTORS + 1):
+    if not is_exact:
         return None
-    count = int(exponent or 0)
-    return _product(x if count >= 0 else applied("divide", x.dtype, _like(x, 1), x), abs(count))
+    return applied("multiply", x.dtype, x, filled(x.shape, 1 / y.number.value, x.dtype))
 
 
-def _product(x: Value, count: int) -> Value:
-    if count < 2:
-        return x if count else _like(x, 1)
-    square = applied("square", x.dtype, _product(x, count // 2))
-    return applied("multiply", x.dtype, square, x) if count % 2 else square
-
-
-def _like(x: Value, number: float) -> Value:
-    return repeated(filled((), number, x.dtype), x.shape)
-
-
-_SHORTCUTS = {"remainder": _remainder, "divide": _divide, "pow": _pow}
+_SHORTCUTS = {"remainder": _remainder, "divide": _divide, "pow": constant_power}

@@ -69,15 +69,35 @@ def test_integers_never_trap(dtype):
             np.testing.assert_array_equal(found.numpy(), expected, strict=True)
 
 
-@pytest.mark.parametrize("exponent", [-4, -3, -2, -1, 0, 0.5, 1, 3, 4, 5, 6, 7])
+@pytest.mark.parametrize(
+    "exponent", [-64, -13, -4, -3, -2.5, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 3, 4.5, 5.5, 6, 7, 12, 64]
+)
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_a_constant_exponent(exponent, dtype):
-    x = np.array([0, -0.0, 1, -1, np.inf, -np.inf, np.nan, *RNG.normal(0, 50, 2000)], dtype)
+    info = np.finfo(dtype)
+    any_size = RNG.choice([-1, 1], 5000) * 2 ** RNG.uniform(info.minexp - 20, info.maxexp - 1, 5000)
+    special = 0, -0.0, 1, -1, np.inf, -np.inf, np.nan
+    x = np.array([*special, *RNG.normal(0, 2, 5000), *any_size], dtype)
     with np.errstate(all="ignore"):
         expected = np.power(x, np.full_like(x, exponent))
     found = un.function(lambda x: x**exponent)(x).numpy()
-    np.testing.assert_allclose(found, expected, rtol=4 * np.finfo(dtype).eps)
+    np.testing.assert_allclose(found, expected, rtol=4 * info.eps, atol=4 * info.smallest_subnormal)
     assert (np.signbit(found) == np.signbit(expected))[~np.isnan(expected)].all()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_remainder_of_floats_is_exact(dtype):
+    b = (RNG.normal(size=30_000) * 10.0 ** RNG.integers(-30, 20, 30_000)).astype(dtype)
+    multiples = np.round(
+        RNG.normal(size=30_000)
+        * 10.0 ** RNG.integers(0, 17, 30_000).clip(0, np.arange(30_000) // 1000)
+    )
+    a = np.nextafter(
+        (multiples * b).astype(dtype), RNG.choice([-np.inf, 0, np.inf], 30_000).astype(dtype)
+    )
+    for x in (a, (multiples * b).astype(dtype)):
+        for found, expected in zip(un.function(divmod)(x, b), divmod(x, b), strict=True):
+            assert found.numpy().tobytes() == expected.tobytes()
 
 
 @pytest.mark.parametrize("index", [5, -6, 2**32 + 1, -(2**63)])
