@@ -15,6 +15,7 @@ from unified._support.caching import exact_key
 
 # A loop over a larger value would take hours, where NumPy raises a MemoryError at once.
 MAX_VALUE_BYTES = 1 << 40
+INT64 = range(-(2**63), 2**63)
 
 
 class Numbers(dict[Size, int]):
@@ -37,6 +38,7 @@ class Conditions:
     def __init__(self, *graphs: Graph) -> None:
         self._values: set[tuple[tuple[Size, ...], int]] = set()  # shapes, with an element's bytes
         self._positive: set[Size] = set()
+        self._scalars: set[Size] = set()  # that become int64 values
         self._nodes: dict[Hashable, Node] = {}
         for graph in graphs:
             self._values.update((x.shape, x.dtype.itemsize) for x in graph.inputs)
@@ -53,12 +55,15 @@ class Conditions:
                 return False
             if any(prod(numbers.of(x)) * width >= MAX_VALUE_BYTES for x, width in self._values):
                 return False
+            if any(numbers[size] not in INT64 for size in self._scalars):
+                return False
             return all(_fits(node, numbers) for node in self._nodes.values())
         except UnifiedError:
             return False
 
     def _note(self, node: Node) -> None:
         op = DEFINITIONS[node.op]
+        self._scalars.update(x for x in node.attrs.values() if type(x) is Dim)
         if op._runs_subgraphs:
             self._positive.update(x for x in node.attrs.values() if type(x) is Dim)
         elif op is CHECK_SIZE:

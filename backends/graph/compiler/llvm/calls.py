@@ -42,8 +42,9 @@ def as_builtin(address: int, *, releases_gil: bool) -> Callable[..., bool]:
         ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
     )
     make = prototype(("PyCFunction_NewEx", ctypes.pythonapi))
+    # The function's `self` is one integer: the address, and in the lowest bit the flag.
     builtin: Callable[..., bool] = make(
-        ctypes.byref(_definition()), 2 * address + releases_gil, None
+        ctypes.byref(_definition()), address << 1 | releases_gil, None
     )
     return builtin
 

@@ -20,7 +20,7 @@ _VECTORS = 3
 
 def _rows() -> int:
     """A tile, a row of `b` and an element of `a` fill the registers."""
-    return (processor().vector_registers - 1) // _VECTORS - 1 & ~3
+    return 4 if processor().vector_registers < 32 else 8
 
 
 def product_chunks(product: Product) -> int:
@@ -61,9 +61,8 @@ def _emit_matrix(
     b_row, c_row = frame.size(product.b.strides[-2]), frame.size(product.c.strides[-2])
     whole = end - (end - first).apply("srem", _rows())
     rest = m % _rows() if type(m) is int else 1
-    bands = [(first, whole, _rows())] * (not is_at_most(m, _rows() - 1)) + [
-        (whole, end, rest)
-    ] * bool(rest)
+    bands = [] if is_at_most(m, _rows() - 1) else [(first, whole, _rows())]
+    bands += [(whole, end, rest)] if rest else []
     with function.loop(0, frame.size(k), _DEPTH) as term:
         terms = (frame.size(k) - term).intrinsic("smin", _DEPTH)
         for left, right, lanes in _strips(frame, n, processor().vector_bytes // dtype.itemsize):
@@ -91,9 +90,10 @@ def _strips(
         return
     count, rest = divmod(n, full)
     # A tile of one vector waits for its own sums, so the last two are evened out.
-    tail = [2 * width, width + rest] if count and 0 < rest <= width else [rest] * bool(rest)
+    tail = [2 * width, width + rest] if count and 0 < rest <= width else [rest] if rest else []
     done = n - sum(tail)
-    yield from [(0, done, full)] * bool(done)
+    if done:
+        yield 0, done, full
     for lanes in tail:
         yield done, done + lanes, lanes
         done += lanes

@@ -9,7 +9,7 @@ from unified._interface.dim import Size
 
 from ..loops.expressions import Buffer, Index, is_small
 from ..loops.memory import Plan
-from ..loops.scheduling import WORK_PER_CHUNK, chunks_for
+from ..loops.scheduling import MAX_CHUNKS, WORK_PER_CHUNK, chunks_for
 from ..loops.statements import (
     Block,
     Compound,
@@ -184,12 +184,13 @@ class _SectionWriter(Frame):
             return
         self._module.uses_threads = True
         kernel = Register(self.function, POINTER, f'@"{name}"')
-        SHARE(
-            kernel,
-            record,
-            chunks,
-            self.size(work) >= 2 * WORK_PER_CHUNK if type(work) is not int else True,
-        )
+        is_worth_it = type(work) is int or self.size(work) >= 2 * WORK_PER_CHUNK
+        if chunks <= MAX_CHUNKS:
+            SHARE(kernel, record, 0, chunks, is_worth_it)
+            return
+        with self.function.loop(0, chunks, MAX_CHUNKS) as first:
+            SHARE(kernel, record, first, first + MAX_CHUNKS, True)
+            self._fail_if(calls.POLL(self._context))
 
     @singledispatchmethod
     def _statement(self, statement: Statement) -> None:

@@ -153,9 +153,9 @@ def _write_serve(number: Register) -> None:
 
 
 def _write_share(
-    kernel: Register, arguments: Register, chunks: Register, is_worth_it: Register
+    kernel: Register, arguments: Register, first: Register, end: Register, is_worth_it: Register
 ) -> None:
-    function, zero = kernel.function, chunks.like(0)
+    function, zero, chunks = kernel.function, first.like(0), end - first
     workers = _get(_word(function, _WORKERS))
     has_workers = function.variable(function.constant(BOOL, False))
     with function.when(is_worth_it & (workers > 0)):
@@ -164,7 +164,7 @@ def _write_share(
         job = {_KERNEL: kernel, _ARGUMENTS: arguments, _DONE: zero, _RESTING: zero}
         for offset, value in job.items():
             _word(function, offset).store(value)
-        _change(_word(function, _LEFT), "xchg", chunks << 32)
+        _change(_word(function, _LEFT), "xchg", end << 32 | first)
         with function.loop(0, workers.intrinsic("smin", chunks - 1)) as number:
             _wake(number)
         _TAKE(function.constant(BOOL, False))
@@ -175,7 +175,7 @@ def _write_share(
             spins.set(spins.get() + 1)
         _change(_word(function, _BUSY), "xchg", 0)
     # Alone, as when another caller has the workers.
-    with function.when(~has_workers.get()), function.loop(0, chunks) as chunk:
+    with function.when(~has_workers.get()), function.loop(first, end) as chunk:
         _run(kernel, arguments, chunk)
 
 
@@ -195,5 +195,5 @@ def let_workers_rest(function: Function) -> None:
 
 _TAKE = Routine("unified.take", VOID, (BOOL,), _write_take)
 _SERVE = Routine("unified.serve", VOID, (I64,), _write_serve)
-# Runs `kernel(arguments, chunk)` for each chunk, and returns when all have ended.
-SHARE = Routine("unified.share", VOID, (POINTER, POINTER, I64, BOOL), _write_share)
+# Runs `kernel(arguments, chunk)` for each chunk of a range, and returns when all have ended.
+SHARE = Routine("unified.share", VOID, (POINTER, POINTER, I64, I64, BOOL), _write_share)

@@ -16,7 +16,9 @@ from unified._interface.dtypes import Array, DType, int64
 # A value of up to so many elements is one vector in registers, and needs no loop.
 MAX_IN_REGISTERS = 32
 
-_TYPICAL_SIZE = 251
+OUTSIDE = -1  # the depth of the caller's arrays, and of constants
+
+_TYPICAL_SIZE = 1021
 _next_number = itertools.count().__next__
 
 
@@ -49,10 +51,7 @@ def is_native_dtype(dtype: DType) -> bool:
 
 
 class Buffer:
-    """Flat memory for one value. `depth` counts the loops and branches around its definition.
-
-    The caller's arrays and constants have the depth -1.
-    """
+    """Flat memory for one value. `depth` counts the loops and branches around its definition."""
 
     __slots__ = ("dtype", "size", "depth", "constant", "number", "_merged_into")
 

@@ -1,7 +1,8 @@
 """Joining nests over the same box into one, so that what lies between stays in registers.
 
 A group of nests is open until a statement that cannot join it needs its results. Open groups do not
-depend on each other, so any of them can be joined.
+depend on each other, so any of them can be joined. A group needs only groups that closed before it.
+So a nest can also join a closed group, if all else that it needs closed earlier: no cycle forms.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ import heapq
 from collections import Counter, defaultdict
 from itertools import count, groupby
 
-from .expressions import Buffer, Index, is_small
+from .expressions import OUTSIDE, Buffer, Index, is_small
 from .statements import Block, Compound, Copy, Fence, Nest, Statement
 
 # The code for a nest is repeated for each stretch between the ends of its guards.
@@ -52,7 +53,7 @@ def _results_of(block: Block) -> set[Buffer]:
     """Return the large buffers that are copied to an output, and so will be made in its memory."""
     found: set[Buffer] = set()
     for x in reversed(block):
-        is_result = isinstance(x, Copy) and (x.target.depth < 0 or x.target in found)
+        is_result = isinstance(x, Copy) and (x.target.depth == OUTSIDE or x.target in found)
         if is_result and isinstance(x, Copy) and not is_small((x.source.size,)):
             found.add(x.source)
     return found
@@ -101,8 +102,11 @@ class _Group:
         other.joined = self
         self.members += other.members
         self.position, self.length = min(self.position, other.position), self.length + other.length
-        for name in ("reads", "writes", "needs", "ends", "elements"):
-            getattr(self, name).update(getattr(other, name))
+        self.reads |= other.reads
+        self.writes |= other.writes
+        self.needs |= other.needs
+        self.ends |= other.ends
+        self.elements |= other.elements
 
 
 class _Grouping:

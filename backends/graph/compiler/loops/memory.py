@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from unified._interface.dim import Size
 
-from .expressions import Buffer, is_small
+from .expressions import OUTSIDE, Buffer, estimate, is_small
 from .statements import Block, Compound, Loop, Nest, Program, Section, Statement
 
 ALIGNMENT = 64
@@ -28,7 +28,7 @@ class Plan(NamedTuple):
     arena_bytes: int
     # A buffer of a named size has a slot. The slots follow the rest of the arena.
     slots: dict[Buffer, int]
-    slot_bytes: list[Size]
+    slot_bytes: list[tuple[Size, ...]]  # a slot is as large as the greatest of its sizes
 
 
 def with_sections(block: Block) -> Block:
@@ -62,7 +62,7 @@ def _length(statement: Statement) -> int:
 def plan_memory(program: Program) -> Plan:
     """Place the buffers so that two share memory only if their lives do not overlap."""
     lives = _Lives(program.body)
-    own = [x for x in lives.spans if x.depth >= 0]
+    own = [x for x in lives.spans if x.depth != OUTSIDE]
     on_stack = {x for x in own if is_small((x.size,)) and len(lives.functions[x]) == 1}
     sized = [x for x in own if type(x.size) is int and x not in on_stack]
     outputs = [view.buffer for view in program.outputs if type(view.buffer.size) is int]
@@ -94,20 +94,25 @@ def _bytes(buffer: Buffer) -> int:
     return max(-(-size // ALIGNMENT), 1) * ALIGNMENT
 
 
-def _slots(buffers: list[Buffer], lives: _Lives) -> tuple[dict[Buffer, int], list[Size]]:
-    """Named sizes cannot be compared, so a slot serves buffers of one size only."""
+def _slots(
+    buffers: list[Buffer], lives: _Lives
+) -> tuple[dict[Buffer, int], list[tuple[Size, ...]]]:
+    """Named sizes cannot be compared, so a slot serves sizes that are probably alike."""
     slots: dict[Buffer, int] = {}
-    sizes: list[Size] = []
-    ending: defaultdict[Size, list[tuple[int, int]]] = defaultdict(list)
+    sizes: list[dict[Size, None]] = []
+    # By the power of two of their typical size: when each slot falls free, and its number.
+    ending: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
     for buffer in buffers:
         (first, last), size = lives.spans[buffer], buffer.size * buffer.dtype.itemsize
-        if ending[size] and ending[size][0][0] < first:
-            slots[buffer] = heapq.heappop(ending[size])[1]
+        alike = ending[estimate(size).bit_length()]
+        if alike and alike[0][0] < first:
+            slots[buffer] = heapq.heappop(alike)[1]
         else:
             slots[buffer] = len(sizes)
-            sizes.append(size)
-        heapq.heappush(ending[size], (last, slots[buffer]))
-    return slots, sizes
+            sizes.append({})
+        sizes[slots[buffer]][size] = None
+        heapq.heappush(alike, (last, slots[buffer]))
+    return slots, list(map(tuple, sizes))
 
 
 class _Region:
@@ -159,22 +164,23 @@ class _Lives:
 
     def _visit(self, block: Block, function: Section | None) -> None:
         for statement in block:
-            buffers = sorted(statement.reads | statement.writes, key=lambda x: x.number)
-            if not statement.blocks:
-                self._use(buffers, function)
+            if isinstance(statement, Section):
+                self._visit(statement.blocks[0], statement)
                 continue
-            # What a loop uses from outside lives through all its steps.
-            steering = statement.steering if isinstance(statement, Compound) else []
+            touched = sorted(statement.reads | statement.writes, key=lambda x: x.number)
+            own = statement.steering if isinstance(statement, Compound) else touched
             if isinstance(statement, Loop):
-                steering = [*steering, *[x for pair in statement.swaps for x in pair]]
-            self._use(steering, function)
-            self._use(buffers if isinstance(statement, Loop) else [])
+                own = [*own, *[x for pair in statement.swaps for x in pair]]
+            for buffer in own:
+                self.functions[buffer.root].add(function)
+            # What a loop uses from outside lives through all its steps.
+            throughout = [*own, *touched] if isinstance(statement, Loop) else []
+            self._use([*own, *throughout])
             for inner in statement.blocks:
-                self._visit(inner, statement if isinstance(statement, Section) else function)
-            self._use([*buffers, *steering] if isinstance(statement, Loop) else [])
+                self._visit(inner, function)
+            self._use(throughout)
 
-    def _use(self, buffers: list[Buffer], *function: Section | None) -> None:
+    def _use(self, buffers: list[Buffer]) -> None:
         time = next(self._clock)
         for buffer in buffers:
             self.spans.setdefault(buffer.root, [time, time])[1] = time
-            self.functions[buffer.root].update(function)

@@ -4,7 +4,7 @@ None of it depends on how many threads there are, so neither does a result.
 """
 
 from collections.abc import Sequence
-from math import prod
+from math import inf, prod
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from unified._interface.dtypes import bool_, float64
 
 from .expressions import (
     MAX_IN_REGISTERS,
+    OUTSIDE,
     Apply,
     Axis,
     Buffer,
@@ -30,7 +31,9 @@ from .statements import CHUNK, Block, Compound, Nest, Schedule, Store, identity_
 
 # A chunk of this much work takes a few microseconds, which repays handing it to another thread.
 WORK_PER_CHUNK = 1 << 16
-MAX_CHUNKS = 64
+# Threads share so many at a time. There are more only if Ctrl-C would have to wait for seconds.
+MAX_CHUNKS, _MAX_WORK_PER_CHUNK = 64, 1 << 26
+_MAX_PARTIAL_ELEMENTS = 1 << 24
 _NAMED_CHUNKS = 8  # where a size is not known
 _CACHED_BYTES, _PRIVATE_CACHE_BYTES = 1 << 18, 1 << 19
 _WORK_PER_BYTE_MOVED = 3
@@ -59,8 +62,11 @@ def schedule(block: Block, vector_bytes: int, depth: int = 0) -> Block:
 
 def chunks_for(work: Size, most: Size) -> int:
     """Return into how many chunks to cut some work: a power of two, so that it splits evenly."""
-    wanted = work // WORK_PER_CHUNK if type(work) is int else _NAMED_CHUNKS
-    return 1 << max(min(wanted, estimate(most), MAX_CHUNKS), 1).bit_length() - 1
+    if type(work) is not int:
+        wanted = _NAMED_CHUNKS
+    else:
+        wanted = min(work // WORK_PER_CHUNK, max(MAX_CHUNKS, work // _MAX_WORK_PER_CHUNK), 1 << 20)
+    return 1 << (max(min(wanted, estimate(most)), 1).bit_length() - 1)
 
 
 def _plan(nest: Nest, vector_bytes: int) -> Schedule:
@@ -124,11 +130,14 @@ def _lanes(nest: Nest, vector: Axis, width: int) -> int:
     calls = any(isinstance(x, Apply) and cost_of(x.op) >= 30 for x in nest.expressions)
     length = len(nest.expressions)
     if any(_is_scattered(index, vector) for index in _accesses(nest)):
-        count = 2 if calls or length <= 4 else 1
-    elif calls or any(store.combine for store in nest.stores):
-        count = 4 if length <= (40 if calls else 8) else 2 if length <= 200 * calls + 30 else 1
+        longest_for_four, longest_for_two = 0, inf if calls else 4
+    elif calls:
+        longest_for_four, longest_for_two = 40, 230
+    elif any(store.combine for store in nest.stores):
+        longest_for_four, longest_for_two = 8, 30
     else:
-        count = 2 if length <= 24 else 1
+        longest_for_four, longest_for_two = 0, 24
+    count = 4 if length <= longest_for_four else 2 if length <= longest_for_two else 1
     lanes = min(width * count, MAX_IN_REGISTERS)
     whole = vector.extent
     return whole if type(whole) is int and whole <= min(2 * lanes, MAX_IN_REGISTERS) else lanes
@@ -179,7 +188,9 @@ def _with_chunks(nest: Nest, plan: Schedule) -> Schedule:
     most = steps[shared]
     for store in nest.stores:
         if store.combine and store.index.stride(shared.position) == 0:  # a result for each chunk
-            most = min(most, estimate(prod(nest.extents)) // (16 * estimate(store.buffer.size)))
+            size = estimate(store.buffer.size)
+            affordable = max(_MAX_PARTIAL_ELEMENTS // size, MAX_CHUNKS)
+            most = min(most, estimate(prod(nest.extents)) // (16 * size), affordable)
     chunks = chunks_for(_work_to_share(nest), most)
     return plan._replace(shared=shared.position, chunks=chunks) if chunks > 1 else plan
 
@@ -189,7 +200,7 @@ def _work_to_share(nest: Nest) -> Size:
     work, points = nest.work, prod(nest.extents)
     if type(work) is not int:
         return work
-    touched = [x for x in nest.reads if x.depth >= 0] + list(nest.writes)
+    touched = [x for x in nest.reads if x.depth != OUTSIDE] + list(nest.writes)
     moved = sum(min(estimate(x.size), points) * x.dtype.itemsize for x in touched)
     work = work * _element_bytes(nest) // 8
     return work if moved > _PRIVATE_CACHE_BYTES else work - _WORK_PER_BYTE_MOVED * moved
@@ -216,7 +227,7 @@ def _with_partial_results(nest: Nest, plan: Schedule, depth: int) -> tuple[Block
                     before.append(_filling(partial, identity_of(store.combine or "", target.dtype)))
                 if not is_direct:
                     after.append(_finishing(store, partial, chunks))
-            parts = [(index_of(CHUNK), planes * size)] * (chunks > 1)
+            parts = [(index_of(CHUNK), planes * size)] if chunks > 1 else []
             store = store._replace(buffer=partials[target], index=weighted_sum(store.index, parts))
         stores.append(store)
     scheduled = Nest(nest.extents, stores, nest.ordered) if partials else nest

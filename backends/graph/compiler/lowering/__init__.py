@@ -5,6 +5,6 @@ needed in memory, or is dear and read twice.
 """
 
 from . import control, elementwise, indexing, layout, linalg, products, reductions  # noqa: F401
-from .graphs import RULES, is_native, lower_graph
+from .graphs import RULES, Strides, is_native, lower_graph
 
-__all__ = ["RULES", "is_native", "lower_graph"]
+__all__ = ["RULES", "Strides", "is_native", "lower_graph"]

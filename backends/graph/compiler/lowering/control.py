@@ -2,14 +2,30 @@
 
 from collections.abc import Sequence
 
+from unified._graph.edits import runs_subgraphs
 from unified._graph.graph import Node
+from unified._interface.dim import Dim
 from unified._interface.dtypes import bool_, int64
+from unified._primitives.sizes import has_named_size
 
-from ..loops.expressions import Buffer, Index, Load, index_of, weighted_sum
-from ..loops.statements import Copy, If, Loop
+from ..loops.expressions import Buffer, Index, Load, index_of, is_at_most, weighted_sum
+from ..loops.statements import Block, Copy, If, Loop
 from .builder import Builder
-from .graphs import Lowering, rule
-from .values import Stored, Value
+from .graphs import Lowering, is_native, rule
+from .values import Stored, Value, filled
+
+_MAX_WASTED_WORK = 1 << 14
+
+
+def _has_native_work(node: Node) -> bool:
+    """If NumPy would run every node inside, its own loop is quicker than a call for each step."""
+    inner = [x for graph in node._subgraphs().values() for x in graph._all_nodes()]
+    ops = [x for x in inner if not x.is_constant and not runs_subgraphs(x)]
+    shapes = [spec.shape for x in (node, *inner) for spec in (*x.inputs, *x.outputs)]
+    is_named = any(has_named_size(x.attrs) for x in (node, *inner)) or any(
+        Dim in map(type, x) for x in shapes
+    )
+    return not ops or is_named or any(map(is_native, ops))
 
 
 @rule("cond")
@@ -27,7 +43,7 @@ def cond(lowering: Lowering, node: Node, predicate: Value, *inputs: Value) -> Se
     return results
 
 
-@rule("scan")
+@rule("scan", when=_has_native_work)
 def scan(lowering: Lowering, node: Node, *inputs: Value) -> Sequence[Value]:
     builder, depth = lowering.builder, lowering.builder.depth
     carried, length = node.attrs["carried"], node.attrs["length"]
@@ -61,19 +77,33 @@ def scan(lowering: Lowering, node: Node, *inputs: Value) -> Sequence[Value]:
 
 @rule("while_loop")
 def while_loop(lowering: Lowering, node: Node, *inputs: Value) -> Sequence[Value]:
+    """The loop stands in a branch, with what has moved out of it: it may take no step at all."""
     builder, depth, carried = lowering.builder, lowering.builder.depth, len(node.outputs)
+    steps = node.attrs["max_steps"]
+    if steps == 0:
+        return inputs[:carried]
     others = [builder.cheap(x) for x in inputs[carried:]]
     state = [builder.copy(x, depth, is_contiguous=True) for x in inputs[:carried]]
-    goes_on = builder.allocate((), bool_, depth)
-    with builder.inside(is_branch=False) as test:
-        given = [*_changing(builder, state), *others]
-        _assign(builder, [goes_on], lowering.subgraph(node.attrs["condition"], given))
-    with builder.inside(is_branch=False) as body:
-        given = [*_changing(builder, state), *others]
-        _assign(builder, state, lowering.subgraph(node.attrs["body"], given))
-    counter, steps = Buffer(int64, 1, depth + 1), node.attrs["max_steps"]
-    steps = None if type(steps) is int and steps >= 1 << 63 else steps  # it would never be reached
-    builder.add(Loop(depth, counter, steps, body, test, goes_on.view.buffer), depth)
+
+    def run(key: str, targets: Sequence[Stored]) -> Block:
+        with builder.inside(is_branch=False) as block:
+            given = [*_changing(builder, state), *others]
+            _assign(builder, targets, lowering.subgraph(node.attrs[key], given))
+        return block
+
+    with builder.inside(is_branch=True) as around:
+        goes_on = builder.allocate((), bool_, depth + 1)
+        test, body = run("condition", [goes_on]), run("body", state)
+    is_cheap = is_at_most(sum(statement.work for statement in around), _MAX_WASTED_WORK)
+    limit = None if type(steps) is int and steps >= 1 << 63 else steps  # it is never reached
+    around.append(
+        Loop(depth + 1, Buffer(int64, 1, depth + 2), limit, body, test, goes_on.view.buffer)
+    )
+    if is_cheap:
+        starts: Value = filled((), True, bool_)
+    else:
+        (starts,) = lowering.subgraph(node.attrs["condition"], [*state, *others])
+    builder.add(If(depth, builder.copy(starts, depth).view.buffer, around, []), depth)
     return state
 
 

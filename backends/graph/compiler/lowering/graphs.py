@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from math import prod
 from typing import TypeAlias
 
@@ -16,7 +16,7 @@ from unified._interface.dim import Size
 from unified._interface.dtypes import Array, int64
 from unified._interface.spec import NamedSpec
 
-from ..loops.expressions import Buffer, Position, estimate, is_native_dtype, is_small
+from ..loops.expressions import OUTSIDE, Buffer, Position, estimate, is_native_dtype, is_small
 from ..loops.statements import Copy, HostCall, Program, View
 from .builder import Builder
 from .host import host_function
@@ -24,6 +24,9 @@ from .values import ORIGIN, Lazy, Stored, Value, filled, row_major
 
 # Called as rule(lowering, node, *operands). It gives one value, or a list of them.
 Rule: TypeAlias = Callable[..., Value | Sequence[Value]]
+
+# Of the inputs that are not row-major, by their positions. They count elements.
+Strides: TypeAlias = Mapping[int, tuple[int, ...]]
 
 RULES: dict[str, Rule] = {}
 _CONDITIONS: dict[str, Callable[[Node], bool]] = {}
@@ -56,10 +59,10 @@ def is_native(node: Node) -> bool:
     return runs_subgraphs(node) or all(is_native_dtype(spec.dtype) for spec in specs)
 
 
-def lower_graph(graph: Graph) -> Program:
+def lower_graph(graph: Graph, strides: Strides) -> Program:
     """Return the statements that compute a graph, with a loop for each value that is stored."""
     builder = Builder()
-    inputs = [_argument(spec) for spec in graph.inputs]
+    inputs = [_argument(spec, strides.get(i)) for i, spec in enumerate(graph.inputs)]
     known: dict[str, int | Array] = {spec.name: i for i, spec in enumerate(graph.inputs)}
     known.update((x.outputs[0].name, x.attrs["value"]) for x in graph.nodes if x.is_constant)
     outputs: list[View] = []
@@ -75,9 +78,12 @@ def lower_graph(graph: Graph) -> Program:
     return Program([x.view.buffer for x in inputs], outputs, results, [*builder.block, *copies])
 
 
-def _argument(spec: NamedSpec) -> Stored:
-    buffer = Buffer(spec.dtype, prod(spec.shape), -1)
-    return Stored(View(buffer, ORIGIN, spec.shape, row_major(spec.shape)), 0)
+def _argument(spec: NamedSpec, strides: tuple[int, ...] | None = None) -> Stored:
+    span = prod(spec.shape)
+    if strides is not None:
+        span = 1 + sum(abs(step) * (n - 1) for n, step in zip(spec.shape, strides, strict=True))
+    buffer = Buffer(spec.dtype, span, OUTSIDE)
+    return Stored(View(buffer, ORIGIN, spec.shape, strides or row_major(spec.shape)), 0)
 
 
 class Lowering:
@@ -226,5 +232,5 @@ def _constant(array: Array) -> Value:
         return Lazy(shape, dtype, lambda place: Position(*place), is_flat=True).limited(limits)
     steps = zip(distinct.shape, row_major(distinct.shape), strict=True)
     strides = tuple([0 if size == 1 else stride for size, stride in steps])
-    view = View(Buffer(dtype, flat.size, -1, flat), ORIGIN, shape, strides)
+    view = View(Buffer(dtype, flat.size, OUTSIDE, flat), ORIGIN, shape, strides)
     return Stored(view, 0).limited(limits)

@@ -18,8 +18,8 @@ BACKEND = "graph"
 
 
 def host_function(graph: Graph) -> Callable[[Any, list[Array], list[Array]], None]:
-    """Return what a `HostCall` runs to compute a graph without control flow."""
-    nodes = [node for node in graph.nodes if not node.is_constant]
+    """Return what a `HostCall` runs to compute a graph."""
+    nodes = [node for node in graph._all_nodes() if not node.is_constant]
     # A user's kernel may keep its inputs, and ours are views of memory that will be used again.
     is_users = any(isinstance(DEFINITIONS[node.op], CustomOp) for node in nodes)
     is_named = any(has_named_size(node.attrs) for node in nodes)

@@ -103,6 +103,13 @@ def _spread(builder: Builder, indices: Sequence[Value], shape: Any, rest: Any) -
     return [builder.broadcast(builder.cheap(x) if is_reused else x, shape) for x in indices]
 
 
+def _settled(builder: Builder, index: Value) -> Value:
+    """Give one index a register, or a chain of lookups would be one ever deeper expression."""
+    if isinstance(index, Stored) and index.view.start.computed:
+        return builder.copy(index, builder.depth_for(index))
+    return builder.cheap(index)
+
+
 @rule("gather")
 def gather(lowering: Lowering, node: Node, x: Value, *indices: Value) -> Value:
     builder, (result,) = lowering.builder, node.outputs
@@ -112,7 +119,7 @@ def gather(lowering: Lowering, node: Node, x: Value, *indices: Value) -> Value:
     source, rest = builder.stored(x), x.shape[len(indices) :]
     shape = result.shape[: len(result.shape) - len(rest)]
     if all(size == 1 for size in shape):  # one row, which is a view
-        scalars = [builder.reshaped(builder.cheap(index), ()) for index in positions]
+        scalars = [builder.reshaped(_settled(builder, index), ()) for index in positions]
         start = _place(source, scalars, (Index(),) * len(rest))
         strides = (*[0] * len(shape), *source.view.strides[len(indices) :])
         row = source.laid_out(start, result.shape, strides)

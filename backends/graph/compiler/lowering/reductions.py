@@ -10,7 +10,7 @@ from unified._graph.graph import Node
 from unified._interface.dtypes import bool_, float32, float64, int64
 
 from ..llvm.sorting import SORT
-from ..loops.expressions import Apply, Expression, Index, Position, is_at_most, is_small
+from ..loops.expressions import Apply, Expression, Index, Position, estimate, is_at_most, is_small
 from ..loops.statements import Nest, Stacked, Store, identity_of
 from .builder import MAX_UNROLLED_AXIS, Builder, domain, memory_order, short_axes
 from .graphs import Lowering, rule
@@ -24,7 +24,7 @@ _COMBINING = {
 # A float32 sum of more terms is taken in float64.
 _MAX_NARROW_TERMS = 128
 _MAX_COST_IN_SEQUENCE = 8  # dearer terms of a running sum come from a vector loop
-_SORT_COST = 400
+_SORT_COST, _MAX_SORTED = 400, 1 << 15
 
 
 @rule("sum", "prod", "max", "min", "any", "all")
@@ -122,7 +122,12 @@ def cumulative(lowering: Lowering, node: Node, x: Value) -> Value:
     return target
 
 
-@rule("argsort")
+def _has_short_rows(node: Node) -> bool:
+    """NumPy's sorts exploit narrow dtypes and runs that are in order, which repays on long rows."""
+    return estimate(node.inputs[0].shape[node.attrs["axis"]]) <= _MAX_SORTED
+
+
+@rule("argsort", when=_has_short_rows)
 def argsort(lowering: Lowering, node: Node, x: Value) -> Value:
     builder, depth = lowering.builder, lowering.builder.depth_for(x)
     axes = _with_last(node.attrs["axis"], len(x.shape))

@@ -69,7 +69,10 @@ class Value:
         return prod(self.shape)
 
     def limited(self, limits: tuple[Size, Size] | None) -> Value:
-        """Note what is known of the elements of a new value, and return it."""
+        """Set the limits of a value that nobody else holds yet, and return it.
+
+        They must be true: an index within them is not checked.
+        """
         self.limits = limits
         return self
 

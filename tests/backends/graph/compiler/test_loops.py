@@ -1,13 +1,13 @@
 """What the stages look like: which values reach memory, and what is left to NumPy."""
 
 import re
-import tracemalloc
 
 import numpy as np
 import pytest
 
 import unified as un
-from unified.backends.graph import compiler
+from benchmarks.memory import allocated_by
+from unified.backends.graph.compiler import arenas, compiled
 from unified.backends.graph.compiler.lowering import RULES
 
 X = np.linspace(0.5, 1, 6000).reshape(100, 60)
@@ -111,13 +111,26 @@ def test_a_chain_of_products_needs_no_more_memory_than_two_of_its_values(on_grap
 
     args = un.asarray(np.ones((20_000, 32))), un.asarray(np.eye(32))
     un.function(fn)(*args)
-    tracemalloc.start()
-    try:
-        un.function(fn)(*args)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert peak < 2.3 * args[0].numpy().nbytes
+    assert allocated_by(lambda: un.function(fn)(*args)) < 2.3 * args[0].numpy().nbytes
+
+
+def test_all_functions_together_keep_a_bounded_amount(on_graph, monkeypatch):
+    monkeypatch.setattr(arenas, "MAX_KEPT_BYTES", 5_000_000)
+    fn = un.function(lambda x: un.sum((y := un.exp(x)) / un.sum(y)))
+    inputs = [un.asarray(np.ones(250_000 + extra)) for extra in range(8)]
+    assert allocated_by(lambda: [fn(x) for x in inputs]) < 7_000_000
+
+
+def test_a_loop_that_takes_no_step_does_not_do_what_moved_out_of_it(on_graph):
+    def fn(x, steps):
+        def step(state):
+            return state[0] + 1, state[1] + un.sum(un.sin(x[:, None] * x))
+
+        return un.while_loop(lambda state: state[0] < steps, step, (0, 0.0))[1]
+
+    assert un.function(fn)(np.ones(350_000), un.asarray(0)).item() == 0  # or it takes minutes
+    found = un.function(fn)(np.ones(300), un.asarray(2)).item()
+    assert found == pytest.approx(2 * 300**2 * np.sin(1), rel=1e-14)
 
 
 def test_the_code_grows_linearly_in_functions_of_bounded_length(on_graph):
@@ -135,7 +148,7 @@ def test_the_code_grows_linearly_in_functions_of_bounded_length(on_graph):
 
 
 def test_a_graph_past_the_limit_runs_as_a_numpy_program(on_graph, monkeypatch):
-    monkeypatch.setattr(compiler, "MAX_NODES", 5)
-    monkeypatch.setattr(compiler, "Executable", None)
+    monkeypatch.setattr(compiled, "MAX_NODES", 5)
+    monkeypatch.setattr(compiled, "machine_code", None)
     found = un.function(lambda x: un.cos(un.sin(un.exp(x) + x) * x) - x)(X)
     np.testing.assert_array_equal(found.numpy(), np.cos(np.sin(np.exp(X) + X) * X) - X)

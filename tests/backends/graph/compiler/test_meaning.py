@@ -166,6 +166,53 @@ def test_a_size_that_cannot_be_allocated(side):
     assert count.item() == 0
 
 
+def test_a_branch_that_is_not_taken_needs_no_memory():
+    def fn(x, is_dense):
+        return un.cond(is_dense, lambda: un.sum(un.sort(x[:, None] * x, axis=0)), lambda: un.sum(x))
+
+    assert un.function(fn)(np.ones(200_000), un.asarray(False)).item() == 200_000
+
+
+def test_a_long_chain_of_lookups():
+    table, symbols = RNG.integers(20, size=(20, 5)), RNG.integers(5, size=400)
+
+    def walk(table, symbols):
+        state = 0
+        for k in range(len(symbols)):
+            state = table[state, symbols[k]]
+        return state
+
+    assert un.function(lambda x: walk(un.asarray(table), x))(symbols).item() == walk(table, symbols)
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda x: x.T,
+        lambda x: x[::-1, ::-2],
+        lambda x: x[3:, 5:],
+        lambda x: un.broadcast_to(x[0], (500, 400)),
+        lambda x: un.broadcast_to(x[0, 0], (500, 400)),
+    ],
+)
+@pytest.mark.parametrize("rows", [4, 300])
+def test_inputs_that_are_views(view, rows):
+    def fn(x):
+        return x, x.T, un.sum(x, axis=0), x @ x.T, un.scan(lambda a, b: (a + b, b), x[0], x)[1]
+
+    x, compiled = view(un.asarray(RNG.integers(9, size=(rows, 400)).astype(float))), un.function(fn)
+    with un.backend("numpy"):
+        expected = fn(un.asarray(x.numpy()))
+    for given in (x, un.asarray(np.ascontiguousarray(x.numpy())), x):
+        for found, wanted in zip(compiled(given), expected, strict=True):
+            np.testing.assert_array_equal(found.numpy(), wanted.numpy())
+
+
+def test_a_large_view_is_not_copied():
+    x = un.broadcast_to(un.arange(100_000.0), (100_000, 100_000))
+    assert un.function(lambda x: x[5, :3] * 2)(x).tolist() == [0, 2, 4]
+
+
 @pytest.mark.parametrize("dtype", ["float16", "complex64", "complex128"])
 def test_other_dtypes_go_through_loops_and_branches(dtype):
     def fn(xs, scale):

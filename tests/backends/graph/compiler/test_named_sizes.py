@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import unified as un
+from benchmarks.memory import allocated_by
 from unified.backends.graph.compiler import executable
 from unified.backends.graph.compiler.lowering import products
 
@@ -69,6 +70,22 @@ def test_sizes_that_do_not_fit_raise_and_empty_ones_run(on_graph):
         with pytest.raises(un.ShapeError):
             third(np.zeros(size))
     assert [total(np.ones(size)).item() for size in (3, 0, 1)] == [3, 0, 1]
+
+
+def test_a_size_near_the_end_of_int64(on_graph):
+    graph = un.make_graph(lambda x: un.sum(x) / x.shape[0] ** 4, un.TensorSpec(["n"], float))
+    assert graph(np.ones(50_000)).item() == 50_000 / 50_000**4
+
+
+def test_sizes_that_differ_share_memory(on_graph):
+    def smoothed(x):
+        for _ in range(40):
+            x = un.tanh(x[1:] + x[:-1])
+        return x
+
+    graph, x = un.make_graph(smoothed, un.TensorSpec(["n"], float)), un.asarray(np.ones(200_000))
+    graph(np.ones(50))
+    assert allocated_by(lambda: graph(x)) < 5 * x.numpy().nbytes
 
 
 def test_a_named_size_that_cannot_be_allocated(on_graph):

@@ -103,6 +103,7 @@ def test_a_child_runs_and_compiles_whatever_its_parent_was_doing():
     "loop",
     [
         "un.while_loop(lambda x: x[0] >= 0, lambda x: un.abs(un.sin(x)), x)",
+        "x + un.sum(un.sin(un.arange(3e5)[:, None] * (x[0] + un.arange(3e5))))",
         "un.scan(lambda x, _: (un.sin(x), None), x, None, 2**60)[0]",
     ],
 )
