@@ -55,7 +55,7 @@ class Comparison:
                     f"{op}: expected a number, 0 or more, as {name}; got {value!r}."
                 )
         self.subject = getattr(fn, "__name__", type(fn).__name__)
-        self.backends = _contexts(op, backends)
+        self.backends = contexts_of(op, backends)
         self._op, self._rtol, self._atol = op, rtol, atol
         self._can_trace = True
         self.reference = reference_backend()
@@ -185,7 +185,7 @@ def reference_backend() -> un.Context:
     return un.get_backend(BUILT_IN[0])
 
 
-def _contexts(op: str, backends: Backends) -> Sequence[un.Context]:
+def contexts_of(op: str, backends: Backends) -> Sequence[un.Context]:
     names = BUILT_IN if backends is None else backends
     contexts = [as_context(x) for x in ([names] if isinstance(names, str | un.Context) else names)]
     if not contexts:

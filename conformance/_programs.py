@@ -49,7 +49,7 @@ class Program:
     ) -> None:
         self.inputs = tuple(inputs)
         parameters = ", ".join(f"x{index}" for index in range(len(inputs)))
-        body = [part for line in lines for part in re.split("; |\n", line)]
+        body = [part for line in lines for part in re.split("; |\n", line) if part]
         body.append(f"return [{', '.join(outputs)}]")
         self._source = "\n    ".join([f"def program({parameters}):", *body])
         self._function = self._defined_over(un)
@@ -120,7 +120,7 @@ def programs(
         inputs = [x.astype(dtype) for x in draw(large if is_large else small)]
         # Left to itself, Hypothesis would make most lists short.
         least = draw(st.integers(1, max_ops))
-        return _assembled(inputs, draw(st.lists(steps, min_size=least, max_size=max_ops)))
+        return assembled(inputs, draw(st.lists(steps, min_size=least, max_size=max_ops)))
 
     return program()
 
@@ -134,7 +134,11 @@ def _large_inputs(draw: st.DrawFn, max_inputs: int) -> list[Array]:
     return [np.asarray(rng.integers(-2000, 2001, shape) / 1000) for shape in (*others, group[0])]
 
 
-def _assembled(inputs: Sequence[Array], steps: Sequence[tuple[str, int, int, str]]) -> Program:
+def assembled(
+    inputs: Sequence[Array],
+    steps: Sequence[tuple[str, int, int, str]],
+    kind: type[Program] = Program,
+) -> Program:
     """Return the program of those steps that are valid, as NumPy finds by running them."""
     values = {f"x{index}": array for index, array in enumerate(inputs)}
     max_size = max(_MAX_ELEMENTS, *[2 * x.size for x in inputs])
@@ -154,7 +158,7 @@ def _assembled(inputs: Sequence[Array], steps: Sequence[tuple[str, int, int, str
                 used = re.findall(r"\w+", line)
                 unused = {name: None for name in unused if name not in used} | {v: None}
                 break
-    return Program(inputs, lines, list(unused) or ["x0"])
+    return kind(inputs, lines, list(unused) or ["x0"])
 
 
 def _result_of(line: str, name: str, values: dict[str, Array]) -> Array:

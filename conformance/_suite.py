@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 from zlib import crc32
 
 import unified as un
@@ -19,6 +19,7 @@ from ._compare import reference_backend
 from ._gradient_properties import cotangent
 from ._judge import Judge
 from ._kernel_faults import find_kernel_fault
+from ._program_plan import planned_programs
 from ._programs import Program, programs
 from ._properties import COMPILING, PROPERTIES, Property
 from ._records import RECORDS, Example
@@ -27,7 +28,9 @@ from ._trial import Trial, Violation, drawn, search
 
 DEFAULT_EXAMPLES = 8
 QUICK_SHARE = 8  # a quick run takes one in so many of the planned examples
-PROGRAMS = "programs"  # stands beside the ops, for random graphs of them
+PROGRAMS = "programs"  # stands beside the ops, for graphs of them
+
+Item = TypeVar("Item")
 
 
 def run_suite(
@@ -39,7 +42,7 @@ def run_suite(
     """Check every property of every op, or of `ops`, on a backend. A failure does not stop the run.
 
     Each op is tried on a fixed plan of dtypes, shapes and special values, and on `examples` random
-    calls, which `seed` decides. The name "programs" stands for random graphs of several ops.
+    calls, which `seed` decides. The name "programs" stands for graphs of several ops.
     """
     run = SuiteRun(backend, examples, seed)
     return Report([result for op in selected_ops(ops) for result in run.results(op)])
@@ -129,15 +132,19 @@ class SuiteRun:
         planned = self._planned[tested.name]
         if not planned:
             return [], []
-        if self._quick:
-            first = crc32(f"{trial.record.name} {self._seed}".encode())
-            planned = planned[first % min(len(planned), QUICK_SHARE) :: QUICK_SHARE]
+        planned = self._share_of(planned, trial.record.name)
         is_smooth = tested.random == "smooth"
         if tested.random and is_smooth not in self._drawn:
             self._drawn[is_smooth] = trial.supported(
                 drawn(*trial.random(is_smooth=is_smooth), self._seed)
             )
         return planned, self._drawn[is_smooth][:: -tested.share] if tested.random else []
+
+    def _share_of(self, planned: Sequence[Item], op: str) -> Sequence[Item]:
+        if not self._quick:
+            return planned
+        first = crc32(f"{op} {self._seed}".encode())
+        return planned[first % min(len(planned), QUICK_SHARE) :: QUICK_SHARE]
 
     def _check(self, passed: Result, tested: Property) -> Result:
         trial = self._trial_of(passed.subject)
@@ -166,11 +173,18 @@ class SuiteRun:
         if not dtypes or not self._examples:
             return replace(passed, status="skipped", message="it needs examples, and a float dtype")
         failure = _Shrinking(check).run(programs(dtypes=dtypes), self._examples, self._seed)
-        if failure is None:
-            return passed
-        program, error = failure
-        op = error.op if isinstance(error, Mismatch) else None
-        return self._failed(passed, op or PROGRAMS, error, program.script(self._name))
+        if failure is None:  # the plan comes second, since its programs do not shrink
+            for program in self._share_of(planned_programs(dtypes[0]), PROGRAMS):
+                try:
+                    check(program)
+                except Exception as error:
+                    failure = program, error
+                    break
+            else:
+                return passed
+        program, found = failure
+        op = found.op if isinstance(found, Mismatch) else None
+        return self._failed(passed, op or PROGRAMS, found, program.script(self._name))
 
     def _failed(self, passed: Result, op: str, error: Exception, example: str) -> Result:
         is_ours = isinstance(error, Violation | Mismatch)

@@ -9,7 +9,7 @@ import unified as un
 from tests.conformance.faulty import scaled
 from unified.conformance import Mismatch, run_suite, strategies
 from unified.conformance._program_steps import EXPRESSIONS, STEPS
-from unified.conformance._programs import _assembled
+from unified.conformance._programs import assembled
 from unified.conformance._trial import drawn
 
 
@@ -42,7 +42,7 @@ def test_programs_agree_with_finite_differences_and_when_compiled(program):
 @pytest.mark.parametrize("index", range(len(EXPRESSIONS), len(STEPS)))
 def test_every_update_branch_and_loop_can_be_chosen_and_computes_what_numpy_does(index):
     x, y = np.random.default_rng(0).normal(size=(2, 3, 3))
-    program = _assembled([x, y], [(STEPS[index], 0, 1, EXPRESSIONS[0])])
+    program = assembled([x, y], [(STEPS[index], 0, 1, EXPRESSIONS[0])])
     assert "v0" in repr(program)
     (ours,), (theirs,) = un.function(program)(x, y), program.reference()
     np.testing.assert_allclose(ours.numpy(), theirs, rtol=1e-12, atol=1e-12, strict=True)
