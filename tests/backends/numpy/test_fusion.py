@@ -2,6 +2,7 @@
 
 import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
+from math import prod
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ import unified as un
 from tests.backends.numpy.test_buffers import programs as buffer_programs
 from tests.backends.numpy.test_buffers import run
 from unified._graph.passes.optimising import optimise_lowered
-from unified.backends.numpy.program import blocks, fusion, threads
+from unified.backends.numpy.program import blocks, fusion, threads, writing
 from unified.conformance import run_suite, strategies
 
 
@@ -49,7 +50,12 @@ def test_random_programs_and_their_gradients(tiny_blocks, program):
 
 
 @pytest.mark.parametrize("tiny_blocks", ["one thread"], indirect=True)
-def test_kernels_that_are_no_ufuncs(tiny_blocks):
+def test_kernels_that_are_no_ufuncs(tiny_blocks, monkeypatch):
+    def blocked(node):  # the suite's largest arrays would make 100,000 blocks of two
+        monkeypatch.setattr(blocks, "_BLOCK_BYTES", max(16, prod(node.outputs[0].shape) // 64))
+        return blocks.Blocked(node)
+
+    monkeypatch.setattr(writing, "Blocked", blocked)
     report = run_suite("numpy", ops=["pow", "where", "expm1", "tanh", "relu"], examples=0)
     assert report.passed, str(report)
 

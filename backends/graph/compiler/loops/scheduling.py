@@ -36,7 +36,7 @@ MAX_CHUNKS, _MAX_WORK_PER_CHUNK = 64, 1 << 26
 _MAX_PARTIAL_ELEMENTS = 1 << 24
 _NAMED_CHUNKS = 8  # where a size is not known
 _CACHED_BYTES, _PRIVATE_CACHE_BYTES = 1 << 18, 1 << 19
-_WORK_PER_BYTE_MOVED = 3
+_WORK_PER_BYTE_MOVED = 1
 _SCATTERED_COST = 6  # of a vector whose lanes are read or written one by one
 # A float64 sum of more terms in one accumulator keeps its rounding errors.
 _MAX_PLAIN_TERMS = 512
