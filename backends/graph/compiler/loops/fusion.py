@@ -11,12 +11,13 @@ import heapq
 from collections import Counter, defaultdict
 from itertools import count, groupby
 
-from .expressions import OUTSIDE, Buffer, Index, is_small
+from .expressions import OUTSIDE, Buffer, Index, estimate, is_small
 from .statements import Block, Compound, Copy, Fence, Nest, Statement
 
 # The code for a nest is repeated for each stretch between the ends of its guards.
 _MAX_EXPRESSIONS, _MAX_GUARD_ENDS = 1000, 12
 _READERS_TRIED = 4
+_LARGE = 1 << 14
 
 
 def fuse(block: Block, depth: int = 0) -> Block:
@@ -93,6 +94,12 @@ class _Group:
         loads = later.nest.loads
         return all((x.buffer, x.index) in self.elements for x in loads if x.buffer in self.writes)
 
+    def is_frugal(self, results: set[Buffer]) -> bool:
+        """Tell whether it reads a large buffer, and writes much less to any but `results`."""
+        read = max([estimate(x.size) for x in self.reads], default=0)
+        written = sum(estimate(x.size) for x in self.writes - results)
+        return read >= _LARGE and 2 * written < read
+
     def has_room_for(self, other: _Group) -> bool:
         most_ends = max(len(self.ends), len(other.ends), _MAX_GUARD_ENDS)
         is_short = self.length + other.length <= _MAX_EXPRESSIONS
@@ -122,7 +129,7 @@ class _Grouping:
     def done(self, results: set[Buffer]) -> list[_Group]:
         """Return the groups, each after those that it needs, and else in the graph's order.
 
-        One that writes only `results` takes no more memory and may free some, so it goes first.
+        One that takes little memory beyond `results` may free some, so it goes first.
         """
         groups = {group.position: group for group in self._groups if group.joined is None}
         missing, followers = {}, defaultdict(list)
@@ -138,7 +145,7 @@ class _Grouping:
             for follower in followers[ordered[-1]]:
                 missing[follower] -= 1
                 if not missing[follower]:
-                    heapq.heappush(ready, (not follower.writes <= results, follower.position))
+                    heapq.heappush(ready, (not follower.is_frugal(results), follower.position))
         return ordered
 
     def _add(self, statement: Statement, group: _Group) -> None:

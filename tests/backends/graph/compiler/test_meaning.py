@@ -208,6 +208,18 @@ def test_inputs_that_are_views(view, rows):
             np.testing.assert_array_equal(found.numpy(), wanted.numpy())
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(("m", "k", "n"), [(259, 301, 263), (777, 256, 290), (256, 600, 257)])
+def test_products_of_medium_size(dtype, m, k, n):
+    def fn(a, b, a_t, b_t):
+        return a @ b, a_t.T @ b, a @ b_t.T, a_t.T[::-1] @ b[:, ::-1], a[:, ::-1] @ b_t[::-1].T
+
+    a, b = (RNG.integers(-9, 9, shape).astype(dtype) for shape in ((m, k), (k, n)))
+    arrays = a, b, a.T.copy(), b.T.copy()
+    for found, expected in zip(un.function(fn)(*arrays), fn(*arrays), strict=True):
+        np.testing.assert_array_equal(found.numpy(), expected, strict=True)
+
+
 def test_a_large_view_is_not_copied():
     x = un.broadcast_to(un.arange(100_000.0), (100_000, 100_000))
     assert un.function(lambda x: x[5, :3] * 2)(x).tolist() == [0, 2, 4]
