@@ -69,7 +69,8 @@ def bound_sizes(graph: Graph, inputs: Sequence[Shaped]) -> Sizes:
             if type(size) is Dim and (name := name_of(size)):
                 sizes.setdefault(name, given)
     for spec, x in zip(graph.inputs, inputs, strict=True):
-        if x.shape != (substituted(spec.shape, sizes) if sizes else spec.shape):
+        is_named = Dim in map(type, spec.shape)
+        if x.shape != (substituted(spec.shape, sizes) if is_named and sizes else spec.shape):
             where = f" Here {_spelled(sizes)}, and a name stands for one size." * bool(sizes)
             raise ShapeError(_misfit(graph, spec, x) + where)
     return sizes

@@ -1,10 +1,12 @@
 """Machine code as a function on NumPy arrays. Threads can share it, and it can call itself."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
+from unified._interface.dim import Size
 from unified._interface.dtypes import Array, DType, int64
 
 from .arenas import Arenas
@@ -46,14 +48,16 @@ class Executable:
         self._outputs, self._results = program.outputs, program.results
         self._returns_outputs_alone = len(program.results) == len(program.outputs)
         self._sizes, self._arena_bytes = list(module.sizes), module.plan.arena_bytes
-        self._slots = module.plan.slot_bytes
+        # A deep model has many slots of few kinds, and looking a named size up is slow.
+        kinds: dict[tuple[Size, ...], int] = {}
+        self._slot_kinds = [kinds.setdefault(x, len(kinds)) for x in module.plan.slot_bytes]
+        self._kinds = list(kinds)
 
     def layout(self, numbers: Numbers) -> Layout:
         """Return the layout for some sizes."""
-        table, arena_bytes = [], self._arena_bytes
-        for sizes in self._slots:
-            table.append(arena_bytes)
-            arena_bytes += -(-max(numbers.of(sizes)) // ALIGNMENT) * ALIGNMENT
+        lengths = [-(-max(numbers.of(sizes)) // ALIGNMENT) * ALIGNMENT for sizes in self._kinds]
+        slots = map(lengths.__getitem__, self._slot_kinds)
+        *table, arena_bytes = accumulate(slots, initial=self._arena_bytes)
         # Only an estimate of work can be beyond int64: `Conditions` has checked the others.
         table += [min(max(numbers[size], INT64[0]), INT64[-1]) for size in self._sizes]
         outputs = [(numbers.of(view.shape), view.buffer.dtype) for view in self._outputs]
