@@ -44,7 +44,7 @@ class GraphHandle(un.TensorHandle):
 
     def numpy(self) -> Array:
         view = self.native.view()
-        view.setflags(False)  # of writing. A keyword would take twice as long
+        view.setflags(write=False)
         return view
 
     def _alias(self) -> GraphHandle:

@@ -50,7 +50,7 @@ def values(tensor: Tensor, how: str) -> Array:
             f"outside, or name the argument in `static`.{at()}"
         )
     view = np.asarray(rebound(tensor._handle).numpy()).view()
-    view.setflags(False)  # of writing. A keyword would take twice as long
+    view.setflags(write=False)
     return view
 
 
