@@ -13,8 +13,8 @@ import numpy as np
 import unified as un
 from unified._interface.context import Handles
 from unified._interface.dtypes import Array
-from unified._interface.frames import active_frame, root_frame
 from unified._interface.spec import describe
+from unified._interface.stack import active_stack, root_stack
 from unified._support.caching import exact_key
 from unified._support.source import Source, running_rule, user_source
 
@@ -149,7 +149,7 @@ class _Shadow:
 
     def _expected(self, step: Step, arrays: Sequence[Array]) -> list[Array]:
         # On the bare reference: the backend under test may be a wrapper, which would come along.
-        return root_frame(self._reference).call(step.run_on, self._reference, arrays)
+        return root_stack(self._reference).call(step.run_on, self._reference, arrays)
 
 
 def _comparable(step: Step, outputs: Sequence[Array]) -> Sequence[Array]:
@@ -170,7 +170,7 @@ def rounding_spread(
         size = tolerances.NOISE_EPSILONS * tolerances.epsilon(handle.dtype)
         with np.errstate(all="ignore"):
             values = handle.numpy() * rng.uniform(1 - size, 1 + size, handle.shape)
-            return active_frame().constant(np.asarray(values, handle.dtype))
+            return active_stack().constant(np.asarray(values, handle.dtype))
 
     def hook(step: Step) -> Handles:
         if step.is_marker or rounding_of(step.op) is Rounding.NONE or not step.inputs:

@@ -7,7 +7,7 @@ import unified as un
 from unified._interface.context import Handles
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import Array
-from unified._interface.frames import active_frame
+from unified._interface.stack import active_stack
 from unified._tensor.access import read
 from unified._tensor.composition import Composition
 
@@ -21,7 +21,7 @@ class Step(NamedTuple):
 
     @property
     def is_marker(self) -> bool:
-        return DEFINITIONS[self.op]._is_marker
+        return DEFINITIONS[self.op].is_marker
 
     @property
     def composition(self) -> Composition | None:
@@ -34,16 +34,16 @@ class Step(NamedTuple):
 
     def run(self) -> Handles:
         """Run the op on the active context; in a hook, that is what lies below the observer."""
-        return active_frame().operation(self.op).execute(*self.inputs, **self.attrs)
+        return active_stack().operation(self.op).execute(*self.inputs, **self.attrs)
 
     def run_parts(self) -> Handles:
         """Run the ops that a composition is made of on the active context."""
         assert self.composition is not None
-        return self.composition.expand(active_frame(), self.inputs, self.attrs)
+        return self.composition.expand(active_stack(), self.inputs, self.attrs)
 
     def call(self, *tensors: un.Tensor) -> list[un.Tensor]:
         """Run the op on other inputs."""
-        handles = [read(tensor, active_frame()) for tensor in tensors]
+        handles = [read(tensor, active_stack()) for tensor in tensors]
         return [un.Tensor(handle) for handle in self._replace(inputs=handles).run()]
 
     def run_on(self, backend: un.Context, arrays: Sequence[Array]) -> list[Array]:

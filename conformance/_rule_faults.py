@@ -45,7 +45,7 @@ def find_rule_fault(
             break  # the runs took different branches
         changes = [_change(*pair) for pair in zip(high.step.inputs, low.step.inputs, strict=True)]
         moving = {index: change for index, change in enumerate(changes) if change.any()}
-        if any(step.inputs[index]._serial not in known for index in moving):
+        if any(step.inputs[index].serial_number not in known for index in moving):
             cuts.append(
                 _cut(entry, None, f"{step.op} gets a value that no gradient passes through")
             )
@@ -55,7 +55,7 @@ def find_rule_fault(
             op = label_of(step.op, step.attrs)
             role = f", which the gradient of {entry.rule[0]} uses," if entry.rule else ""
             return Fault(op, entry.source, f"the gradient rule of {op}{role} is wrong")
-        known.update(handle._serial for handle in entry.outputs)
+        known.update(handle.serial_number for handle in entry.outputs)
     # A cut within a rule is a fault. One in the function itself may be meant, and harmless.
     return min(cuts, key=lambda cut: cut[0])[1] if cuts else None
 
@@ -81,7 +81,7 @@ def _log(problem: Problem, backend: un.Context, run: Hook) -> tuple[set[int], li
 
     with un.backend(backend):
         tensors = problem.tensors()
-        inputs = {tensor.handle._serial for tensor in tensors}
+        inputs = {tensor.handle.serial_number for tensor in tensors}
         with Observer(record):
             problem.fn(*tensors)
     return inputs, entries

@@ -10,7 +10,7 @@ from zlib import crc32
 
 import unified as un
 from unified._interface.switching import as_context
-from unified._interface.wrapper import frame_of
+from unified._interface.wrapper import stack_of
 from unified._support.suggest import did_you_mean
 
 from ._case_properties import faulty_neighbour
@@ -90,7 +90,7 @@ class SuiteRun:
                 )
         self.backend = as_context(backend)
         self._name = backend if isinstance(backend, str) else backend.name
-        frame_of(self.backend)  # an invalid plugin is refused once, not at every op
+        stack_of(self.backend)  # an invalid plugin is refused once, not at every op
         self._examples, self._seed, self._quick = examples, seed, quick
         self._known = {**self.backend.known_differences, **(known_differences or {})}
         _check_keys(self._known)
@@ -101,7 +101,7 @@ class SuiteRun:
     def results(self, op: str) -> Iterator[Result]:
         """Check each property of an op."""
         names = properties_of(op)
-        if op != PROGRAMS and RECORDS[op].can_trace and self.backend._compiles_in_parallel:
+        if op != PROGRAMS and RECORDS[op].can_trace and self.backend.compiles_in_parallel:
             trial = self._trial_of(op)
             ahead = [self._examples_for(trial, x) for x in COMPILING if x.name in names]
             trial.compile_ahead([[*planned, *random] for planned, random in ahead])

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 import unified as un
-from unified._interface.context import Handles, next_serial
+from unified._interface.context import Handles, next_serial_number
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.spec import describe
 
@@ -88,9 +88,9 @@ def purity(trial: Trial, examples: Sequence[Example]) -> None:
                 raise Violation(f"{step.op} changed an input: {detail}", step.op)
         if isinstance(DEFINITIONS[step.op], un.Primitive) and DEFINITIONS[step.op].required:  # type: ignore[attr-defined]
             # Past the library's own guard, which would cover an old handle up.
-            mark = next_serial()
+            mark = next_serial_number()
             raw = trial.backend.operation(step.op).execute(*step.inputs, **step.attrs)
-            if any(handle._serial < mark for handle in raw):
+            if any(handle.serial_number < mark for handle in raw):
                 raise Violation(f"{step.op} returned a handle that existed before", step.op)
         return outputs
 

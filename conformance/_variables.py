@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from typing import ClassVar
 
 import unified as un
-from unified._interface.frames import active_frame
+from unified._interface.stack import active_stack
 from unified._tensor.access import local
 
 
@@ -36,8 +36,8 @@ class _Reads(un.WrapperContext):
 @contextmanager
 def pointed_at(pairs: Iterable[tuple[un.Variable, un.Tensor]]) -> Iterator[None]:
     """Give each variable the value, and so the gradient, of a tensor, for one `with` block."""
-    frame = active_frame()
-    changes = [(local(variable, frame), value.handle) for variable, value in pairs]
+    stack = active_stack()
+    changes = [(local(variable, stack), value.handle) for variable, value in pairs]
     before = [(box, box._handle) for box, _ in changes]
     try:
         for box, handle in changes:

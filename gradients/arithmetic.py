@@ -2,9 +2,8 @@
 
 import unified as un
 from unified import Backward, ForwardOperation, Tensor, gradient_registry, register_gradient
-from unified._autodiff.recording import as_gradient
 from unified._ops.arithmetic import direction_cosine as cosine
-from unified._ops.complex_numbers import conjugated, from_parts
+from unified._ops.complex_numbers import as_gradient, conjugated, from_parts
 
 from ._shared import (
     broadcasting,

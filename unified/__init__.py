@@ -181,14 +181,15 @@ from unified._ops.transcendental import (
 from unified._primitives.primitive import Primitive, primitives
 from unified._support.trees import tree_leaves, tree_map
 from unified._tensor.variable import Variable
+from unified._version import __version__ as __version__
 
 # What a first gradient does not need loads on first use, by the table below.
 if _typing.TYPE_CHECKING:
-    from unified import distributed, fft, linalg, nn, random, special
+    from unified import distributed, extend, fft, linalg, nn, random, special
     from unified._autodiff.custom_gradient import custom_gradient
     from unified._autodiff.define_op import define_op
     from unified._autodiff.forward import jvp
-    from unified._autodiff.jacobians import hessian, jacobian
+    from unified._batching.jacobians import hessian, jacobian
     from unified._batching.vmap import vmap
     from unified._control.branches import cond
     from unified._control.checkpoint import checkpoint
@@ -196,10 +197,10 @@ if _typing.TYPE_CHECKING:
     from unified._control.while_loop import while_loop
     from unified._files import load, load_graph, save
     from unified._graph.function import function
-    from unified._graph.graph import Graph
     from unified._graph.making import make_graph
-    from unified._graph.scopes import name_scope
-    from unified._graph.sketch import placeholder
+    from unified._graph.manual import placeholder
+    from unified._interface.graph import Graph
+    from unified._interface.scopes import name_scope
     from unified._ops.cumulative import cumulative_prod, cumulative_sum, diff
     from unified._ops.einsum import einsum
     from unified._ops.grids import meshgrid, tril, triu
@@ -220,12 +221,12 @@ if _typing.TYPE_CHECKING:
     from unified._runtime.precision import matmul_precision
     from unified._runtime.profiler import profile
 
-_NAMESPACES = ("distributed", "fft", "linalg", "nn", "random", "special")
+_NAMESPACES = ("distributed", "extend", "fft", "linalg", "nn", "random", "special")
 _LAZY = {
     "_autodiff.custom_gradient": "custom_gradient",
     "_autodiff.define_op": "define_op",
     "_autodiff.forward": "jvp",
-    "_autodiff.jacobians": "hessian jacobian",
+    "_batching.jacobians": "hessian jacobian",
     "_batching.vmap": "vmap",
     "_control.branches": "cond",
     "_control.checkpoint": "checkpoint",
@@ -233,10 +234,10 @@ _LAZY = {
     "_control.while_loop": "while_loop",
     "_files": "load load_graph save",
     "_graph.function": "function",
-    "_graph.graph": "Graph",
+    "_interface.graph": "Graph",
     "_graph.making": "make_graph",
-    "_graph.scopes": "name_scope",
-    "_graph.sketch": "placeholder",
+    "_interface.scopes": "name_scope",
+    "_graph.manual": "placeholder",
     "_ops.cumulative": "cumulative_prod cumulative_sum diff",
     "_ops.einsum": "einsum",
     "_ops.grids": "meshgrid tril triu",
@@ -251,7 +252,6 @@ _LAZY = {
     "_runtime.profiler": "profile",
 }
 
-__version__ = "0.1.0"
 __array_api_version__ = "2025.12"
 
 newaxis = None
@@ -283,7 +283,7 @@ __all__ = [
     # Backends
     "backend", "current_backend", "set_default_backend", "get_backend", "list_backends",
     "register_backend", "Context", "Device", "Operation", "TensorHandle", "WrapperContext",
-    "Primitive", "primitives",
+    "Primitive", "primitives", "extend",
     # Tensors and trees
     "Tensor", "Variable", "tree_leaves", "tree_map",
     # Gradients

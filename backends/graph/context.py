@@ -6,13 +6,13 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import unified as un
-from unified._graph.sketch import Sketch, finalized
-from unified._interface.context import CPU, Executable, Handles, next_serial
+from unified._graph.manual import ManualTrace, finalized
+from unified._interface.context import CPU, Executable, Handles, next_serial_number
 from unified._interface.definitions import DEFINITIONS, Result, portable_operation
 from unified._interface.devices import as_device
 from unified._interface.dtypes import Array
-from unified._interface.frames import root_frame
 from unified._interface.host import host_backend
+from unified._interface.stack import root_stack
 from unified._primitives.checks import CHECK_RANGE
 from unified._primitives.markers import ASSIGN
 from unified._primitives.sizes import has_named_size
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from .compiler import Stages
 
 _host = host_backend()
-_sketch: ContextVar[Sketch | None] = ContextVar("unified.sketch", default=None)
+_sketch: ContextVar[ManualTrace | None] = ContextVar("unified.sketch", default=None)
 
 
 class GraphHandle(un.TensorHandle):
@@ -47,7 +47,7 @@ class GraphHandle(un.TensorHandle):
         view.setflags(write=False)
         return view
 
-    def _alias(self) -> GraphHandle:
+    def new_alias(self) -> GraphHandle:
         return GraphHandle(self.context, self.node, self.index, (self.shape, self.dtype))
 
     def __repr__(self) -> str:
@@ -66,10 +66,10 @@ class GraphOperation(un.Operation):
     def execute(self, /, *inputs: un.TensorHandle, **attrs: Any) -> Handles:
         context, name = self._context, self.name
         definition = DEFINITIONS[name]
-        if definition._has_effects:
+        if definition.has_effects:
             return portable_operation(context, name).execute(*inputs, **attrs)
-        results = definition._results(inputs, attrs)
-        handles = [x if type(x) is GraphHandle else root_frame(context).adopt(x) for x in inputs]
+        results = definition.output_types(inputs, attrs)
+        handles = [x if type(x) is GraphHandle else root_stack(context).adopt(x) for x in inputs]
         operands = [(x.node, x.index) for x in handles]  # type: ignore[attr-defined]
         node = LazyNode.pending(name, _host.kernel_for(name, context.name), operands, attrs)
         return tuple([GraphHandle(context, node, i, result) for i, result in enumerate(results)])
@@ -82,7 +82,7 @@ class _Assignment(un.Operation):
 
     def execute(self, /, *inputs: un.TensorHandle, **attrs: Any) -> Handles:
         inputs[0].numpy()
-        return (inputs[0]._alias(),)
+        return (inputs[0].new_alias(),)
 
 
 class _Routed(un.Operation):
@@ -107,8 +107,8 @@ class GraphContext(un.Context):
     """The backend whose ops become nodes."""
 
     name = "graph"
-    _built_in: ClassVar[bool] = True
-    _compiles_named_sizes: ClassVar[bool] = True
+    is_trusted: ClassVar[bool] = True
+    compiles_named_sizes: ClassVar[bool] = True
 
     def operation(self, name: str) -> un.Operation:
         definition = DEFINITIONS.get(name)
@@ -117,7 +117,7 @@ class GraphContext(un.Context):
         if name == ASSIGN.name:
             return _Assignment()
         # A bad index must raise at the call, so a check reads its input. A marker needs no node.
-        if name == CHECK_RANGE.name or definition._is_marker or definition._runs_subgraphs:
+        if name == CHECK_RANGE.name or definition.is_marker or definition.runs_subgraphs:
             return _Routed(portable_operation(self, name))
         _host.kernel_for(name, self.name)  # a custom op that has none fails here
         return _Routed(GraphOperation(self, name))
@@ -127,13 +127,13 @@ class GraphContext(un.Context):
         return finalized(self, inputs, outputs, name)
 
     @property
-    def _sketch(self) -> Sketch | None:  # type: ignore[override]
+    def _sketch(self) -> ManualTrace | None:
         sketch = _sketch.get()
         return sketch if sketch is not None and sketch.is_open else None
 
-    def _start_sketch(self) -> Sketch | None:
+    def _start_sketch(self) -> ManualTrace | None:
         if self._sketch is None:
-            _sketch.set(Sketch(self))
+            _sketch.set(ManualTrace(self))
         return self._sketch
 
     def _leave(self) -> None:
@@ -143,18 +143,22 @@ class GraphContext(un.Context):
 
     def handle(self, array: Array, device: un.Device | None = None) -> GraphHandle:
         as_device("handle", device or CPU, self)
-        return self._take(host_array("handle", array))
+        return self.take_array(host_array("handle", array))
 
-    def _take(self, array: Array) -> GraphHandle:
+    def take_array(self, array: Array) -> GraphHandle:
         handle = object.__new__(GraphHandle)  # the constructor takes three times as long
-        handle.shape, handle.dtype, handle._serial = array.shape, array.dtype, next_serial()
+        handle.shape, handle.dtype, handle.serial_number = (
+            array.shape,
+            array.dtype,
+            next_serial_number(),
+        )
         handle.context, handle.node, handle.index = self, LazyNode.constant(array), 0
         return handle
 
     def compile(self, graph: un.Graph) -> Executable:
         from .compiler import Compiled  # LLVM loads on first use
 
-        run, take = Compiled(graph), self._take
+        run, take = Compiled(graph), self.take_array
         return lambda *inputs: tuple(map(take, run([x.native for x in inputs])))
 
     def stages(self, graph: un.Graph) -> Stages:

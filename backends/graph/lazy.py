@@ -108,7 +108,7 @@ class LazyNode:
 def _is_repeatable_update(op: str) -> bool:
     """These may run in place: if Ctrl-C cuts one short, it can run again on what it has changed."""
     definition = DEFINITIONS[op]
-    return definition._updates_first and definition._only_copies
+    return definition.updates_first and definition.only_copies
 
 
 def _is_owned(operand: tuple[LazyNode, int]) -> bool:

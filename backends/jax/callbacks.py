@@ -10,9 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from unified._errors import BackendError
+from unified import BackendError, TensorSpec
 from unified._interface.dtypes import real_dtype
-from unified._interface.spec import Shaped, TensorSpec
+from unified._interface.spec import Shaped
 from unified._support.caching import BoundedCache
 
 # JAX would replace an exception with one of its own, so a callback files it here under a ticket.

@@ -22,7 +22,7 @@ def caller(context: un.Context, graph: un.Graph) -> Executable:
     """Return the function that runs a graph, and compiles it per device and precision."""
     results = [(spec.shape, spec.dtype) for spec in graph.outputs]
     only = results[0] if len(results) == 1 else None
-    donated, graph = graph._donated, graph._with()  # the original holds `run`: no cycle
+    donated, graph = graph._donated, graph.replace()  # the original holds `run`: no cycle
     variants: dict[Hashable, Any] = {}
 
     def run(*inputs: Any) -> Handles:

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 from jax.sharding import Sharding
 
-from unified._graph.graph import Node
+from unified._interface.graph import Node
 from unified._interface.spec import Shaped
 from unified._primitives.markers import BARRIER
 

@@ -39,8 +39,8 @@ class JaxContext(un.Context):
 
     name = "jax"
     known_differences = KNOWN_DIFFERENCES
-    _built_in: ClassVar[bool] = True
-    _compiles_in_parallel: ClassVar[bool] = True
+    is_trusted: ClassVar[bool] = True
+    compiles_in_parallel: ClassVar[bool] = True
     _takes_donations: ClassVar[bool] = True
 
     def __init__(self) -> None:
@@ -52,7 +52,7 @@ class JaxContext(un.Context):
             return WindowOperation(self, name)
         definition = DEFINITIONS.get(name)
         if isinstance(definition, CustomOp):
-            definition._host_kernel(self.name)  # one that has no kernel for us fails here
+            definition.host_kernel(self.name)  # one that has no kernel for us fails here
         if (
             name in KERNELS
             or name in CONTROL_FLOW
@@ -70,7 +70,7 @@ class JaxContext(un.Context):
         return new_handle(self, on_device(array, place), (handle.shape, handle.dtype), place)
 
     def from_dlpack(self, x: Any) -> un.TensorHandle:
-        if self._is_native(x):
+        if self.is_native_array(x):
             return self.from_native(x)
         if x.__dlpack_device__()[0] == HOST[0]:  # XLA shares what is aligned and compact
             return super().from_dlpack(x)
@@ -78,7 +78,7 @@ class JaxContext(un.Context):
             return self.from_native(jax.dlpack.from_dlpack(x))
 
     def from_native(self, array: Any) -> JaxHandle:
-        if not self._is_native(array):
+        if not self.is_native_array(array):
             return self.handle(array)
         return new_handle(
             self, array, (array.shape, as_dtype("from_native", array.dtype)), place_of(array)
@@ -102,10 +102,10 @@ class JaxContext(un.Context):
         chosen = device_names()[0] if device is None else as_device(op, device, self)
         return None if chosen in (device_names()[0], TRACED) else chosen
 
-    def _take(self, array: Array) -> JaxHandle:
+    def take_array(self, array: Array) -> JaxHandle:
         return new_handle(self, on_device(array), (array.shape, array.dtype), None)
 
-    def _is_native(self, array: object) -> bool:
+    def is_native_array(self, array: object) -> bool:
         # A weakly typed array would not match the executables, which are compiled for strong ones.
         is_concrete = isinstance(array, jax.Array) and not isinstance(array, jax.core.Tracer)
         if not is_concrete or getattr(array, "weak_type", False):

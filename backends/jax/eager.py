@@ -11,8 +11,6 @@ import jax
 import numpy as np
 
 import unified as un
-from unified._graph.edits import holds_effects
-from unified._graph.graph import Node
 from unified._graph.library import program_key
 from unified._interface.annotations import MATMUL_PRECISION, active_annotations, annotation
 from unified._interface.context import Handles
@@ -22,6 +20,7 @@ from unified._interface.definitions import (
     Result,
     portable_operation,
 )
+from unified._interface.graph import Node
 from unified._interface.spec import NamedSpec, Shaped
 from unified._primitives.custom import CustomOp
 from unified._support.caching import exact_key
@@ -81,7 +80,7 @@ class JaxOperation(un.Operation):
         context, definition = self._context, DEFINITIONS[self.name]
         if not context.new_shapes.serves(definition):
             return None
-        (result,) = definition._results(inputs, attrs)
+        (result,) = definition.output_types(inputs, attrs)
         array = context.new_shapes.run(key, definition, arrays, attrs, result, self._executable)
         return None if array is None else (new_handle(context, array, result, None),)
 
@@ -97,7 +96,7 @@ class JaxOperation(un.Operation):
     def _compile(
         self, inputs: Sequence[Shaped], attrs: Mapping[str, Any], place: Place
     ) -> Compiled:
-        results = DEFINITIONS[self.name]._results(inputs, attrs)
+        results = DEFINITIONS[self.name].output_types(inputs, attrs)
         specs = tuple(NamedSpec(x.shape, x.dtype, f"x{i}") for i, x in enumerate(inputs))
         outputs = tuple(NamedSpec(*result, f"y{i}") for i, result in enumerate(results))
         node = Node(self.name, self.name, specs, outputs, attrs, user_source())
@@ -107,17 +106,17 @@ class JaxOperation(un.Operation):
 
 
 def _runs_in_python(op: Definition, attrs: Mapping[str, Any]) -> bool:
-    if op._runs_subgraphs:
-        return any(holds_effects(x) for x in attrs.values() if type(x) is un.Graph)
-    return type(op) is CustomOp and (op._has_effects or "jax" not in op.kernels)
+    if op.runs_subgraphs:
+        return any(x.has_effects for x in attrs.values() if type(x) is un.Graph)
+    return type(op) is CustomOp and (op.has_effects or "jax" not in op.kernels)
 
 
 def _signature(
     op: Definition, inputs: Sequence[Shaped], attrs: Mapping[str, Any], place: Place
 ) -> Hashable:
-    if op._runs_subgraphs:  # eager code traces its bodies anew at each call
+    if op.runs_subgraphs:  # eager code traces its bodies anew at each call
         attrs = {key: program_key(x) if type(x) is un.Graph else x for key, x in attrs.items()}
-        settings: Hashable = (CustomOp.generation, *attrs.items())
+        settings: Hashable = (DEFINITIONS.generation, *attrs.items())
     else:
         settings = exact_key(attrs) if attrs else None
     precision = annotation(MATMUL_PRECISION) if active_annotations.get() else None
@@ -136,7 +135,7 @@ class WindowOperation(JaxOperation):
 
     def execute(self, /, *inputs: un.TensorHandle, **attrs: Any) -> Handles:
         context = self._context
-        (result,) = DEFINITIONS[self.name]._results(inputs, attrs)
+        (result,) = DEFINITIONS[self.name].output_types(inputs, attrs)
         span, step = spans(attrs["start"], attrs["stop"]), attrs["step"]
         start = np.array(attrs["start"], np.uint32)  # the widest that JAX passes on unchanged
         arrays, place = operands(context, inputs)

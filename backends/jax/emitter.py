@@ -13,9 +13,9 @@ import numpy as np
 from jax import lax
 
 import unified as un
-from unified._graph.graph import Node
 from unified._interface.annotations import annotated
 from unified._interface.definitions import DEFINITIONS
+from unified._interface.graph import Node
 from unified._interface.guard import kernel_failure
 from unified._primitives.checks import CHECK_RANGE, limits_in_dtype
 from unified._primitives.custom import CustomOp
@@ -60,10 +60,10 @@ class Emitter:
                     else:
                         results, status = self._node(node, operands)
             except un.UnifiedError as error:
-                node._blame(error)
+                node.blame(error)
                 raise
             except Exception as error:
-                raise node._blame(kernel_failure("jax", node.op, error)) from error
+                raise node.blame(kernel_failure("jax", node.op, error)) from error
             if node.name in to_round:
                 results = [rounded(product) for product in results]
             values.update(zip([spec.name for spec in node.outputs], results, strict=True))
@@ -90,7 +90,7 @@ class Emitter:
             ]
             op.check_outputs(node.inputs, node.attrs, results)
             return [lax.convert_element_type(x, x.dtype) for x in results], None  # no weak types
-        kernel = op._host_kernel("jax")
+        kernel = op.host_kernel("jax")
         assert kernel is not None
         results, ticket = call_on_host(kernel, inputs, node.attrs, node.outputs)
         return results, self._status(node, ticket != 0, ticket)
@@ -114,7 +114,7 @@ class Emitter:
         outputs, after = emit(
             inputs, jnp.asarray(_FINE) if before is None else before, **node.attrs
         )
-        return outputs, after if any(map(_can_fail, node._subgraphs().values())) else before
+        return outputs, after if any(map(_can_fail, node.subgraphs().values())) else before
 
     def _cond(self, inputs: Arrays, status: Any, *, if_true: un.Graph, if_false: un.Graph) -> Any:
         return lax.cond(
@@ -176,7 +176,7 @@ class Emitter:
 def _can_fail(graph: un.Graph) -> bool:
     return any(
         node.op == CHECK_RANGE.name or isinstance(DEFINITIONS.get(node.op), CustomOp)
-        for node in graph._all_nodes()
+        for node in graph.all_nodes()
     )
 
 

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 
 import unified as un
-from unified._graph.graph import Node
 from unified._graph.lowering import lower
 from unified._graph.passes.rewriting import rewrite
 from unified._graph.passes.simplifying import simplify
+from unified._interface.graph import Node
 from unified._primitives.checks import CHECK_RANGE, range_error
 from unified._primitives.markers import SHARD
 
@@ -41,7 +41,7 @@ def compile_graph(
     """
     lowered = lower(graph, has_kernel)
     lowered = rewrite(lowered, simplify) if len(graph.nodes) > 1 else lowered
-    nodes = list(lowered._all_nodes())
+    nodes = list(lowered.all_nodes())
     constants = [node.attrs["value"] for node in nodes if node.is_constant]
     large = {id(x): x for x in constants if x.size > _MAX_EMBEDDED_CONSTANT}
     passed = [on_device(x, place) for x in large.values()]
@@ -86,6 +86,6 @@ def _checked(
 def _error(node: Node, value: int) -> BaseException:
     if node.op == CHECK_RANGE.name:
         value = int(np.int64(value).astype(node.inputs[0].dtype))
-        return node._blame(range_error(value, **node.attrs))
+        return node.blame(range_error(value, **node.attrs))
     error = take_error(value)
-    return node._blame(error) if isinstance(error, un.UnifiedError) else error
+    return node.blame(error) if isinstance(error, un.UnifiedError) else error

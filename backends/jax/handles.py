@@ -9,10 +9,10 @@ import jax
 import numpy as np
 
 import unified as un
-from unified._interface.context import next_serial
+from unified._interface.context import next_serial_number
 from unified._interface.definitions import Result
 from unified._interface.dtypes import Array
-from unified._interface.frames import root_frame
+from unified._interface.stack import root_stack
 
 from .devices import Place, device_names, on_device
 
@@ -34,7 +34,7 @@ class JaxHandle(un.TensorHandle):
     def numpy(self) -> Array:
         return np.asarray(self.native)
 
-    def _alias(self) -> JaxHandle:
+    def new_alias(self) -> JaxHandle:
         return new_handle(self.context, self.native, (self.shape, self.dtype), self.place)
 
 
@@ -45,7 +45,7 @@ def new_handle(context: un.Context, array: jax.Array, result: Result, place: Pla
     handle.context = context
     handle.native = array
     handle.place = place
-    handle._serial = next_serial()
+    handle.serial_number = next_serial_number()
     return handle
 
 
@@ -58,6 +58,6 @@ def operands(context: un.Context, handles: Sequence[Any]) -> tuple[list[jax.Arra
         arrays.append(handle.native)
     else:
         return arrays, None
-    own: list[Any] = list(map(root_frame(context).adopt, handles))
+    own: list[Any] = list(map(root_stack(context).adopt, handles))
     place = next((x.place for x in own if x.place), None)
     return [x.native if x.place == place else on_device(x.native, place) for x in own], place

@@ -36,7 +36,7 @@ class NewShapes:
 
     def serves(self, op: Definition) -> bool:
         """Tell whether `run` may be asked about an op."""
-        return (op._is_elementwise or op._only_copies) and jax.default_backend() == "cpu"
+        return (op.is_elementwise or op.only_copies) and jax.default_backend() == "cpu"
 
     def run(
         self,
@@ -52,7 +52,7 @@ class NewShapes:
         if max(prod(shape), *[x.size for x in arrays]) > _LENGTHS[-1] or not self._is_new(key):
             return None
         operands = list(map(np.asarray, arrays))
-        if not op._is_elementwise:
+        if not op.is_elementwise:
             return _copied(op.name, operands, attrs)
         padded = [_padded(x, shape) for x in operands]
         executable = compiler(padded, attrs)

@@ -46,7 +46,7 @@ class _OnAllDevices:
     ) -> None:
         self._compiled, self._place = compiled, place
         self._group, self._sharding = current_group(), replicated()
-        nodes = graph._all_nodes() if self._group else ()
+        nodes = graph.all_nodes() if self._group else ()
         self._program = _checksum([(node.op, *node.attrs.values()) for node in nodes])
         self._is_checked = False
 

@@ -10,13 +10,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 import unified as un
-from unified._interface.context import CPU, Executable, Handles, next_serial
+from unified._interface.context import CPU, Executable, Handles, next_serial_number
 from unified._interface.definitions import DEFINITIONS, definition_of, portable_operation
 from unified._interface.devices import as_device
 from unified._interface.dtypes import Array, is_half
-from unified._interface.frames import root_frame
 from unified._interface.guard import kernel_failure
 from unified._interface.host import HostContext, Kernel
+from unified._interface.stack import root_stack
 from unified._support.quiet import quiet
 from unified._tensor.conversion import host_array
 
@@ -52,7 +52,7 @@ class NumpyOperation(un.Operation):
         """Return the error to raise. For a caller who skipped the checks, the shape rule raises."""
         if isinstance(error, un.UnifiedError | MemoryError):
             raise error
-        DEFINITIONS[self.name]._results(inputs, attrs)
+        DEFINITIONS[self.name].output_types(inputs, attrs)
         return kernel_failure(self._context.name, self.name, error)
 
 
@@ -74,7 +74,7 @@ class _UnaryOperation(NumpyOperation):
         handle.native = array if shape else np.asarray(array)
         handle.dtype = array.dtype
         handle.context = self._context
-        handle._serial = next_serial()
+        handle.serial_number = next_serial_number()
         return (handle,)
 
 
@@ -91,7 +91,7 @@ class _BinaryOperation(NumpyOperation):
         handle.native = array if shape else np.asarray(array)
         handle.dtype = array.dtype
         handle.context = self._context
-        handle._serial = next_serial()
+        handle.serial_number = next_serial_number()
         return (handle,)
 
 
@@ -124,7 +124,7 @@ class NumpyContext(HostContext):
     """The eager backend. It also lends its kernels to the others."""
 
     name = "numpy"
-    _built_in: ClassVar[bool] = True
+    is_trusted: ClassVar[bool] = True
 
     kernels: Mapping[str, Kernel] = KERNELS
 
@@ -132,20 +132,20 @@ class NumpyContext(HostContext):
         if name not in KERNELS:
             return portable_operation(self, name)
         definition = DEFINITIONS[name]
-        if definition._updates_first:
+        if definition.updates_first:
             return _UpdateOperation(self, name)
-        if definition._output_count != 1:
+        if definition.output_count != 1:
             return NumpyOperation(self, name)
-        if definition._arity == 1:
+        if definition.arity == 1:
             return _UnaryOperation(self, name)
-        is_binary = definition._arity == 2 and not definition.attrs
+        is_binary = definition.arity == 2 and not definition.attrs
         return (_BinaryOperation if is_binary else NumpyOperation)(self, name)
 
     def handle(self, array: Array, device: un.Device | None = None) -> NumpyHandle:
         as_device("handle", device or CPU, self)
         return new_handle(self, host_array("handle", array))
 
-    def _take(self, array: Array) -> NumpyHandle:
+    def take_array(self, array: Array) -> NumpyHandle:
         return new_handle(self, array)
 
     def compile(self, graph: un.Graph) -> Executable:
@@ -154,16 +154,16 @@ class NumpyContext(HostContext):
         return lambda *inputs: tuple(map(wrap, program(*map(_native, inputs))))
 
     def kernel_for(self, op: str, backend: str) -> Kernel:
-        kernel = KERNELS.get(op) or definition_of(op, backend)._host_kernel(backend)
+        kernel = KERNELS.get(op) or definition_of(op, backend).host_kernel(backend)
         if kernel is not None:
             return kernel
-        operation = root_frame(self).operation(op)
+        operation = root_stack(self).operation(op)
         return lambda *arrays, **attrs: tuple(
-            map(_native, operation.execute(*map(self._take, arrays), **attrs))
+            map(_native, operation.execute(*map(self.take_array, arrays), **attrs))
         )
 
     def program(self, graph: un.Graph, backend: str) -> Callable[..., tuple[Array, ...]]:
         from .program.writing import Program  # eager work loads nothing about graphs
 
-        program: Program = graph._cached((Program, backend), lambda: Program(graph, backend))
+        program: Program = graph.cached((Program, backend), lambda: Program(graph, backend))
         return program

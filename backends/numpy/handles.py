@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import unified as un
-from unified._interface.context import next_serial
+from unified._interface.context import next_serial_number
 from unified._interface.dtypes import Array
 from unified._support.references import holders
 
@@ -36,7 +36,7 @@ class NumpyHandle(un.TensorHandle):
         view.flags.writeable = False
         return view
 
-    def _alias(self) -> NumpyHandle:
+    def new_alias(self) -> NumpyHandle:
         return new_handle(self.context, self.native)
 
 
@@ -75,7 +75,7 @@ def new_handle(context: un.Context, array: Any) -> NumpyHandle:
     handle.native = array if shape else np.asarray(array)
     handle.dtype = array.dtype
     handle.context = context
-    handle._serial = next_serial()
+    handle.serial_number = next_serial_number()
     return handle
 
 

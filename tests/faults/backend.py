@@ -39,7 +39,7 @@ class Call:
 
 
 def _on_numpy(name, arrays, attrs) -> list[np.ndarray]:
-    kernel = KERNELS.get(name) or DEFINITIONS[name]._host_kernel("numpy")
+    kernel = KERNELS.get(name) or DEFINITIONS[name].host_kernel("numpy")
     results = kernel(*map(np.asarray, arrays), **attrs)
     return [np.array(y) for y in (results if isinstance(results, tuple) else [results])]
 

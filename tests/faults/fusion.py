@@ -9,9 +9,9 @@ from functools import partial
 import numpy as np
 
 import unified as un
-from unified._graph.graph import Node
-from unified._graph.replay import replay
-from unified._interface.wrapper import frame_of
+from unified._interface.graph import Node
+from unified._interface.replay import replay
+from unified._interface.wrapper import stack_of
 
 from .backend import Delegating
 from .mutator import Mutator, when
@@ -66,8 +66,8 @@ class Fusing(Delegating):
                     handle.native = np.asarray(off(handle.native))
 
         def run(*inputs):
-            frame = frame_of(self)
-            return frame.call(replay, graph, frame, list(map(frame.adopt, inputs)), spoil)
+            stack = stack_of(self)
+            return stack.call(replay, graph, stack, list(map(stack.adopt, inputs)), spoil)
 
         return run
 

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from itertools import compress
 from typing import Any
 
-from unified._autodiff.recording import LanedBackward, Recorder, Recording
+from unified._autodiff.recording import MultiOutputBackward, Recorder, Recording
 from unified._autodiff.registry import GradientRegistry
 from unified._graph.capture import CapturingTrace, Traced
-from unified._graph.graph import Graph
 from unified._interface.context import Handles, TensorHandle
-from unified._interface.frames import Frame, active_frame
+from unified._interface.graph import Graph
+from unified._interface.stack import Stack, active_stack
 from unified._support.caching import BoundedCache
 from unified._tensor.rebinding import call_with_bindings
 from unified._tensor.tensor import Tensor, box
@@ -25,7 +25,7 @@ _MAX_BACKWARD_GRAPHS = 16
 def record_call(
     recording: Recording,
     recorder: Recorder,
-    below: Frame,
+    below: Stack,
     graph: Graph,
     inputs: Sequence[TensorHandle],
 ) -> Handles:
@@ -43,7 +43,7 @@ def record_call(
     outputs = split.forward.run(captured, below, *inputs)
     values = (*inputs, *outputs)
     backward = _CallBackward(split, [values[position] for position in split.saved])
-    recording.add_laned(graph.name, backward, serials, outputs)
+    recording.add_multi_output(graph.name, backward, serials, outputs)
     return outputs[: len(graph.outputs)]
 
 
@@ -62,7 +62,7 @@ class _Split:
         self._backward_graphs: BoundedCache[tuple[Traced, list[int]]]
         self._backward_graphs = BoundedCache(_MAX_BACKWARD_GRAPHS)
         self._reached: BoundedCache[list[bool]] = BoundedCache(_MAX_BACKWARD_GRAPHS)
-        trace = CapturingTrace(graph.name, active_frame())
+        trace = CapturingTrace(graph.name, active_stack())
         try:
             self._trace_forward(trace, graph, followed, recorder)
         finally:
@@ -77,9 +77,11 @@ class _Split:
             for handle, is_followed in zip(inputs, followed, strict=True):
                 if is_followed:
                     self._recording.watch(handle)
-            frame = trace.frame.pushed(recorder(self._recording))
-            outputs = frame.call(graph._replay, frame, inputs)
-            return [x._serial for x in inputs], {x._serial: trace.spec_of(x) for x in outputs}
+            stack = trace.stack.pushed(recorder(self._recording))
+            outputs = stack.call(graph._replay, stack, inputs)
+            return [x.serial_number for x in inputs], {
+                x.serial_number: trace.spec_of(x) for x in outputs
+            }
 
         self._inputs, outputs = replayed()
         kept = trace.surviving()
@@ -115,14 +117,14 @@ class _Split:
         self, saved: list[TensorHandle], gradients: list[TensorHandle | None], wanted: list[bool]
     ) -> list[Tensor | None]:
         """Run the graph from these outputs back to the wanted values, tracing it on first use."""
-        frame = active_frame()
+        stack = active_stack()
         given = [index for index, gradient in enumerate(gradients) if gradient is not None]
         arguments = [box(x) for x in (*saved, *gradients) if x is not None]
         key = (tuple(given), tuple(wanted))
         cached = self._backward_graphs.get(key)
-        inputs = None if cached is None else cached[0].inputs_for(arguments, frame)
+        inputs = None if cached is None else cached[0].inputs_for(arguments, stack)
         if cached is None or inputs is None:
-            trace = CapturingTrace(f"{self._name}_backward", frame)
+            trace = CapturingTrace(f"{self._name}_backward", stack)
             try:
                 cached = self._trace_backward(trace, arguments, given, wanted)
                 inputs = [*arguments, *trace.captured]
@@ -130,7 +132,7 @@ class _Split:
                 trace.close()
             self._backward_graphs.put(key, cached)
         traced, connected = cached
-        results = dict(zip(connected, map(box, traced.run(inputs, frame)), strict=True))
+        results = dict(zip(connected, map(box, traced.run(inputs, stack)), strict=True))
         return [results.get(index) for index in range(len(wanted))]
 
     def _trace_backward(
@@ -139,10 +141,12 @@ class _Split:
         handles = [trace.add_argument(tensor)._handle for tensor in arguments]
         count = len(self._saved_serials)
         bindings = dict(zip(self._saved_serials, handles[:count], strict=True))
-        bindings.update((serial, trace._take(array)) for serial, array in self._constants.items())
+        bindings.update(
+            (serial, trace.take_array(array)) for serial, array in self._constants.items()
+        )
         seeds = [(self._outputs[index], x) for index, x in zip(given, handles[count:], strict=True)]
         sources = {serial: index for index, serial in enumerate(self._values) if wanted[index]}
-        found = trace.frame.call(
+        found = trace.stack.call(
             call_with_bindings,
             bindings,
             lambda: self._recording.backpropagate(seeds, sources, keep=True),
@@ -151,7 +155,7 @@ class _Split:
         return traced, [sources[serial] for serial in found]
 
 
-class _CallBackward(LanedBackward):
+class _CallBackward(MultiOutputBackward):
     def __init__(self, split: _Split, saved: list[TensorHandle]) -> None:
         self._split = split
         self._saved = saved

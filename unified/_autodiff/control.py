@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from unified._autodiff.flow import through_op, union
-from unified._autodiff.recording import LanedBackward, Recorder, Recording
+from unified._autodiff.recording import MultiOutputBackward, Recorder, Recording
 from unified._autodiff.registry import own_gradient
 from unified._control.branches import COND, cond
 from unified._control.checkpoint import CHECKPOINT
@@ -17,11 +17,11 @@ from unified._control.scan import SCAN, Scan, scan
 from unified._control.while_loop import WHILE_LOOP
 from unified._errors import GradientError
 from unified._graph.bodies import Flat, replayed
-from unified._graph.edits import holds_effects, with_distinct_outputs
-from unified._graph.graph import Graph
+from unified._graph.edits import with_distinct_outputs
 from unified._interface.context import Handles, Operation, TensorHandle
 from unified._interface.definitions import DEFINITIONS
-from unified._interface.frames import active_frame
+from unified._interface.graph import Graph
+from unified._interface.stack import active_stack
 from unified._ops.creation import zeros_like
 from unified._primitives.markers import BARRIER
 from unified._support.source import at, on_behalf_of, user_source
@@ -41,14 +41,14 @@ def pull_back(
     seeds: Gradients,
 ) -> Gradients:
     """Run `fn` on the active context, and return the gradient of each source, if only zeros."""
-    frame, inputs = active_frame(), list(inputs)
+    stack, inputs = active_stack(), list(inputs)
     serials = {}
     for index in sources:
         inputs[index] = copy(inputs[index])
         recording.watch(inputs[index]._handle)
-        serials[index] = inputs[index]._handle._serial
-    outputs = frame.pushed(recorder(recording)).call(fn, inputs)
-    starts = [(outputs[index]._handle._serial, read(g, frame)) for index, g in seeds.items()]
+        serials[index] = inputs[index]._handle.serial_number
+    outputs = stack.pushed(recorder(recording)).call(fn, inputs)
+    starts = [(outputs[index]._handle.serial_number, read(g, stack)) for index, g in seeds.items()]
     del outputs
     found = recording.backpropagate(starts, set(serials.values()), keep=False)
     return {i: box(found[n]) if n in found else zeros_like(inputs[i]) for i, n in serials.items()}
@@ -65,19 +65,19 @@ def record(
     name, serials, extra = operation.name, recording.followed_among(inputs), 0
     if name == SCAN.name:
         extra, body = attrs["carried"], attrs["body"]
-        attrs = {**attrs, "body": body._cached("history", partial(_with_history, body, extra))}
+        attrs = {**attrs, "body": body.cached("history", partial(_with_history, body, extra))}
     outputs = operation.execute(*inputs, **attrs)
     call = _Call(recording, recorder, name, inputs, outputs, attrs)
     call.history = list(map(box, outputs[len(outputs) - extra :]))
-    recording.add_laned(name, call, serials, outputs)
+    recording.add_multi_output(name, call, serials, outputs)
     return outputs[: len(outputs) - extra]
 
 
 def _with_history(body: Graph, carried: int) -> Graph:
-    return with_distinct_outputs(body._with(outputs=body.outputs + body.inputs[:carried]))
+    return with_distinct_outputs(body.replace(outputs=body.outputs + body.inputs[:carried]))
 
 
-class _Call(LanedBackward):
+class _Call(MultiOutputBackward):
     """One run of an op, as its backward pass needs it."""
 
     history: list[Tensor]
@@ -117,8 +117,8 @@ class _Call(LanedBackward):
         return [*map(found.get, range(arity)), *given]
 
     def _refuse_to_repeat(self) -> None:
-        graphs = [x for x in self.attrs.values() if type(x) is Graph and holds_effects(x)]
-        for node in (node for graph in graphs for node in graph._all_nodes()):
+        graphs = [x for x in self.attrs.values() if type(x) is Graph and x.has_effects]
+        for node in (node for graph in graphs for node in graph.all_nodes()):
             if not node.is_constant and not DEFINITIONS[node.op]._can_repeat:
                 raise GradientError(
                     f"{self.name}: its gradient runs the function again, and {node.op} is "

@@ -10,8 +10,8 @@ from unified._autodiff.recording import check_count, fitting_gradient
 from unified._errors import DTypeError, GradientError
 from unified._interface.context import Handles, Operation, TensorHandle
 from unified._interface.dtypes import DIFFERENTIABLE
-from unified._interface.frames import Frame
 from unified._interface.shapes import Shape
+from unified._interface.stack import Stack
 from unified._interface.wrapper import WrapperContext
 from unified._ops import reductions
 from unified._primitives.markers import CUSTOM_GRADIENT, STOP_GRADIENT
@@ -22,7 +22,7 @@ from unified._tensor.tensor import Tensor, box
 from unified._tensor.weak import weak_scalar
 
 if TYPE_CHECKING:
-    from unified._graph.graph import Graph
+    from unified._interface.graph import Graph
 
 
 def custom_gradient(fn: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callable[..., Any]:
@@ -75,7 +75,7 @@ def custom_gradient(fn: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callab
         )
         for leaf, output in zip(returned, outputs, strict=True):
             # `backward` may close over a result. Higher orders then need its custom gradient too.
-            if type(leaf) is Tensor and leaf._handle._serial in enclosure.made:
+            if type(leaf) is Tensor and leaf._handle.serial_number in enclosure.made:
                 leaf._handle = output._handle
         return output_structure.unflatten([copy(output) for output in outputs])
 
@@ -122,13 +122,13 @@ class _Enclosure(WrapperContext):
     """Notes which values a function makes, and which it takes from elsewhere."""
 
     name = "custom_gradient"
-    _built_in: ClassVar[bool] = True
+    is_trusted: ClassVar[bool] = True
 
     def __init__(self, arguments: Iterable[TensorHandle]) -> None:
         super().__init__()
         self.made: set[int] = set()
         self.foreign: dict[int, TensorHandle] = {}
-        self._arguments = {handle._serial for handle in arguments}
+        self._arguments = {handle.serial_number for handle in arguments}
 
     def wrap(self, operation: Operation) -> Operation:
         return _Noting(self, operation)
@@ -136,14 +136,14 @@ class _Enclosure(WrapperContext):
     def note(self, inputs: Iterable[TensorHandle], outputs: Handles) -> Handles:
         for handle in inputs:
             if handle.dtype in DIFFERENTIABLE and not self._owns(handle):
-                self.foreign[handle._serial] = handle
-        self.made.update(handle._serial for handle in outputs)
+                self.foreign[handle.serial_number] = handle
+        self.made.update(handle.serial_number for handle in outputs)
         return outputs
 
     def _owns(self, handle: TensorHandle) -> bool:
-        return handle._serial in self.made or handle._serial in self._arguments
+        return handle.serial_number in self.made or handle.serial_number in self._arguments
 
-    def _run_graph(self, layer: Frame, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
+    def _run_graph(self, layer: Stack, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
         assert layer.below is not None
         return self.note(inputs, layer.below.run_graph(graph, inputs))
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from unified._autodiff.registry import Rule, gradient_registry
 from unified._errors import AlreadyExistsError, DTypeError
-from unified._graph.graph import CONSTANT
 from unified._interface.definitions import DEFINITIONS
+from unified._interface.graph import CONSTANT
 from unified._primitives.custom import CustomOp
 from unified._support.trees import tree_leaves, tree_map
 from unified._tensor.conversion import as_tensor

@@ -7,9 +7,9 @@ from typing import Any
 
 from unified._autodiff.registry import GradientRegistry, not_differentiable
 from unified._control.structured import Structured
-from unified._graph.graph import Graph
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import DIFFERENTIABLE
+from unified._interface.graph import Graph
 from unified._interface.spec import Shaped
 from unified._primitives.markers import ASSIGN, BARRIER, CUSTOM_GRADIENT, STOP_GRADIENT
 
@@ -24,7 +24,7 @@ def through_graph(registry: GradientRegistry | None, graph: Graph, marks: list[i
     key = ("dependencies", registry and registry._version)
     return [
         union(mark for index, mark in enumerate(marks) if needs >> index & 1)
-        for needs in graph._cached(key, partial(_dependencies, registry, graph))
+        for needs in graph.cached(key, partial(_dependencies, registry, graph))
     ]
 
 

@@ -17,8 +17,8 @@ from unified._errors import DTypeError, GradientError
 from unified._graph.bodies import Body, replayed, trace_body
 from unified._graph.edits import without_dead_code
 from unified._interface.dtypes import DIFFERENTIABLE, keeps_kind
-from unified._interface.frames import active_frame
 from unified._interface.spec import NamedSpec, describe
+from unified._interface.stack import active_stack
 from unified._ops.creation import zeros, zeros_like
 from unified._support.trees import flatten, leaf_paths
 from unified._tensor.conversion import as_tensor
@@ -57,7 +57,7 @@ def jvp(
     # Traced, so that the run on zeros, whose results nothing needs, can be left out.
     graph = without_dead_code(transposed.graph, keep_checks=False)
     found = dict(zip(floats, replayed(graph, directions + transposed.captured), strict=False))
-    active_frame().note_gradients([x._handle for x in found.values()])
+    active_stack().note_gradients([x._handle for x in found.values()])
     derivative = structure.unflatten(
         found[i] if i in found else zeros_like(y) for i, y in enumerate(values)
     )

@@ -11,17 +11,17 @@ from unified._autodiff.tape_context import TapeContext
 from unified._errors import AlreadyExistsError, DTypeError, GradientError, NotFoundError
 from unified._graph.capture import CapturingTrace
 from unified._graph.edits import with_distinct_outputs, without_dead_code
-from unified._graph.graph import Graph, Node
-from unified._graph.layout import Layout, flat_layout
+from unified._graph.layout import flat_layout
 from unified._graph.making import finished
-from unified._graph.replay import replay
-from unified._graph.scopes import Names, name_scope
 from unified._graph.sealing import sealed
 from unified._graph.trace import TracedHandle
 from unified._interface.context import TensorHandle
 from unified._interface.dtypes import DIFFERENTIABLE
-from unified._interface.frames import active_frame
+from unified._interface.graph import Graph, Layout, Node
+from unified._interface.replay import replay
+from unified._interface.scopes import Names, name_scope
 from unified._interface.spec import NamedSpec, TensorSpec, describe
+from unified._interface.stack import active_stack
 from unified._ops.creation import zeros
 from unified._support.suggest import did_you_mean
 from unified._tensor.dispatch import copy
@@ -33,21 +33,21 @@ def with_gradients(graph: Graph, of: Any, wrt: Any, prefix: str, *, is_default: 
     targets = _chosen(graph, "of", of, graph.outputs)
     sources = _chosen(graph, "wrt", wrt, graph.inputs)
     prefix = _free_prefix(graph, prefix, is_default)
-    trace = CapturingTrace(graph.name, active_frame())
+    trace = CapturingTrace(graph.name, active_stack())
     try:
         inputs = [trace.add_input(spec, spec.name, spec.weak) for spec in graph.inputs]
         trace.names.taken |= graph._names()
         with name_scope(prefix):
-            gradients = trace.frame.call(_trace_gradients, trace, graph, inputs, targets, sources)
+            gradients = trace.stack.call(_trace_gradients, trace, graph, inputs, targets, sources)
         added, captured = trace.graph([*graph.outputs, *gradients]), trace.captured
     finally:
         trace.close()
-    whole = added._with(nodes=graph.nodes + added.nodes)
-    whole, captured = sealed(whole, captured, active_frame())
+    whole = added.replace(nodes=graph.nodes + added.nodes)
+    whole, captured = sealed(whole, captured, active_stack())
     whole._closed_over = graph._closed_over
     # The old nodes all stay, and make the checks.
-    new = without_dead_code(whole._with(nodes=whole.nodes[len(graph.nodes) :]), keep_checks=False)
-    whole = with_distinct_outputs(whole._with(nodes=graph.nodes + new.nodes))
+    new = without_dead_code(whole.replace(nodes=whole.nodes[len(graph.nodes) :]), keep_checks=False)
+    whole = with_distinct_outputs(whole.replace(nodes=graph.nodes + new.nodes))
     layout = Layout((graph._layout or flat_layout(graph)).arguments, flat_layout(whole).result)
     return finished("gradients", whole, captured, layout)
 
@@ -65,14 +65,14 @@ def _trace_gradients(
     def visit(spec: NamedSpec, handle: TensorHandle) -> None:
         assert isinstance(handle, TracedHandle)
         handle.spec = spec  # the graph has this value already, so its replay is dead code
-        serials[spec.name] = handle._serial
+        serials[spec.name] = handle.serial_number
         if spec.name in watched:
             recording.watch(handle)
 
     for spec, handle in zip(graph.inputs, inputs, strict=True):
         visit(spec, handle)
-    frame = trace.frame.pushed(TapeContext._onto(recording))
-    frame.call(replay, graph, frame, inputs, visit)
+    stack = trace.stack.pushed(TapeContext._onto(recording))
+    stack.call(replay, graph, stack, inputs, visit)
     seeds = [(serials[spec.name], seed("gradients", spec, None)) for spec in targets]
     found = recording.backpropagate(seeds, {serials[name] for name in watched}, keep=False)
     gradients = [
@@ -119,7 +119,7 @@ def _value(graph: Graph, what: str, item: Any, ends: Sequence[NamedSpec]) -> Nam
         raise DTypeError(
             f"gradients: expected names, specs or positions as `{what}`; got {item!r:.60}."
         )
-    values: dict[str, NamedSpec] = graph._cached(
+    values: dict[str, NamedSpec] = graph.cached(
         "values",
         lambda: {x.name: x for x in (*graph.inputs, *[y for n in graph.nodes for y in n.outputs])},
     )

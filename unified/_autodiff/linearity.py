@@ -15,9 +15,9 @@ from unified._autodiff.tape_context import TapeContext
 from unified._control.structured import Structured
 from unified._errors import GradientError
 from unified._graph.bodies import trace_body
-from unified._graph.graph import Graph, Node
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import DIFFERENTIABLE
+from unified._interface.graph import Graph, Node
 from unified._interface.traits import Linear
 from unified._primitives.markers import STOP_GRADIENT, Marker
 from unified._support.source import at
@@ -61,11 +61,11 @@ def _node_marks(node: Node, marks: list[int]) -> list[int]:
         ]
     if all(mark == FIXED for mark in marks) or node.outputs[0].dtype not in DIFFERENTIABLE:
         is_linear = LINEAR not in marks
-    elif op._linear is Linear.TOGETHER:
+    elif op.linear is Linear.TOGETHER:
         floats = [m for m, x in zip(marks, node.inputs, strict=True) if x.dtype in DIFFERENTIABLE]
         return [union(floats or marks)]
-    elif op._linear is not None:
-        factors = marks if op._linear is Linear.EACH else marks[:1]
+    elif op.linear is not None:
+        factors = marks if op.linear is Linear.EACH else marks[:1]
         if marks.count(LINEAR) <= min(factors.count(LINEAR), 1):
             return [min(factors)]
         is_linear = False

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NoReturn
 
-import unified as un
 from unified._autodiff.registry import Backward, ForwardOperation, not_differentiable, own_gradient
 from unified._errors import GradientError
+from unified._interface.graph import Graph
 from unified._interface.spec import describe
 from unified._primitives import markers
 from unified._support.source import at
@@ -61,7 +61,7 @@ def custom_backward(
     backward = attrs["backward"]
     if backward is None:
         return partial(_refuse_order, attrs["label"]), 0
-    if not isinstance(backward, un.Graph):
+    if not isinstance(backward, Graph):
         return backward, 0
     from unified._graph.bodies import replayed  # a first gradient loads nothing about graphs
 

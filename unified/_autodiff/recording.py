@@ -16,20 +16,19 @@ from unified._errors import GradientError, UnifiedError
 from unified._interface.annotations import GRADIENT_OF, annotated
 from unified._interface.context import TensorHandle
 from unified._interface.definitions import Result
-from unified._interface.dtypes import DIFFERENTIABLE, DType
-from unified._interface.frames import Frame, active_frame
+from unified._interface.dtypes import DIFFERENTIABLE
+from unified._interface.stack import Stack, active_stack
 from unified._interface.wrapper import WrapperContext
-from unified._ops.complex_numbers import real
+from unified._ops.complex_numbers import as_gradient
 from unified._ops.creation import zeros
 from unified._tensor.access import read
 from unified._tensor.conversion import as_tensor
-from unified._tensor.dispatch import cast
 from unified._tensor.tensor import Tensor, box
 
 Gradients: TypeAlias = dict[int, TensorHandle]
 
 
-class LanedBackward(ABC):
+class MultiOutputBackward(ABC):
     """The backward pass of an op with several outputs, not all of which need have a gradient.
 
     Its `flags` and its results have an entry for each input, and then one for each output.
@@ -83,17 +82,17 @@ class Recording:
 
     def watch(self, handle: TensorHandle) -> None:
         """Follow a value from now on, if it can have a gradient."""
-        if handle._serial not in self.followed and handle.dtype in DIFFERENTIABLE:
-            self.followed[handle._serial] = (handle.shape, handle.dtype)
-            self._roots.add(handle._serial)
+        if handle.serial_number not in self.followed and handle.dtype in DIFFERENTIABLE:
+            self.followed[handle.serial_number] = (handle.shape, handle.dtype)
+            self._roots.add(handle.serial_number)
 
     def watch_tensor(self, tensor: Tensor, handle: TensorHandle) -> None:
         """Follow a tensor: at its first value, or for a variable, at each that no other led to."""
         serials = self.watched_values(tensor)
         if not serials:
-            self._watched[id(tensor)] = (weakref.ref(tensor), [handle._serial])
-        elif tensor._is_variable and handle._serial not in self.followed:
-            serials.append(handle._serial)
+            self._watched[id(tensor)] = (weakref.ref(tensor), [handle.serial_number])
+        elif tensor._is_variable and handle.serial_number not in self.followed:
+            serials.append(handle.serial_number)
         self.watch(handle)
 
     def watched_values(self, tensor: Tensor) -> list[int]:
@@ -104,7 +103,9 @@ class Recording:
     def followed_among(self, handles: Iterable[TensorHandle]) -> list[int]:
         """Return the serial number of each handle that is followed, and 0 for the others."""
         followed = self.followed
-        return [handle._serial if handle._serial in followed else 0 for handle in handles]
+        return [
+            handle.serial_number if handle.serial_number in followed else 0 for handle in handles
+        ]
 
     def add(
         self,
@@ -115,15 +116,15 @@ class Recording:
     ) -> None:
         """Record an op, and follow those of its outputs that can have a gradient."""
         if len(outputs) > 1:
-            self.add_laned(name, _ZeroFilling(name, backward, outputs), inputs, outputs)
+            self.add_multi_output(name, _ZeroFilling(name, backward, outputs), inputs, outputs)
         elif outputs and (output := outputs[0]).dtype in DIFFERENTIABLE:
-            self.followed[output._serial] = (output.shape, output.dtype)
-            self.records.append((name, backward, inputs, output._serial))
+            self.followed[output.serial_number] = (output.shape, output.dtype)
+            self.records.append((name, backward, inputs, output.serial_number))
 
-    def add_laned(
+    def add_multi_output(
         self,
         name: str,
-        backward: LanedBackward,
+        backward: MultiOutputBackward,
         inputs: Sequence[int],
         outputs: Sequence[TensorHandle],
     ) -> None:
@@ -131,8 +132,8 @@ class Recording:
         flags = [*map(bool, inputs), *[False] * len(outputs)]
         for output, is_reached in zip(outputs, backward.reached(flags, len(inputs)), strict=True):
             if is_reached and output.dtype in DIFFERENTIABLE:
-                self.followed[output._serial] = (output.shape, output.dtype)
-        self.records.append((name, backward, inputs, tuple([x._serial for x in outputs])))
+                self.followed[output.serial_number] = (output.shape, output.dtype)
+        self.records.append((name, backward, inputs, tuple([x.serial_number for x in outputs])))
 
     def reach(self, sources: Iterable[int]) -> set[int]:
         """Return the sources, and all values that depend on one."""
@@ -156,17 +157,17 @@ class Recording:
 
         It runs on the active context. Unless `keep`, each record is freed as soon as it is used.
         """
-        frame = active_frame()
-        if not frame.wants_sources:
-            return self._backpropagate(frame, seeds, sources, keep)
+        stack = active_stack()
+        if not stack.wants_sources:
+            return self._backpropagate(stack, seeds, sources, keep)
         with annotated((GRADIENT_OF, "")):
-            found = self._backpropagate(frame, seeds, sources, keep)
-        frame.note_gradients(found.values())
+            found = self._backpropagate(stack, seeds, sources, keep)
+        stack.note_gradients(found.values())
         return found
 
     def _backpropagate(
         self,
-        frame: Frame,
+        stack: Stack,
         seeds: Iterable[tuple[int, TensorHandle]],
         sources: Collection[int],
         keep: bool,
@@ -184,11 +185,13 @@ class Recording:
         found: Gradients = {}
         for serial, seed in seeds:
             if serial in wanted:
-                pending[serial] = _sum(frame, pending[serial], seed) if serial in pending else seed
+                pending[serial] = _sum(stack, pending[serial], seed) if serial in pending else seed
         while records and pending:
             name, backward, inputs, output = records.pop()
             if type(output) is tuple:
-                gradients = _run_laned(backward, inputs, output, pending, found, sources, wanted)
+                gradients = _run_multi_output(
+                    backward, inputs, output, pending, found, sources, wanted
+                )
             else:
                 if output not in pending:
                     continue
@@ -201,7 +204,7 @@ class Recording:
                     raise missing_rule(name)
                 if type(backward) is SparseBackward and (serial := inputs[0]) in pending:
                     g = box(pending.pop(output))
-                    pending[serial] = read(backward.add(box(pending.pop(serial)), g), frame)
+                    pending[serial] = read(backward.add(box(pending.pop(serial)), g), stack)
                     continue
                 gradients = backward(box(pending.pop(output)))
             if type(gradients) is not list or len(gradients) != len(inputs):
@@ -212,21 +215,21 @@ class Recording:
                 shape, dtype = followed[serial]
                 if not (
                     type(gradient) is Tensor
-                    and (handle := gradient._handle).context is frame.home
+                    and (handle := gradient._handle).context is stack.handle_context
                     and handle.dtype is dtype
                     and handle.shape == shape
                 ):
                     handle = read(
-                        as_gradient(fitting_gradient(name, gradient, shape), dtype), frame
+                        as_gradient(fitting_gradient(name, gradient, shape), dtype), stack
                     )
                 pending[serial] = (
-                    _sum(frame, pending[serial], handle) if serial in pending else handle
+                    _sum(stack, pending[serial], handle) if serial in pending else handle
                 )
         found.update((serial, pending[serial]) for serial in sources if serial in pending)
         return found
 
 
-class _ZeroFilling(LanedBackward):
+class _ZeroFilling(MultiOutputBackward):
     """Gives a plain backward function zeros for the outputs that have no gradient."""
 
     def __init__(self, name: str, backward: Backward | None, outputs: Sequence[TensorHandle]):
@@ -251,8 +254,8 @@ class _ZeroFilling(LanedBackward):
 Recorder: TypeAlias = Callable[[Recording], WrapperContext]
 
 
-def _run_laned(
-    backward: LanedBackward,
+def _run_multi_output(
+    backward: MultiOutputBackward,
     inputs: Sequence[int],
     outputs: tuple[int, ...],
     pending: Gradients,
@@ -271,13 +274,8 @@ def _run_laned(
     return results[: len(inputs)]
 
 
-def _sum(frame: Frame, a: TensorHandle, b: TensorHandle) -> TensorHandle:
-    return frame.operation("add").execute(a, b)[0]
-
-
-def as_gradient(gradient: Tensor, dtype: DType) -> Tensor:
-    """Return the gradient for a value of `dtype`. A real value cannot move in an imaginary way."""
-    return cast(real(gradient) if gradient.dtype.kind == "c" != dtype.kind else gradient, dtype)
+def _sum(stack: Stack, a: TensorHandle, b: TensorHandle) -> TensorHandle:
+    return stack.operation("add").execute(a, b)[0]
 
 
 def check_count(name: str, gradients: Any, count: int) -> None:

@@ -14,8 +14,8 @@ from unified._autodiff.tape_context import TapeContext
 from unified._errors import DTypeError, GradientError, TraceError
 from unified._interface.context import TensorHandle
 from unified._interface.dtypes import DIFFERENTIABLE
-from unified._interface.frames import Frame, active_frame
 from unified._interface.spec import Shaped, describe
+from unified._interface.stack import Stack, active_stack
 from unified._ops.creation import ones, zeros
 from unified._support.source import at
 from unified._support.trees import Structure, flatten, leaf_paths
@@ -44,7 +44,7 @@ class GradientTape:
         self._recording = Recording(gradient_registry if registry is None else registry)
         self._context: TapeContext | None = None
         self._is_spent = False
-        self._trace = active_frame().trace
+        self._trace = active_stack().trace
 
     def __enter__(self) -> Self:
         if self._context is not None:
@@ -52,7 +52,7 @@ class GradientTape:
                 "GradientTape: this tape is recording already. For a gradient of a gradient, "
                 "nest two tapes."
             )
-        self._frame("entering")
+        self._stack("entering")
         self._context = TapeContext(self).__enter__()
         return self
 
@@ -64,15 +64,15 @@ class GradientTape:
 
     def watch(self, tree: Any) -> None:
         """Follow each tensor of a tree from its present value on."""
-        frame = self._frame("watch")
+        stack = self._stack("watch")
         leaves, structure = flatten(tree)
         for tensor in _tensors("watch", "what is watched", leaves, structure):
-            self._recording.watch_tensor(local(tensor, frame), present_handle(tensor))
+            self._recording.watch_tensor(local(tensor, stack), present_handle(tensor))
 
     @contextmanager
     def stop_recording(self) -> Iterator[None]:
         """Leave the ops of a `with` block off this tape. Other tapes go on recording."""
-        self._frame("stop_recording")
+        self._stack("stop_recording")
         self._recording.pauses += 1
         try:
             yield
@@ -87,14 +87,14 @@ class GradientTape:
         backward: Backward | None,
     ) -> None:
         """Record that `outputs` came from `inputs`, with `backward` as their gradient."""
-        frame = self._frame("record_operation")
+        stack = self._stack("record_operation")
         if backward is not None and not callable(backward):
             raise DTypeError(f"{name}: expected a function or None as backward; got {backward!r}.")
         results = _tensors("record_operation", "outputs", *flatten(outputs))
         arguments = [as_tensor("record_operation", leaf) for leaf in flatten(inputs)[0]]
         for tensor in arguments:
             if getattr(tensor, "trainable", False):
-                self._recording.watch_tensor(local(tensor, frame), present_handle(tensor))
+                self._recording.watch_tensor(local(tensor, stack), present_handle(tensor))
         serials = self._recording.followed_among(map(present_handle, arguments))
         if any(serials):
             self._recording.add(name, backward, serials, [present_handle(x) for x in results])
@@ -111,7 +111,7 @@ class GradientTape:
         `output_gradients` weights the targets, None meaning ones. For a source that no target
         depends on, `unconnected` chooses zeros, None or an error.
         """
-        frame = self._frame("gradient")
+        stack = self._stack("gradient")
         if self._is_spent:
             raise GradientError(
                 "gradient: this tape has answered once, and has freed what it recorded. "
@@ -125,10 +125,10 @@ class GradientTape:
         ends = _tensors("gradient", "targets", ends, target_structure)
         leaves, structure = flatten(sources)
         starts = _tensors("gradient", "sources", leaves, structure)
-        values = [self._source_values(frame, x, structure, i) for i, x in enumerate(starts)]
+        values = [self._source_values(stack, x, structure, i) for i, x in enumerate(starts)]
         weights = match_weights("gradient", target_structure, output_gradients)
         seeds = [
-            (present_handle(target)._serial, seed("gradient", target, weight))
+            (present_handle(target).serial_number, seed("gradient", target, weight))
             for target, weight in zip(ends, weights, strict=True)
             if target.dtype in DIFFERENTIABLE
         ]
@@ -146,23 +146,23 @@ class GradientTape:
             if gradients[index] is None and unconnected == "zero":
                 gradients[index] = zeros(source.shape, source.dtype)
             gradient = gradients[index]
-            if gradient is not None and source._handle.context is frame.home:
+            if gradient is not None and source._handle.context is stack.handle_context:
                 gradients[index] = kept_on(gradient, source.device)
         return structure.unflatten(gradients)
 
     def _source_values(
-        self, frame: Frame, source: Tensor, structure: Structure, index: int
+        self, stack: Stack, source: Tensor, structure: Structure, index: int
     ) -> list[int]:
         """Return the values whose gradients add up to that of a source."""
         followed, present = self._recording.followed, present_handle(source)
-        serials = self._recording.watched_values(local(source, frame))
+        serials = self._recording.watched_values(local(source, stack))
         if source.dtype not in DIFFERENTIABLE:
             problem = "only floats have gradients. Convert it with astype first."
         elif source._is_variable and (serials or getattr(source, "trainable", False)):
-            self._recording.watch_tensor(local(source, frame), present)  # it may be a target
-            return self._recording.watched_values(local(source, frame))
-        elif serials or present._serial in followed:
-            return serials or [present._serial]
+            self._recording.watch_tensor(local(source, stack), present)  # it may be a target
+            return self._recording.watched_values(local(source, stack))
+        elif serials or present.serial_number in followed:
+            return serials or [present.serial_number]
         else:
             problem = (
                 "the tape never followed it. Call tape.watch on it before it is used, or make it "
@@ -172,15 +172,15 @@ class GradientTape:
             f"gradient: sources{leaf_paths(structure)[index]} is {describe(source)}, and {problem}"
         )
 
-    def _frame(self, act: str) -> Frame:
-        """Return the active frame, if this tape can act in it."""
-        frame = active_frame()
-        if frame.trace is not None and frame.trace is not self._trace:
+    def _stack(self, act: str) -> Stack:
+        """Return the active stack, if this tape can act in it."""
+        stack = active_stack()
+        if stack.trace is not None and stack.trace is not self._trace:
             raise TraceError(
                 f"{act}: a compiled function cannot act on a tape from outside, since its Python "
                 f"code does not run at every call. Create the tape inside the function.{at()}"
             )
-        return frame
+        return stack
 
 
 def _tensors(op: str, what: str, leaves: list[Any], structure: Structure) -> list[Tensor]:
@@ -219,7 +219,7 @@ def match_weights(op: str, targets: Structure, weights: Any) -> list[Any]:
 def seed(op: str, target: Shaped, weight: TensorLike) -> TensorHandle:
     """Return the gradient that a target starts from."""
     if weight is None and not target.shape:  # as for every loss
-        return active_frame().constant(np.array(1, target.dtype))
+        return active_stack().constant(np.array(1, target.dtype))
     start = (
         ones(target.shape, target.dtype) if weight is None else as_tensor(op, weight, target.dtype)
     )
@@ -228,7 +228,7 @@ def seed(op: str, target: Shaped, weight: TensorLike) -> TensorHandle:
             f"{op}: an output gradient must have its target's shape, {target.shape}; "
             f"got {start.shape}."
         )
-    return read(cast(start, target.dtype), active_frame())
+    return read(cast(start, target.dtype), active_stack())
 
 
 def total(found: Gradients, serials: Sequence[int]) -> Tensor | None:

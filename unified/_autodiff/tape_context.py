@@ -14,7 +14,7 @@ from unified._interface.annotations import GRADIENT_OF, annotated, annotation
 from unified._interface.context import Context, Executable, Handles, Operation, TensorHandle
 from unified._interface.definitions import DEFINITIONS, Definition
 from unified._interface.dtypes import DIFFERENTIABLE
-from unified._interface.frames import Frame, active_frame
+from unified._interface.stack import Stack, active_stack
 from unified._interface.wrapper import WrapperContext
 from unified._primitives.markers import BARRIER, label_of
 from unified._support.source import on_behalf_of, user_source
@@ -23,7 +23,7 @@ from unified._tensor.tensor import Tensor
 
 if TYPE_CHECKING:
     from unified._autodiff.tape import GradientTape
-    from unified._graph.graph import Graph
+    from unified._interface.graph import Graph
 
 _new = object.__new__
 
@@ -34,7 +34,7 @@ class TapeContext(WrapperContext):
     __module__ = "unified"
 
     name = "tape"
-    _built_in: ClassVar[bool] = True
+    is_trusted: ClassVar[bool] = True
     _is_tape: ClassVar[bool] = True
     _is_open = True
     _watches_variables = True
@@ -67,12 +67,12 @@ class TapeContext(WrapperContext):
 
     def __exit__(self, *exception: object) -> None:
         super().__exit__()
-        trace = active_frame().trace
+        trace = active_stack().trace
         if trace is not None:  # the trace now holds these rules
             registry = self._recording.registry
             trace.consulted[registry] = registry._version
 
-    def _operation_over(self, below: Frame, name: str) -> Operation:
+    def _operation_over(self, below: Stack, name: str) -> Operation:
         op = DEFINITIONS.get(name)
         if type(self) is not TapeContext and not _is_control(op):  # it may have a `wrap` of its own
             return super()._operation_over(below, name)
@@ -82,7 +82,7 @@ class TapeContext(WrapperContext):
     def _recorded(
         self, parent: Operation, op: Definition | None, locates: bool = False
     ) -> Operation:
-        if op is None or not (op._is_marker or op._runs_subgraphs):
+        if op is None or not (op.is_marker or op.runs_subgraphs):
             rules = self._recording.registry._table_for(parent.name)
         elif _is_control(op):
             return _ControlOperation(self, parent)
@@ -91,7 +91,7 @@ class TapeContext(WrapperContext):
             rules = {op.name: op._own_gradient}
         return _TapeOperation(self, parent, rules, locates)
 
-    def _run_graph(self, layer: Frame, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
+    def _run_graph(self, layer: Stack, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
         assert layer.below is not None
         if not self._is_open:
             return layer.below.run_graph(graph, inputs)
@@ -112,14 +112,14 @@ class TapeContext(WrapperContext):
 
     def _follows(self, tensor: Tensor, handle: TensorHandle) -> bool | None:
         recording = self._recording
-        if self._is_open and not recording.pauses and handle._serial in recording.followed:
+        if self._is_open and not recording.pauses and handle.serial_number in recording.followed:
             return True
         return (tensor._is_variable and self._watches(tensor)) or None
 
 
 def _is_control(op: Definition | None) -> bool:
     """Tell whether `control.py` records an op: each of its outputs has its own dependencies."""
-    return op is not None and (op._runs_subgraphs or op is BARRIER)
+    return op is not None and (op.runs_subgraphs or op is BARRIER)
 
 
 class _TapeOperation(Operation):
@@ -140,11 +140,11 @@ class _TapeOperation(Operation):
         followed = recording.followed
         serials: Sequence[int]
         if len(inputs) == 2:  # for so few, a comprehension costs three times as much
-            a, b = inputs[0]._serial, inputs[1]._serial
+            a, b = inputs[0].serial_number, inputs[1].serial_number
             serials = (a if a in followed else 0, b if b in followed else 0)
             is_followed = serials[0] or serials[1]
         elif len(inputs) == 1:
-            serials = (inputs[0]._serial,)
+            serials = (inputs[0].serial_number,)
             is_followed = serials[0] in followed
         else:
             serials = recording.followed_among(inputs)

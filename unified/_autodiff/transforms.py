@@ -84,7 +84,7 @@ class Run:
                 leaf = self._source(leaf, index, positions)
             sources.append(source := copy(leaf))
             handle = source._handle
-            self._sources[handle._serial] = (handle.shape, handle.dtype, handle.device)
+            self._sources[handle.serial_number] = (handle.shape, handle.dtype, handle.device)
             self._recording.watch(handle)
         given = dict(zip(positions, self._source_structure.unflatten(sources), strict=True))
 
@@ -149,7 +149,7 @@ class Run:
 
 def _value_of(tensor: Tensor) -> tuple[int, NamedSpec]:
     """Return what identifies the present value of a tensor, without holding on to it."""
-    return present_handle(tensor)._serial, NamedSpec(tensor.shape, tensor.dtype, "")
+    return present_handle(tensor).serial_number, NamedSpec(tensor.shape, tensor.dtype, "")
 
 
 def _value_and_grad(

@@ -10,10 +10,10 @@ from unified._errors import TraceError
 from unified._graph.bodies import Flat, replayed
 from unified._graph.capture import CapturingTrace
 from unified._graph.edits import with_distinct_outputs
-from unified._interface.context import Device, Handles, Operation, TensorHandle, next_serial
+from unified._interface.context import Device, Handles, Operation, TensorHandle, next_serial_number
 from unified._interface.definitions import DEFINITIONS, Definition
-from unified._interface.frames import Frame, active_frame
 from unified._interface.spec import NamedSpec, describe
+from unified._interface.stack import Stack, active_stack
 from unified._interface.wrapper import WrapperContext
 from unified._ops.manipulation import broadcast_to
 from unified._support.source import at
@@ -23,7 +23,7 @@ from unified._tensor.dispatch import apply_many
 from unified._tensor.tensor import Tensor, box
 
 if TYPE_CHECKING:
-    from unified._graph.graph import Graph
+    from unified._interface.graph import Graph
 
 
 class Value(NamedTuple):
@@ -77,7 +77,7 @@ class BatchHandle(TensorHandle):
         self.numpy()
 
     def numpy(self) -> NoReturn:
-        if self.context._is_within(active_frame()):
+        if self.context._is_within(active_stack()):
             advice = "so it has no one value. Choose with un.where or un.cond, or return it."
         else:
             advice = "and is used after that call has ended. Return it from the mapped function."
@@ -87,18 +87,18 @@ class BatchHandle(TensorHandle):
 class Batch(WrapperContext):
     """Runs each op that has a batched input once for the whole batch, by the rule for that op."""
 
-    _built_in: ClassVar[bool] = True
+    is_trusted: ClassVar[bool] = True
 
     def __init__(self, size: Any, rule_for: Callable[[Definition], Rule | None]) -> None:
         super().__init__()
-        self.name = active_frame().backend.name  # which is where its values are
+        self.name = active_stack().backend.name  # which is where its values are
         self.size = size
         self.rule_for = rule_for
-        self._started = next_serial()
+        self._started = next_serial_number()
 
     def lanes(self, value: Value) -> Tensor:
         """Return a value as the mapped function sees it."""
-        handle = read(value.tensor, active_frame())
+        handle = read(value.tensor, active_stack())
         return box(BatchHandle(self, box(handle)) if value.is_batched else handle)
 
     def value(self, handle: TensorHandle) -> Value:
@@ -114,7 +114,7 @@ class Batch(WrapperContext):
 
     def call(self, fn: Flat, inputs: Sequence[Value]) -> list[Value]:
         """Call `fn` with this wrapper on top of the active contexts."""
-        layer = active_frame().pushed(self)
+        layer = active_stack().pushed(self)
         outputs = layer.call(fn, list(map(self.lanes, inputs)))
         return [self.value(layer.call(read, x, layer)) for x in outputs]
 
@@ -122,27 +122,27 @@ class Batch(WrapperContext):
         """Run a graph on batches of this size, in whichever trace is active."""
         return Batch(self.size, self.rule_for).call(partial(replayed, graph), inputs)
 
-    def _is_within(self, frame: Frame) -> bool:
-        return frame.find(self) is not None
+    def _is_within(self, stack: Stack) -> bool:
+        return stack.find(self) is not None
 
     def _admit(self, replaced: TensorHandle) -> None:
-        if replaced._serial < self._started:
+        if replaced.serial_number < self._started:
             raise TraceError(
                 f"vmap: a tensor from outside the mapped function ({describe(replaced)}) cannot be "
                 f"updated in place with a batch of values. Return them, or update a copy.{at()}"
             )
 
-    def _operation_over(self, below: Frame, name: str) -> Operation:
+    def _operation_over(self, below: Stack, name: str) -> Operation:
         return _BatchOperation(self, below, name)
 
-    def _run_graph(self, layer: Frame, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
+    def _run_graph(self, layer: Stack, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
         below = layer.below
         assert below is not None
         values = list(map(self.value, inputs))
         flags = tuple([value.is_batched for value in values])
         if not any(flags):
             return below.run_graph(graph, inputs)
-        batched, is_batched = graph._cached(
+        batched, is_batched = graph.cached(
             (Batch, self.size, flags), partial(self._batched, graph, flags)
         )
         outputs = below.run_graph(batched, [read(value.tensor, below) for value in values])
@@ -150,14 +150,14 @@ class Batch(WrapperContext):
         return tuple([BatchHandle(self, box(x)) if flag else x for x, flag in pairs])
 
     def _batched(self, graph: Graph, flags: Sequence[bool]) -> tuple[Graph, list[bool]]:
-        trace = CapturingTrace(graph.name, active_frame())
+        trace = CapturingTrace(graph.name, active_stack())
         try:
             specs = [
                 NamedSpec((self.size,) * flag + x.shape, x.dtype, x.name)
                 for x, flag in zip(graph.inputs, flags, strict=True)
             ]
             inputs = map(Value, [box(trace.add_input(x, x.name)) for x in specs], flags)
-            outputs = trace.frame.call(self.replay, graph, list(inputs))
+            outputs = trace.stack.call(self.replay, graph, list(inputs))
             result = trace.graph([trace.spec_of(x.tensor._handle) for x in outputs])
         finally:
             trace.close()
@@ -167,7 +167,7 @@ class Batch(WrapperContext):
 class _BatchOperation(Operation):
     __slots__ = ("name", "_batch", "_below", "_parent")
 
-    def __init__(self, batch: Batch, below: Frame, name: str) -> None:
+    def __init__(self, batch: Batch, below: Stack, name: str) -> None:
         self.name = name
         self._batch = batch
         self._below = below

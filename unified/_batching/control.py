@@ -12,9 +12,9 @@ from unified._control.checkpoint import checkpoint
 from unified._control.scan import scan
 from unified._control.while_loop import while_loop
 from unified._errors import TraceError
-from unified._graph.graph import Graph, Node
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import DIFFERENTIABLE
+from unified._interface.graph import Graph, Node
 from unified._ops import reductions
 from unified._ops.comparison import where
 from unified._ops.creation import zeros
@@ -53,7 +53,7 @@ def _for_lanes(batch: Batch, mask: Tensor, graph: Graph, inputs: Sequence[Value]
     """
     # A named size may turn out to be 0. This does not run then, but its shapes must be valid.
     lane = reductions.argmax(mask if type(batch.size) is int else concat([mask, [False]]), 0)
-    if any(map(_has_users_rule, graph._all_nodes())):  # it may make something of a zero cotangent
+    if any(map(_has_users_rule, graph.all_nodes())):  # it may make something of a zero cotangent
         inputs = [
             Value(batch.spread(x), True) if x.tensor.dtype in DIFFERENTIABLE else x for x in inputs
         ]

@@ -23,7 +23,7 @@ def _parted(x: Tensor, axis: int, size: Any, shape: tuple[Any, ...]) -> Tensor:
 
 def _lane_shape(call: Call) -> tuple[Any, ...]:
     lanes = [call.batch.lanes(value) for value in call.inputs]
-    return call.op._results(lanes, call.attrs)[0][0]
+    return call.op.output_types(lanes, call.attrs)[0][0]
 
 
 def _as_groups(call: Call, axes: tuple[int, int, int]) -> list[Tensor]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from unified._autodiff.markers import custom_backward
 from unified._batching.context import Batch, Call, Value
-from unified._graph.graph import Graph
+from unified._interface.graph import Graph
 from unified._ops import reductions
 from unified._tensor.conversion import as_tensor
 from unified._tensor.tensor import Tensor

@@ -23,11 +23,11 @@ def rule_for(op: Definition) -> Rule | None:
         return control.lane_by_lane
     if op.name in _RULES:
         return _RULES[op.name]
-    if op._works_along_axes:
+    if op.works_along_axes:
         return _along_axes
-    if op._is_elementwise:
+    if op.is_elementwise:
         return _elementwise
-    return _stacked if op._takes_batch_axes else None
+    return _stacked if op.takes_batch_axes else None
 
 
 def _rule(*names: str) -> Callable[[Rule], Rule]:

@@ -45,7 +45,7 @@ def _kind(name: str) -> str:
     definition = DEFINITIONS.get(name)
     if isinstance(definition, un.Primitive):
         return "required primitive" if definition.required else "optional primitive"
-    if definition is not None and definition._runs_subgraphs:
+    if definition is not None and definition.runs_subgraphs:
         return "control flow"
     return "composition" if isinstance(definition, Composition) else "plain function"
 

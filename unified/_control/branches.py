@@ -18,9 +18,9 @@ from unified._control.structured import (
 from unified._errors import DTypeError
 from unified._graph.bodies import merged, spec_like, trace_body
 from unified._graph.edits import with_distinct_outputs
-from unified._graph.graph import Graph
 from unified._interface.definitions import Definition, Result
 from unified._interface.dtypes import bool_
+from unified._interface.graph import Graph
 from unified._interface.spec import NamedSpec, Shaped
 from unified._support.trees import tree_map
 from unified._tensor.conversion import as_tensor, is_array
@@ -94,7 +94,7 @@ def _as_node(predicate: Tensor, yes: _Branch, no: _Branch) -> Any:
     graphs = []
     for body in (yes.body, no.body):
         inputs, finals = body.ports(closed)
-        graph = body.graph._with(inputs=inputs, outputs=(*body.results, *finals[: len(updated)]))
+        graph = body.graph.replace(inputs=inputs, outputs=(*body.results, *finals[: len(updated)]))
         graphs.append(with_distinct_outputs(graph))
     outputs = apply_many(COND, predicate, *closed, if_true=graphs[0], if_false=graphs[1])
     write_back(updated, outputs[len(yes.specs) :])

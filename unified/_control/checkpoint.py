@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
-from typing import Any
+from typing import Any, ClassVar
 
 from unified._control.branches import as_arguments
 from unified._control.structured import (
@@ -15,11 +15,11 @@ from unified._control.structured import (
 )
 from unified._errors import DTypeError
 from unified._graph.bodies import replayed, trace_body
-from unified._graph.graph import Graph
 from unified._graph.layout import filled, with_slots
 from unified._interface.definitions import Definition, Result
-from unified._interface.frames import active_frame
+from unified._interface.graph import Graph
 from unified._interface.spec import Shaped
+from unified._interface.stack import active_stack
 from unified._tensor.dispatch import apply_many
 from unified._tensor.tensor import Tensor
 
@@ -34,9 +34,9 @@ def checkpoint(fn: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(fn, updated=())
     def with_checkpoint(*args: Any, **kwargs: Any) -> Any:
-        frame = active_frame()
+        stack = active_stack()
         args, kwargs = as_arguments("checkpoint", (args, kwargs))
-        if not frame.tapes and not frame.is_building:
+        if not stack.tapes and not stack.is_building:
             return fn(*args, **kwargs)
         trees = []
 
@@ -55,6 +55,8 @@ def checkpoint(fn: Callable[..., Any]) -> Callable[..., Any]:
 
 class _Checkpoint(Structured):
     """Takes and gives what its body does."""
+
+    _is_inlined: ClassVar[bool] = True
 
     def rule(self, op: Definition, /, *inputs: Shaped, **attrs: Any) -> list[Result]:
         check_fit(self.name, "its inputs", attrs["body"].inputs, inputs)

@@ -14,12 +14,12 @@ from unified._control.structured import (
 )
 from unified._errors import DTypeError, ShapeError
 from unified._graph.bodies import merged
-from unified._graph.graph import Graph
 from unified._interface.definitions import Definition, Result
 from unified._interface.dim import Dim
-from unified._interface.frames import active_frame
+from unified._interface.graph import Graph
 from unified._interface.shapes import as_shape
 from unified._interface.spec import NamedSpec, Shaped
+from unified._interface.stack import active_stack
 from unified._ops.creation import zeros
 from unified._ops.indexing import part
 from unified._ops.manipulation import concat, reshape, stack
@@ -44,7 +44,7 @@ def scan(
     it is one node, whatever the length.
     """
     loop = Scan(fn, init, xs, length, reverse)
-    return loop.as_node() if active_frame().is_building or loop.length == 0 else loop.in_python()
+    return loop.as_node() if active_stack().is_building or loop.length == 0 else loop.in_python()
 
 
 class Scan:
@@ -85,7 +85,7 @@ class Scan:
         closed = merged(updated, body.captured)
         (ports, finals), given, results = body.ports(closed), body.parameters, body.results
         split = len(updated)
-        graph = body.graph._with(
+        graph = body.graph.replace(
             inputs=(*given[:count], *ports[:split], *given[count:], *ports[split:]),
             outputs=(*results[:count], *finals[:split], *results[count:]),
         )

@@ -6,13 +6,13 @@ from typing import Any, ClassVar, TypeAlias
 
 from unified._errors import DTypeError, ShapeError
 from unified._graph.bodies import replayed
-from unified._graph.graph import Graph
 from unified._interface.context import Context, Handles, Operation, TensorHandle
 from unified._interface.definitions import Definition, Result
 from unified._interface.dtypes import bool_
-from unified._interface.frames import Frame, active_frame, root_frame
+from unified._interface.graph import Graph
 from unified._interface.promotion import ANY_DTYPE
 from unified._interface.spec import Shaped, describe
+from unified._interface.stack import Stack, active_stack, root_stack
 from unified._tensor.access import read
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import cast, copy
@@ -27,7 +27,7 @@ Through: TypeAlias = Callable[[Graph, list[int]], list[int]]
 class Structured(Definition):
     """An op whose attributes are graphs. A backend without a kernel gets `interpret`."""
 
-    _runs_subgraphs: ClassVar[bool] = True
+    runs_subgraphs: ClassVar[bool] = True
 
     def __init__(self, name: str, **attrs: Any) -> None:
         super().__init__(name, self.rule, ANY_DTYPE, attrs, output_count=None)
@@ -49,30 +49,30 @@ class Structured(Definition):
         raise NotImplementedError
 
     def _portable(self, backend: Context) -> Operation:
-        return self._interpreted(root_frame(backend))
+        return self._interpreted(root_stack(backend))
 
-    def _interpreted(self, frame: Frame) -> Operation:
-        return _Interpreted(self, frame)
+    def _interpreted(self, stack: Stack) -> Operation:
+        return _Interpreted(self, stack)
 
 
 class _Interpreted(Operation):
-    def __init__(self, op: Structured, frame: Frame) -> None:
+    def __init__(self, op: Structured, stack: Stack) -> None:
         self.name = op.name
         self._op = op
-        self._frame = frame
+        self._stack = stack
 
     def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        return self._frame.call(self._run, inputs, attrs)
+        return self._stack.call(self._run, inputs, attrs)
 
     def _run(self, inputs: Sequence[TensorHandle], attrs: Mapping[str, Any]) -> Handles:
-        frame = self._frame
-        run = partial(_compiled, frame) if frame.wrapper is None else replayed
+        stack = self._stack
+        run = partial(_compiled, stack) if stack.wrapper is None else replayed
         outputs = self._op.interpret(run, list(map(box, inputs)), attrs)
         return tuple([copy(x)._handle for x in outputs])
 
 
-def _compiled(frame: Frame, graph: Graph, inputs: Sequence[Tensor]) -> list[Tensor]:
-    return list(map(box, frame.run_graph(graph, [read(x, frame) for x in inputs])))
+def _compiled(stack: Stack, graph: Graph, inputs: Sequence[Tensor]) -> list[Tensor]:
+    return list(map(box, stack.run_graph(graph, [read(x, stack) for x in inputs])))
 
 
 def check_fit(op: str, what: str, expected: Sequence[Shaped], given: Sequence[Shaped]) -> None:
@@ -102,10 +102,10 @@ def as_predicate(op: str, value: TensorLike) -> Tensor:
 
 def is_known(predicate: Tensor) -> bool:
     """Tell whether Python can branch on a value: it is neither traced, nor a batch."""
-    frame = active_frame()
-    return not frame.is_building and not read(predicate, frame).context._is_within(frame)
+    stack = active_stack()
+    return not stack.is_building and not read(predicate, stack).context._is_within(stack)
 
 
 def write_back(tensors: Sequence[Tensor], values: Sequence[Tensor]) -> None:
     """Give the tensors that a subgraph updated their new values."""
-    point(tensors, [value._handle for value in values], active_frame())
+    point(tensors, [value._handle for value in values], active_stack())

@@ -18,12 +18,12 @@ from unified._control.structured import (
 )
 from unified._errors import DTypeError, ShapeError, TraceError
 from unified._graph.bodies import Flat, merged, spec_like, trace_body
-from unified._graph.graph import Graph
 from unified._interface.definitions import Definition, Result
 from unified._interface.dim import Dim
-from unified._interface.frames import active_frame
+from unified._interface.graph import Graph
 from unified._interface.shapes import as_shape
 from unified._interface.spec import Shaped
+from unified._interface.stack import active_stack
 from unified._support.source import at
 from unified._tensor.dispatch import apply_many
 from unified._tensor.tensor import Tensor
@@ -51,7 +51,7 @@ def while_loop(
     def step(state: Sequence[Tensor]) -> list[Tensor]:
         return next_state("while_loop", state, structure, body_fn(structure.unflatten(state)))
 
-    needs_node, first = active_frame().is_building, values
+    needs_node, first = active_stack().is_building, values
     while not needs_node and left != 0:
         (predicate,) = test(values)
         needs_node = not is_known(predicate)  # under vmap, it may differ between the lanes
@@ -78,10 +78,10 @@ def _as_node(test: Flat, step: Any, state: list[Tensor], max_steps: Any) -> list
         WHILE_LOOP,
         *state,
         *closed,
-        condition=condition.graph._with(
+        condition=condition.graph.replace(
             inputs=(*condition.parameters, *condition.ports(closed)[0])
         ),
-        body=body.graph._with(inputs=(*body.parameters, *body.ports(closed)[0])),
+        body=body.graph.replace(inputs=(*body.parameters, *body.ports(closed)[0])),
         max_steps=max_steps,
     )
     write_back(body.updated, outputs[len(state) :])

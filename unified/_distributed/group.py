@@ -16,7 +16,7 @@ from unified._distributed.launcher_link import Event, report
 from unified._distributed.ports import free_port, wait_for_listener
 from unified._distributed.settings import Settings
 from unified._errors import BackendError, ShapeError
-from unified._primitives.custom import CustomOp
+from unified._interface.definitions import DEFINITIONS
 
 # Ranks that send different amounts abort or read garbage. So each exchange starts with a header of
 # a fixed size: a hash of what the call is, a checksum or zeros, and the call in words.
@@ -209,4 +209,4 @@ def set_group(group: Group | None) -> None:
     """Change the group, and have all that was traced or compiled for the old one redone."""
     global _current, _has_left
     _current, _has_left = group, group is None
-    CustomOp.generation += 1
+    DEFINITIONS.generation += 1

@@ -4,7 +4,7 @@ from unified._distributed.group import Group, current_group, has_left, set_group
 from unified._distributed.launcher_link import DEFAULT_TIMEOUT
 from unified._distributed.settings import settings_from
 from unified._errors import BackendError, TraceError
-from unified._interface.frames import active_frame
+from unified._interface.stack import active_stack
 from unified._support.source import at
 
 
@@ -58,7 +58,7 @@ def alive() -> list[int]:
 
 
 def _refuse_in_trace(op: str) -> None:
-    if active_frame().trace is not None:
+    if active_stack().trace is not None:
         raise TraceError(
             f"{op}: in a compiled function it would run only while tracing. Call it outside.{at()}"
         )

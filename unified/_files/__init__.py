@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from unified._graph.graph import Graph
+    from unified._interface.graph import Graph
 
 
 def save(

@@ -11,13 +11,12 @@ from unified._files.limits import malformed
 from unified._files.nodes import check_node
 from unified._files.values import ValueDecoder, decoded_dtype
 from unified._graph.edits import with_distinct_outputs
-from unified._graph.graph import CONSTANT, Graph, Node
-from unified._graph.layout import Layout
 from unified._graph.sizes import check_sizes_are_given
 from unified._graph.text import printable
 from unified._interface.annotations import MATMUL_PRECISION, PRECISIONS, Annotations
 from unified._interface.definitions import DEFINITIONS, Result
 from unified._interface.dtypes import Array
+from unified._interface.graph import CONSTANT, Graph, Layout, Node
 from unified._interface.shapes import MAX_RANK
 from unified._interface.spec import NamedSpec, describe
 from unified._support.source import Source
@@ -152,7 +151,7 @@ class _Decoder:
         node = Node(name, op, inputs, outputs, attrs, *origin)
         if op not in DEFINITIONS:
             self.missing_ops.add(op)
-        elif attrs and node._subgraphs():
+        elif attrs and node.subgraphs():
             check_node(DEFINITIONS[op], node)
         else:
             types = [(id(spec.shape), spec.dtype) for spec in inputs + outputs]  # from one table

@@ -7,11 +7,10 @@ from unified._errors import DTypeError
 from unified._files import limits, sizes
 from unified._files.values import Unencodable, ValueEncoder
 from unified._graph.edits import with_distinct_outputs
-from unified._graph.graph import Graph, Node
-from unified._graph.layout import Layout
 from unified._graph.sealing import refuse_unsealed
 from unified._interface.annotations import Annotations
 from unified._interface.dtypes import Array
+from unified._interface.graph import Graph, Layout, Node
 from unified._interface.spec import NamedSpec
 from unified._support.source import Source, at
 from unified._support.trees import children

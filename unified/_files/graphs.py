@@ -4,7 +4,7 @@ from unified._files import container
 from unified._files.decoding import decode
 from unified._files.encoding import encode
 from unified._files.places import Options, Path, Place
-from unified._graph.graph import Graph
+from unified._interface.graph import Graph
 from unified._support.garbage import without_collections
 
 GRAPH = container.Format("graph", version=1)

@@ -9,9 +9,9 @@ import numpy as np
 from unified._control.structured import check_fit
 from unified._errors import FormatError
 from unified._files import sizes
-from unified._graph.graph import Graph, Node
 from unified._interface.definitions import Definition
 from unified._interface.dim import Dim
+from unified._interface.graph import Graph, Node
 from unified._interface.shapes import MAX_RANK
 from unified._interface.spec import NamedSpec, describe
 from unified._primitives.custom import CustomOp
@@ -32,11 +32,11 @@ def check_node(op: Definition, node: Node) -> None:
     try:
         if not isinstance(op, CustomOp):
             _check_attrs(op, node.attrs)
-        if op._is_marker:
+        if op.is_marker:
             _check_marker(op, node.inputs, node.attrs)
-        if op._arity not in (None, len(node.inputs)):
-            raise FormatError(f"it has {len(node.inputs)} inputs, and the op takes {op._arity}")
-        results = op._results(node.inputs, node.attrs)
+        if op.arity not in (None, len(node.inputs)):
+            raise FormatError(f"it has {len(node.inputs)} inputs, and the op takes {op.arity}")
+        results = op.output_types(node.inputs, node.attrs)
         if list(results) != [(spec.shape, spec.dtype) for spec in node.outputs]:
             given = [NamedSpec(*result, "") for result in results]
             raise FormatError(f"it says {_shown(node.outputs)}, and the op gives {_shown(given)}")
@@ -81,7 +81,7 @@ def _is_a(kind: Any, value: Any, key: str) -> bool:
 def _check_marker(op: Definition, inputs: Sequence[NamedSpec], attrs: Mapping[str, Any]) -> None:
     if op is CUSTOM_GRADIENT:
         _check_custom_gradient(inputs, attrs["count"], attrs["arity"], attrs["backward"])
-    elif len(inputs) != attrs.get("count", op._arity):
+    elif len(inputs) != attrs.get("count", op.arity):
         raise FormatError(f"it does not take {len(inputs)} inputs")
     elif op is SHARD and attrs["axis"] >= len(inputs[0].shape):
         raise FormatError(f"its input has no axis {attrs['axis']}")

@@ -11,7 +11,7 @@ from unified._files.checksum import bytes_of
 from unified._files.leaves import Leaf
 from unified._graph.layout import Slot
 from unified._interface.dtypes import Array
-from unified._interface.frames import active_frame
+from unified._interface.stack import active_stack
 from unified._tensor.conversion import is_array
 from unified._tensor.tensor import Tensor, box
 from unified._tensor.variable import Variable
@@ -94,7 +94,7 @@ class Restorer:
 
 
 def _tensor(array: Array) -> Tensor:
-    return box(active_frame().constant(array))
+    return box(active_stack().constant(array))
 
 
 def _are_same(a: Array, b: Array) -> bool:

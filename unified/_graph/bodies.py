@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from unified._graph.capture import CapturingTrace
-from unified._graph.graph import Graph
-from unified._graph.scopes import Names
 from unified._graph.sealing import sealed
-from unified._interface.frames import active_frame
+from unified._interface.graph import Graph
+from unified._interface.scopes import Names
 from unified._interface.spec import NamedSpec, TensorSpec
+from unified._interface.stack import active_stack
 from unified._support.garbage import without_collections
 from unified._tensor.access import read
 from unified._tensor.tensor import Tensor, box
@@ -52,24 +52,24 @@ class Body(NamedTuple):
 @without_collections()
 def trace_body(label: str, fn: Flat, parameters: Sequence[TensorSpec] = ()) -> Body:
     """Trace `fn` on a tensor for each spec."""
-    frame = active_frame()
-    outer = frame.trace
-    trace = CapturingTrace(label, frame, check_bounds=outer is None or outer.checks_bounds)
+    stack = active_stack()
+    outer = stack.trace
+    trace = CapturingTrace(label, stack, check_bounds=outer is None or outer.checks_bounds)
 
     def results() -> list[NamedSpec]:
         handles = [trace.add_input(x, x.name or "input", x.weak) for x in parameters]
         tensors = fn([weak_scalar(x) if x.spec.weak else box(x) for x in handles])
-        return [trace.spec_of(read(tensor, trace.frame)) for tensor in tensors]
+        return [trace.spec_of(read(tensor, trace.stack)) for tensor in tensors]
 
     try:
-        traced = trace.finish(trace.frame.call(results))
+        traced = trace.finish(trace.stack.call(results))
         captured = trace.captured
     finally:
         trace.close()
     if outer is not None:
         outer.consulted.update(traced.consulted)
     updated = [captured[position] for position in traced.written]
-    return Body(*sealed(traced.graph, captured, frame), updated)
+    return Body(*sealed(traced.graph, captured, stack), updated)
 
 
 def spec_like(x: Tensor, name: str) -> NamedSpec:
@@ -79,8 +79,8 @@ def spec_like(x: Tensor, name: str) -> NamedSpec:
 
 def replayed(graph: Graph, inputs: Sequence[Tensor]) -> list[Tensor]:
     """Run a graph node by node on the active context."""
-    frame = active_frame()
-    return [box(handle) for handle in graph._replay(frame, [read(x, frame) for x in inputs])]
+    stack = active_stack()
+    return [box(handle) for handle in graph._replay(stack, [read(x, stack) for x in inputs])]
 
 
 def merged(*groups: Sequence[Tensor]) -> list[Tensor]:

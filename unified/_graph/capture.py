@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from unified._graph.donation import donating_twin, signals_deferred
 from unified._graph.edits import with_distinct_outputs
-from unified._graph.graph import Graph
 from unified._graph.trace import Trace, TracedHandle, Versioned
 from unified._interface.context import Handles, TensorHandle
-from unified._interface.frames import Frame
+from unified._interface.graph import Graph
 from unified._interface.spec import NamedSpec
+from unified._interface.stack import Stack
 from unified._tensor.access import local, read
 from unified._tensor.rebinding import rebound
 from unified._tensor.tensor import Tensor
@@ -28,9 +28,9 @@ class CapturingTrace(Trace):
     Reads and updates go to the stand-in, so tracing leaves the real tensors as they are.
     """
 
-    def __init__(self, label: str, caller: Frame, *, check_bounds: bool = True) -> None:
+    def __init__(self, label: str, caller: Stack, *, check_bounds: bool = True) -> None:
         super().__init__(label, check_bounds=check_bounds)
-        self.frame.trace = self
+        self.stack.trace = self
         self.stand_ins: list[Tensor] = []  # one per input
         self.captured: list[Tensor] = []
         self._caller = caller
@@ -51,15 +51,15 @@ class CapturingTrace(Trace):
         self.stand_ins.append(tensor._standing_for(self.add_input(tensor, name, tensor._is_weak)))
         return self.stand_ins[-1]
 
-    def local(self, tensor: Tensor, frame: Frame) -> Tensor:
-        """Return the tensor that holds the state of `tensor` on a frame of this trace."""
+    def local(self, tensor: Tensor, stack: Stack) -> Tensor:
+        """Return the tensor that holds the state of `tensor` on a stack of this trace."""
         if tensor._handle.context is self:
             return tensor
         handle = rebound(tensor._handle)
-        if handle.context._is_within(frame):  # a batch of a vmap that runs inside the trace
+        if handle.context._is_within(stack):  # a batch of a vmap that runs inside the trace
             return tensor
         # What a backward function closes over is bound to another of our values at each call.
-        key = (id(tensor), handle._serial if handle.context is self else 0)
+        key = (id(tensor), handle.serial_number if handle.context is self else 0)
         if key not in self._stand_in_for:
             self._stand_in_for[key] = (tensor, self._capture(tensor, handle))
         return self._stand_in_for[key][1]
@@ -112,14 +112,14 @@ class Traced(NamedTuple):
     assigned_into: tuple[int, ...]
     consulted: tuple[tuple[Versioned, int], ...]
 
-    def inputs_for(self, arguments: list[Tensor], frame: Frame) -> list[Tensor] | None:
+    def inputs_for(self, arguments: list[Tensor], stack: Stack) -> list[Tensor] | None:
         """Return the arguments and the captured tensors, or None if this trace does not fit."""
         for thing, version in self.consulted:
             if thing._version != version:
                 return None
         for position, reference in self.ties:
             tensor = reference()
-            if tensor is None or local(tensor, frame) is not arguments[position]:
+            if tensor is None or local(tensor, stack) is not arguments[position]:
                 return None
         if not self.captured:
             return arguments
@@ -128,31 +128,31 @@ class Traced(NamedTuple):
             tensor = reference()
             if tensor is None:
                 return None
-            inputs.append(local(tensor, frame))
+            inputs.append(local(tensor, stack))
         return inputs if len(set(map(id, inputs))) == len(inputs) else None
 
-    def run(self, inputs: Sequence[Tensor], frame: Frame, *leading: TensorHandle) -> Handles:
+    def run(self, inputs: Sequence[Tensor], stack: Stack, *leading: TensorHandle) -> Handles:
         """Run the graph, write all updates back or none, and return the other outputs.
 
         `leading` are the values of the inputs that were added with `add_input`, ahead of the rest.
         """
         for position in self.assigned_into:
             refuse_slice(inputs[position])
-        if frame.trace is not None:
-            frame.trace.consulted.update(self.consulted)
-        if self.written and frame.backend._takes_donations and not leading:
-            twin = donating_twin(self.graph, self.written, inputs, frame)
+        if stack.trace is not None:
+            stack.trace.consulted.update(self.consulted)
+        if self.written and stack.backend._takes_donations and not leading:
+            twin = donating_twin(self.graph, self.written, inputs, stack)
             if twin is not None:
                 with signals_deferred():
-                    return self._run(twin, inputs, frame)
-        return self._run(self.graph, inputs, frame, *leading)
+                    return self._run(twin, inputs, stack)
+        return self._run(self.graph, inputs, stack, *leading)
 
     def _run(
-        self, graph: Graph, inputs: Sequence[Tensor], frame: Frame, *leading: TensorHandle
+        self, graph: Graph, inputs: Sequence[Tensor], stack: Stack, *leading: TensorHandle
     ) -> Handles:
-        outputs = frame.run_graph(graph, [*leading, *[read(x, frame) for x in inputs]])
+        outputs = stack.run_graph(graph, [*leading, *[read(x, stack) for x in inputs]])
         if not self.written:
             return outputs
         count = len(outputs) - len(self.written)
-        point([inputs[position] for position in self.written], outputs[count:], frame)
+        point([inputs[position] for position in self.written], outputs[count:], stack)
         return outputs[:count]

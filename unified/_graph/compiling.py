@@ -4,44 +4,72 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
 
-from unified._graph.edits import has_effects, holds_effects
-from unified._graph.graph import Graph
+import unified._upward as upward
+from unified._errors import UnifiedError
+from unified._graph.lowering import lower
 from unified._interface import guard
 from unified._interface.annotations import CHECK_NUMERICS
-from unified._interface.context import Device, Executable, Handles, TensorHandle
+from unified._interface.context import Context, Device, Executable, Handles, TensorHandle
+from unified._interface.definitions import DEFINITIONS
 from unified._interface.devices import TRACED, as_device, moved
-from unified._interface.frames import Frame
+from unified._interface.graph import Graph
+from unified._interface.stack import Stack
 from unified._primitives.markers import TO_DEVICE
-from unified._runtime.numerics import run_checked
 
 
-def executable_for(graph: Graph, frame: Frame) -> Executable:
+def executable_for(graph: Graph, stack: Stack) -> Executable:
     """Return the function that runs a graph on a backend that is under no wrapper."""
-    backend = frame.backend
+    backend = stack.backend
     if _checks_numerics(graph):
-        return partial(run_checked, graph, frame)
-    if any(map(has_effects, graph.nodes)):
-        return partial(_run_stages, graph, list(_stages(graph)), frame)
-    run = backend.compile(graph) if backend._built_in else guard.compiled(backend, graph)
+        return partial(upward.run_checked, graph, stack)
+    if graph.has_effects:
+        return partial(_run_stages, graph, list(_stages(graph)), stack)
+    run = backend.compile(graph) if backend.is_trusted else _guarded(backend, graph)
     if not any(node.op == TO_DEVICE.name for node in graph.nodes):
         return run
-    return partial(_run_and_move, run, _destinations(graph, frame), frame)
+    return partial(_run_and_move, run, _destinations(graph, stack), stack)
 
 
 def is_compiled_whole(graph: Graph) -> bool:
     """Tell whether a backend's `compile` gets all of a graph, so that Python runs no node."""
-    return not _checks_numerics(graph) and not holds_effects(graph)
+    return not _checks_numerics(graph) and not graph.has_effects
+
+
+def _guarded(backend: Context, graph: Graph) -> Executable:
+    """Return a plugin's executable under guard. It gets the graph in the ops that it has."""
+    lowered = lower(
+        graph,
+        lambda name: (
+            not DEFINITIONS[name].is_marker and guard.own_operation(backend, name) is not None
+        ),
+    )
+    if _lacks_control_flow(backend, lowered):
+        return guard.executable(backend, graph.name, lowered._replayer(backend))
+    try:
+        return guard.executable(backend, graph.name, backend.compile(lowered))
+    except (UnifiedError, MemoryError):
+        raise
+    except Exception as error:
+        raise guard.kernel_failure(backend.name, f"compiling {graph.name}", error) from error
+
+
+def _lacks_control_flow(backend: Context, graph: Graph) -> bool:
+    return any(
+        guard.own_operation(backend, node.op) is None or _lacks_control_flow(backend, subgraph)
+        for node in graph.nodes
+        for subgraph in node.subgraphs().values()
+    )
 
 
 def _checks_numerics(graph: Graph) -> bool:
-    return any((CHECK_NUMERICS, "on") in node.annotations for node in graph._all_nodes())
+    return any((CHECK_NUMERICS, "on") in node.annotations for node in graph.all_nodes())
 
 
 def _stages(graph: Graph) -> Iterator[Graph]:
     """Cut a graph at each op with effects, which Python then runs, once and in its turn."""
     groups = [
         part
-        for is_effect, nodes in groupby(graph.nodes, has_effects)
+        for is_effect, nodes in groupby(graph.nodes, lambda node: node.has_effects)
         for part in ([[node] for node in nodes] if is_effect else [list(nodes)])
     ]
     last_use = {x.name: index for index, part in enumerate(groups) for n in part for x in n.inputs}
@@ -54,25 +82,25 @@ def _stages(graph: Graph) -> Iterator[Graph]:
 
 
 def _run_stages(
-    graph: Graph, stages: Sequence[Graph], frame: Frame, *inputs: TensorHandle
+    graph: Graph, stages: Sequence[Graph], stack: Stack, *inputs: TensorHandle
 ) -> Handles:
     values = dict(zip([spec.name for spec in graph.inputs], inputs, strict=True))
     for stage in stages:
         operands = [values[spec.name] for spec in stage.inputs]
-        if has_effects(stage.nodes[0]):
-            results = frame.call(stage._replay, frame, operands)
+        if stage.nodes[0].has_effects:
+            results = stack.call(stage._replay, stack, operands)
         else:
-            results = frame.run_graph(stage, operands)
+            results = stack.run_graph(stage, operands)
         values.update(zip([spec.name for spec in stage.outputs], results, strict=True))
     return tuple([values[spec.name] for spec in graph.outputs])
 
 
-def _destinations(graph: Graph, frame: Frame) -> list[Device | None]:
+def _destinations(graph: Graph, stack: Stack) -> list[Device | None]:
     """Return the device to which `to_device` leads each output, if any does."""
     placed: dict[str, Device] = {}
     for node in graph.nodes:
         if node.op == TO_DEVICE.name:
-            device = as_device(node.op, node.attrs["device"], frame.backend)
+            device = as_device(node.op, node.attrs["device"], stack.backend)
         else:
             device = next((placed[x.name] for x in node.inputs if x.name in placed), TRACED)
         if device != TRACED:
@@ -81,7 +109,7 @@ def _destinations(graph: Graph, frame: Frame) -> list[Device | None]:
 
 
 def _run_and_move(
-    run: Executable, devices: Sequence[Device | None], frame: Frame, *inputs: TensorHandle
+    run: Executable, devices: Sequence[Device | None], stack: Stack, *inputs: TensorHandle
 ) -> Handles:
     pairs = zip(run(*inputs), devices, strict=True)
-    return tuple([x if to is None else moved(frame.backend, [x], to)[0] for x, to in pairs])
+    return tuple([x if to is None else moved(stack.backend, [x], to)[0] for x, to in pairs])

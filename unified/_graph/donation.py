@@ -11,8 +11,8 @@ from functools import partial
 from math import prod
 from typing import Any
 
-from unified._graph.graph import Graph
-from unified._interface.frames import Frame
+from unified._interface.graph import Graph
+from unified._interface.stack import Stack
 from unified._primitives.markers import TO_DEVICE
 from unified._support.references import holders
 from unified._tensor.tensor import Tensor
@@ -23,15 +23,15 @@ _SIGNALS = [n for name in _SIGNAL_NAMES.split() if (n := getattr(signal, f"SIG{n
 
 
 def donating_twin(
-    graph: Graph, written: tuple[int, ...], inputs: Sequence[Tensor], frame: Frame
+    graph: Graph, written: tuple[int, ...], inputs: Sequence[Tensor], stack: Stack
 ) -> Graph | None:
     """Return the graph that may use up the inputs at `written`, if it is safe and worth it."""
-    twin = graph._cached("donating", lambda: _twin(graph, written))
-    if not twin or frame.wrapper is not None or threading.active_count() > 1:
+    twin = graph.cached("donating", lambda: _twin(graph, written))
+    if not twin or stack.wrapper is not None or threading.active_count() > 1:
         return None
     for position in written:
         tensor = inputs[position]
-        if tensor._handle.context is not frame.home or holders(tensor, "_handle") > 1:
+        if tensor._handle.context is not stack.handle_context or holders(tensor, "_handle") > 1:
             return None
     donating: Graph = twin
     return donating
@@ -43,7 +43,7 @@ def _twin(graph: Graph, written: tuple[int, ...]) -> Graph | bool:
         return False
     if any(node.op == TO_DEVICE.name for node in graph.nodes):  # that may fail after the call
         return False
-    twin = graph._with()
+    twin = graph.replace()
     twin._donated = written
     return twin
 

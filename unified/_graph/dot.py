@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import count
 
-from unified._graph.graph import Graph, Node
 from unified._graph.text import printable, settings
+from unified._interface.graph import Graph, Node
 from unified._interface.spec import describe
 
 _STYLE = """\
@@ -55,7 +55,7 @@ class _Drawing:
             title = name if name.startswith(node.op) else f"{name} ({node.op})"
             shape = self._shape(_CONSTANT * node.is_constant, title, *settings(node))
             drawn.append((node, shape))
-            for key, subgraph in node._subgraphs().items():
+            for key, subgraph in node.subgraphs().items():
                 self._open(f"{name}: {key}", "style=dashed")
                 self.edges += [f"{end} -> {shape} [style=dashed]" for end in self.add(subgraph)]
                 self.shapes.append("}")

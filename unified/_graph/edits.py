@@ -2,43 +2,11 @@
 
 from collections.abc import Mapping
 
-from unified._graph.graph import Graph, Node
-from unified._graph.scopes import Names
-from unified._interface.definitions import DEFINITIONS
+from unified._interface.graph import Graph, Node
+from unified._interface.scopes import Names
 from unified._interface.spec import NamedSpec
 from unified._primitives.markers import IDENTITY
 from unified._support.source import user_source
-
-
-def is_check(node: Node) -> bool:
-    """Tell whether a node must run even if it is unused: it may raise, or has effects."""
-    if node.is_constant:
-        return False
-    op = DEFINITIONS[node.op]
-    if op._runs_subgraphs:
-        return any(map(_has_check, node._subgraphs().values()))
-    return op._is_check or op._has_effects
-
-
-def _has_check(graph: Graph) -> bool:
-    return bool(graph._cached("has check", lambda: any(map(is_check, graph.nodes))))
-
-
-def has_effects(node: Node) -> bool:
-    """Tell whether a node is a stateful op or a collective, or runs one."""
-    if runs_subgraphs(node):
-        return any(map(holds_effects, node._subgraphs().values()))
-    return not node.is_constant and DEFINITIONS[node.op]._has_effects
-
-
-def holds_effects(graph: Graph) -> bool:
-    """Tell whether any node of a graph has effects."""
-    return bool(graph._cached("has effects", lambda: any(map(has_effects, graph.nodes))))
-
-
-def runs_subgraphs(node: Node) -> bool:
-    """Tell whether a node is control flow or a checkpoint."""
-    return not node.is_constant and DEFINITIONS[node.op]._runs_subgraphs
 
 
 def without_dead_code(graph: Graph, *, keep_checks: bool = True) -> Graph:
@@ -50,12 +18,12 @@ def without_dead_code(graph: Graph, *, keep_checks: bool = True) -> Graph:
             if spec.name in needed:
                 break
         else:
-            if not keep_checks or not is_check(node):
+            if not keep_checks or not node.must_run:
                 continue
         kept.append(node)
         for spec in node.inputs:
             needed.add(spec.name)
-    return graph._with(nodes=kept[::-1])
+    return graph.replace(nodes=kept[::-1])
 
 
 def with_distinct_outputs(graph: Graph) -> Graph:
@@ -72,7 +40,7 @@ def with_distinct_outputs(graph: Graph) -> Graph:
             spec = copy
         outputs.append(spec)
         taken.add(spec.name)
-    return graph._with(nodes=(*graph.nodes, *copies), outputs=outputs) if copies else graph
+    return graph.replace(nodes=(*graph.nodes, *copies), outputs=outputs) if copies else graph
 
 
 def rewired(node: Node, replacements: Mapping[str, NamedSpec]) -> Node:

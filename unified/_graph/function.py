@@ -16,8 +16,8 @@ from unified._graph.capture import CapturingTrace, Traced
 from unified._graph.shortcuts import MISSED, Shortcut, make_shortcut, shortcut_key
 from unified._graph.signature import Call, Parameters, Static
 from unified._interface.context import Handles
-from unified._interface.frames import Frame, active_frame, entered_frame
 from unified._interface.spec import NamedSpec
+from unified._interface.stack import Stack, active_stack, entered_stack
 from unified._support.caching import BoundedCache
 from unified._support.garbage import without_collections
 from unified._support.source import at, warn_user
@@ -54,43 +54,43 @@ class Function(Generic[Params, Result]):
         self._tracing = threading.RLock()
 
     def __call__(self, /, *args: Params.args, **kwargs: Params.kwargs) -> Result:
-        frame = entered_frame() or active_frame()
+        stack = entered_stack() or active_stack()
         result: Result
         if self._last is not None and not kwargs:
-            result = self._last(args, frame)
+            result = self._last(args, stack)
             if result is not MISSED:
                 return result
-        is_usual = self._may_be_plain and not kwargs and frame.wrapper is None
-        key = shortcut_key(args, frame) if is_usual and not frame.is_building else None
+        is_usual = self._may_be_plain and not kwargs and stack.wrapper is None
+        key = shortcut_key(args, stack) if is_usual and not stack.is_building else None
         shortcut = self._shortcuts.get(key)
-        if shortcut is not None and (result := shortcut(args, frame)) is not MISSED:
+        if shortcut is not None and (result := shortcut(args, stack)) is not MISSED:
             self._last = shortcut
             return result
-        return self._call(args, kwargs, frame, key)
+        return self._call(args, kwargs, stack, key)
 
-    def _call(self, args: Any, kwargs: Any, frame: Frame, key: Hashable) -> Result:
-        call = Call(self._parameters.marked(args, kwargs), frame)
-        found = self._find(call, frame)
+    def _call(self, args: Any, kwargs: Any, stack: Stack, key: Hashable) -> Result:
+        call = Call(self._parameters.marked(args, kwargs), stack)
+        found = self._find(call, stack)
         is_repeated = found is not None
         if found is None:
             with self._tracing:  # of threads that arrive together, one traces
-                found = self._find(call, frame) or self._trace(call, frame)
+                found = self._find(call, stack) or self._trace(call, stack)
         traced_call, inputs = found
         if traced_call.traced.written:
             self._warn_of_lost_updates(call, traced_call.traced.written)
-        result: Result = traced_call.result(inputs, traced_call.traced.run(inputs, frame))
+        result: Result = traced_call.result(inputs, traced_call.traced.run(inputs, stack))
         if key is not None and is_repeated:
-            self._add_shortcut(key, args, frame, traced_call)
+            self._add_shortcut(key, args, stack, traced_call)
         return result
 
-    def _add_shortcut(self, key: Hashable, args: Any, frame: Frame, call: _TracedCall) -> None:
+    def _add_shortcut(self, key: Hashable, args: Any, stack: Stack, call: _TracedCall) -> None:
         traced = call.traced
         is_pure = not (traced.captured or traced.ties or traced.written or traced.assigned_into)
         self._may_be_plain = is_pure and call.is_plain
-        if self._may_be_plain and not call.numeric_keys and traced.graph._derived.get(frame):
+        if self._may_be_plain and not call.numeric_keys and traced.graph._derived.get(stack):
             if len(self._shortcuts) >= MAX_SIGNATURES:
                 self._shortcuts.clear()
-            self._last = self._shortcuts[key] = make_shortcut(args, frame, traced, call.structure)
+            self._last = self._shortcuts[key] = make_shortcut(args, stack, traced, call.structure)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
@@ -108,19 +108,19 @@ class Function(Generic[Params, Result]):
     def __repr__(self) -> str:
         return f"<compiled function {self._label}>"
 
-    def _find(self, call: Call, frame: Frame) -> tuple[_TracedCall, list[Tensor]] | None:
+    def _find(self, call: Call, stack: Stack) -> tuple[_TracedCall, list[Tensor]] | None:
         for traced_call in self._traces.get(call.key) or ():
-            inputs = traced_call.traced.inputs_for(call.tensors, frame)
+            inputs = traced_call.traced.inputs_for(call.tensors, stack)
             keys = traced_call.numeric_keys
             if inputs is not None and (not keys or keys == call.numeric_keys()):
                 return traced_call, inputs
         return None
 
-    def _trace(self, call: Call, frame: Frame) -> tuple[_TracedCall, list[Tensor]]:
+    def _trace(self, call: Call, stack: Stack) -> tuple[_TracedCall, list[Tensor]]:
         self._warn_of_retracing(call)
         # So that no shortcut outlives its trace, and `_traces` sees which are in use.
         self._last, self._shortcuts = None, {}
-        trace = CapturingTrace(self._label, frame, check_bounds=self._check_bounds)
+        trace = CapturingTrace(self._label, stack, check_bounds=self._check_bounds)
         try:
             traced_call = _trace_call(self._fn, call, trace)
             inputs = [*call.tensors, *trace.captured]
@@ -209,7 +209,7 @@ def _trace_call(fn: Callable[..., Any], call: Call, trace: CapturingTrace) -> _T
     ]
     arguments: Any = call.structure.unflatten(given)
     args, kwargs = arguments
-    result = trace.frame.call(
+    result = trace.stack.call(
         fn, *map(_unmarked, args), **{name: _unmarked(value) for name, value in kwargs.items()}
     )
     after, structure = flatten(arguments, ordered=True)
@@ -222,7 +222,7 @@ def _trace_call(fn: Callable[..., Any], call: Call, trace: CapturingTrace) -> _T
 
     returned, structure = flatten(result, ordered=True)
     returned = [
-        trace.local(leaf, trace.frame) if isinstance(leaf, Tensor) else leaf for leaf in returned
+        trace.local(leaf, trace.stack) if isinstance(leaf, Tensor) else leaf for leaf in returned
     ]
     # An input that is returned is the caller's own tensor, as it would be without compiling.
     sources = {id(x): _Leaf(True, i) for i, x in enumerate(trace.stand_ins) if not x._is_weak}

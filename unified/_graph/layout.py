@@ -1,16 +1,19 @@
-"""The trees in which a graph takes its inputs and gives its outputs."""
+"""The trees in which a graph takes its inputs and gives its outputs.
+
+A leaf of a layout that is no `Slot` was fixed when the graph was traced.
+"""
 
 from collections.abc import Sequence
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any
 
 from unified._errors import DTypeError
 from unified._graph import sizes
-from unified._graph.graph import Graph
 from unified._interface.dim import Dim
 from unified._interface.dtypes import keeps_kind
-from unified._interface.frames import Frame
+from unified._interface.graph import Graph, Layout
 from unified._interface.spec import NamedSpec
+from unified._interface.stack import Stack
 from unified._support.caching import exact_key
 from unified._support.trees import children, flatten, has_same_static_fields, tree_map
 from unified._tensor.access import read
@@ -26,13 +29,6 @@ class Slot:
 
     def __init__(self, index: int) -> None:
         self.index = index
-
-
-class Layout(NamedTuple):
-    """Two trees. A leaf that is no `Slot` was fixed when the graph was traced."""
-
-    arguments: tuple[Any, ...]
-    result: Any
 
 
 def flat_layout(graph: Graph) -> Layout:
@@ -57,7 +53,7 @@ def filled(template: Any, tensors: Sequence[Tensor]) -> Any:
     return tree_map(lambda x: tensors[x.index] if type(x) is Slot else x, template)
 
 
-def call(graph: Graph, frame: Frame, args: tuple[Any, ...]) -> Any:
+def call_graph(graph: Graph, stack: Stack, args: tuple[Any, ...]) -> Any:
     """Run a graph on the arguments that it was traced for, or on its inputs in a row."""
     layout = graph._layout or flat_layout(graph)
     found: list[Any] = [None] * len(graph.inputs)
@@ -68,7 +64,7 @@ def call(graph: Graph, frame: Frame, args: tuple[Any, ...]) -> Any:
             raise DTypeError(f"{graph.name}: {problem}. Its inputs are {names}.")
         found = list(args)
     tensors = [_as_input(graph, x, spec) for x, spec in zip(found, graph.inputs, strict=True)]
-    outputs = sizes.run(graph, frame, [read(tensor, frame) for tensor in tensors])
+    outputs = sizes.run(graph, stack, [read(tensor, stack) for tensor in tensors])
     return filled(layout.result, list(map(box, outputs)))
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from unified._errors import AlreadyExistsError, DTypeError, NotFoundError
 from unified._graph import sizes
-from unified._graph.graph import CONSTANT, Graph
 from unified._interface.context import Handles, Operation, TensorHandle
 from unified._interface.definitions import DEFINITIONS
-from unified._interface.frames import Frame
+from unified._interface.graph import CONSTANT, Graph
+from unified._interface.stack import Stack
 from unified._support.caching import exact_key
 
 
@@ -42,22 +42,22 @@ class FunctionLibrary:
         if self._graphs.pop(name, None) is None:
             raise NotFoundError(f"remove: the library has no graph called {name!r}.")
 
-    def _operation(self, name: str, frame: Frame) -> Operation | None:
+    def _operation(self, name: str, stack: Stack) -> Operation | None:
         graph = self.find(name)
-        return None if graph is None else _Call(name, graph, frame)
+        return None if graph is None else _Call(name, graph, stack)
 
 
 class _Call(Operation):
-    def __init__(self, name: str, graph: Graph, frame: Frame) -> None:
+    def __init__(self, name: str, graph: Graph, stack: Stack) -> None:
         self.name = name
         self._graph = graph
-        self._frame = frame
+        self._stack = stack
 
     def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
         if attrs:
             raise DTypeError(f"{self.name}: a graph takes no attributes; got {list(attrs)}.")
-        frame = self._frame
-        return frame.call(sizes.run, self._graph, frame, [frame.adopt(x) for x in inputs])
+        stack = self._stack
+        return stack.call(sizes.run, self._graph, stack, [stack.adopt(x) for x in inputs])
 
 
 def program_key(graph: Graph) -> Hashable:

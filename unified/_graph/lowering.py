@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from unified._control.checkpoint import CHECKPOINT
 from unified._graph.capture import CapturingTrace
-from unified._graph.graph import Graph
 from unified._interface.context import Handles, Operation, TensorHandle
 from unified._interface.definitions import DEFINITIONS
-from unified._interface.frames import active_frame
+from unified._interface.graph import Graph
+from unified._interface.stack import active_stack
 from unified._primitives.markers import Marker
 from unified._support.garbage import without_collections
 from unified._tensor.composition import Composition
@@ -24,7 +23,7 @@ def lower(graph: Graph, has_kernel: Callable[[str], bool]) -> Graph:
     trace = _Lowering(graph.name, has_kernel)
     try:
         inputs = [trace.add_input(spec, spec.name) for spec in graph.inputs]
-        outputs = graph._replay(trace.frame, inputs)
+        outputs = graph._replay(trace.stack, inputs)
         return trace.graph([trace.spec_of(handle) for handle in outputs])
     finally:
         trace.close()
@@ -32,16 +31,16 @@ def lower(graph: Graph, has_kernel: Callable[[str], bool]) -> Graph:
 
 class _Lowering(CapturingTrace):
     def __init__(self, label: str, has_kernel: Callable[[str], bool]) -> None:
-        super().__init__(label, active_frame())
+        super().__init__(label, active_stack())
         self._has_kernel = has_kernel
 
     def operation(self, name: str) -> Operation:
         definition = DEFINITIONS.get(name)
         if isinstance(definition, Marker) and not self._has_kernel(name):
             return _PassOn(definition)
-        if name == CHECKPOINT.name:
-            return CHECKPOINT._interpreted(self.frame)
-        if definition is not None and definition._runs_subgraphs:
+        if definition is not None and definition._is_inlined:
+            return definition._interpreted(self.stack)
+        if definition is not None and definition.runs_subgraphs:
             return _WithLoweredSubgraphs(super().operation(name), self._has_kernel)
         if isinstance(definition, Composition) and not self._has_kernel(name):
             return definition._portable(self)

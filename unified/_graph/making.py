@@ -5,12 +5,12 @@ from typing import Any
 
 from unified._errors import AlreadyExistsError, DTypeError, TraceError
 from unified._graph.bodies import spec_like, trace_body
-from unified._graph.graph import CONSTANT, Graph, Node
-from unified._graph.layout import Layout, Slot, with_slots
-from unified._graph.scopes import Names
+from unified._graph.layout import Slot, with_slots
 from unified._graph.signature import Parameters
 from unified._graph.sizes import check_sizes_are_given
 from unified._interface.dtypes import as_dtype
+from unified._interface.graph import CONSTANT, Graph, Layout, Node
+from unified._interface.scopes import Names
 from unified._interface.spec import NamedSpec, TensorSpec, describe
 from unified._support.source import at, user_source
 from unified._support.trees import flatten
@@ -59,7 +59,7 @@ def finished(op: str, graph: Graph, captured: Sequence[Tensor], layout: Layout |
         Node(spec.name, CONSTANT, (), (spec,), {"value": present_handle(x).numpy()}, source)
         for x, spec in zip(captured, graph.inputs[own:], strict=True)
     ]
-    graph = graph._with(inputs=graph.inputs[:own], nodes=(*constants, *graph.nodes))
+    graph = graph.replace(inputs=graph.inputs[:own], nodes=(*constants, *graph.nodes))
     graph._layout = layout
     check_sizes_are_given(op, graph)
     return graph

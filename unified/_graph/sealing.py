@@ -8,16 +8,16 @@ of each argument. A function that cannot be traced stays as it is.
 from collections.abc import Collection, Sequence
 from contextvars import ContextVar
 
-from unified._autodiff.recording import as_gradient
 from unified._errors import GradientError
 from unified._graph.capture import CapturingTrace
 from unified._graph.edits import rewired, without_dead_code
-from unified._graph.graph import Graph, Node
-from unified._graph.scopes import Names
 from unified._graph.trace import TracedHandle
 from unified._interface.context import TensorHandle
-from unified._interface.frames import Frame
+from unified._interface.graph import Graph, Node
+from unified._interface.scopes import Names
 from unified._interface.spec import NamedSpec
+from unified._interface.stack import Stack
+from unified._ops.complex_numbers import as_gradient
 from unified._ops.creation import zeros
 from unified._primitives.markers import CUSTOM_GRADIENT, MAX_SEALED_ORDER
 from unified._support.source import at
@@ -28,7 +28,7 @@ _order: ContextVar[int] = ContextVar("unified.sealing", default=0)
 
 
 def sealed(
-    graph: Graph, captured: Sequence[Tensor], frame: Frame, outer: Collection[int] = ()
+    graph: Graph, captured: Sequence[Tensor], stack: Stack, outer: Collection[int] = ()
 ) -> tuple[Graph, list[Tensor]]:
     """Seal a graph whose last inputs are `captured`; its backward functions may capture more.
 
@@ -37,12 +37,12 @@ def sealed(
     if not any(map(is_unsealed, graph.nodes)):
         graph._closed_over = {}  # no Python function is left to hold any value
         return graph, list(captured)
-    sealer = _Sealer(graph, captured, frame, outer)
+    sealer = _Sealer(graph, captured, stack, outer)
     nodes = []
     for node in graph.nodes:
         nodes.append(sealer.attempt(node) if is_unsealed(node) else node)
         sealer.made.update((spec.name, spec) for spec in node.outputs)
-    result = graph._with(inputs=sealer.inputs, nodes=nodes)
+    result = graph.replace(inputs=sealer.inputs, nodes=nodes)
     if not any(map(is_unsealed, nodes)):
         result._closed_over = {}
     return result, sealer.captured
@@ -66,12 +66,12 @@ def refuse_unsealed(op: str, node: Node) -> None:
 class _BackwardTrace(CapturingTrace):
     """May capture the values of the graph that is being sealed, though their trace has ended."""
 
-    def __init__(self, label: str, caller: Frame, known: Collection[int]) -> None:
+    def __init__(self, label: str, caller: Stack, known: Collection[int]) -> None:
         super().__init__(label, caller)
         self._known = known
 
     def _capture(self, tensor: Tensor, handle: TensorHandle) -> Tensor:
-        if not isinstance(handle, TracedHandle) or handle._serial not in self._known:
+        if not isinstance(handle, TracedHandle) or handle.serial_number not in self._known:
             return super()._capture(tensor, handle)
         self.captured.append(box(handle))
         self.stand_ins.append(tensor._standing_for(self.add_input(handle, "saved")))
@@ -80,11 +80,11 @@ class _BackwardTrace(CapturingTrace):
 
 class _Sealer:
     def __init__(
-        self, graph: Graph, captured: Sequence[Tensor], frame: Frame, outer: Collection[int]
+        self, graph: Graph, captured: Sequence[Tensor], stack: Stack, outer: Collection[int]
     ) -> None:
         self.inputs, self.captured = list(graph.inputs), list(captured)
         self.made = {spec.name: spec for spec in graph.inputs}
-        self._frame = frame
+        self._stack = stack
         self._names = Names(graph._names())
         self._own = {serial: name for name, serial in graph._closed_over.items()}
         self._known = {*self._own, *outer}
@@ -97,7 +97,7 @@ class _Sealer:
             return node._replace(attrs={**node.attrs, "backward": None})
         token = _order.set(_order.get() + 1)
         try:
-            backward, captured = sealed(*self._trace_backward(node), self._frame, self._known)
+            backward, captured = sealed(*self._trace_backward(node), self._stack, self._known)
             return node if backward._closed_over else self._joined(node, backward, captured)
         except Exception:  # it may still work on real values; if not, it raises when it runs
             return node
@@ -106,18 +106,18 @@ class _Sealer:
 
     def _trace_backward(self, node: Node) -> tuple[Graph, list[Tensor]]:
         arguments = node.inputs[node.attrs["count"] :][: node.attrs["arity"]]
-        trace = _BackwardTrace(f"{node.attrs['label']}_backward", self._frame, self._known)
+        trace = _BackwardTrace(f"{node.attrs['label']}_backward", self._stack, self._known)
 
         def gradients(*seeds: Tensor) -> list[NamedSpec]:
             tensors = [
                 zeros(x.shape, x.dtype) if g is None else as_gradient(g, x.dtype)
                 for g, x in zip(node.attrs["backward"](*seeds), arguments, strict=True)
             ]
-            return [trace.spec_of(read(tensor, trace.frame)) for tensor in tensors]
+            return [trace.spec_of(read(tensor, trace.stack)) for tensor in tensors]
 
         try:
             seeds = [box(trace.add_input(spec, "gradient")) for spec in node.outputs]
-            traced = trace.finish(trace.frame.call(gradients, *seeds))
+            traced = trace.finish(trace.stack.call(gradients, *seeds))
             if traced.written:
                 raise ValueError("a graph cannot update a tensor")
             return traced.graph, trace.captured
@@ -133,7 +133,7 @@ class _Sealer:
         for tensor, spec in zip(captured, backward.inputs[count:], strict=True):
             name = self._name_of(tensor)
             replacements[spec.name] = outputs.get(name) or saved.setdefault(name, spec)
-        backward = backward._with(
+        backward = backward.replace(
             inputs=(*saved.values(), *outputs.values(), *backward.inputs[:count]),
             nodes=[rewired(inner, replacements) for inner in backward.nodes],
         )
@@ -144,8 +144,8 @@ class _Sealer:
 
     def _name_of(self, tensor: Tensor) -> str:
         """Return the graph's value for a tensor, which becomes an input if it is from outside."""
-        if tensor._handle._serial in self._own:
-            return self._own[tensor._handle._serial]
+        if tensor._handle.serial_number in self._own:
+            return self._own[tensor._handle.serial_number]
         if id(tensor) not in self._captured_as:
             spec = NamedSpec(tensor.shape, tensor.dtype, self._names.fresh("captured"))
             self._captured_as[id(tensor)] = self.made[spec.name] = spec

@@ -8,32 +8,32 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from unified._graph.capture import Traced
-from unified._interface.frames import Frame
-from unified._primitives.custom import CustomOp
+from unified._interface.definitions import DEFINITIONS
+from unified._interface.stack import Stack
 from unified._support.trees import Structure, flatten_known
 from unified._tensor.tensor import Tensor, box
 
-# Takes the positional arguments and the active frame. It gives the result, or else MISSED.
-Shortcut = Callable[[tuple[Any, ...], Frame], Any]
+# Takes the positional arguments and the active stack. It gives the result, or else MISSED.
+Shortcut = Callable[[tuple[Any, ...], Stack], Any]
 
 MISSED = object()
 
 _MAX_LEAVES = 2000
 
 
-def shortcut_key(args: tuple[Any, ...], frame: Frame) -> Hashable:
+def shortcut_key(args: tuple[Any, ...], stack: Stack) -> Hashable:
     """Return what tells apart the calls that can have a shortcut, or None for any other."""
     leaves, structure = flatten_known(args)
-    key: list[Any] = [frame, structure]
+    key: list[Any] = [stack, structure]
     for leaf in leaves:
-        if type(leaf) is not Tensor or (handle := leaf._handle).context is not frame.home:
+        if type(leaf) is not Tensor or (handle := leaf._handle).context is not stack.handle_context:
             return None
         key += (handle.shape, handle.dtype)
     return tuple(key) if len(set(map(id, leaves))) == len(leaves) <= _MAX_LEAVES else None
 
 
 def make_shortcut(
-    args: tuple[Any, ...], frame: Frame, traced: Traced, result: Structure
+    args: tuple[Any, ...], stack: Stack, traced: Traced, result: Structure
 ) -> Shortcut:
     """Write a function with one line per check, which is three times as quick as a loop.
 
@@ -41,15 +41,16 @@ def make_shortcut(
     """
     leaves, structure = flatten_known(args)
     known: dict[str, Any] = {
-        "MISSED": MISSED, "Tensor": Tensor, "CustomOp": CustomOp, "box": box, "new": object.__new__,
+        "MISSED": MISSED, "Tensor": Tensor, "DEFINITIONS": DEFINITIONS, "box": box,
+        "new": object.__new__,
         "flatten": flatten_known, "structure": structure, "unflatten": result.unflatten,
-        "own": frame, "backend": frame.backend,
-        "home": frame.home, "run": traced.graph._derived.get(frame),
+        "own": stack, "backend": stack.backend,
+        "home": stack.handle_context, "run": traced.graph._derived.get(stack),
     }  # fmt: skip
     names = [f"x{index}" for index in range(len(leaves))]
     misses = [
-        "frame is not own",
-        f"CustomOp.generation != {CustomOp.generation}",
+        "stack is not own",
+        f"DEFINITIONS.generation != {DEFINITIONS.generation}",
         "backend._sketch",
     ]
     for index, (thing, version) in enumerate(traced.consulted):
@@ -74,7 +75,7 @@ def make_shortcut(
         lines += ["y = new(Tensor)", f"[y._handle] = {call}", "return y"]
     else:
         lines.append(f"return unflatten(map(box, {call}))")
-    exec("\n    ".join(["def shortcut(args, frame):", *lines]), known)
+    exec("\n    ".join(["def shortcut(args, stack):", *lines]), known)
     shortcut: Shortcut = known.pop("shortcut")
     return shortcut
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from unified._errors import DTypeError, NotFoundError
+from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import complex128, float64
-from unified._interface.frames import Frame
 from unified._interface.spec import describe
-from unified._primitives.custom import CustomOp
+from unified._interface.stack import Stack
 from unified._support.caching import exact_key
 from unified._support.trees import flatten, leaf_paths
 from unified._tensor.access import local
@@ -90,33 +90,33 @@ class Call:
 
     __slots__ = ("arguments", "leaves", "structure", "positions", "tensors", "key")
 
-    def __init__(self, arguments: tuple[Any, Any], frame: Frame) -> None:
+    def __init__(self, arguments: tuple[Any, Any], stack: Stack) -> None:
         self.arguments = arguments
         self.leaves, self.structure = flatten(arguments, ordered=True)
         leaves = self.leaves
         # Distinct plain tensors, as in nearly every call, need no loop in Python.
         is_plain = _PLAIN.issuperset(map(type, leaves)) and len(set(map(id, leaves))) == len(leaves)
-        if is_plain and frame.trace is None:
+        if is_plain and stack.trace is None:
             self.tensors: list[Tensor] = leaves
             self.positions: Sequence[int | None] = range(len(leaves))  # of each leaf, in `tensors`
             parts: Iterable[Any] = map(_shape_and_dtype, leaves)
         else:
-            parts = self._sort_leaves(frame)
-        self.key = (self.structure, CustomOp.generation, *parts)
+            parts = self._sort_leaves(stack)
+        self.key = (self.structure, DEFINITIONS.generation, *parts)
 
-    def _sort_leaves(self, frame: Frame) -> list[Any]:
+    def _sort_leaves(self, stack: Stack) -> list[Any]:
         """Find the tensors among any leaves, and return what each leaf adds to the key."""
         self.tensors = []
         self.positions = positions = list[int | None]()
         found: dict[int, int] = {}  # a tensor that is passed twice is one input
         parts: list[Any] = []
         for leaf in self.leaves:
-            tensor = _traced_part(leaf, frame)
+            tensor = _traced_part(leaf, stack)
             if tensor is None:
                 positions.append(None)
                 parts.append(("static", exact_key(leaf.value if type(leaf) is Static else leaf)))
                 continue
-            tensor = local(tensor, frame)
+            tensor = local(tensor, stack)
             position = found.setdefault(id(tensor), len(found))
             positions.append(position)
             if position < len(self.tensors):
@@ -140,13 +140,13 @@ class Call:
         return dict(item for name, value in named for item in _described(name, value))
 
 
-def _traced_part(leaf: Any, frame: Frame) -> Tensor | None:
+def _traced_part(leaf: Any, stack: Stack) -> Tensor | None:
     """Return a leaf as a tensor, or None if it is fixed per trace."""
     if isinstance(leaf, Tensor):
         return leaf
     if isinstance(leaf, float | complex) and is_python_scalar(leaf):
         dtype = float64 if isinstance(leaf, float) else complex128
-        return weak_scalar(scalar("function", leaf, dtype, frame))
+        return weak_scalar(scalar("function", leaf, dtype, stack))
     if is_array(leaf) and not isinstance(leaf, np.str_ | np.bytes_):
         return as_tensor("function", leaf)
     return None

@@ -5,29 +5,29 @@ from typing import Any
 
 from unified._errors import DTypeError, ShapeError, TraceError, UnifiedError
 from unified._graph.compiling import is_compiled_whole
-from unified._graph.graph import CONSTANT, Graph, Node
 from unified._interface.context import Handles, TensorHandle
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dim import Dim, Size, evaluated, name_of, names_in
-from unified._interface.frames import Frame
+from unified._interface.graph import CONSTANT, Graph, Node
 from unified._interface.spec import NamedSpec, Shaped, describe
+from unified._interface.stack import Stack
 from unified._primitives.sizes import SizeOp
 
 Sizes = Mapping[str, Size]
 
 
-def run(graph: Graph, frame: Frame, inputs: Sequence[TensorHandle]) -> Handles:
+def run(graph: Graph, stack: Stack, inputs: Sequence[TensorHandle]) -> Handles:
     """Run a graph on inputs that must fit its specs, and that give its named sizes."""
     sizes = bound_sizes(graph, inputs)
-    if sizes and not _runs_with_names(graph, frame):
-        graph = graph._cached(tuple(sizes.items()), lambda: specialised(graph, sizes))
-    return frame.run_graph(graph, inputs)
+    if sizes and not _runs_with_names(graph, stack):
+        graph = graph.cached(tuple(sizes.items()), lambda: specialised(graph, sizes))
+    return stack.run_graph(graph, inputs)
 
 
-def _runs_with_names(graph: Graph, frame: Frame) -> bool:
-    if frame.wrapper is not None or frame.is_building or not frame.backend._compiles_named_sizes:
+def _runs_with_names(graph: Graph, stack: Stack) -> bool:
+    if stack.wrapper is not None or stack.is_building or not stack.backend.compiles_named_sizes:
         return False
-    return bool(graph._cached("is compiled whole", lambda: is_compiled_whole(graph)))
+    return bool(graph.cached("is compiled whole", lambda: is_compiled_whole(graph)))
 
 
 def check_sizes_are_given(op: str, graph: Graph) -> None:
@@ -97,11 +97,11 @@ def specialised(graph: Graph, sizes: Sizes) -> Graph:
         except UnifiedError as error:
             if "\n  at " not in str(error):
                 error.args = (f"{error} Here {_spelled(sizes)}.",)
-            raise node._blame(error) from None
+            raise node.blame(error) from None
         specs.update((spec.name, spec) for spec in node.outputs)
         nodes.append(node)
     inputs, outputs = ([specs[x.name] for x in end] for end in (graph.inputs, graph.outputs))
-    return graph._with(inputs=inputs, nodes=nodes, outputs=outputs)
+    return graph.replace(inputs=inputs, nodes=nodes, outputs=outputs)
 
 
 def _specialised_node(node: Node, specs: Mapping[str, NamedSpec], sizes: Sizes) -> Node:
@@ -109,7 +109,7 @@ def _specialised_node(node: Node, specs: Mapping[str, NamedSpec], sizes: Sizes) 
     attrs = {key: substituted(value, sizes) for key, value in node.attrs.items()}
     outputs = tuple(
         NamedSpec(*result, spec.name)
-        for spec, result in zip(node.outputs, op._results(inputs, attrs), strict=True)
+        for spec, result in zip(node.outputs, op.output_types(inputs, attrs), strict=True)
     )
     if any(type(size) is int and size < 0 for spec in outputs for size in spec.shape):
         raise ShapeError(f"{node.op}: a size cannot be negative; got {outputs[0].shape}.")

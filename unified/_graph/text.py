@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from unified._graph.graph import Graph, Node
+from unified._interface.graph import Graph, Node
 from unified._interface.spec import NamedSpec, describe
 
 _MAX_SHOWN_ELEMENTS = 6
@@ -38,7 +38,7 @@ def _lines(graph: Graph, title: str) -> Iterator[str]:
         arguments = ", ".join([*[printable(spec.name) for spec in node.inputs], *settings(node)])
         targets = ", ".join(map(_typed, node.outputs))
         yield f"    {targets}{' = ' * bool(targets)}{printable(node.op)}({arguments})"
-        for key, subgraph in node._subgraphs().items():
+        for key, subgraph in node.subgraphs().items():
             yield from (f"        {line}" for line in _lines(subgraph, printable(key)))
     yield f"    return {', '.join(printable(spec.name) for spec in graph.outputs)}".rstrip()
 

@@ -9,15 +9,15 @@ from typing import Any, ClassVar, NoReturn, Protocol
 import numpy as np
 
 from unified._errors import TraceError
-from unified._graph.graph import CONSTANT, Graph, Node
-from unified._graph.scopes import Names, scope
 from unified._interface.annotations import active_annotations
 from unified._interface.context import Context, Device, Handles, Operation, TensorHandle
 from unified._interface.definitions import DEFINITIONS, Result, definition_of
 from unified._interface.devices import TRACED
 from unified._interface.dtypes import Array, as_dtype, int64
-from unified._interface.frames import root_frame
+from unified._interface.graph import CONSTANT, Graph, Node
+from unified._interface.scopes import Names, scope
 from unified._interface.spec import NamedSpec, Shaped, describe
+from unified._interface.stack import root_stack
 from unified._primitives.checks import CHECK_RANGE, NOT_BOUNDS, limits_in_dtype
 from unified._primitives.markers import CUSTOM_GRADIENT, TO_DEVICE
 from unified._primitives.sizes import SIZE, SizeOp, has_named_size
@@ -58,7 +58,7 @@ class Trace(Context):
     """Builds one graph. It is the backend while a function is traced, whichever will run it."""
 
     name = "trace"
-    _built_in: ClassVar[bool] = True
+    is_trusted: ClassVar[bool] = True
     _is_trace: ClassVar[bool] = True
 
     def __init__(self, label: str, *, check_bounds: bool = True) -> None:
@@ -66,13 +66,14 @@ class Trace(Context):
         self.is_open = True
         self.consulted: dict[Versioned, int] = {}
         self.constants: dict[str, Array] = {}
-        self.frame = root_frame(self)
+        self.stack = root_stack(self)
         self.checks_bounds = check_bounds
         self.names = Names()
         self._outer_scope = scope.get()
         self._outer_annotations = len(active_annotations.get())
         self._inputs: list[NamedSpec] = []
         self._nodes: list[Node] = []
+        self._makers: dict[str, Node] = {}
         self._handles: list[weakref.ref[TracedHandle]] = []
 
     def operation(self, name: str) -> Operation:
@@ -82,7 +83,7 @@ class Trace(Context):
         return _AddNode(self, name)
 
     def handle(self, array: Array, device: Device | None = None) -> TensorHandle:
-        return self._take(np.array(array, as_dtype("handle", np.asarray(array).dtype)))
+        return self.take_array(np.array(array, as_dtype("handle", np.asarray(array).dtype)))
 
     def devices(self) -> tuple[Device, ...]:
         return (TRACED,)
@@ -90,7 +91,7 @@ class Trace(Context):
     def transfer(self, handle: TensorHandle, device: Device) -> TensorHandle:
         return self.operation(TO_DEVICE.name).execute(handle, device=str(device))[0]
 
-    def _take(self, array: Array) -> TracedHandle:
+    def take_array(self, array: Array) -> TracedHandle:
         if array.flags.writeable:  # users can reach it through the node
             array = array.view()
             array.flags.writeable = False
@@ -123,23 +124,28 @@ class Trace(Context):
         )
         annotations = active_annotations.get()[self._outer_annotations :]
         self._nodes.append(Node(name, op, specs, outputs, attrs, source, annotations))
+        self._makers.update((spec.name, self._nodes[-1]) for spec in outputs)
         return tuple([self._new_handle(spec, source) for spec in outputs])
+
+    def maker(self, spec: NamedSpec) -> Node | None:
+        """Return the node that makes a value, or None for an input."""
+        return self._makers.get(spec.name)
 
     def spec_of(self, handle: TensorHandle) -> NamedSpec:
         """Return the graph's value for a handle; one from a backend becomes a constant."""
         if isinstance(handle, TracedHandle) and handle.context is self:
             return handle.spec
-        return self._take(handle.numpy()).spec
+        return self.take_array(handle.numpy()).spec
 
     def frozen(self, handle: TensorHandle) -> TensorHandle:
         """Return a backend's handle as a constant, and a traced one as it is."""
-        return handle if isinstance(handle, TracedHandle) else self._take(handle.numpy())
+        return handle if isinstance(handle, TracedHandle) else self.take_array(handle.numpy())
 
     def surviving(self) -> dict[int, NamedSpec]:
         """Return the values whose handles something still holds, by their serial numbers."""
-        self.frame.scalars.clear()
+        self.stack.scalars.clear()
         handles = [reference() for reference in self._handles]
-        return {handle._serial: handle.spec for handle in handles if handle is not None}
+        return {handle.serial_number: handle.spec for handle in handles if handle is not None}
 
     def graph(self, outputs: Sequence[NamedSpec]) -> Graph:
         """Return the graph so far, with these outputs."""
@@ -178,9 +184,9 @@ class _AddNode(Operation):
 
     def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
         op = DEFINITIONS[self.name]
-        results = op._results(inputs, attrs)
+        results = op.output_types(inputs, attrs)
         if type(op) is SizeOp and type(attrs["size"]) is int:
-            return (self._trace._take(op.value(**attrs)),)
+            return (self._trace.take_array(op.value(**attrs)),)
         return self._trace.add_node(self.name, inputs, attrs, results)
 
 
@@ -199,7 +205,9 @@ class _Clamp(Operation):
         if attrs["what"] in NOT_BOUNDS:
             return _AddNode(self._trace, self.name).execute(x, **attrs)
         if not has_named_size(attrs):
-            limits = [self._trace._take(np.array(n, x.dtype)) for n in limits_in_dtype(x, attrs)]
+            limits = [
+                self._trace.take_array(np.array(n, x.dtype)) for n in limits_in_dtype(x, attrs)
+            ]
             return self._add("clip", x, *limits)
         ends = [self._add(SIZE.name, size=n)[0] for n in (attrs["low"], attrs["high"] - 1)]
         (clamped,) = self._add("clip", *self._add("astype", x, dtype=int64), *ends)

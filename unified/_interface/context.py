@@ -12,22 +12,21 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias, ca
 
 import numpy as np
 
+import unified._upward as upward
 from unified._interface.dtypes import Array, DType, all_dtypes
 from unified._interface.resources import ResourceManager
 from unified._interface.shapes import Shape
 
 if TYPE_CHECKING:
-    from unified._graph.graph import Graph
-    from unified._graph.library import FunctionLibrary
-    from unified._graph.sketch import Sketch
-    from unified._interface.frames import Frame
+    from unified._interface.graph import Graph
+    from unified._interface.stack import Stack
 
 Handles: TypeAlias = "tuple[TensorHandle, ...]"
 Executable: TypeAlias = "Callable[..., tuple[TensorHandle, ...]]"
 
 # Tapes know a value by its serial number: holding the handle would pin the value, and id() is
 # reused. A copy on another backend is the same value, and has the same number. None has 0.
-next_serial = itertools.count(1).__next__
+next_serial_number = itertools.count(1).__next__
 
 
 class Device(NamedTuple):
@@ -50,7 +49,7 @@ class TensorHandle(ABC):
     array), as attributes or properties. `device` is the CPU unless it says otherwise.
     """
 
-    __slots__ = ("_serial", "_copies", "__weakref__")
+    __slots__ = ("serial_number", "_copies", "__weakref__")
     __module__ = "unified"
 
     shape: Shape
@@ -59,25 +58,27 @@ class TensorHandle(ABC):
     native: Any
     device: Device = CPU
 
-    _serial: int
-    _copies: dict[Frame, TensorHandle]  # unset until another backend adopts the value
+    serial_number: int
+    _copies: dict[Stack, TensorHandle]  # unset until another backend adopts the value
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         handle = super().__new__(cls)
-        object.__setattr__(handle, "_serial", next_serial())  # a subclass may be frozen
+        object.__setattr__(
+            handle, "serial_number", next_serial_number()
+        )  # a subclass may be frozen
         return handle
 
     @abstractmethod
     def numpy(self) -> Array:
         """Return the value as a NumPy array, which the caller will not write to."""
 
-    def _alias(self) -> TensorHandle:
+    def new_alias(self) -> TensorHandle:
         """Return a handle on the same buffer that tapes take for another value."""
         alias = TensorHandle.__new__(type(self))
         state = object.__getstate__(self)
         for attributes in state if isinstance(state, tuple) else (state,):
             for name, value in (attributes or {}).items():
-                if name not in ("_serial", "_copies"):
+                if name not in ("serial_number", "_copies"):
                     object.__setattr__(alias, name, value)
         return alias
 
@@ -112,24 +113,26 @@ class Context(ABC):
     # For the conformance suite: why the backend fails "op", "op:property" or "*:property".
     known_differences: Mapping[str, str] = MappingProxyType({})
 
-    # Our own contexts have every op and keep every promise, so nothing need guard them.
-    _built_in: ClassVar[bool] = False
+    # A trusted backend is not guarded, which saves half the time of a small op. It must return new
+    # handles, raise errors of ours, and `compile` graphs that have not been lowered.
+    is_trusted: ClassVar[bool] = False
     _is_trace: ClassVar[bool] = False
-    _compiles_in_parallel: ClassVar[bool] = False  # outside Python, so another thread can go on
+    compiles_in_parallel: ClassVar[bool] = False  # outside Python, so another thread can go on
     _takes_donations: ClassVar[bool] = False  # see Graph._donated
-    _compiles_named_sizes: ClassVar[bool] = False  # else `compile` gets a graph for each size
-    _root: Frame | None = None
-    _functions: FunctionLibrary | None = None
-    _sketch: Sketch | None = None  # the graph that is being built by hand
+    compiles_named_sizes: ClassVar[bool] = False  # else `compile` gets a graph for each size
+    _root: Stack | None = None
+    _functions: upward.FunctionLibrary | None = None
+    _sketch: Any = None  # the graph that is being built by hand
 
     @property
-    def functions(self) -> FunctionLibrary:
+    def functions(self) -> upward.FunctionLibrary:
         """The graphs that this context knows by name, and runs as ops."""
-        from unified._graph.library import FunctionLibrary  # these need this module
-        from unified._interface.frames import root_frame
+        from unified._interface.stack import root_stack  # which needs this module
 
-        root_frame(self)  # on which its graphs run
-        library: FunctionLibrary = vars(self).setdefault("_functions", FunctionLibrary())
+        root_stack(self)  # on which its graphs run
+        library: upward.FunctionLibrary = vars(self).setdefault(
+            "_functions", upward.FunctionLibrary()
+        )
         return library
 
     @property
@@ -161,7 +164,7 @@ class Context(ABC):
         """Return a handle for another library's array, in the same memory if that can be."""
         from unified._interface.dlpack import array_from
 
-        return self._take(array_from(x))
+        return self.take_array(array_from(x))
 
     def transfer(self, handle: TensorHandle, device: Device) -> TensorHandle:
         """Return a new handle with the same values on a device. By default, through NumPy."""
@@ -178,22 +181,22 @@ class Context(ABC):
         """Return the devices of this backend, the default one first. By default, one CPU."""
         return (CPU,)
 
-    def _take(self, array: Array) -> TensorHandle:
+    def take_array(self, array: Array) -> TensorHandle:
         """Return a handle for an array that nobody will change, without a copy if possible."""
         return self.handle(np.require(array, requirements=("C", "W")))
 
-    def _is_native(self, array: object) -> bool:
+    def is_native_array(self, array: object) -> bool:
         """Tell whether `array` is an immutable array that `from_native` can take as it is."""
         return False
 
-    def _is_within(self, frame: Frame) -> bool:
-        """Tell whether ops on `frame` take this context's handles, though it is not the backend."""
+    def _is_within(self, stack: Stack) -> bool:
+        """Tell whether ops on `stack` take this context's handles, though it is not the backend."""
         return False
 
     def _admit(self, replaced: TensorHandle) -> None:  # noqa: B027  # optional
         """Raise if a tensor that points at `replaced` may not point at a handle of this context."""
 
-    def _start_sketch(self) -> Sketch | None:
+    def _start_sketch(self) -> Any:
         """Return the graph that placeholders go into, if this backend builds any."""
         return None
 

@@ -18,7 +18,7 @@ from unified._interface.traits import HasTraits, Traits
 from unified._support.suggest import did_you_mean
 
 if TYPE_CHECKING:
-    from unified._interface.frames import Frame
+    from unified._interface.stack import Stack
 
 Result: TypeAlias = tuple[Shape, DType]
 # Called as rule(op, *inputs, **attrs), on anything that has a shape and a dtype. An op with several
@@ -35,6 +35,8 @@ _MODULES_WITH_OPS = (
 class _Table(dict[str, "Definition"]):
     """An op enters when its module loads. A miss, or a listing, loads all the modules."""
 
+    # Counts the redefinitions of custom ops. A cache of kernels or of their shapes is keyed on it.
+    generation = 0
     _is_complete = False
 
     def _complete(self) -> None:
@@ -72,10 +74,11 @@ class Definition(HasTraits):
     """An op that a context can be asked for by name."""
 
     # A marker passes values on unchanged, for tapes or for a compiler. Backends need no kernel.
-    _is_marker: ClassVar[bool] = False
-    _runs_subgraphs: ClassVar[bool] = False
+    is_marker: ClassVar[bool] = False
+    runs_subgraphs: ClassVar[bool] = False
+    _is_inlined: ClassVar[bool] = False  # lowering puts the nodes of its subgraph in its place
     # An op with effects runs at its call: once, in its turn, and whether or not its result is used.
-    _has_effects = False
+    has_effects = False
     _can_repeat = True  # as the gradients of control flow and checkpoints do
     # For markers and control flow: the gradient rule, which no registry holds or can replace.
     _own_gradient: Callable[..., Any] | None = None
@@ -98,9 +101,9 @@ class Definition(HasTraits):
 
     def infer(self, /, *specs: Shaped, **attrs: Any) -> tuple[TensorSpec, ...]:
         """Return the spec of each output, or raise the error that running the op would."""
-        return tuple(TensorSpec(*result) for result in self._results(specs, attrs))
+        return tuple(TensorSpec(*result) for result in self.output_types(specs, attrs))
 
-    def _results(self, inputs: Sequence[Shaped], attrs: Mapping[str, Any]) -> Sequence[Result]:
+    def output_types(self, inputs: Sequence[Shaped], attrs: Mapping[str, Any]) -> Sequence[Result]:
         if attrs.keys() != self.attrs.keys():
             raise DTypeError(
                 f"{self.name}: expected the attributes {list(self.attrs)}; got {list(attrs)}."
@@ -124,17 +127,17 @@ class Definition(HasTraits):
                 f"{remedy}."
             ) from None
 
-    def _host_kernel(self, backend: str) -> Callable[..., Any] | None:
+    def host_kernel(self, backend: str) -> Callable[..., Any] | None:
         """Return a function on NumPy arrays that stands in for a backend's missing kernel."""
         return None
 
     def _portable(self, backend: Context) -> Operation | None:
         """Return an operation that runs on `backend` though it has no kernel for the op."""
-        kernel = self._host_kernel(backend.name)
+        kernel = self.host_kernel(backend.name)
         return None if kernel is None else _HostOperation(self.name, backend, kernel)
 
-    def _interpreted(self, frame: Frame) -> Operation:
-        """For an op that runs subgraphs: return an operation that runs them on `frame`."""
+    def _interpreted(self, stack: Stack) -> Operation:
+        """For an op that runs subgraphs: return an operation that runs them on `stack`."""
         raise NotImplementedError
 
     def __repr__(self) -> str:
@@ -152,7 +155,7 @@ class _HostOperation(Operation):
     def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
         result = self._kernel(*[handle.numpy() for handle in inputs], **attrs)
         arrays = result if isinstance(result, tuple) else (result,)
-        return beside(self._backend, inputs, tuple(map(self._backend._take, arrays)))
+        return beside(self._backend, inputs, tuple(map(self._backend.take_array, arrays)))
 
 
 def definition_of(name: str, backend: str) -> Definition:

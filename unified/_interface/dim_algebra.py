@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from math import gcd
 from typing import Any, Literal, NamedTuple, TypeAlias, cast
 
-import unified as un
+from unified._upward import namespace as un
 
 Size: TypeAlias = "int | un.Dim"
 

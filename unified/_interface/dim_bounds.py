@@ -7,7 +7,6 @@ from functools import lru_cache
 from math import inf
 from typing import Any
 
-import unified as un
 from unified._interface.dim_algebra import (
     Factors,
     Size,
@@ -19,6 +18,7 @@ from unified._interface.dim_algebra import (
     quotient,
     weight,
 )
+from unified._upward import namespace as un
 
 
 def minimum(a: Size, b: Size) -> Size:

@@ -57,12 +57,12 @@ def _undecided(question: str) -> TraceError:
 
 def asked_while_tracing() -> bool:
     """Tell whether user code is about to branch on a size. Our own asks if two are always equal."""
-    from unified._interface.frames import active_frame  # which needs shapes, and so this
+    from unified._interface.stack import active_stack  # which needs shapes, and so this
 
     caller = sys._getframe(2)
     while caller.f_back and _package(caller) in ("collections", "functools", "weakref"):
         caller = caller.f_back  # a container compares on behalf of its owner
-    return (_package(caller) == np.__name__ or is_users(caller)) and active_frame().is_building
+    return (_package(caller) == np.__name__ or is_users(caller)) and active_stack().is_building
 
 
 def _package(frame: FrameType) -> str:

@@ -1,7 +1,7 @@
 """Holding a plugin to the interface, so that its faults are named and cannot mislead a tape."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,13 +13,10 @@ from unified._interface.context import (
     Handles,
     Operation,
     TensorHandle,
-    next_serial,
+    next_serial_number,
 )
 from unified._interface.definitions import DEFINITIONS, portable_operation
 from unified._interface.devices import moved, shared_device
-
-if TYPE_CHECKING:
-    from unified._graph.graph import Graph
 
 
 def validate(backend: Context, plugin: str | None = None) -> Context:
@@ -52,11 +49,13 @@ def validate(backend: Context, plugin: str | None = None) -> Context:
 
 
 def operation(backend: Context, name: str) -> Operation:
-    """Return a plugin's own operation under guard, or else the one that serves any backend."""
+    """Return a backend's own operation, under guard unless it is trusted, or else the fallback."""
+    if backend.is_trusted:
+        return own_operation(backend, name) or portable_operation(backend, name)
     definition = DEFINITIONS.get(name)
-    if definition is not None and definition._is_marker:
+    if definition is not None and definition.is_marker:
         return portable_operation(backend, name)
-    own = _own_operation(backend, name)
+    own = own_operation(backend, name)
     if own is None:
         return portable_operation(backend, name)
     if not callable(getattr(own, "execute", None)):
@@ -67,34 +66,12 @@ def operation(backend: Context, name: str) -> Operation:
     return _Guarded(name, backend, own)
 
 
-def _own_operation(backend: Context, name: str) -> Operation | None:
+def own_operation(backend: Context, name: str) -> Operation | None:
+    """Return the operation that a backend has for an op, or None if it has none."""
     try:
         return backend.operation(name)
     except (UnsupportedOpError, NotImplementedError, KeyError):
         return None
-
-
-def compiled(backend: Context, graph: "Graph") -> Executable:
-    """Return a plugin's executable under guard. It gets the graph in the ops that it has."""
-    lowered = graph._lowered(
-        lambda name: not DEFINITIONS[name]._is_marker and _own_operation(backend, name) is not None
-    )
-    if _lacks_control_flow(backend, lowered):
-        return executable(backend, graph.name, lowered._replayer(backend))
-    try:
-        return executable(backend, graph.name, backend.compile(lowered))
-    except (UnifiedError, MemoryError):
-        raise
-    except Exception as error:
-        raise kernel_failure(backend.name, f"compiling {graph.name}", error) from error
-
-
-def _lacks_control_flow(backend: Context, graph: "Graph") -> bool:
-    return any(
-        _own_operation(backend, node.op) is None or _lacks_control_flow(backend, subgraph)
-        for node in graph.nodes
-        for subgraph in node._subgraphs().values()
-    )
 
 
 def executable(backend: Context, name: str, run: Callable[..., Any]) -> Executable:
@@ -102,7 +79,7 @@ def executable(backend: Context, name: str, run: Callable[..., Any]) -> Executab
     has_several_devices = len(backend.devices()) > 1
 
     def guarded(*inputs: TensorHandle, **attrs: Any) -> Handles:
-        mark = next_serial()
+        mark = next_serial_number()
         try:
             if has_several_devices:
                 inputs = moved(backend, inputs, shared_device(backend, inputs))
@@ -118,7 +95,7 @@ def executable(backend: Context, name: str, run: Callable[..., Any]) -> Executab
                 f"{name}: the {backend.name!r} backend must return a tuple of handles; "
                 f"got {outputs!r}."
             )
-        return all_new(outputs, mark, lambda handle: handle._alias())
+        return all_new(outputs, mark, lambda handle: handle.new_alias())
 
     return guarded
 
@@ -129,14 +106,18 @@ def all_new(
     """Return `outputs` with an alias for each that repeats, or is older than the serial `mark`."""
     distinct: dict[int, TensorHandle] = {}
     for output in outputs:
-        new = alias(output) if output._serial < mark or output._serial in distinct else output
-        distinct[new._serial] = new
+        new = (
+            alias(output)
+            if output.serial_number < mark or output.serial_number in distinct
+            else output
+        )
+        distinct[new.serial_number] = new
     return tuple(distinct.values())
 
 
 def renewed(handle: TensorHandle, mark: int) -> TensorHandle:
     """Return `handle` if it was made after the serial number `mark`, or else an alias."""
-    return handle if handle._serial > mark else handle._alias()
+    return handle if handle.serial_number > mark else handle.new_alias()
 
 
 def kernel_failure(backend: str, op: str, error: BaseException) -> BackendError:
@@ -170,7 +151,7 @@ class _Guarded(Operation):
             check_dtype(self._backend, dtypes.complex_dtype(inputs[0].dtype))
         outputs = self._run(*inputs, **attrs)
         if len(outputs) != 1 and self.name in DEFINITIONS:
-            expected = len(DEFINITIONS[self.name]._results(inputs, attrs))
+            expected = len(DEFINITIONS[self.name].output_types(inputs, attrs))
             if len(outputs) != expected:
                 raise BackendError(
                     f"{self.name}: the {self._backend.name!r} backend must return {expected} "

@@ -11,7 +11,7 @@ from unified._interface.dtypes import Array
 from unified._interface.plugins import get_backend
 
 if TYPE_CHECKING:
-    from unified._graph.graph import Graph
+    from unified._interface.graph import Graph
 
 # Called as kernel(*arrays, **attrs). It returns an array or a NumPy scalar, or a tuple of those.
 Kernel: TypeAlias = Callable[..., Any]

@@ -95,6 +95,6 @@ def _create(name: str) -> Context:
             f"the backend {name!r} is invalid: its factory must return a un.Context, with the "
             f"members name, operation and handle; got {context!r}."
         )
-    if not context._built_in:
+    if not context.is_trusted:
         validate(context, name)
     return context

@@ -7,14 +7,14 @@ from typing import Any
 
 from unified._errors import DTypeError
 from unified._interface.context import Context
-from unified._interface.frames import (
-    active_frame,
+from unified._interface.plugins import get_backend
+from unified._interface.stack import (
+    active_stack,
     close_scope,
     is_entered,
     open_scope,
-    set_default_frame,
+    set_default_stack,
 )
-from unified._interface.plugins import get_backend
 from unified._interface.wrapper import WrapperContext, stacked
 
 
@@ -31,11 +31,11 @@ class backend(ContextDecorator):
         self._context = as_context(name)
 
     def __enter__(self) -> Context:
-        open_scope(self, stacked(active_frame(), self._context))
+        open_scope(self, stacked(active_stack(), self._context))
         return self._context
 
     def __exit__(self, *exception: object) -> None:
-        inner = active_frame().backend
+        inner = active_stack().backend
         close_scope(self)
         if inner._sketch is not None and not is_entered(inner):
             inner._leave()
@@ -64,7 +64,7 @@ def as_context(name: str | Context) -> Context:
 
 def current_backend() -> Context:
     """Return the backend that runs ops here, under any wrappers."""
-    return active_frame().backend
+    return active_stack().backend
 
 
 def set_default_backend(name: str | Context) -> None:
@@ -75,4 +75,4 @@ def set_default_backend(name: str | Context) -> None:
             f"set_default_backend: expected a backend; got the wrapper {context!r}. "
             "Enter a wrapper with a `with` block."
         )
-    set_default_frame(context)
+    set_default_stack(context)

@@ -30,7 +30,7 @@ class Traits(TypedDict, total=False):
     is_elementwise: bool
     works_along_axes: bool
     takes_batch_axes: bool
-    is_check: bool
+    must_run: bool
     fits_any_size: bool
 
 
@@ -38,30 +38,30 @@ class HasTraits:
     """The traits of an op, as they are unless declared."""
 
     # The numbers of inputs and outputs, or None for a number that varies.
-    _arity: int | None = None
-    _output_count: int | None = 1
-    _linear: Linear | None = None
+    arity: int | None = None
+    output_count: int | None = 1
+    linear: Linear | None = None
     # Each element of the result is one of an input, which attributes and indices choose.
-    _only_copies = False
+    only_copies = False
     # The result of its NumPy kernel may share memory with the first input. No other kernel's may.
-    _may_be_view = False
+    may_be_view = False
     # It returns its first input with a part changed.
-    _updates_first = False
+    updates_first = False
     # Its inputs broadcast, and it works on each element alone.
-    _is_elementwise = False
+    is_elementwise = False
     # It treats alike all places along the axes that its attribute `axis` does not name.
-    _works_along_axes = False
+    works_along_axes = False
     # Given one more leading axis on each input, it maps over that.
-    _takes_batch_axes = False
+    takes_batch_axes = False
     # It may raise, so it runs even if nothing uses its result.
-    _is_check = False
+    must_run = False
     # If its shape rule passed with named sizes, it passes with any numbers for them that make all
     # sizes of the inputs and outputs positive.
-    _fits_any_size = False
+    fits_any_size = False
 
     def _declare(self, rule: Callable[..., Any], own: Traits) -> None:
         for key, value in {**getattr(rule, "traits", {}), **own}.items():
-            setattr(self, f"_{key}", value)
+            setattr(self, key, value)
 
 
 def traits(**declared: Unpack[Traits]) -> Callable[[AnyRule], AnyRule]:

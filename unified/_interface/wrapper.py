@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import unified._upward as upward
 from unified._errors import DTypeError, UnsupportedOpError
 from unified._interface.context import (
     Context,
@@ -14,18 +15,16 @@ from unified._interface.context import (
     Handles,
     Operation,
     TensorHandle,
-    next_serial,
+    next_serial_number,
 )
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import Array, DType
-from unified._interface.frames import Frame, active_frame, close_scope, open_scope, root_frame
 from unified._interface.guard import all_new
+from unified._interface.stack import Stack, active_stack, close_scope, open_scope, root_stack
 
 if TYPE_CHECKING:
-    from unified._graph.graph import Graph
-    from unified._graph.library import FunctionLibrary
+    from unified._interface.graph import Graph
     from unified._interface.resources import ResourceManager
-    from unified._tensor.tensor import Tensor
 
 
 class WrapperContext(Context):
@@ -110,7 +109,7 @@ class WrapperContext(Context):
         return self._below().backend.known_differences
 
     @property
-    def functions(self) -> FunctionLibrary:
+    def functions(self) -> upward.FunctionLibrary:
         """The backend's library."""
         return self._below().backend.functions
 
@@ -120,21 +119,21 @@ class WrapperContext(Context):
         return self._below().backend.resources
 
     def __enter__(self) -> Self:
-        open_scope(self, stacked(active_frame(), self))
+        open_scope(self, stacked(active_stack(), self))
         return self
 
     def __exit__(self, *exception: object) -> None:
         close_scope(self)
 
-    def _layer(self) -> Frame:
+    def _layer(self) -> Stack:
         """Return the stack with this wrapper on top, whether or not it has been entered."""
-        frame = active_frame()
-        layer = frame.find(self)
+        stack = active_stack()
+        layer = stack.find(self)
         if layer is None:
-            layer = (frame if self._parent is None else frame_of(self._parent)).pushed(self)
+            layer = (stack if self._parent is None else stack_of(self._parent)).pushed(self)
         return layer
 
-    def _below(self) -> Frame:
+    def _below(self) -> Stack:
         below = self._layer().below
         assert below is not None
         return below
@@ -146,15 +145,15 @@ class WrapperContext(Context):
     def _note_gradients(self, handles: Iterable[TensorHandle]) -> None:
         """Take note of the results of a backward pass. Only one that wants sources is told."""
 
-    def _follows(self, tensor: Tensor, handle: TensorHandle) -> bool | None:
+    def _follows(self, tensor: upward.namespace.Tensor, handle: TensorHandle) -> bool | None:
         """Tell whether a gradient depends on `tensor` staying a tensor; None asks further down."""
         return None
 
-    def _operation_over(self, below: Frame, name: str) -> Operation:
+    def _operation_over(self, below: Stack, name: str) -> Operation:
         """Return this wrapper's operation for a stack that has `below` under it."""
         inner = below.operation(name)
         definition = DEFINITIONS.get(name)
-        if definition and definition._runs_subgraphs and below.has_values and not self._built_in:
+        if definition and definition.runs_subgraphs and below.has_values and not self.is_trusted:
             return definition._interpreted(below.pushed(self))  # so that it sees the ops inside
         if type(self).operation is WrapperContext.operation:
             outer = self.wrap(inner)
@@ -163,9 +162,9 @@ class WrapperContext(Context):
                 outer = below.call(self.operation, name)
             except UnsupportedOpError:  # it asked a plugin for an op that we supply
                 outer = inner
-        return outer if outer is inner or self._built_in else _Intercepted(name, outer, below)
+        return outer if outer is inner or self.is_trusted else _Intercepted(name, outer, below)
 
-    def _run_graph(self, layer: Frame, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
+    def _run_graph(self, layer: Stack, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
         """Run a graph on `layer`, the stack that has this wrapper on top."""
         if type(self).compile is Context.compile:
             return graph._replay(layer, inputs)
@@ -194,7 +193,7 @@ class _Intercepted(Operation):
 
     __slots__ = ("name", "_operation", "_below")
 
-    def __init__(self, name: str, operation: Operation, below: Frame) -> None:
+    def __init__(self, name: str, operation: Operation, below: Stack) -> None:
         self.name = name
         self._operation = operation
         self._below = below
@@ -204,23 +203,23 @@ class _Intercepted(Operation):
 
 
 def _run_users(
-    below: Frame, run: Callable[..., Any], inputs: Sequence[TensorHandle], attrs: Mapping[str, Any]
+    below: Stack, run: Callable[..., Any], inputs: Sequence[TensorHandle], attrs: Mapping[str, Any]
 ) -> Handles:
     """Run a user's code on `below`. An old handle among its results would mislead a tape."""
-    mark = next_serial()
+    mark = next_serial_number()
     outputs = below.call(run, *inputs, **attrs)
     return all_new(outputs, mark, lambda handle: below.operation("identity").execute(handle)[0])
 
 
-def frame_of(context: Context) -> Frame:
+def stack_of(context: Context) -> Stack:
     """Return the stack that has `context` on top."""
-    return context._layer() if isinstance(context, WrapperContext) else root_frame(context)
+    return context._layer() if isinstance(context, WrapperContext) else root_stack(context)
 
 
-def stacked(frame: Frame, context: Context) -> Frame:
-    """Return what `frame` becomes inside `with backend(context):`."""
+def stacked(stack: Stack, context: Context) -> Stack:
+    """Return what `stack` becomes inside `with backend(context):`."""
     if not isinstance(context, WrapperContext):
-        return frame.moved_to(context)
+        return stack.moved_to(context)
     if context._parent is not None:
-        frame = stacked(frame, context._parent)
-    return frame if frame.find(context) else frame.pushed(context)
+        stack = stacked(stack, context._parent)
+    return stack if stack.find(context) else stack.pushed(context)

@@ -8,9 +8,9 @@ import unified as un
 from unified._errors import DTypeError, ShapeError
 from unified._interface.dim import Size
 from unified._interface.dtypes import Array, as_dtype, kind
-from unified._interface.frames import active_frame
 from unified._interface.promotion import DEFAULT_FLOAT
 from unified._interface.shapes import as_axis
+from unified._interface.stack import active_stack
 from unified._tensor.access import values_for_shape
 from unified._tensor.conversion import holds_tensor
 from unified._tensor.dispatch import operand
@@ -95,4 +95,4 @@ def positions(x: Tensor, start: int = 0) -> Array:
 
 def is_tracing() -> bool:
     """Tell whether tensors have no values just now."""
-    return active_frame().trace is not None
+    return active_stack().trace is not None

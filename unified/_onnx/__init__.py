@@ -2,7 +2,7 @@
 
 from unified._errors import BackendError
 from unified._files.places import Path, Place
-from unified._graph.graph import Graph
+from unified._interface.graph import Graph
 
 
 def export(graph: Graph, path: Path) -> None:

@@ -8,9 +8,9 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from unified._graph.scopes import Names
 from unified._interface.dim import Dim, Size, evaluated
 from unified._interface.dtypes import Array, DType, int64, real_dtype
+from unified._interface.scopes import Names
 from unified._interface.shapes import Shape
 from unified._interface.spec import Shaped
 from unified._onnx.value import Value, least

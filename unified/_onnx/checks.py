@@ -5,9 +5,9 @@ from pathlib import PurePath
 
 import numpy as np
 
-from unified._graph.graph import Node
 from unified._interface.dim import Dim, Size, bounds
 from unified._interface.dtypes import int64, uint8, uint64
+from unified._interface.graph import Node
 from unified._onnx.builder import Builder
 from unified._onnx.value import Value, greatest, least
 from unified._primitives.sizes import CHECK_SIZE, IOTA

@@ -86,7 +86,7 @@ def _permute_dims(z: Value, *, axes: Axes) -> Value:
 
 def _treats_parts_alike(op: Definition) -> bool:
     """A linear op does, unless an attribute must mention the new last axis."""
-    return op._linear is Linear.TOGETHER and (op._works_along_axes or not op.attrs)
+    return op.linear is Linear.TOGETHER and (op.works_along_axes or not op.attrs)
 
 
 _AS_FOR_REALS = {

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from unified._graph.edits import is_check
-from unified._graph.graph import Graph, Node
 from unified._interface.dim import Dim
 from unified._interface.dtypes import bool_, int64, real_dtype
+from unified._interface.graph import Graph, Node
 from unified._interface.spec import Shaped, TensorSpec
 from unified._onnx.builder import Builder, stored_shape
 from unified._onnx.value import Value
@@ -112,7 +111,7 @@ def _while_loop(builder: Builder, emit: Emit, node: Node, inputs: list[Value]) -
         def asked() -> list[Value]:
             return emit(condition, [*state, *closed])
 
-        if limit is None or not any(map(is_check, condition.nodes)):
+        if limit is None or not any(x.must_run for x in condition.nodes):
             return asked()[0]
         # Once the steps are spent the condition is not asked, so it cannot fail.
         has_steps = steps < builder.size(limit)

@@ -7,10 +7,11 @@ from functools import partial
 import numpy as np
 
 from unified._errors import UnsupportedOpError
-from unified._graph.edits import is_check, without_dead_code
-from unified._graph.graph import Graph, Node
+from unified._graph.edits import without_dead_code
+from unified._graph.lowering import lower
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import Array, DType, float32, int64, is_half, real_dtype, uint64
+from unified._interface.graph import Graph, Node
 from unified._interface.spec import NamedSpec
 from unified._onnx import (
     arithmetic,
@@ -55,7 +56,7 @@ def prepared(graph: Graph, taking_apart: str | None = None) -> Graph:
     def is_kept(op: str) -> bool:
         return op != taking_apart and isinstance(DEFINITIONS[op], Composition)
 
-    return graph._lowered(is_kept)
+    return lower(graph, is_kept)
 
 
 def emit_graph(
@@ -84,7 +85,7 @@ def _emit_node(builder: Builder, node: Node, inputs: list[Value], blamed: Node) 
         return [checks.size_op(builder, node)]
     if node is blamed:  # a composition may allow sizes that its parts would not
         checks.check_sizes(builder, node)
-    if not is_check(node) and all(map(_is_empty, node.outputs)):
+    if not node.must_run and all(map(_is_empty, node.outputs)):
         return [builder.zeros(stored_shape(x), real_dtype(x.dtype)) for x in node.outputs]
 
     inputs = [

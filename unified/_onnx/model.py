@@ -3,15 +3,15 @@
 import onnx
 from onnx import helper
 
-import unified as un
 from unified._errors import UnsupportedOpError
-from unified._graph.graph import Graph
 from unified._graph.sizes import check_sizes_are_given
 from unified._interface.dim import Dim, name_of
 from unified._interface.dtypes import int64, real_dtype
+from unified._interface.graph import Graph
 from unified._onnx.builder import Builder, Refusal, port
 from unified._onnx.emitter import emit_graph, prepared
 from unified._onnx.value import Value
+from unified._version import __version__
 
 # ONNX Runtime cannot load the newest versions, which onnx would choose.
 OPSET = 21
@@ -34,7 +34,7 @@ def as_model(graph: Graph) -> onnx.ModelProto:
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
         producer_name="unified",
-        producer_version=un.__version__,
+        producer_version=__version__,
     )
     try:
         builder.store_constants(model.graph)

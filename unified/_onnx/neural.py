@@ -2,8 +2,8 @@
 
 from math import inf, nan
 
-from unified._graph.graph import Node
 from unified._interface.dtypes import float32, uint8
+from unified._interface.graph import Node
 from unified._interface.shapes import Shape
 from unified._onnx.value import Rule, Value, where
 from unified._ops.windows import Ints, spans

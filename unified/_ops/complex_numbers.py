@@ -1,5 +1,6 @@
 """The parts of complex numbers. A real number is its own real part, and its own conjugate."""
 
+from unified._interface.dtypes import DType
 from unified._interface.promotion import BOOL_AS_INT
 from unified._interface.traits import Linear, Traits
 from unified._ops.creation import zeros_like
@@ -9,7 +10,7 @@ from unified._primitives.elementwise import unary_rule
 from unified._primitives.layout import PERMUTE_DIMS
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
-from unified._tensor.dispatch import apply_valid, binary, copy, unary
+from unified._tensor.dispatch import apply_valid, binary, cast, copy, unary
 from unified._tensor.tensor import Tensor, TensorLike
 
 
@@ -55,3 +56,8 @@ def squared_magnitude(x: Tensor) -> Tensor:
 @composition(unary_rule, BOOL_AS_INT, Traits(linear=Linear.TOGETHER))
 def _conj(x: Tensor) -> Tensor:
     return from_parts(real(x), -imag(x)) if x.dtype.kind == "c" else copy(x)
+
+
+def as_gradient(gradient: Tensor, dtype: DType) -> Tensor:
+    """Return the gradient for a value of `dtype`. A real value cannot move in an imaginary way."""
+    return cast(real(gradient) if gradient.dtype.kind == "c" != dtype.kind else gradient, dtype)

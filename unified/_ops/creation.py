@@ -8,8 +8,8 @@ from unified._errors import DomainError, DTypeError, ShapeError
 from unified._interface.devices import DeviceLike
 from unified._interface.dim import Dim, bounds, maximum, minimum
 from unified._interface.dtypes import as_dtype, float64
-from unified._interface.frames import active_frame
 from unified._interface.shapes import as_int, as_shape, as_size, broadcast, broadcasts_to
+from unified._interface.stack import active_stack
 from unified._ops.sizes import require
 from unified._primitives.elementwise import WHERE
 from unified._primitives.layout import BROADCAST_TO
@@ -48,13 +48,13 @@ def asarray(
             )
         if isinstance(obj, np.ndarray) and obj.dtype.isnative:
             shared = np.asarray(obj).view(as_dtype("asarray", obj.dtype))
-            return box(active_frame().constant(shared))
+            return box(active_stack().constant(shared))
     if not isinstance(obj, Tensor):
         return as_tensor("asarray", obj, wanted)
     if wanted is not None and wanted != obj.dtype:
         return cast(obj, wanted)
-    frame = active_frame()
-    is_elsewhere = local(obj, frame)._handle.context is not frame.home
+    stack = active_stack()
+    is_elsewhere = local(obj, stack)._handle.context is not stack.handle_context
     return dispatch.copy(obj) if copy or obj._is_weak or is_elsewhere else obj
 
 
@@ -64,15 +64,15 @@ def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = Non
         raise DTypeError(
             f"from_dlpack: expected an object with __dlpack__; got {type(x).__name__}."
         )
-    frame = active_frame()
+    stack = active_stack()
     if isinstance(x, Tensor):
         refuse_to_cut(x, "exporting it with DLPack")
         return placed("from_dlpack", dispatch.unary(STOP_GRADIENT, x), device)
-    if copy or frame.trace is not None:  # a trace keeps the values
+    if copy or stack.trace is not None:  # a trace keeps the values
         from unified._interface.dlpack import array_from
 
         return asarray(array_from(x), device=device)
-    return placed("from_dlpack", box(frame.backend.from_dlpack(x)), device or frame.device)
+    return placed("from_dlpack", box(stack.backend.from_dlpack(x)), device or stack.device)
 
 
 def astype(x: TensorLike, dtype: Any, /, *, copy: bool = True, device: DeviceLike = None) -> Tensor:
@@ -227,7 +227,7 @@ def _filled(op: str, shape: Any, value: TensorLike, dtype: Any, device: DeviceLi
             raise ShapeError(f"{op}: a value of the shape {value.shape} cannot fill {shape}.")
     else:
         dtype = host_array(op, value).dtype if dtype is None else as_dtype(op, dtype)
-        value = box(scalar(op, value, dtype, active_frame()))
+        value = box(scalar(op, value, dtype, active_stack()))
     filled = apply(BROADCAST_TO, placed(op, cast(value, dtype), device), shape=shape)
     return placed(op, filled, device)  # again, since a `device` block may have moved it
 
@@ -237,5 +237,5 @@ def _filled_like(
 ) -> Tensor:
     x = x if is_array(x) else as_tensor(op, x)
     filled = _filled(op, x.shape, value, x.dtype if dtype is None else dtype, device)
-    is_free = device is None and isinstance(x, Tensor) and active_frame().device is None
+    is_free = device is None and isinstance(x, Tensor) and active_stack().device is None
     return kept_on(filled, x.device) if is_free else filled

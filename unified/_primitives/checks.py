@@ -59,7 +59,7 @@ def _check_rule(definition: Definition, x: Shaped, **attrs: Any) -> Result:
 class _RangeCheck(Primitive):
     required = False
 
-    def _host_kernel(self, backend: str) -> Callable[..., Any]:
+    def host_kernel(self, backend: str) -> Callable[..., Any]:
         return check_array
 
     def _portable(self, backend: Context) -> Operation:
@@ -72,7 +72,7 @@ class _CheckOnHost(Operation):
     def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
         (x,) = inputs
         check_array(x.numpy(), **attrs)
-        return (x._alias(),)
+        return (x.new_alias(),)
 
 
 # Returns its input. Whatever uses the checked value takes it from here, so it runs afterwards.
@@ -81,6 +81,6 @@ CHECK_RANGE = _RangeCheck(
     _check_rule,
     INTEGERS,
     {"low": int, "high": int, "op": str, "what": str},
-    is_check=True,
+    must_run=True,
     may_be_view=True,
 )

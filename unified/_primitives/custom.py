@@ -1,7 +1,7 @@
 """Ops that users define by their kernels."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -17,14 +17,11 @@ Kernel = Callable[..., Any]
 
 
 def _inferring_rule(op: Definition, /, *inputs: Shaped, **attrs: Any) -> list[Result]:
-    return list(op._results(inputs, attrs))
+    return list(op.output_types(inputs, attrs))
 
 
 class CustomOp(Definition):
     """An op with a kernel per backend name. The "numpy" one serves where there is no other."""
-
-    # Counts redefinitions. Whatever caches a kernel, or a shape that `infer` gave, is keyed on it.
-    generation: ClassVar[int] = 0
 
     def __init__(
         self,
@@ -33,10 +30,10 @@ class CustomOp(Definition):
         infer: Callable[..., Any] | None,
         stateful: bool = False,
     ) -> None:
-        self._has_effects, self._can_repeat = stateful, not stateful
+        self.has_effects, self._can_repeat = stateful, not stateful
         self.kernels = dict(kernels)
         self._infer = infer
-        CustomOp.generation += name in DEFINITIONS
+        DEFINITIONS.generation += name in DEFINITIONS
         super().__init__(name, _inferring_rule, output_count=None)
 
     def declared(self, inputs: Sequence[Shaped], attrs: Mapping[str, Any]) -> Any:
@@ -48,7 +45,7 @@ class CustomOp(Definition):
             raise DTypeError(f"{self.name}: with no inputs, the op needs `infer` in define_op.")
         return specs[0]
 
-    def _results(self, inputs: Sequence[Shaped], attrs: Mapping[str, Any]) -> Sequence[Result]:
+    def output_types(self, inputs: Sequence[Shaped], attrs: Mapping[str, Any]) -> Sequence[Result]:
         declared = self.declared(inputs, attrs)
         specs = declared if isinstance(declared, tuple | list) else (declared,)
         if not specs or not all(isinstance(spec, TensorSpec) for spec in specs):
@@ -74,7 +71,7 @@ class CustomOp(Definition):
         self, inputs: Sequence[Shaped], attrs: Mapping[str, Any], outputs: Sequence[Shaped]
     ) -> None:
         """Refuse outputs that differ from what a trace of the op would expect."""
-        expected = self._results(inputs, attrs)
+        expected = self.output_types(inputs, attrs)
         if [(tuple(x.shape), x.dtype) for x in outputs] != list(expected):
             raise BackendError(
                 f"{self.name}: expected the kernel to return "
@@ -83,7 +80,7 @@ class CustomOp(Definition):
                 "with `infer` in define_op."
             )
 
-    def _host_kernel(self, backend: str) -> Kernel:
+    def host_kernel(self, backend: str) -> Kernel:
         kernel = self.kernels.get(backend) or self.kernels.get("numpy")
         if kernel is None:
             raise UnsupportedOpError(
@@ -104,7 +101,7 @@ class CustomOp(Definition):
         return on_host
 
     def _portable(self, backend: Context) -> Operation:
-        self._host_kernel(backend.name)  # fails now if no kernel serves
+        self.host_kernel(backend.name)  # fails now if no kernel serves
         return _CustomOperation(self.name, backend)
 
 
@@ -122,8 +119,8 @@ class _CustomOperation(Operation):
         assert isinstance(op, CustomOp)
         own = op.kernels.get(backend.name)
         if own is None or all(isinstance(handle.native, np.ndarray) for handle in inputs):
-            arrays = op._host_kernel(backend.name)(*[x.numpy() for x in inputs], **attrs)
-            return beside(backend, inputs, tuple(map(backend._take, arrays)))
+            arrays = op.host_kernel(backend.name)(*[x.numpy() for x in inputs], **attrs)
+            return beside(backend, inputs, tuple(map(backend.take_array, arrays)))
         natives = [x.native for x in moved(backend, inputs, shared_device(backend, inputs))]
         results = op.call(backend.name, own, natives, attrs)
         outputs = tuple(map(backend.from_native, results))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, Unpack
 
-from unified._interface.context import Context, Handles, Operation, TensorHandle, next_serial
+from unified._interface.context import Context, Handles, Operation, TensorHandle, next_serial_number
 from unified._interface.definitions import Definition, Result
 from unified._interface.devices import TRACED, as_device
 from unified._interface.guard import renewed
@@ -18,7 +18,7 @@ Value = TypeVar("Value")
 class Marker(Definition):
     """An op whose outputs are its first inputs. It stays a node until a graph is lowered."""
 
-    _is_marker = True
+    is_marker = True
 
     def __init__(
         self, name: str, attrs: Mapping[str, Any] | None = None, **traits: Unpack[Traits]
@@ -29,7 +29,7 @@ class Marker(Definition):
         """Return the inputs that become the outputs."""
         return inputs[: attrs.get("count", 1)]
 
-    def _results(self, inputs: Sequence[Shaped], attrs: Mapping[str, Any]) -> Sequence[Result]:
+    def output_types(self, inputs: Sequence[Shaped], attrs: Mapping[str, Any]) -> Sequence[Result]:
         return [(x.shape, x.dtype) for x in self.passed_on(inputs, attrs)]
 
     def _portable(self, backend: Context) -> Operation:
@@ -44,14 +44,14 @@ class _Aliasing(Operation):
         self._marker = marker
 
     def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        return tuple([handle._alias() for handle in self._marker.passed_on(inputs, attrs)])
+        return tuple([handle.new_alias() for handle in self._marker.passed_on(inputs, attrs)])
 
 
 class _AliasingFirst(_Aliasing):
     __slots__ = ()
 
     def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        return (inputs[0]._alias(),)
+        return (inputs[0].new_alias(),)
 
 
 class _ToDevice(Marker):
@@ -68,8 +68,8 @@ class _Transfer(Operation):
     def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
         (x,), device = inputs, as_device(self.name, attrs["device"], self._backend)
         if device in (x.device, TRACED):
-            return (x._alias(),)
-        mark = next_serial()
+            return (x.new_alias(),)
+        mark = next_serial_number()
         return (renewed(self._backend.transfer(x, device), mark),)
 
 

@@ -31,7 +31,7 @@ class OptionalPrimitive(Primitive):
 
     required = False
 
-    def _host_kernel(self, backend: str) -> Callable[..., Any]:
+    def host_kernel(self, backend: str) -> Callable[..., Any]:
         kernel = host_backend().kernels[self.name]
 
         def on_host(*arrays: Array, **attrs: Any) -> tuple[Array, ...]:

@@ -26,7 +26,7 @@ class SizeOp(Definition):
         super().__init__(name, rule, ANY_DTYPE, {"size": Dim, **attrs})
         self.value = value
 
-    def _host_kernel(self, backend: str) -> Callable[..., Any]:
+    def host_kernel(self, backend: str) -> Callable[..., Any]:
         return self.value
 
 
@@ -40,7 +40,7 @@ def _iota_rule(op: Definition, *, size: Size) -> Result:
     return (size,), int64
 
 
-@traits(arity=0, is_check=True)
+@traits(arity=0, must_run=True)
 def _check_rule(op: Definition, *, size: Size, problem: str) -> Result:
     return (), int64
 

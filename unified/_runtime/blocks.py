@@ -6,22 +6,22 @@ from contextlib import ContextDecorator
 from typing import Any, ClassVar
 
 from unified._interface.annotations import Annotations, active_annotations
-from unified._interface.frames import Frame, active_frame, close_scope, open_scope
+from unified._interface.stack import Stack, active_stack, close_scope, open_scope
 from unified._interface.wrapper import WrapperContext
 
 
 class Underlay(WrapperContext):
     """A wrapper that goes under all others, where values are the backend's own and no batches."""
 
-    _built_in: ClassVar[bool] = True
+    is_trusted: ClassVar[bool] = True
 
-    def under(self, frame: Frame, *, replacing: bool) -> Frame:
+    def under(self, stack: Stack, *, replacing: bool) -> Stack:
         """Return a stack with this wrapper at the bottom, if `replacing` as the one of its kind."""
-        if frame.below is None or frame.wrapper is None:
-            return frame.pushed(self)
-        below = self.under(frame.below, replacing=replacing)
-        is_replaced = replacing and type(frame.wrapper) is type(self)
-        return below if is_replaced else below.pushed(frame.wrapper)
+        if stack.below is None or stack.wrapper is None:
+            return stack.pushed(self)
+        below = self.under(stack.below, replacing=replacing)
+        is_replaced = replacing and type(stack.wrapper) is type(self)
+        return below if is_replaced else below.pushed(stack.wrapper)
 
 
 class Block(ContextDecorator):
@@ -30,7 +30,7 @@ class Block(ContextDecorator):
     _annotations: Annotations = ()
 
     def __enter__(self) -> Any:
-        open_scope(self, self._frame(active_frame()))
+        open_scope(self, self._stack(active_stack()))
         active_annotations.set(active_annotations.get() + self._annotations)
 
     def __exit__(self, *exception: object) -> None:
@@ -38,5 +38,5 @@ class Block(ContextDecorator):
         active_annotations.set(present[: len(present) - len(self._annotations)])
         close_scope(self)
 
-    def _frame(self, outer: Frame) -> Frame:
+    def _stack(self, outer: Stack) -> Stack:
         return outer

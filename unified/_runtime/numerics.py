@@ -12,13 +12,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from unified._errors import NumericsError
-from unified._graph.graph import Graph
 from unified._interface.annotations import CHECK_NUMERICS, GRADIENT_OF, annotation
 from unified._interface.context import Handles, Operation, TensorHandle
 from unified._interface.definitions import DEFINITIONS, Definition
 from unified._interface.dtypes import DIFFERENTIABLE, Array
-from unified._interface.frames import Frame
+from unified._interface.graph import Graph
 from unified._interface.spec import describe
+from unified._interface.stack import Stack
 from unified._runtime.blocks import Block, Underlay
 from unified._support.source import at
 
@@ -34,13 +34,13 @@ class check_numerics(Block):
 
     _annotations = ((CHECK_NUMERICS, "on"),)
 
-    def _frame(self, outer: Frame) -> Frame:
+    def _stack(self, outer: Stack) -> Stack:
         return _Checking().under(outer, replacing=True)
 
 
-def run_checked(graph: Graph, frame: Frame, *inputs: TensorHandle) -> Handles:
+def run_checked(graph: Graph, stack: Stack, *inputs: TensorHandle) -> Handles:
     """Run a graph that was traced with a `check_numerics` block inside."""
-    return frame.pushed(_Checking()).run_graph(graph, inputs)
+    return stack.pushed(_Checking()).run_graph(graph, inputs)
 
 
 class _Checking(Underlay):
@@ -51,15 +51,15 @@ class _Checking(Underlay):
         super().__init__()
         self._origins: dict[int, str] = {}  # an error message, by the serial number of a value
 
-    def _operation_over(self, below: Frame, name: str) -> Operation:
+    def _operation_over(self, below: Stack, name: str) -> Operation:
         operation, definition = below.operation(name), DEFINITIONS.get(name)
         if definition is None or below.is_building:  # nodes are checked when they run
             return operation
-        if definition._runs_subgraphs:
+        if definition.runs_subgraphs:
             return definition._interpreted(below.pushed(self))
         return _Checked(operation, self)
 
-    def _run_graph(self, layer: Frame, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
+    def _run_graph(self, layer: Stack, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
         outputs = layer.call(graph._replay, layer, inputs)
         self._note_gradients(outputs)
         return outputs
@@ -69,7 +69,10 @@ class _Checking(Underlay):
             raise NumericsError(origin)
 
     def _origin_among(self, handles: Iterable[TensorHandle]) -> str | None:
-        return next((self._origins[x._serial] for x in handles if x._serial in self._origins), None)
+        return next(
+            (self._origins[x.serial_number] for x in handles if x.serial_number in self._origins),
+            None,
+        )
 
     def examine(
         self, name: str, inputs: Handles, attrs: Mapping[str, Any], outputs: Handles
@@ -86,8 +89,8 @@ class _Checking(Underlay):
             if origin is not None and rule is None:
                 raise NumericsError(origin)
             if origin is not None:
-                self._origins[output._serial] = origin
-                weakref.finalize(output, self._origins.pop, output._serial, None)
+                self._origins[output.serial_number] = origin
+                weakref.finalize(output, self._origins.pop, output.serial_number, None)
 
 
 class _Checked(Operation):
@@ -110,7 +113,7 @@ def _complaint(
     rule: str | None,
 ) -> str | None:
     """Return what to say if an op made a value that is not finite, and None if it passed one on."""
-    if op._is_marker:
+    if op.is_marker:
         return None
     result, arrays = output.numpy(), [handle.numpy() for handle in inputs]
     floats = [array for array in arrays if array.dtype in DIFFERENTIABLE]
@@ -118,7 +121,7 @@ def _complaint(
         ("NaN", np.isnan(result), map(np.isnan, floats)),
         ("an infinity", np.isinf(result), [~np.isfinite(array) for array in floats]),
     ):
-        excuses: Iterable[Any] = is_given if op._is_elementwise else map(np.any, is_given)
+        excuses: Iterable[Any] = is_given if op.is_elementwise else map(np.any, is_given)
         is_new = is_made & ~reduce(np.logical_or, excuses, np.False_)
         if is_new.any():
             place = tuple(np.argwhere(is_new)[0].tolist())
@@ -143,6 +146,6 @@ def _causes(
     place: tuple[int, ...],
     shape: tuple[int, ...],
 ) -> str:
-    if op._is_elementwise:
+    if op.is_elementwise:
         return " and ".join(str(np.broadcast_to(array, shape)[place]) for array in arrays)
     return " and ".join(map(describe, inputs)) or "no input"

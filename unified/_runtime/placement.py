@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from unified._graph.graph import Graph
 from unified._interface.context import Context, Device, Handles, Operation, TensorHandle
 from unified._interface.devices import TRACED, as_device, moved
 from unified._interface.dtypes import bool_
-from unified._interface.frames import Frame, active_frame
+from unified._interface.graph import Graph
 from unified._interface.spec import NamedSpec
+from unified._interface.stack import Stack, active_stack
 from unified._primitives.markers import ASSIGN, TO_DEVICE
 from unified._runtime.blocks import Block, Underlay
 
@@ -31,9 +31,9 @@ class device(Block):
 
     def __enter__(self) -> Device:
         super().__enter__()
-        return as_device("device", self._name, active_frame().backend)
+        return as_device("device", self._name, active_stack().backend)
 
-    def _frame(self, outer: Frame) -> Frame:
+    def _stack(self, outer: Stack) -> Stack:
         return _Placing(as_device("device", self._name, outer.backend)).under(outer, replacing=True)
 
 
@@ -49,25 +49,25 @@ class _Placing(Underlay):
         is_there = backend._is_trace or self._device in backend.devices()
         return self._device if is_there and self._device != TRACED else None
 
-    def _operation_over(self, below: Frame, name: str) -> Operation:
+    def _operation_over(self, below: Stack, name: str) -> Operation:
         operation = below.operation(name)
         if self._device_on(below.backend) is None or name in (TO_DEVICE.name, ASSIGN.name):
             return operation
         return _Placed(operation, below, self._device)
 
-    def _run_graph(self, layer: Frame, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
+    def _run_graph(self, layer: Stack, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
         assert layer.below is not None
         backend, device = layer.backend, self._device_on(layer.backend)
         if device is None:
             return layer.below.run_graph(graph, inputs)
         if not inputs:  # a graph runs where its inputs are, so it gets one
-            graph = graph._cached("anchored", partial(graph._with, inputs=[_ANCHOR]))
+            graph = graph.cached("anchored", partial(graph.replace, inputs=[_ANCHOR]))
             inputs = [layer.constant(np.zeros((), _ANCHOR.dtype))]
         return layer.below.run_graph(graph, moved(backend, inputs, device))
 
 
 class _Placed(Operation):
-    def __init__(self, operation: Operation, below: Frame, device: Device) -> None:
+    def __init__(self, operation: Operation, below: Stack, device: Device) -> None:
         self.name = operation.name
         self._operation = operation
         self._below = below

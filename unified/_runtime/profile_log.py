@@ -9,8 +9,8 @@ from math import prod
 from time import perf_counter_ns
 from typing import NamedTuple
 
-from unified._graph.graph import Graph
 from unified._interface.context import TensorHandle
+from unified._interface.graph import Graph
 from unified._interface.spec import describe
 
 _HEADINGS = ("op", "calls", "total ms", "longest ms", "bytes")

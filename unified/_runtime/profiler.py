@@ -9,10 +9,10 @@ from time import perf_counter_ns
 from typing import Any, Self
 
 from unified._errors import AlreadyExistsError, DTypeError, TraceError
-from unified._graph.graph import Graph
 from unified._interface.context import Context, Handles, Operation, TensorHandle
 from unified._interface.definitions import DEFINITIONS
-from unified._interface.frames import Frame, active_frame, close_scope, open_scope
+from unified._interface.graph import Graph
+from unified._interface.stack import Stack, active_stack, close_scope, open_scope
 from unified._primitives.markers import TO_DEVICE
 from unified._runtime.blocks import Underlay
 from unified._runtime.profile_log import Call, Log
@@ -50,8 +50,8 @@ class profile:
         return self._log.table()
 
     def __enter__(self) -> Self:
-        frame = active_frame()
-        if frame.trace is not None:
+        stack = active_stack()
+        if stack.trace is not None:
             raise TraceError(
                 "profile: the Python code of a compiled function only builds a graph, so there is "
                 f"nothing to time inside it. Put the block around the call.{at()}"
@@ -67,8 +67,8 @@ class profile:
                 cleanup.callback(self._log.write, folder)
             timer = _Timing(self._log, folder)
             cleanup.callback(timer.stop)
-            timer.meet(frame.backend)
-            open_scope(self, timer.under(frame, replacing=False))
+            timer.meet(stack.backend)
+            open_scope(self, timer.under(stack, replacing=False))
             self._cleanup = cleanup.pop_all()
         return self
 
@@ -102,12 +102,12 @@ class _Timing(Underlay):
         self._is_on = False
         self._own_traces.close()
 
-    def _operation_over(self, below: Frame, name: str) -> Operation:
+    def _operation_over(self, below: Stack, name: str) -> Operation:
         operation, definition = below.operation(name), DEFINITIONS.get(name)
-        does_nothing = definition is not None and definition._is_marker and name != TO_DEVICE.name
+        does_nothing = definition is not None and definition.is_marker and name != TO_DEVICE.name
         return operation if does_nothing else _Timed(operation, name, below, self)
 
-    def _run_graph(self, layer: Frame, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
+    def _run_graph(self, layer: Stack, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
         below = layer.below
         assert below is not None
         return self.timed(graph, below, partial(below.run_graph, graph, inputs), inputs)
@@ -115,7 +115,7 @@ class _Timing(Underlay):
     def timed(
         self,
         what: str | Graph,
-        below: Frame,
+        below: Stack,
         run: Callable[[], Handles],
         inputs: Sequence[TensorHandle],
     ) -> Handles:
@@ -140,7 +140,7 @@ class _Timing(Underlay):
 
 
 class _Timed(Operation):
-    def __init__(self, operation: Operation, name: str, below: Frame, timer: _Timing) -> None:
+    def __init__(self, operation: Operation, name: str, below: Stack, timer: _Timing) -> None:
         self.name = name
         self._operation = operation
         self._below = below
@@ -152,11 +152,11 @@ class _Timed(Operation):
 
 
 def _wait(backend: Context, handles: Sequence[TensorHandle]) -> None:
-    for handle in handles:
-        native = handle.native  # which a lazy backend computes now
-        if hasattr(native, "block_until_ready"):
+    natives = [handle.native for handle in handles]  # which a lazy backend computes now
+    if all(hasattr(native, "block_until_ready") for native in natives):
+        for native in natives:  # `synchronize` would visit every JAX array in the process
             native.block_until_ready()
-    if not backend._built_in:  # that of `jax` would visit every array in the process
+    else:
         backend.synchronize()
 
 

@@ -7,42 +7,42 @@ import numpy as np
 from unified._errors import GradientError, ShapeError, TraceError
 from unified._interface.context import TensorHandle
 from unified._interface.dtypes import Array
-from unified._interface.frames import Frame, active_frame
 from unified._interface.spec import describe
+from unified._interface.stack import Stack, active_stack
 from unified._support.source import at
 from unified._tensor.rebinding import rebound
 from unified._tensor.tensor import Tensor
 
 
-def read(tensor: Tensor, frame: Frame) -> TensorHandle:
-    """Return the handle that an op on `frame` gets for `tensor`.
+def read(tensor: Tensor, stack: Stack) -> TensorHandle:
+    """Return the handle that an op on `stack` gets for `tensor`.
 
     Operations see only handles, so all that needs the box happens here: a trace captures it,
     another backend adopts its value, and tapes watch it if it is a variable.
     """
     handle = tensor._handle
-    if handle.context is not frame.home:
-        tensor = local(tensor, frame)
-        handle = frame.adopt(rebound(tensor._handle))
+    if handle.context is not stack.handle_context:
+        tensor = local(tensor, stack)
+        handle = stack.adopt(rebound(tensor._handle))
     if tensor._is_variable:
-        for tape in frame.tapes:
+        for tape in stack.tapes:
             tape._note_variable(tensor, handle)
     return handle
 
 
-def local(tensor: Tensor, frame: Frame) -> Tensor:
+def local(tensor: Tensor, stack: Stack) -> Tensor:
     """Return the box that holds the state of `tensor`: in a trace, that may be a stand-in."""
-    return tensor if frame.trace is None else frame.trace.local(tensor, frame)
+    return tensor if stack.trace is None else stack.trace.local(tensor, stack)
 
 
 def present_handle(tensor: Tensor) -> TensorHandle:
     """Return what `tensor` points at, on whichever backend that is."""
-    return rebound(local(tensor, active_frame())._handle)
+    return rebound(local(tensor, active_stack())._handle)
 
 
 def values(tensor: Tensor, how: str) -> Array:
     """Return the values, read-only. `how` names the user's act for an error."""
-    if active_frame().trace is not None:
+    if active_stack().trace is not None:
         # Also for a tensor from outside: its present value would be frozen into the graph.
         raise TraceError(
             f"{how} needs the value of a tensor ({describe(tensor)}), and a function that is being "
@@ -56,7 +56,7 @@ def values(tensor: Tensor, how: str) -> Array:
 
 def values_for_shape(op: str, tensor: Tensor) -> Array:
     """Return the values of a tensor that decides the shape of the result of `op`."""
-    if active_frame().trace is not None:
+    if active_stack().trace is not None:
         raise TraceError(
             f"{op}: the shape of the result depends on values, which a traced function does not "
             f"have. Keep the shape fixed, as un.where does, or do this outside the function.{at()}"
@@ -77,13 +77,13 @@ def element(tensor: Tensor, how: str) -> Any:
 
 def refuse_to_cut(tensor: Tensor, act: str) -> None:
     """Raise if a recording tape follows `tensor`, whose gradient `act` would lose."""
-    frame = active_frame()
-    if not frame.tapes or frame.trace is not None:
+    stack = active_stack()
+    if not stack.tapes or stack.trace is not None:
         return
     handle = rebound(tensor._handle)
     follows = None
-    while follows is None and frame.wrapper is not None and frame.below is not None:
-        follows, frame = frame.wrapper._follows(tensor, handle), frame.below
+    while follows is None and stack.wrapper is not None and stack.below is not None:
+        follows, stack = stack.wrapper._follows(tensor, handle), stack.below
     if follows:
         raise GradientError(
             f"a tape is following this tensor ({describe(tensor)}), and {act} would cut its "

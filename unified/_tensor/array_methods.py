@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-import unified as un
+from unified._upward import namespace as un
 
 if TYPE_CHECKING:
     from unified._interface.dtypes import Array, DType

@@ -5,8 +5,8 @@ from typing import Any, Unpack
 
 from unified._interface.context import Context, Handles, Operation, TensorHandle
 from unified._interface.definitions import Definition, ShapeRule
-from unified._interface.frames import Frame, root_frame
 from unified._interface.promotion import ANY_DTYPE, Promotion
+from unified._interface.stack import Stack, root_stack
 from unified._interface.traits import Traits
 from unified._tensor.access import read
 from unified._tensor.tensor import Tensor, box
@@ -29,10 +29,10 @@ class Composition(Definition):
         self._body = body
 
     def expand(
-        self, frame: Frame, inputs: Sequence[TensorHandle], attrs: Mapping[str, Any]
+        self, stack: Stack, inputs: Sequence[TensorHandle], attrs: Mapping[str, Any]
     ) -> Handles:
-        """Run the ops that this one is made of on `frame`."""
-        return (read(frame.call(self._body, *map(box, inputs), **attrs), frame),)
+        """Run the ops that this one is made of on `stack`."""
+        return (read(stack.call(self._body, *map(box, inputs), **attrs), stack),)
 
     def _portable(self, backend: Context) -> Operation:
         return _Expanded(self, backend)
@@ -57,4 +57,4 @@ class _Expanded(Operation):
         self._backend = backend
 
     def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        return self._op.expand(root_frame(self._backend), inputs, attrs)
+        return self._op.expand(root_stack(self._backend), inputs, attrs)

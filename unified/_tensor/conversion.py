@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-import unified as un
 from unified._errors import DomainError, DTypeError, ShapeError, UnifiedError
 from unified._interface.context import TensorHandle
 from unified._interface.dim import Dim, bounds
 from unified._interface.dtypes import Array, DType, as_dtype, names, promote_types
-from unified._interface.frames import Frame, active_frame
 from unified._interface.shapes import MAX_RANK
+from unified._interface.stack import Stack, active_stack
 from unified._primitives.sizes import CHECK_SIZE, SIZE
 from unified._tensor.access import present_handle, refuse_to_cut, values
 from unified._tensor.tensor import Tensor, TensorLike, box
+from unified._upward import namespace as un
 
 _MAX_CACHED_SCALARS = 256
 _SCALAR_TYPES = frozenset({bool, int, float, complex})
@@ -35,30 +35,30 @@ def as_tensor(op: str, value: TensorLike, dtype: DType | None = None) -> Tensor:
     """Return a tensor as it is (but not weak), or a new one with a copy of `value` as `dtype`."""
     if isinstance(value, Tensor):
         return box(present_handle(value)) if value._is_weak else value
-    frame = active_frame()
+    stack = active_stack()
     if type(value) is Dim:
-        return _size_as_tensor(op, value, dtype, frame)
+        return _size_as_tensor(op, value, dtype, stack)
     if isinstance(value, list | tuple) and holds_tensor(op, value):
         items = [un.asarray(as_tensor(op, item, dtype), dtype=dtype) for item in value]
         if len(shapes := {item.shape for item in items}) > 1:
             raise ShapeError(f"{op}: expected items of one shape; got {sorted(shapes, key=str)}.")
         return un.stack(items)
-    if frame.backend._is_native(value) and (dtype is None or dtype == value.dtype):
+    if stack.backend.is_native_array(value) and (dtype is None or dtype == value.dtype):
         as_dtype(op, value.dtype)
-        handle = frame.backend.from_native(value)
-        return box(handle if frame.device is None else frame.backend.transfer(handle, frame.device))
-    return box(frame.constant(host_array(op, value, dtype)))
+        handle = stack.backend.from_native(value)
+        return box(handle if stack.device is None else stack.backend.transfer(handle, stack.device))
+    return box(stack.constant(host_array(op, value, dtype)))
 
 
-def _size_as_tensor(op: str, size: Dim, dtype: DType | None, frame: Frame) -> Tensor:
+def _size_as_tensor(op: str, size: Dim, dtype: DType | None, stack: Stack) -> Tensor:
     """As with a Python int, one that an integer dtype cannot hold raises, and does not wrap."""
     if dtype is not None and dtype.kind in "iu":
         info, problem = np.iinfo(dtype), f"{op}: {size} does not fit {dtype}. Use a wider dtype."
         margins = [size - info.min] * (dtype.kind == "u" or info.bits < 64)
         for margin in margins + [info.max - size] * (info.bits < 64):
             if bounds(margin)[0] < 0:
-                frame.operation(CHECK_SIZE.name).execute(size=margin, problem=problem)
-    return un.asarray(box(frame.operation(SIZE.name).execute(size=size)[0]), dtype)
+                stack.operation(CHECK_SIZE.name).execute(size=margin, problem=problem)
+    return un.asarray(box(stack.operation(SIZE.name).execute(size=size)[0]), dtype)
 
 
 def host_array(op: str, value: Any, dtype: DType | None = None) -> Array:
@@ -119,16 +119,16 @@ def as_number(op: str, what: str, value: Any) -> Any:
     return value if array is None else array[()]
 
 
-def scalar(op: str, value: Any, dtype: DType, frame: Frame) -> TensorHandle:
+def scalar(op: str, value: Any, dtype: DType, stack: Stack) -> TensorHandle:
     """Return a shared handle for a Python scalar. It must only ever be an input of an op."""
     if type(value) is Dim:
         return as_tensor(op, value, dtype)._handle
     key = (value if value and type(value) is not complex else repr(value), dtype)  # 0.0 == -0.0
-    handle = frame.scalars.get(key)
+    handle = stack.scalars.get(key)
     if handle is None:
-        if len(frame.scalars) >= _MAX_CACHED_SCALARS:
-            frame.scalars.clear()
-        handle = frame.scalars[key] = frame.root.constant(host_array(op, value, dtype))
+        if len(stack.scalars) >= _MAX_CACHED_SCALARS:
+            stack.scalars.clear()
+        handle = stack.scalars[key] = stack.root.constant(host_array(op, value, dtype))
     return handle
 
 

@@ -10,8 +10,8 @@ from unified._interface.context import TensorHandle
 from unified._interface.definitions import Definition
 from unified._interface.dim import Dim
 from unified._interface.dtypes import DIFFERENTIABLE, DType, bool_, float32, is_half, promote_types
-from unified._interface.frames import Frame, active_frame, entered_frame
 from unified._interface.shapes import broadcast
+from unified._interface.stack import Stack, active_stack, entered_stack
 from unified._primitives.elementwise import ASTYPE, NOT_EQUAL, REAL
 from unified._primitives.markers import IDENTITY
 from unified._support.source import warn_user
@@ -27,17 +27,17 @@ _broadcastable: set[Hashable] = set()
 
 def apply(op: Definition, /, *inputs: Tensor, **attrs: Any) -> Tensor:
     """Run an op with one output on tensors that have the dtypes it takes."""
-    frame = entered_frame() or active_frame()
+    stack = entered_stack() or active_stack()
     handles, signature = [], list(attrs.values())
     for x in inputs:
-        if type(x) is not Tensor or (handle := x._handle).context is not frame.home:
-            handle = read(x, frame)
+        if type(x) is not Tensor or (handle := x._handle).context is not stack.handle_context:
+            handle = read(x, stack)
         handles.append(handle)
         signature += (handle.shape, handle.dtype)
     if (key := tuple(signature)) not in op._accepted:  # a rule takes longer than a small kernel
         op._rule(op, *handles, **attrs)
         _remember(op._accepted, key)
-    operation = frame.operations.get(op.name) or frame.operation(op.name)
+    operation = stack.operations.get(op.name) or stack.operation(op.name)
     result = _new(Tensor)
     result._handle = operation.execute(*handles, **attrs)[0]
     return result
@@ -45,10 +45,10 @@ def apply(op: Definition, /, *inputs: Tensor, **attrs: Any) -> Tensor:
 
 def apply_valid(op: Definition, x: Tensor, /, **attrs: Any) -> Tensor:
     """Like `apply`, for one input, where the caller has made sure that the shape rule holds."""
-    frame = entered_frame() or active_frame()
-    if type(x) is not Tensor or (handle := x._handle).context is not frame.home:
-        handle = read(x, frame)
-    operation = frame.operations.get(op.name) or frame.operation(op.name)
+    stack = entered_stack() or active_stack()
+    if type(x) is not Tensor or (handle := x._handle).context is not stack.handle_context:
+        handle = read(x, stack)
+    operation = stack.operations.get(op.name) or stack.operation(op.name)
     result = _new(Tensor)
     (result._handle,) = operation.execute(handle, **attrs)
     return result
@@ -56,13 +56,13 @@ def apply_valid(op: Definition, x: Tensor, /, **attrs: Any) -> Tensor:
 
 def apply_pair(op: Definition, x: Tensor, y: Tensor, /) -> Tensor:
     """Like `apply_valid`, for two inputs and no attributes."""
-    frame = entered_frame() or active_frame()
-    if type(x) is not Tensor or (a := x._handle).context is not frame.home:
-        a = read(x, frame)
-    if type(y) is not Tensor or (b := y._handle).context is not frame.home:
-        b = read(y, frame)
+    stack = entered_stack() or active_stack()
+    if type(x) is not Tensor or (a := x._handle).context is not stack.handle_context:
+        a = read(x, stack)
+    if type(y) is not Tensor or (b := y._handle).context is not stack.handle_context:
+        b = read(y, stack)
     result = _new(Tensor)
-    (result._handle,) = (frame.operations.get(op.name) or frame.operation(op.name)).execute(a, b)
+    (result._handle,) = (stack.operations.get(op.name) or stack.operation(op.name)).execute(a, b)
     return result
 
 
@@ -74,10 +74,10 @@ def _remember(accepted: set[Hashable], key: Hashable) -> None:
 
 def apply_many(op: Definition, /, *inputs: Tensor, **attrs: Any) -> list[Tensor]:
     """Run an op with any number of outputs."""
-    frame = active_frame()
-    handles = [read(tensor, frame) for tensor in inputs]
-    op._results(handles, attrs)
-    return [box(handle) for handle in frame.operation(op.name).execute(*handles, **attrs)]
+    stack = active_stack()
+    handles = [read(tensor, stack) for tensor in inputs]
+    op.output_types(handles, attrs)
+    return [box(handle) for handle in stack.operation(op.name).execute(*handles, **attrs)]
 
 
 # `unary` and `binary` are `apply` with promotion, for elementwise ops. They carry most calls, so
@@ -86,44 +86,44 @@ def apply_many(op: Definition, /, *inputs: Tensor, **attrs: Any) -> list[Tensor]
 
 def unary(op: Definition, x: TensorLike) -> Tensor:
     """Run an elementwise op of one argument."""
-    frame = entered_frame() or active_frame()
+    stack = entered_stack() or active_stack()
     if (
         type(x) is not Tensor
-        or (a := x._handle).context is not frame.home
+        or (a := x._handle).context is not stack.handle_context
         or op._promotion.get(a.dtype) is not a.dtype
     ):
-        (a,) = _promoted_handles(op, frame, x)
+        (a,) = _promoted_handles(op, stack, x)
     result = _new(Tensor)
-    (result._handle,) = (frame.operations.get(op.name) or frame.operation(op.name)).execute(a)
+    (result._handle,) = (stack.operations.get(op.name) or stack.operation(op.name)).execute(a)
     return result
 
 
 def binary(op: Definition, x: TensorLike, y: TensorLike) -> Tensor:
     """Run an elementwise op of two arguments."""
-    frame = entered_frame() or active_frame()
+    stack = entered_stack() or active_stack()
     if (
         type(x) is not Tensor
         or type(y) is not Tensor
-        or not (a := x._handle).context is (b := y._handle).context is frame.home
+        or not (a := x._handle).context is (b := y._handle).context is stack.handle_context
         or not op._promotion.get(a.dtype) is a.dtype is b.dtype
     ):
         if type(y) in _NUMBERS and _sets_dtype(op, x):
-            a, b = read(x, frame), scalar(op.name, y, x._handle.dtype, frame)
+            a, b = read(x, stack), scalar(op.name, y, x._handle.dtype, stack)
         elif type(x) in _NUMBERS and _sets_dtype(op, y):
-            a, b = scalar(op.name, x, y._handle.dtype, frame), read(y, frame)
+            a, b = scalar(op.name, x, y._handle.dtype, stack), read(y, stack)
         else:
-            a, b = _promoted_handles(op, frame, x, y)
+            a, b = _promoted_handles(op, stack, x, y)
     if a.shape != b.shape and a.shape and b.shape and (a.shape, b.shape) not in _broadcastable:
         broadcast(op.name, a.shape, b.shape)
         _remember(_broadcastable, (a.shape, b.shape))
     result = _new(Tensor)
-    (result._handle,) = (frame.operations.get(op.name) or frame.operation(op.name)).execute(a, b)
+    (result._handle,) = (stack.operations.get(op.name) or stack.operation(op.name)).execute(a, b)
     return result
 
 
 def promote(op: Definition, *values: TensorLike) -> list[Tensor]:
     """Return the arguments as inputs for `apply`, all in the dtype in which `op` runs."""
-    return [box(handle) for handle in _promoted_handles(op, active_frame(), *values)]
+    return [box(handle) for handle in _promoted_handles(op, active_stack(), *values)]
 
 
 def operand(op: str, value: TensorLike) -> TensorLike:
@@ -168,11 +168,11 @@ def _sets_dtype(op: Definition, x: TensorLike) -> bool:
     return dtype in DIFFERENTIABLE and op._promotion.get(dtype) is dtype
 
 
-def _promoted_handles(op: Definition, frame: Frame, *values: TensorLike) -> list[TensorHandle]:
+def _promoted_handles(op: Definition, stack: Stack, *values: TensorLike) -> list[TensorHandle]:
     operands = [operand(op.name, value) for value in values]
     dtype = op._kernel_dtype(_result_type(*map(_promotion_kind, operands)))
     return [
-        read(cast(x, dtype), frame) if isinstance(x, Tensor) else scalar(op.name, x, dtype, frame)
+        read(cast(x, dtype), stack) if isinstance(x, Tensor) else scalar(op.name, x, dtype, stack)
         for x in operands
     ]
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-import unified as un
 from unified._errors import DTypeError, GradientError, TraceError
 from unified._support.source import at
 from unified._tensor.tensor import Tensor
+from unified._upward import namespace as un
 
 INTO_ARRAY = "writing into a NumPy array"
 

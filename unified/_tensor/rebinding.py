@@ -19,7 +19,7 @@ _bindings: ContextVar[Bindings] = ContextVar("unified.bindings", default=Mapping
 
 def rebound(handle: TensorHandle) -> TensorHandle:
     """Return what `handle` stands for now; nearly always, that is itself."""
-    return _bindings.get().get(handle._serial, handle)
+    return _bindings.get().get(handle.serial_number, handle)
 
 
 def call_with_bindings(bindings: Bindings, fn: Callable[..., Result], *args: Any) -> Result:

@@ -10,18 +10,19 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
-import unified as un
+import unified._upward as upward
 from unified._errors import DTypeError, TraceError
 from unified._interface.context import Device, TensorHandle
 from unified._interface.definitions import Definition
 from unified._interface.dim import Dim
 from unified._interface.dtypes import Array, DType
-from unified._interface.frames import active_frame, entered_frame
 from unified._interface.shapes import Shape, as_option
 from unified._interface.spec import describe
+from unified._interface.stack import active_stack, entered_stack
 from unified._primitives import elementwise as primitive
 from unified._support.source import at
 from unified._tensor.array_methods import ArrayMethods
+from unified._upward import namespace as un
 
 # A tensor, a NumPy or JAX array, a Python scalar, or nested lists of these.
 TensorLike: TypeAlias = Any
@@ -105,7 +106,7 @@ class Tensor(ArrayMethods):
                 f"Tensor: expected a TensorHandle; got {type(handle).__name__}. "
                 "un.asarray makes a tensor from values."
             )
-        trace = active_frame().trace
+        trace = active_stack().trace
         self._handle = handle if trace is None else trace.frozen(handle)
 
     @property
@@ -138,8 +139,8 @@ class Tensor(ArrayMethods):
     def handle(self) -> TensorHandle:
         """The present value, as its backend holds it."""
         handle = self._handle
-        frame = entered_frame()
-        if frame is not None and handle.context is frame.home:
+        stack = entered_stack()
+        if stack is not None and handle.context is stack.handle_context:
             return handle
         return access.present_handle(self)
 
@@ -181,11 +182,11 @@ class Tensor(ArrayMethods):
         return placing.moved_copy("to_device", self, device)
 
     def __getitem__(self, key: Any) -> Tensor:
-        return indexing.getitem(self, key)
+        return upward.getitem(self, key)
 
     def __setitem__(self, key: Any, value: TensorLike) -> None:
         updates.refuse_slice(self)
-        updates.update("setitem", self, indexing.with_item(self, key, value))
+        updates.update("setitem", self, upward.with_item(self, key, value))
 
     def __len__(self) -> int:
         if not self.shape:
@@ -292,7 +293,7 @@ class Tensor(ArrayMethods):
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
         if api_version is not None:
-            as_option("__array_namespace__", "api_version", api_version, inspection.API_VERSIONS)
+            as_option("__array_namespace__", "api_version", api_version, upward.API_VERSIONS)
         return un
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -375,5 +376,4 @@ def box(handle: TensorHandle) -> Tensor:
 
 
 # These modules are written in terms of the class above, and its methods in terms of them.
-from unified._ops import indexing, inspection  # noqa: E402
 from unified._tensor import access, dispatch, dlpack, numpy_calls, placing, updates  # noqa: E402

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from unified._errors import DTypeError, ShapeError
 from unified._interface.context import TensorHandle
 from unified._interface.dtypes import keeps_kind
-from unified._interface.frames import Frame, active_frame
+from unified._interface.stack import Stack, active_stack
 from unified._primitives.markers import ASSIGN, STOP_GRADIENT
 from unified._tensor.access import local, read
 from unified._tensor.dispatch import apply_many, cast, unary
@@ -28,21 +28,21 @@ def update(op: str, tensor: Tensor, result: Tensor) -> None:
     result = cast(result, tensor.dtype)
     if tensor._is_variable:
         (result,) = apply_many(ASSIGN, unary(STOP_GRADIENT, result), tensor)
-    frame = active_frame()
-    point([tensor], [read(result, frame)], frame)
+    stack = active_stack()
+    point([tensor], [read(result, stack)], stack)
 
 
-def point(tensors: Sequence[Tensor], handles: Sequence[TensorHandle], frame: Frame) -> None:
+def point(tensors: Sequence[Tensor], handles: Sequence[TensorHandle], stack: Stack) -> None:
     """Point each tensor at a new value, on the device that it has: all of them, or none."""
     handles = list(handles)
     for index, (tensor, handle) in enumerate(zip(tensors, handles, strict=True)):
         old = tensor._handle
-        if handle.context is not frame.home:
+        if handle.context is not stack.handle_context:
             handle.context._admit(old)
-        elif old.context is frame.home and old.device != handle.device:
+        elif old.context is stack.handle_context and old.device != handle.device:
             handles[index] = kept_on(box(handle), old.device)._handle
     for tensor, handle in zip(tensors, handles, strict=True):
-        local(tensor, frame)._handle = handle
+        local(tensor, stack)._handle = handle
 
 
 def refuse_slice(tensor: Tensor) -> None:
@@ -53,6 +53,6 @@ def refuse_slice(tensor: Tensor) -> None:
             "tensor it came from. Write x[i, j] = v in place of x[i][j] = v, or .copy() the slice "
             "first. The same holds for .flat, .real and .imag."
         )
-    frame = active_frame()
-    if frame.trace is not None:
-        frame.trace.note_item_assignment(local(tensor, frame))
+    stack = active_stack()
+    if stack.trace is not None:
+        stack.trace.note_item_assignment(local(tensor, stack))

@@ -7,8 +7,8 @@ from typing import Any, ClassVar, NoReturn, Self
 
 from unified._errors import NotFoundError, TraceError, UnsupportedOpError
 from unified._interface.context import Context, TensorHandle
-from unified._interface.frames import active_frame
 from unified._interface.spec import describe
+from unified._interface.stack import active_stack
 from unified._primitives.markers import STOP_GRADIENT
 from unified._support.source import at
 from unified._tensor.conversion import as_tensor
@@ -53,7 +53,7 @@ class Variable(Tensor):
 
     def destroy(self) -> None:
         """Let go of the value now. From then on, reading or assigning it is a `NotFoundError`."""
-        if active_frame().trace is not None:
+        if active_stack().trace is not None:
             raise TraceError(f"destroy: a compiled function cannot destroy a variable.{at()}")
         self._handle = _Destroyed(self)
 
@@ -113,7 +113,7 @@ class _Destroyed(TensorHandle):
 
 
 def _refuse_in_trace() -> None:
-    if active_frame().trace is not None:
+    if active_stack().trace is not None:
         raise TraceError(
             "Variable: a compiled function cannot create a variable, since its Python code does "
             f"not run at every call. Create it outside, and close over it.{at()}"

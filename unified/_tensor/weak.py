@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from unified._interface.context import TensorHandle
 from unified._interface.dim import Dim
-from unified._tensor.conversion import is_python_scalar
+from unified._tensor.conversion import as_tensor, is_python_scalar
 from unified._tensor.tensor import Tensor
 
 
@@ -57,3 +57,8 @@ def weak_scalar(handle: TensorHandle) -> WeakScalar:
     scalar = object.__new__(WeakScalar)
     scalar._handle = handle
     return scalar
+
+
+def size_as_scalar(size: Dim) -> Any:
+    """Return a named size as the Python int that it stands for, for arithmetic with floats."""
+    return weak_scalar(as_tensor("asarray", size)._handle)

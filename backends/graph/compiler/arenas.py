@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import weakref
 
-from unified._interface.dtypes import Array, uint8
+from unified import uint8
+from unified._interface.dtypes import Array
 from unified._support.alignment import aligned_empty
 
 MAX_KEPT_BYTES = 1 << 28  # by all functions together

@@ -6,11 +6,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from unified._errors import TraceError
-from unified._graph.edits import runs_subgraphs
-from unified._graph.graph import Graph
+from unified import Dim, Graph, TraceError
 from unified._graph.sizes import bound_sizes, specialised
-from unified._interface.dim import Dim
 from unified._interface.dtypes import Array
 from unified._interface.host import host_backend
 from unified._support.caching import BoundedCache
@@ -39,7 +36,7 @@ class Compiled:
 
     @without_collections()
     def __init__(self, graph: Graph) -> None:
-        self._graph = graph._with()  # the original holds this object, and a cycle delays freeing
+        self._graph = graph.replace()  # the original holds this object, and a cycle delays freeing
         self._is_named = any(type(size) is Dim for spec in graph.inputs for size in spec.shape)
         self._runners: BoundedCache[Runner] = BoundedCache(_MAX_SIGNATURES)
         self._variants: BoundedCache[Executable] = BoundedCache(_MAX_VARIANTS)
@@ -58,7 +55,7 @@ class Compiled:
             outputs = last[1](arrays)
             return self._run_strided(last[1], arrays) if outputs is None else outputs
         except NoArenaError:  # the memory may be for a branch that is not taken
-            if not any(map(runs_subgraphs, self._graph._all_nodes())):
+            if not any(node.runs_subgraphs for node in self._graph.nodes):
                 raise
         return self._by_numpy(Numbers(bound_sizes(self._graph, arrays)))(arrays)
 
@@ -117,7 +114,7 @@ class Compiled:
 
 
 def _is_too_long(graph: Graph) -> bool:
-    return sum(1 for _ in graph._all_nodes()) > MAX_NODES
+    return sum(1 for _ in graph.all_nodes()) > MAX_NODES
 
 
 def _is_better_left_in_place(x: Array) -> bool:

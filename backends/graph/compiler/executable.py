@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unified import int64
 from unified._interface.dim import Size
-from unified._interface.dtypes import Array, DType, int64
+from unified._interface.dtypes import Array, DType
 
 from .arenas import Arenas
 from .callbacks import Callback

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from math import prod
 
-from unified._graph.edits import runs_subgraphs
-from unified._graph.graph import Graph, Node
+from unified import Graph
 from unified._graph.lowering import lower
 from unified._graph.passes.optimising import optimise_lowered
 from unified._graph.passes.rewriting import Rewriter, Rule, rewrite
 from unified._graph.passes.simplifying import is_backward, uniform_value
+from unified._interface.graph import Node
 from unified._interface.host import host_backend
 from unified._interface.spec import NamedSpec
 
@@ -34,11 +34,11 @@ def _is_kept(op: str) -> bool:
 def _simplified(graph: Graph) -> Graph:
     nodes = []
     for node in graph.nodes:
-        if runs_subgraphs(node):
-            inner = {key: _simplified(x) for key, x in node._subgraphs().items()}
+        if node.runs_subgraphs:
+            inner = {key: _simplified(x) for key, x in node.subgraphs().items()}
             node = node._replace(attrs={**node.attrs, **inner})
         nodes.append(node)
-    graph = optimise_lowered(graph._with(nodes=nodes), _add_in_place)
+    graph = optimise_lowered(graph.replace(nodes=nodes), _add_in_place)
     has_products = any(node.op == "matmul" for node in graph.nodes)
     return rewrite(graph, _transposing_products(graph)) if has_products else graph
 

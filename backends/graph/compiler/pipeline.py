@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from unified._graph.graph import Graph
+from unified import Graph
 from unified._support.garbage import without_collections
 
 from .executable import Executable

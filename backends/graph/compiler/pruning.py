@@ -7,8 +7,8 @@ the backward loop reads them.
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeVar
 
-from unified._graph.edits import is_check
-from unified._graph.graph import Graph, Node
+from unified import Graph
+from unified._interface.graph import Node
 
 Item = TypeVar("Item")
 
@@ -16,7 +16,7 @@ Item = TypeVar("Item")
 def pruned(graph: Graph, wanted: Collection[int] | None = None) -> Graph:
     """Return a graph with only the outputs at some positions, and only what those need."""
     positions = tuple(sorted(range(len(graph.outputs)) if wanted is None else wanted))
-    found: Graph = graph._cached(("pruned", positions), lambda: _pruned(graph, positions))
+    found: Graph = graph.cached(("pruned", positions), lambda: _pruned(graph, positions))
     return found
 
 
@@ -25,7 +25,7 @@ def _pruned(graph: Graph, positions: Sequence[int]) -> Graph:
     needed, kept = {spec.name for spec in outputs}, []
     for node in reversed(graph.nodes):
         used = {position for position, spec in enumerate(node.outputs) if spec.name in needed}
-        if used or is_check(node):
+        if used or node.must_run:
             kept.append(_PRUNERS[node.op](node, used) if node.op in _PRUNERS else node)
             needed.update(spec.name for spec in kept[-1].inputs)
     return Graph(graph.name, graph.inputs, kept[::-1], outputs)
@@ -45,11 +45,11 @@ def _only(items: Sequence[Item], positions: Collection[int]) -> tuple[Item, ...]
 
 
 def _with_inputs(graph: Graph, positions: Collection[int]) -> Graph:
-    return graph._with(inputs=_only(graph.inputs, positions))
+    return graph.replace(inputs=_only(graph.inputs, positions))
 
 
 def _cond(node: Node, used: set[int]) -> Node:
-    branches = {key: pruned(graph, used) for key, graph in node._subgraphs().items()}
+    branches = {key: pruned(graph, used) for key, graph in node.subgraphs().items()}
     read = _inputs_read(*branches.values())
     return node._replace(
         inputs=(node.inputs[0], *_only(node.inputs[1:], read)),

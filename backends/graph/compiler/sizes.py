@@ -4,11 +4,11 @@ from collections.abc import Hashable, Mapping
 from math import prod
 from typing import Any
 
-from unified._errors import UnifiedError
-from unified._graph.graph import Graph, Node
+from unified import Dim, Graph, UnifiedError
 from unified._graph.sizes import substituted
 from unified._interface.definitions import DEFINITIONS
-from unified._interface.dim import Dim, Size
+from unified._interface.dim import Size
+from unified._interface.graph import Node
 from unified._interface.spec import NamedSpec
 from unified._primitives.sizes import CHECK_SIZE, has_named_size
 from unified._support.caching import exact_key
@@ -42,7 +42,7 @@ class Conditions:
         self._nodes: dict[Hashable, Node] = {}
         for graph in graphs:
             self._values.update((x.shape, x.dtype.itemsize) for x in graph.inputs)
-            for node in graph._all_nodes():
+            for node in graph.all_nodes():
                 self._values.update((x.shape, x.dtype.itemsize) for x in node.outputs)
                 if not node.is_constant:
                     self._note(node)
@@ -64,11 +64,11 @@ class Conditions:
     def _note(self, node: Node) -> None:
         op = DEFINITIONS[node.op]
         self._scalars.update(x for x in node.attrs.values() if type(x) is Dim)
-        if op._runs_subgraphs:
+        if op.runs_subgraphs:
             self._positive.update(x for x in node.attrs.values() if type(x) is Dim)
         elif op is CHECK_SIZE:
             self._positive.add(node.attrs["size"] + 1)
-        elif not op._fits_any_size and (has_named_size(node.attrs) or _has_named_input(node)):
+        elif not op.fits_any_size and (has_named_size(node.attrs) or _has_named_input(node)):
             inputs = [(spec.shape, spec.dtype) for spec in node.inputs]
             self._nodes[node.op, exact_key(dict(node.attrs)), *inputs] = node
 
@@ -81,4 +81,4 @@ def _fits(node: Node, numbers: Numbers) -> bool:
     inputs = [NamedSpec(numbers.of(spec.shape), spec.dtype, spec.name) for spec in node.inputs]
     attrs: dict[str, Any] = {key: substituted(x, numbers.names) for key, x in node.attrs.items()}
     expected = [(numbers.of(spec.shape), spec.dtype) for spec in node.outputs]
-    return list(DEFINITIONS[node.op]._results(inputs, attrs)) == expected
+    return list(DEFINITIONS[node.op].output_types(inputs, attrs)) == expected

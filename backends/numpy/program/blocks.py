@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from unified._graph.graph import Node
 from unified._interface.dtypes import Array, DType
+from unified._interface.graph import Node
 from unified._interface.shapes import Shape
 
 from ..kernels import KERNELS

@@ -3,7 +3,7 @@
 from collections import Counter
 
 import unified as un
-from unified._graph.graph import Node
+from unified._interface.graph import Node
 from unified._interface.spec import NamedSpec
 
 from .control import KERNEL_MAKERS

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 import unified as un
-from unified._interface.dim import Dim, evaluated, name_of
+from unified import Dim
+from unified._interface.dim import evaluated, name_of
 from unified._interface.dtypes import Array
 from unified._interface.shapes import Shape
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from math import prod
 
 import unified as un
-from unified._graph.graph import Node
+from unified import Dim
 from unified._graph.passes.rewriting import Rewriter, rewrite
 from unified._graph.passes.simplifying import is_backward, padded_with_zeros
-from unified._interface.dim import Dim
+from unified._interface.graph import Node
 from unified._interface.shapes import Shape
 from unified._interface.spec import NamedSpec
 
@@ -26,7 +26,7 @@ def fuse(graph: un.Graph) -> un.Graph:
     shared = {spec.name for spec in graph.outputs}
     for index, group in enumerate(groups):
         shared.update(x.name for node in group for x in node.inputs if home.get(x.name) != index)
-    return graph._with(nodes=[_joined(group, shared) for group in groups])
+    return graph.replace(nodes=[_joined(group, shared) for group in groups])
 
 
 def _add_into_window(rewriter: Rewriter, node: Node) -> Sequence[NamedSpec] | None:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from unified._graph.graph import CONSTANT
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import Array
+from unified._interface.graph import CONSTANT
 from unified._interface.shapes import Shape
 from unified._tensor.composition import Composition
 
@@ -36,7 +36,7 @@ def has_kernel(op: str) -> bool:
 
 def returns_new_array(op: str) -> bool:
     """Tell whether the result of `op` shares memory with nothing, unless it is given `out`."""
-    return op in (FUSED, ADD_SLICE) or (has_kernel(op) and not DEFINITIONS[op]._may_be_view)
+    return op in (FUSED, ADD_SLICE) or (has_kernel(op) and not DEFINITIONS[op].may_be_view)
 
 
 @cache
@@ -52,7 +52,7 @@ def takes_out(op: str) -> bool:
 
 def is_elementwise(op: str) -> bool:
     """Tell whether `op` has a kernel that works on each element alone."""
-    return has_kernel(op) and DEFINITIONS[op]._is_elementwise
+    return has_kernel(op) and DEFINITIONS[op].is_elementwise
 
 
 def is_expanded(op: str) -> bool:

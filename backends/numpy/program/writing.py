@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 import unified as un
-from unified._graph.graph import Node
+from unified import Dim
 from unified._graph.lowering import lower
 from unified._graph.passes.optimising import optimise, optimise_lowered
 from unified._interface.definitions import DEFINITIONS
-from unified._interface.dim import Dim
 from unified._interface.dtypes import Array
+from unified._interface.graph import Node
 from unified._interface.guard import kernel_failure
 from unified._interface.host import host_backend
 from unified._primitives.custom import CustomOp
@@ -54,9 +54,9 @@ class Program:
                 raise
             node = self._nodes[line.tb_lineno - _FIRST_NODE_LINE]
             if isinstance(error, un.UnifiedError):
-                node._blame(error)
+                node.blame(error)
                 raise
-            raise node._blame(kernel_failure(self._backend, node.op, error)) from error
+            raise node.blame(kernel_failure(self._backend, node.op, error)) from error
         return outputs
 
 
@@ -90,7 +90,7 @@ class _Writer:
         self._variable_count = 0
 
         lines = [f"def program({', '.join(self._names.values())}):"]
-        last_uses = graph._last_uses()
+        last_uses = graph.last_uses()
         overwrites = plan_overwrites(graph, last_uses)
         for node, finished, overwritten in zip(graph.nodes, last_uses, overwrites, strict=True):
             if node.is_constant:

@@ -35,7 +35,9 @@ class Fault:
 
         if is_table:
             return mock.patch.dict(self.owner, {self.key: wrong})
-        return mock.patch.object(self.owner, self.key, wrong)
+        return mock.patch.object(
+            self.owner, self.key, property(wrong) if type(right) is property else wrong
+        )
 
     def changes_a_result(self) -> bool:
         """A wrapper that no longer fits raises here, so its error is not taken for a catch."""

@@ -4,6 +4,7 @@ import numpy as np
 
 import unified as un
 from unified._graph.passes import merging, optimising, simplifying
+from unified._interface.graph import Node
 from unified.backends.graph.compiler import optimising as own_optimising
 from unified.backends.graph.compiler import pruning
 from unified.backends.graph.compiler.lowering import (
@@ -99,7 +100,7 @@ def a_constant_with_equal_ends_is_uniform(right, array):
 
 @fault(merging, "_identity", "sum slice flip", compiled(lambda x: x[1:] - x[:-1], (5,)))
 def merging_ignores_attributes(right, node):
-    bare = node if node.is_constant or node._subgraphs() else node._replace(attrs={})
+    bare = node if node.is_constant or node.subgraphs() else node._replace(attrs={})
     return right(bare), *[(x.shape, x.dtype) for x in node.outputs]
 
 
@@ -116,10 +117,10 @@ def merging_ignores_the_order_of_operands(right, node):
 def a_state_that_only_steps_read_stands_still(right, node, used):
     body, unused = node.attrs["body"], set(range(node.attrs["carried"])) - used
     outputs = [body.inputs[i] if i in unused else x for i, x in enumerate(body.outputs)]
-    return right(node._replace(attrs={**node.attrs, "body": body._with(outputs=outputs)}), used)
+    return right(node._replace(attrs={**node.attrs, "body": body.replace(outputs=outputs)}), used)
 
 
-@fault(pruning, "is_check", "gather", compiled(lambda x, i: (x[i], -x)[1], (3,), np.array([7])))
+@fault(Node, "must_run", "gather", compiled(lambda x, i: (x[i], -x)[1], (3,), np.array([7])))
 def the_check_of_an_unused_value_is_pruned(right, node):
     return False
 

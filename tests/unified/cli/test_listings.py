@@ -1,7 +1,7 @@
 import pytest
 
 import unified as un
-from unified._interface import frames
+from unified._interface import stack
 from unified.conformance._records import RECORDS
 
 
@@ -30,7 +30,7 @@ def test_a_broken_plugin_does_not_stop_the_others(cli, plugin):
 
 
 def test_a_wrong_default_is_listed_and_stops_a_run(cli, monkeypatch):
-    monkeypatch.setattr(frames, "_default", None)
+    monkeypatch.setattr(stack, "_default", None)
     monkeypatch.setenv("UNIFIED_BACKEND", "nunpy")
     shown = cli("backends")
     assert "There is no default: UNIFIED_BACKEND" in shown.out

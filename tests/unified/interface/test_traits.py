@@ -13,9 +13,9 @@ import unified as un
 from unified._graph.edits import without_dead_code
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dim import evaluated
-from unified._interface.frames import active_frame
 from unified._interface.host import host_backend
 from unified._interface.spec import NamedSpec
+from unified._interface.stack import active_stack
 from unified._interface.traits import HasTraits, Linear, Traits
 from unified._tensor.composition import Composition
 from unified.conformance._records import RECORDS
@@ -64,7 +64,7 @@ class _Collected(un.Operation):
         if kind not in calls and len(calls) < MAX_CALLS and is_small:
             calls[kind] = Call(self.name, [x.numpy().copy() for x in inputs], attrs)
             if isinstance(op, Composition):
-                op.expand(active_frame().pushed(self._collector), inputs, attrs)
+                op.expand(active_stack().pushed(self._collector), inputs, attrs)
         return outputs
 
 
@@ -116,7 +116,7 @@ def assert_close(found, expected):
 
 
 def test_each_key_of_a_declaration_has_a_default():
-    assert all(hasattr(HasTraits, f"_{key}") for key in Traits.__annotations__)
+    assert all(hasattr(HasTraits, key) for key in Traits.__annotations__)
 
 
 @each_op()
@@ -124,10 +124,10 @@ def test_the_numbers_of_inputs_and_outputs(op):
     _, *parameters = inspect.signature(op._rule).parameters.values()
     if isinstance(op, Composition):
         parameters = inspect.signature(op._body).parameters.values()
-    assert (op._arity is None) == any(x.kind is x.VAR_POSITIONAL for x in parameters)
+    assert (op.arity is None) == any(x.kind is x.VAR_POSITIONAL for x in parameters)
     for call in calls_of(op):
-        assert op._arity in (None, len(call.arrays))
-        assert op._output_count == len(call.run())
+        assert op.arity in (None, len(call.arrays))
+        assert op.output_count == len(call.run())
 
 
 @each_op(lambda op: isinstance(op, un.Primitive) or op.name in host_backend().kernels)
@@ -139,10 +139,10 @@ def test_only_a_view_shares_memory_and_only_with_its_first_input(op):
         for position, x in enumerate(call.arrays)
         if np.shares_memory(x, y)
     }
-    assert shared <= ({0} if op._may_be_view else set())
+    assert shared <= ({0} if op.may_be_view else set())
 
 
-@each_op(lambda op: op._linear)
+@each_op(lambda op: op.linear)
 def test_linearity(op):
     rng = np.random.default_rng(0)
 
@@ -164,7 +164,7 @@ def test_linearity(op):
         call = call._replace(
             arrays=[noise(x) if i in call.floats else x for i, x in enumerate(call.arrays)]
         )
-        for group in groups[op._linear]:
+        for group in groups[op.linear]:
             a, b = ({i: noise(call.arrays[i]) for i in group} for _ in range(2))
             mixed = at(call, {i: 2 * a[i] - 3 * b[i] for i in group})
             assert_close(mixed, np.asarray(2 * at(call, a) - 3 * at(call, b)))
@@ -180,7 +180,7 @@ def _with_distinct_values(call):
     return call._replace(arrays=arrays)
 
 
-@each_op(lambda op: op._only_copies)
+@each_op(lambda op: op.only_copies)
 def test_an_op_that_only_copies_makes_no_new_value(op):
     calls = [_with_distinct_values(call) for call in calls_of(op) if 0 in call.floats]
     assert calls
@@ -189,7 +189,7 @@ def test_an_op_that_only_copies_makes_no_new_value(op):
         assert np.isin(call.run()[0], given).all()
 
 
-@each_op(lambda op: op._updates_first)
+@each_op(lambda op: op.updates_first)
 def test_an_update_changes_only_a_part_and_can_do_so_in_place(op):
     calls = [_with_distinct_values(call) for call in calls_of(op) if 0 in call.floats]
     assert calls
@@ -202,7 +202,7 @@ def test_an_update_changes_only_a_part_and_can_do_so_in_place(op):
         np.testing.assert_array_equal(buffer, result)
 
 
-@each_op(lambda op: op._is_elementwise)
+@each_op(lambda op: op.is_elementwise)
 def test_an_elementwise_op_broadcasts_and_takes_each_element_alone(op):
     for call in calls_of(op):
         (result,), arrays = call.run(), np.broadcast_arrays(*call.arrays)
@@ -218,15 +218,15 @@ def _assert_maps(call, **attrs):
         assert_close(y, np.stack(lanes))
 
 
-@each_op(lambda op: op._works_along_axes or "axis" in op.attrs)
+@each_op(lambda op: op.works_along_axes or "axis" in op.attrs)
 def test_an_op_along_axes_maps_over_another(op):
-    assert op._works_along_axes
+    assert op.works_along_axes
     for call in calls_of(op):
         axis = call.attrs["axis"]
         _assert_maps(call, axis=axis + 1 if type(axis) is int else tuple(n + 1 for n in axis))
 
 
-@each_op(lambda op: op._takes_batch_axes)
+@each_op(lambda op: op.takes_batch_axes)
 def test_an_op_that_takes_batch_axes_maps_over_them(op):
     for call in calls_of(op):
         if op.name == "pinv":  # its tolerance broadcasts, and so must be aligned first
@@ -235,7 +235,7 @@ def test_an_op_that_takes_batch_axes_maps_over_them(op):
         _assert_maps(call)
 
 
-@each_op(lambda op: op._fits_any_size)
+@each_op(lambda op: op.fits_any_size)
 def test_a_rule_that_passed_with_a_name_passes_with_any_positive_size(op):
     def replaced(value, change):
         return tuple(map(change, value)) if type(value) is tuple else change(value)
@@ -243,7 +243,7 @@ def test_a_rule_that_passed_with_a_name_passes_with_any_positive_size(op):
     def results(call, change):
         specs = [NamedSpec(replaced(x.shape, change), x.dtype, "x") for x in call.arrays]
         sized = {k: replaced(x, change) for k, x in call.attrs.items() if k in ("shape", "n")}
-        return op._results(specs, call.attrs | sized)
+        return op.output_types(specs, call.attrs | sized)
 
     for call in calls_of(op):
         for size in {n for x in call.arrays for n in x.shape}:
@@ -273,7 +273,7 @@ def test_an_unused_op_stays_only_if_it_is_a_check():
 
     graph = un.make_graph(unused, un.TensorSpec("n", "float64"), np.array(0))
     kept = {node.op for node in without_dead_code(graph).nodes}
-    checks = {name for name, op in DEFINITIONS.items() if op._is_check}
+    checks = {name for name, op in DEFINITIONS.items() if op.must_run}
     assert kept - {"constant", "identity"} == checks
     for size, index in [(4, 4), (3, 0)]:
         with pytest.raises(un.BoundsError):
@@ -283,4 +283,4 @@ def test_an_unused_op_stays_only_if_it_is_a_check():
 def test_markers_and_control_flow_have_their_own_gradients_and_no_other_op_has():
     un.grad(un.function(un.checkpoint(un.sin)))(1.0)  # loads them
     for name, op in DEFINITIONS.items():
-        assert (op._own_gradient is not None) == (op._is_marker or op._runs_subgraphs), name
+        assert (op._own_gradient is not None) == (op.is_marker or op.runs_subgraphs), name

@@ -10,7 +10,7 @@ import pytest
 
 import unified as un
 from unified._interface.definitions import DEFINITIONS
-from unified._interface.frames import active_frame
+from unified._interface.stack import active_stack
 from unified._runtime import profiler
 
 
@@ -199,10 +199,10 @@ def test_the_trace_is_written_even_if_the_block_raises(tmp_path, monkeypatch, sl
         raise KeyboardInterrupt
 
     monkeypatch.chdir(tmp_path)
-    frame = active_frame()
+    stack = active_stack()
     with pytest.raises(KeyboardInterrupt), un.profile("new/profil é"):
         work()
-    assert active_frame() is frame
+    assert active_stack() is stack
     *_, first, second = spans(tmp_path / "new" / "profil é")
     assert (first["name"], first["dur"], second["dur"]) == ("profiled_slow", 2000, 1000)
     assert second["ts"] - first["ts"] == pytest.approx(2000)
@@ -213,11 +213,11 @@ def test_the_trace_is_written_even_if_the_block_raises(tmp_path, monkeypatch, sl
 def test_outdir_is_checked_at_the_start(tmp_path):
     (tmp_path / "file").touch()
     (tmp_path / "taken" / "trace.json").mkdir(parents=True)
-    frame = active_frame()
+    stack = active_stack()
     for name in ("file", "file/below", "taken"):
         with pytest.raises(OSError, match=name), un.profile(tmp_path / name):
             pytest.fail("the block ran")
-    assert active_frame() is frame
+    assert active_stack() is stack
     for outdir in (3, "memory://profile"):
         with pytest.raises(un.DTypeError, match="folder"):
             un.profile(outdir)

@@ -6,10 +6,10 @@ from math import prod
 import numpy as np
 
 from unified._errors import UnifiedError
-from unified._graph.graph import CONSTANT, Node
 from unified._graph.passes.rewriting import Rewriter
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import Array
+from unified._interface.graph import CONSTANT, Node
 from unified._interface.host import host_backend
 from unified._interface.spec import NamedSpec
 from unified._primitives.primitive import Primitive
@@ -47,4 +47,4 @@ def _is_worth_folding(node: Node, arrays: Sequence[Array]) -> bool:
     if len(node.outputs) != 1 or not is_built_in or has_named_size(node.attrs):
         return False
     stored = sum(array.size for array in arrays if 0 not in array.strides)
-    return op._may_be_view or prod(node.outputs[0].shape) <= max(stored, _MAX_GROWN_CONSTANT)
+    return op.may_be_view or prod(node.outputs[0].shape) <= max(stored, _MAX_GROWN_CONSTANT)

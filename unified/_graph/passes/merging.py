@@ -2,10 +2,9 @@
 
 from collections.abc import Hashable, Sequence
 
-from unified._graph.edits import has_effects
-from unified._graph.graph import Node
 from unified._graph.passes.rewriting import Rewriter, Rule
 from unified._interface.annotations import MATMUL_PRECISION, annotation
+from unified._interface.graph import Node
 from unified._interface.spec import NamedSpec
 from unified._support.caching import exact_key
 
@@ -28,7 +27,7 @@ def _identity(node: Node) -> Hashable:
     if node.is_constant:
         value = node.attrs["value"]
         return id(value) if value.size > _MAX_COMPARED_CONSTANT else exact_key(value)
-    if has_effects(node):
+    if node.has_effects:
         return node.name
     attrs = exact_key(dict(node.attrs)) if node.attrs else None
     precision = node.annotations and annotation(MATMUL_PRECISION, node.annotations)

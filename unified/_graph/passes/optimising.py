@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from unified._graph.edits import with_distinct_outputs
-from unified._graph.graph import Graph, Node
 from unified._graph.passes.folding import fold
 from unified._graph.passes.merging import merging
 from unified._graph.passes.rewriting import Rewriter, Rule, rewrite
 from unified._graph.passes.simplifying import simplify
+from unified._interface.graph import Graph, Node
 from unified._interface.spec import NamedSpec
 from unified._primitives.markers import IDENTITY
 
@@ -27,7 +27,7 @@ def optimise_lowered(graph: Graph, *more_rules: Rule) -> Graph:
 
 def optimise_keeping_gradients(graph: Graph) -> Graph:
     """Optimise a graph that is not lowered, and its subgraphs. Its gradients stay the same."""
-    outer = graph._with(nodes=map(_with_optimised_subgraphs, graph.nodes))
+    outer = graph.replace(nodes=map(_with_optimised_subgraphs, graph.nodes))
     return with_distinct_outputs(rewrite(outer, _drop_identity, fold, merging()))
 
 
@@ -41,5 +41,5 @@ def _drop_identity(rewriter: Rewriter, node: Node) -> Sequence[NamedSpec] | None
 
 
 def _with_optimised_subgraphs(node: Node) -> Node:
-    inner = {key: optimise_keeping_gradients(x) for key, x in node._subgraphs().items()}
+    inner = {key: optimise_keeping_gradients(x) for key, x in node.subgraphs().items()}
     return node._replace(attrs={**node.attrs, **inner}) if inner else node

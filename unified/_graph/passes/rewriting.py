@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from unified._graph.edits import rewired, without_dead_code
-from unified._graph.graph import CONSTANT, Graph, Node
-from unified._graph.scopes import Names
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import Array
+from unified._interface.graph import CONSTANT, Graph, Node
+from unified._interface.scopes import Names
 from unified._interface.spec import NamedSpec
 
 # Returns the values that replace the outputs of a node, or None to leave it. The node's inputs are
@@ -25,7 +25,7 @@ def rewrite(graph: Graph, *rules: Rule) -> Graph:
         if found is not node.outputs:
             replaced.update(zip([spec.name for spec in node.outputs], found, strict=True))
     outputs = [replaced.get(spec.name, spec) for spec in graph.outputs]
-    return without_dead_code(graph._with(nodes=rewriter._nodes, outputs=outputs))
+    return without_dead_code(graph.replace(nodes=rewriter._nodes, outputs=outputs))
 
 
 class Rewriter:
@@ -55,7 +55,7 @@ class Rewriter:
 
     def make(self, like: Node, op: str, /, *inputs: NamedSpec, **attrs: Any) -> NamedSpec:
         """Add an op with one output, at the user's line and with the annotations of `like`."""
-        (result,) = DEFINITIONS[op]._results(inputs, attrs)
+        (result,) = DEFINITIONS[op].output_types(inputs, attrs)
         spec = NamedSpec(*result, self.fresh(op))
         node = Node(spec.name, op, inputs, (spec,), attrs, like.source, like.annotations)
         return self.add(node)[0]

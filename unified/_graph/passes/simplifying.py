@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from unified._graph.graph import Node
 from unified._graph.passes.rewriting import Rewriter
 from unified._interface.annotations import GRADIENT_OF, annotation
 from unified._interface.definitions import DEFINITIONS
+from unified._interface.graph import Node
 from unified._interface.spec import NamedSpec
 
 _UNGUARDED = {"multiply_no_nan": "multiply", "divide_keeping_zeros": "divide"}
@@ -68,12 +68,12 @@ def _simplified(rewriter: Rewriter, node: Node) -> NamedSpec | None:
         if inner := _operand_of(rewriter, op, first):
             return rewriter.make(node, op, inner, **node.attrs)
     definition = DEFINITIONS[op]
-    if (definition._only_copies and definition._arity == 1) or op == "sum":
+    if (definition.only_copies and definition.arity == 1) or op == "sum":
         small = _operand_of(rewriter, "broadcast_to", first)
         if small is not None and op == "sum":
             return _sum_of_copies(rewriter, node, small)
         return _spread(rewriter, node, small) if small is not None and not small.shape else None
-    if not definition._is_elementwise or definition._is_marker:
+    if not definition.is_elementwise or definition.is_marker:
         return None
     operands = [_operand_of(rewriter, "broadcast_to", spec) or spec for spec in node.inputs]
     if any(a is not b for a, b in zip(operands, node.inputs, strict=True)):

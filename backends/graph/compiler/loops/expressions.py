@@ -10,8 +10,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from unified import int64
 from unified._interface.dim import Size, evaluated, names_in
-from unified._interface.dtypes import Array, DType, int64
+from unified._interface.dtypes import Array, DType
 
 # A value of up to so many elements is one vector in registers, and needs no loop.
 MAX_IN_REGISTERS = 32

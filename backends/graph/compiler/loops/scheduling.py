@@ -8,8 +8,9 @@ from math import inf, prod
 
 import numpy as np
 
+from unified import bool as bool_
+from unified import float64
 from unified._interface.dim import Size
-from unified._interface.dtypes import bool_, float64
 
 from .expressions import (
     MAX_IN_REGISTERS,

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from unified._graph.edits import runs_subgraphs
-from unified._graph.graph import Node
-from unified._interface.dim import Dim
-from unified._interface.dtypes import bool_, int64
+from unified import Dim, int64
+from unified import bool as bool_
+from unified._interface.graph import Node
 from unified._primitives.sizes import has_named_size
 
 from ..loops.expressions import Buffer, Index, Load, index_of, is_at_most, weighted_sum
@@ -19,8 +18,8 @@ _MAX_WASTED_WORK = 1 << 14
 
 def _has_native_work(node: Node) -> bool:
     """If NumPy would run every node inside, its own loop is quicker than a call for each step."""
-    inner = [x for graph in node._subgraphs().values() for x in graph._all_nodes()]
-    ops = [x for x in inner if not x.is_constant and not runs_subgraphs(x)]
+    inner = [x for graph in node.subgraphs().values() for x in graph.all_nodes()]
+    ops = [x for x in inner if not x.is_constant and not x.runs_subgraphs]
     shapes = [spec.shape for x in (node, *inner) for spec in (*x.inputs, *x.outputs)]
     is_named = any(has_named_size(x.attrs) for x in (node, *inner)) or any(
         Dim in map(type, x) for x in shapes

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from unified._graph.graph import Node
+from unified import bool as bool_
+from unified import int64
 from unified._interface.dim import Size, bounds
-from unified._interface.dtypes import bool_, int64
+from unified._interface.graph import Node
 
 from ..llvm.arithmetic import ELEMENTWISE_OPS
 from ..loops.expressions import Index, Position

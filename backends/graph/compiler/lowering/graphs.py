@@ -9,11 +9,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from unified._graph.edits import runs_subgraphs
-from unified._graph.graph import Graph, Node
+from unified import Graph, int64
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dim import Size
-from unified._interface.dtypes import Array, int64
+from unified._interface.dtypes import Array
+from unified._interface.graph import Node
 from unified._interface.spec import NamedSpec
 
 from ..loops.expressions import OUTSIDE, Buffer, Position, estimate, is_native_dtype, is_small
@@ -56,7 +56,7 @@ def is_native(node: Node) -> bool:
     if node.op not in RULES or (node.op in _CONDITIONS and not _CONDITIONS[node.op](node)):
         return False
     specs = (*node.inputs, *node.outputs)
-    return runs_subgraphs(node) or all(is_native_dtype(spec.dtype) for spec in specs)
+    return node.runs_subgraphs or all(is_native_dtype(spec.dtype) for spec in specs)
 
 
 def lower_graph(graph: Graph, strides: Strides) -> Program:
@@ -132,7 +132,7 @@ class Lowering:
     def _lower(self, node: Node) -> None:
         operands = [self._value(spec) for spec in node.inputs]
         self._uses_left.subtract(spec.name for spec in node.inputs)
-        if operands and not DEFINITIONS[node.op]._may_be_view:
+        if operands and not DEFINITIONS[node.op].may_be_view:
             # What a loop does not change is computed once, ahead of it.
             depth = max(x.depth for x in operands)
             operands = [x if x.depth == depth else self.builder.cheap(x) for x in operands]
@@ -196,7 +196,7 @@ class Lowering:
 def _is_empty(node: Node) -> bool:
     """An update of an empty array may still have an index to refuse."""
     op = DEFINITIONS[node.op]
-    return op._output_count == 1 and not op._updates_first and 0 in node.outputs[0].shape
+    return op.output_count == 1 and not op.updates_first and 0 in node.outputs[0].shape
 
 
 def _count_reads(graph: Graph) -> defaultdict[str, float]:
@@ -204,7 +204,7 @@ def _count_reads(graph: Graph) -> defaultdict[str, float]:
     reads: defaultdict[str, float] = defaultdict(float, {x.name: 1 for x in graph.outputs})
     for node in reversed(graph.nodes):
         count: float = 1
-        if node.inputs and DEFINITIONS[node.op]._may_be_view:
+        if node.inputs and DEFINITIONS[node.op].may_be_view:
             count, whole = reads[node.outputs[0].name], node.inputs[0].shape
             if node.op == "slice" and not is_small(whole):
                 count *= max(

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from unified._errors import UnifiedError
-from unified._graph.graph import Graph, Node
+from unified import Graph, UnifiedError
 from unified._graph.sizes import substituted
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import Array
+from unified._interface.graph import Node
 from unified._interface.guard import kernel_failure
 from unified._interface.host import host_backend
 from unified._primitives.custom import CustomOp
@@ -19,7 +19,7 @@ BACKEND = "graph"
 
 def host_function(graph: Graph) -> Callable[[Any, list[Array], list[Array]], None]:
     """Return what a `HostCall` runs to compute a graph."""
-    nodes = [node for node in graph._all_nodes() if not node.is_constant]
+    nodes = [node for node in graph.all_nodes() if not node.is_constant]
     # A user's kernel may keep its inputs, and ours are views of memory that will be used again.
     is_users = any(isinstance(DEFINITIONS[node.op], CustomOp) for node in nodes)
     is_named = any(has_named_size(node.attrs) for node in nodes)
@@ -53,7 +53,7 @@ def run_node(node: Node, sizes: Any, arrays: list[Array]) -> tuple[Array, ...]:
     except MemoryError:
         raise
     except UnifiedError as error:
-        raise node._blame(error) from None
+        raise node.blame(error) from None
     except Exception as error:
-        raise node._blame(kernel_failure(BACKEND, node.op, error)) from error
+        raise node.blame(kernel_failure(BACKEND, node.op, error)) from error
     return result if type(result) is tuple else (result,)

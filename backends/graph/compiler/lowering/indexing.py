@@ -8,8 +8,10 @@ changes in between.
 from collections.abc import Sequence
 from typing import Any
 
-from unified._graph.graph import Node
-from unified._interface.dtypes import Array, bool_, int64, uint64
+from unified import bool as bool_
+from unified import int64, uint64
+from unified._interface.dtypes import Array
+from unified._interface.graph import Node
 from unified._primitives.checks import CHECK_RANGE, limits_in_dtype
 from unified._primitives.sizes import has_named_size
 

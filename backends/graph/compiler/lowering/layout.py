@@ -5,8 +5,9 @@ from functools import partial
 from itertools import accumulate
 from typing import Any
 
-from unified._graph.graph import Node
-from unified._interface.dim import Dim, Size
+from unified import Dim
+from unified._interface.dim import Size
+from unified._interface.graph import Node
 
 from ..loops.expressions import Axis, Expression, Index, Within, is_small
 from ..loops.statements import Fence, Nest, Store

@@ -6,9 +6,10 @@ As NumPy does, they compute in float64.
 from collections.abc import Sequence
 from math import prod
 
-from unified._graph.graph import Node
+from unified import bool as bool_
+from unified import float64
 from unified._interface.dim import Size
-from unified._interface.dtypes import bool_, float64
+from unified._interface.graph import Node
 
 from ..llvm import linalg
 from ..llvm.assembly import Routine

@@ -2,7 +2,7 @@
 
 from math import inf
 
-from unified._interface.dtypes import bool_
+from unified import bool as bool_
 
 from ..llvm.machine import processor
 from ..loops.expressions import Apply, Expression, Number

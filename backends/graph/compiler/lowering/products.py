@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from unified._graph.graph import Node
-from unified._interface.dtypes import Array, bool_
+from unified import bool as bool_
+from unified._interface.dtypes import Array
+from unified._interface.graph import Node
 from unified._support.quiet import quiet
 
 from ..loops.expressions import estimate, is_at_most, is_small

@@ -6,8 +6,9 @@ from math import prod
 
 import numpy as np
 
-from unified._graph.graph import Node
-from unified._interface.dtypes import bool_, float32, float64, int64
+from unified import bool as bool_
+from unified import float32, float64, int64
+from unified._interface.graph import Node
 
 from ..llvm.sorting import SORT
 from ..loops.expressions import Apply, Expression, Index, Position, estimate, is_at_most, is_small

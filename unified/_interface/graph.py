@@ -1,28 +1,23 @@
-"""The graph: a list of nodes in the order in which they run.
-
-Its methods load the modules that do the work when they are called, since those build graphs.
-"""
+"""The graph: a list of nodes in the order in which they run."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+import unified._upward as upward
 from unified._errors import NotFoundError, UnifiedError
-from unified._graph.replay import replay
 from unified._interface.annotations import Annotations
 from unified._interface.context import Context, Executable, Handles, TensorHandle
-from unified._interface.frames import Frame, active_frame
+from unified._interface.definitions import DEFINITIONS
+from unified._interface.replay import replay
 from unified._interface.spec import NamedSpec, describe
-from unified._interface.wrapper import frame_of
-from unified._primitives.custom import CustomOp
+from unified._interface.stack import Stack, active_stack
+from unified._interface.wrapper import stack_of
 from unified._support.caching import BoundedCache
 from unified._support.source import Source, at
 from unified._support.suggest import did_you_mean
-
-if TYPE_CHECKING:
-    from unified._graph.layout import Layout
 
 CONSTANT = "constant"
 
@@ -34,6 +29,13 @@ class _Default(str):
 
 
 _GRADIENTS = _Default("gradients")
+
+
+class Layout(NamedTuple):
+    """The trees in which users pass the inputs of a graph, and get its outputs."""
+
+    arguments: tuple[Any, ...]
+    result: Any
 
 
 class Node(NamedTuple):
@@ -52,11 +54,33 @@ class Node(NamedTuple):
         """Whether the node holds an array, as its attribute "value", rather than running an op."""
         return self.op == CONSTANT
 
-    def _subgraphs(self) -> dict[str, Graph]:
+    @property
+    def runs_subgraphs(self) -> bool:
+        """Whether the node is control flow or a checkpoint."""
+        return self.op != CONSTANT and DEFINITIONS[self.op].runs_subgraphs
+
+    @property
+    def has_effects(self) -> bool:
+        """Whether the node is a stateful op or a collective, or runs one."""
+        if self.runs_subgraphs:
+            return any(graph.has_effects for graph in self.subgraphs().values())
+        return self.op != CONSTANT and DEFINITIONS[self.op].has_effects
+
+    @property
+    def must_run(self) -> bool:
+        """Whether the node runs even if its results are unused: it may raise, or has effects."""
+        if self.op == CONSTANT:
+            return False
+        op = DEFINITIONS[self.op]
+        if op.runs_subgraphs:
+            return any(graph._must_run for graph in self.subgraphs().values())
+        return op.must_run or op.has_effects
+
+    def subgraphs(self) -> dict[str, Graph]:
         """Return the attributes that are graphs."""
         return {key: value for key, value in self.attrs.items() if type(value) is Graph}
 
-    def _blame(self, error: UnifiedError) -> UnifiedError:
+    def blame(self, error: UnifiedError) -> UnifiedError:
         """Add the user's line that made this node to an error that running it raised."""
         message = str(error)
         if "\n  at " not in message:
@@ -94,13 +118,20 @@ class Graph:
 
     def __call__(self, *args: Any) -> Any:
         """Run the graph on the active backend, differentiably, with any numbers for named sizes."""
-        from unified._graph.layout import call
+        return upward.call_graph(self, active_stack(), args)
 
-        return call(self, active_frame(), args)
+    @property
+    def has_effects(self) -> bool:
+        """Whether running it runs a stateful op or a collective."""
+        return bool(self.cached("has effects", lambda: any(x.has_effects for x in self.nodes)))
+
+    @property
+    def _must_run(self) -> bool:
+        return bool(self.cached("must run", lambda: any(x.must_run for x in self.nodes)))
 
     def node(self, name: str) -> Node:
         """Return the node that has a name."""
-        nodes: dict[str, Node] = self._cached("by name", lambda: {x.name: x for x in self.nodes})
+        nodes: dict[str, Node] = self.cached("by name", lambda: {x.name: x for x in self.nodes})
         if not isinstance(name, str) or name not in nodes:
             hint = did_you_mean(name, nodes) if isinstance(name, str) else ""
             raise NotFoundError(f"the graph {self.name} has no node called {name!r}.{hint}")
@@ -112,40 +143,28 @@ class Graph:
         Each is a name, a spec, a position among the outputs or inputs, or a list of those; by
         default all float outputs and inputs. The new nodes go under `prefix`, which must be free.
         """
-        from unified._autodiff.graphs import with_gradients
-
-        return with_gradients(self, of, wrt, prefix, is_default=prefix is _GRADIENTS)
+        return upward.with_gradients(self, of, wrt, prefix, is_default=prefix is _GRADIENTS)
 
     def optimize(self) -> Graph:
         """Return a graph with the same values, gradients and checks, and no needless nodes."""
-        from unified._graph.passes.optimising import optimise_keeping_gradients
-
-        return optimise_keeping_gradients(self)
+        return upward.optimise_keeping_gradients(self)
 
     def to_dot(self) -> str:
         """Return a drawing in Graphviz's language, with a box around each scope and subgraph."""
-        from unified._graph.dot import as_dot
-
-        return as_dot(self)
+        return upward.as_dot(self)
 
     def save(
         self, path: str | os.PathLike[str], *, storage_options: Mapping[str, Any] | None = None
     ) -> None:
         """Write the graph to a file for `load_graph`. If that fails, an old file stays whole."""
-        from unified._files.graphs import save_graph
-
-        save_graph(self, path, storage_options)
+        upward.save_graph(self, path, storage_options)
 
     def to_onnx(self, path: str | os.PathLike[str]) -> None:
         """Write the graph as an ONNX model, or raise `UnsupportedOpError` naming an op."""
-        from unified._onnx import export
-
-        export(self, path)
+        upward.export(self, path)
 
     def __str__(self) -> str:
-        from unified._graph.text import as_text
-
-        return as_text(self)
+        return upward.as_text(self)
 
     def __repr__(self) -> str:
         inputs, outputs = (", ".join(map(describe, end)) for end in (self.inputs, self.outputs))
@@ -159,9 +178,9 @@ class Graph:
         return {**vars(self), "_caches": {}}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Graph:
-        return self._with()  # nothing in it can change
+        return self.replace()  # nothing in it can change
 
-    def _with(self, **parts: Any) -> Graph:
+    def replace(self, **parts: Any) -> Graph:
         """Return this graph with other `inputs`, `nodes` or `outputs`."""
         own: Any = {"inputs": self.inputs, "nodes": self.nodes, "outputs": self.outputs}
         graph = Graph(self.name, **own | parts)
@@ -171,32 +190,32 @@ class Graph:
     @property
     def _derived(self) -> BoundedCache[Any]:
         """What was made from this graph since a custom op was last redefined."""
-        generation = CustomOp.generation
+        generation = DEFINITIONS.generation
         cache = self._caches.get(generation)
         if cache is None:
             cache = BoundedCache(_MAX_DERIVED)
             self._caches = {generation: cache}
         return cache
 
-    def _cached(self, key: Any, make: Callable[[], Any]) -> Any:
+    def cached(self, key: Any, make: Callable[[], Any]) -> Any:
         """Return what `make` derives from this graph, calling it only if that is not at hand."""
         found = self._derived.get(key)
         return self._derived.put(key, make()) if found is None else found
 
-    def _all_nodes(self) -> Iterator[Node]:
+    def all_nodes(self) -> Iterator[Node]:
         """Yield the nodes, and those of the subgraphs."""
         for node in self.nodes:
             yield node
             if node.attrs:
-                for subgraph in node._subgraphs().values():
-                    yield from subgraph._all_nodes()
+                for subgraph in node.subgraphs().values():
+                    yield from subgraph.all_nodes()
 
     def _names(self) -> set[str]:
         """Return the names of all nodes and values."""
         values = [spec for node in self.nodes for spec in node.outputs]
         return {x.name for x in (*self.inputs, *self.nodes, *values)}  # type: ignore[attr-defined]
 
-    def _last_uses(self) -> list[list[str]]:
+    def last_uses(self) -> list[list[str]]:
         """Return, for each node, the names of the values that nothing needs after it."""
         needed = {spec.name for spec in self.outputs}
         last_uses = []
@@ -206,22 +225,15 @@ class Graph:
             needed.update(names)
         return last_uses[::-1]
 
-    def _replay(self, frame: Frame, inputs: Sequence[TensorHandle]) -> Handles:
-        return replay(self, frame, inputs)
+    def _replay(self, stack: Stack, inputs: Sequence[TensorHandle]) -> Handles:
+        return replay(self, stack, inputs)
 
-    def _executable(self, frame: Frame) -> Executable:
-        from unified._graph.compiling import executable_for
-
-        return executable_for(self, frame)
-
-    def _lowered(self, has_kernel: Callable[[str], bool]) -> Graph:
-        from unified._graph.lowering import lower
-
-        return lower(self, has_kernel)
+    def _executable(self, stack: Stack) -> Executable:
+        return upward.executable_for(self, stack)
 
     def _replayer(self, context: Context) -> Executable:
         def run(*inputs: TensorHandle) -> Handles:
-            frame = frame_of(context)
-            return frame.call(replay, self, frame, [frame.adopt(handle) for handle in inputs])
+            stack = stack_of(context)
+            return stack.call(replay, self, stack, [stack.adopt(handle) for handle in inputs])
 
         return run

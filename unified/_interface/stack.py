@@ -1,15 +1,16 @@
 """The stack of contexts: one backend, and the wrappers on top of it.
 
-The stack lives in frames rather than in the contexts, so one wrapper can be on several stacks at
-once, and a nested `backend()` can move all wrappers to another backend without touching them.
+A `Stack` is a linked list that is kept apart from the contexts. So one wrapper can be on several
+stacks at once, and a nested `backend()` can move all wrappers to another backend.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Sequence
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
+import unified._upward as upward
 from unified._interface import guard
 from unified._interface.context import (
     Context,
@@ -17,70 +18,76 @@ from unified._interface.context import (
     Handles,
     Operation,
     TensorHandle,
-    next_serial,
+    next_serial_number,
 )
 from unified._interface.dtypes import Array
 from unified._interface.plugins import default_backend
 
 if TYPE_CHECKING:
-    from unified._autodiff.tape_context import TapeContext
-    from unified._graph.capture import CapturingTrace
-    from unified._graph.graph import Graph
+    from unified._interface.graph import Graph
     from unified._interface.wrapper import WrapperContext
 
 Result = TypeVar("Result")
 
 
-class Frame:
+class Tape(Protocol):
+    """A wrapper that takes derivatives, and so must hear of each variable that is read."""
+
+    def _note_variable(self, variable: Any, handle: TensorHandle) -> None: ...
+
+
+class Stack:
     """A backend under zero or more wrappers, with the operations prepared for that stack."""
 
     __slots__ = (
-        "backend", "wrapper", "below", "tapes", "trace", "operations", "scalars", "home", "device",
-        "_root",
+        "backend", "wrapper", "below", "tapes", "trace", "operations", "scalars", "handle_context",
+        "device", "_root",
     )  # fmt: skip
 
     def __init__(self, backend: Context) -> None:
         self.backend = backend
         self.wrapper: WrapperContext | None = None
-        self.below: Frame | None = None
-        self.tapes: tuple[TapeContext, ...] = ()
-        self.trace: CapturingTrace | None = None
+        self.below: Stack | None = None
+        self.tapes: tuple[Tape, ...] = ()
+        self.trace: upward.Trace | None = None
         self.operations: dict[Hashable, Any] = {}  # by name, and executables by graph
         self.scalars: dict[Hashable, TensorHandle] = {}
         # The context that the backend's handles name: another one, if the backend delegates.
-        self.home = backend if backend._built_in else guard.validate(backend)
+        self.handle_context = backend if backend.is_trusted else guard.validate(backend)
         self.device: Device | None = None  # where tensors are made, if not on the default one
-        self._root: Frame | None = None
+        self._root: Stack | None = None
 
-    def pushed(self, wrapper: WrapperContext) -> Frame:
+    def pushed(self, wrapper: WrapperContext) -> Stack:
         """Return this stack with `wrapper` on top."""
-        frame = object.__new__(Frame)
-        frame.backend, frame.home, frame._root = self.backend, self.home, self.root
-        frame.wrapper, frame.below = wrapper, self
-        frame.tapes = (
-            (*self.tapes, cast("TapeContext", wrapper)) if wrapper._is_tape else self.tapes
+        stack = object.__new__(Stack)
+        stack.backend, stack.handle_context, stack._root = (
+            self.backend,
+            self.handle_context,
+            self.root,
         )
-        frame.trace, frame.scalars, frame.operations = self.trace, self.scalars, {}
-        frame.device = wrapper._device_on(self.backend) or self.device
-        return frame
+        stack.wrapper, stack.below = wrapper, self
+        stack.tapes = (*self.tapes, cast(Tape, wrapper)) if wrapper._is_tape else self.tapes
+        stack.trace, stack.scalars, stack.operations = self.trace, self.scalars, {}
+        stack.device = wrapper._device_on(self.backend) or self.device
+        return stack
 
-    def moved_to(self, backend: Context) -> Frame:
+    def moved_to(self, backend: Context) -> Stack:
         """Return the same wrappers on another backend. A trace goes on, whatever the backend."""
         if backend is self.backend or self.trace is not None:
             return self
         if self.below is None or self.wrapper is None:
-            return root_frame(backend)
+            return root_stack(backend)
         return self.below.moved_to(backend).pushed(self.wrapper)
 
-    def find(self, wrapper: WrapperContext) -> Frame | None:
+    def find(self, wrapper: WrapperContext) -> Stack | None:
         """Return the part of this stack that has `wrapper` on top, if there is one."""
-        frame: Frame | None = self
-        while frame is not None and frame.wrapper is not wrapper:
-            frame = frame.below
-        return frame
+        stack: Stack | None = self
+        while stack is not None and stack.wrapper is not wrapper:
+            stack = stack.below
+        return stack
 
     @property
-    def root(self) -> Frame:
+    def root(self) -> Stack:
         """The backend alone."""
         return self._root or self
 
@@ -123,8 +130,6 @@ class Frame:
                 return call
             if self.wrapper is not None and self.below is not None:
                 operation = self.wrapper._operation_over(self.below, name)
-            elif self.backend._built_in:
-                operation = self.backend.operation(name)
             else:
                 operation = guard.operation(self.backend, name)
             self.operations[name] = operation
@@ -147,25 +152,25 @@ class Frame:
         backend = self.backend
         if self.device is not None:
             return backend.transfer(self.root.constant(array), self.device)
-        if backend._built_in:
-            return backend._take(array)
+        if backend.is_trusted:
+            return backend.take_array(array)
         guard.check_dtype(backend, array.dtype)
-        mark = next_serial()
-        return guard.renewed(backend._take(array), mark)
+        mark = next_serial_number()
+        return guard.renewed(backend.take_array(array), mark)
 
     def adopt(self, handle: TensorHandle) -> TensorHandle:
         """Return the value of `handle` on this backend, copying it at most once."""
-        if handle.context is self.home or handle.context is self.backend:
+        if handle.context is self.handle_context or handle.context is self.backend:
             return handle
         if handle.context._is_within(self):
             return handle
         if self.trace is not None:
             return self.constant(handle.numpy())
-        copies: dict[Frame, TensorHandle] = getattr(handle, "_copies", {})
+        copies: dict[Stack, TensorHandle] = getattr(handle, "_copies", {})
         adopted = copies.get(self.root)
         if adopted is None:
             adopted = copies[self.root] = self.root.constant(handle.numpy())
-            object.__setattr__(adopted, "_serial", handle._serial)
+            object.__setattr__(adopted, "serial_number", handle.serial_number)
             object.__setattr__(handle, "_copies", copies)
         return adopted
 
@@ -178,56 +183,56 @@ class Frame:
             _active.reset(token)
 
 
-def root_frame(backend: Context) -> Frame:
+def root_stack(backend: Context) -> Stack:
     """Return the stack that is `backend` alone."""
     root = backend._root
     if root is None or root.backend is not backend:  # the latter in a copy of a context
-        root = vars(backend)["_root"] = Frame(backend)
+        root = vars(backend)["_root"] = Stack(backend)
     return root
 
 
-_active: ContextVar[Frame | None] = ContextVar("unified.frame", default=None)
+_active: ContextVar[Stack | None] = ContextVar("unified.stack", default=None)
 
 # The open `with` blocks, innermost first: who opened each, and the stack to go back to.
-_Scope = tuple[object, Frame | None, Any]
+_Scope = tuple[object, Stack | None, Any]
 _scopes: ContextVar[_Scope | None] = ContextVar("unified.scopes", default=None)
 
-_default: Frame | None = None
+_default: Stack | None = None
 
-# For the hottest paths, which spell out `active_frame` to save a call.
-entered_frame = _active.get
+# For the hottest paths, which spell out `active_stack` to save a call.
+entered_stack = _active.get
 
 
-def active_frame() -> Frame:
+def active_stack() -> Stack:
     """Return the stack of this thread or task."""
-    return _active.get() or _default or default_frame()
+    return _active.get() or _default or default_stack()
 
 
-def default_frame() -> Frame:
+def default_stack() -> Stack:
     """Return the stack outside any `with` block."""
-    return _default or set_default_frame(default_backend())
+    return _default or set_default_stack(default_backend())
 
 
-def set_default_frame(backend: Context) -> Frame:
+def set_default_stack(backend: Context) -> Stack:
     """Make `backend` the one that runs ops outside any `with` block."""
     global _default
-    _default = root_frame(backend)
+    _default = root_stack(backend)
     return _default
 
 
 def is_entered(backend: Context) -> bool:
     """Tell whether a `with` block that is still open, or the default, has chosen `backend`."""
-    frames, scope = [_active.get()], _scopes.get()
+    stacks, scope = [_active.get()], _scopes.get()
     while scope is not None:
-        frames.append(scope[1])
+        stacks.append(scope[1])
         scope = scope[2]
-    return any(frame is not None and frame.backend is backend for frame in (*frames, _default))
+    return any(stack is not None and stack.backend is backend for stack in (*stacks, _default))
 
 
-def open_scope(owner: object, frame: Frame) -> None:
-    """Make `frame` active until `close_scope(owner)`."""
+def open_scope(owner: object, stack: Stack) -> None:
+    """Make `stack` active until `close_scope(owner)`."""
     _scopes.set((owner, _active.get(), _scopes.get()))
-    _active.set(frame)
+    _active.set(stack)
 
 
 def close_scope(owner: object) -> None:

@@ -4,15 +4,15 @@ from typing import Any, ClassVar
 
 from unified._errors import TraceError
 from unified._graph.edits import with_distinct_outputs, without_dead_code
-from unified._graph.graph import Graph
-from unified._graph.layout import Layout, with_slots
+from unified._graph.layout import with_slots
 from unified._graph.making import finished
 from unified._graph.sealing import sealed
 from unified._graph.trace import Trace, TracedHandle
 from unified._interface.context import Context, TensorHandle
 from unified._interface.dim import names_in
-from unified._interface.frames import Frame, active_frame
+from unified._interface.graph import Graph, Layout
 from unified._interface.spec import NamedSpec, TensorSpec
+from unified._interface.stack import Stack, active_stack
 from unified._primitives.sizes import CHECK_SIZE
 from unified._support.source import at
 from unified._tensor.tensor import Tensor, box
@@ -23,7 +23,7 @@ def placeholder(shape: Any, dtype: Any, name: str | None = None) -> Tensor:
 
     It has no value, nor has anything made from it. The context's `finalize` gives the graph.
     """
-    spec, backend = TensorSpec(shape, dtype, name), active_frame().backend
+    spec, backend = TensorSpec(shape, dtype, name), active_stack().backend
     sketch = backend._start_sketch()
     if sketch is None:
         raise TraceError(
@@ -33,7 +33,7 @@ def placeholder(shape: Any, dtype: Any, name: str | None = None) -> Tensor:
     return box(sketch.add_input(spec, name or "input"))
 
 
-class Sketch(Trace):
+class ManualTrace(Trace):
     """Takes the ops of a backend that depend on a placeholder, until `finalize`."""
 
     _is_trace: ClassVar[bool] = False
@@ -47,17 +47,17 @@ class Sketch(Trace):
     def spec_of(self, handle: TensorHandle) -> NamedSpec:
         if handle.context is self or isinstance(handle, TracedHandle):
             return super().spec_of(handle)
-        if handle._serial not in self._frozen:
-            self._frozen[handle._serial] = super().spec_of(handle)
-        return self._frozen[handle._serial]
+        if handle.serial_number not in self._frozen:
+            self._frozen[handle.serial_number] = super().spec_of(handle)
+        return self._frozen[handle.serial_number]
 
     def why_no_value(self) -> str:
         if self.is_open:
             return "depends on a placeholder, so it has no value. Finalize the graph, and call it."
         return "is used after that graph has ended. Call the graph, or make a new placeholder."
 
-    def _is_within(self, frame: Frame) -> bool:
-        return frame.backend._sketch is self
+    def _is_within(self, stack: Stack) -> bool:
+        return stack.backend._sketch is self
 
 
 def finalized(backend: Context, inputs: Any, outputs: Any, name: str) -> Graph:
@@ -67,7 +67,7 @@ def finalized(backend: Context, inputs: Any, outputs: Any, name: str) -> Graph:
     )
     result, tensors = with_slots(outputs)
     owners = [x._handle.context for x in (*placeholders, *tensors)]
-    sketch = next((x for x in owners if isinstance(x, Sketch)), None) or Sketch(backend)
+    sketch = next((x for x in owners if isinstance(x, ManualTrace)), None) or ManualTrace(backend)
     specs = [x._handle.spec for x in placeholders if x._handle.context is sketch]  # type: ignore[attr-defined]
     if len({*specs} & {*sketch._inputs}) < len(placeholders):
         raise TraceError(
@@ -79,7 +79,7 @@ def finalized(backend: Context, inputs: Any, outputs: Any, name: str) -> Graph:
         whole = sketch.graph([sketch.spec_of(x._handle) for x in tensors])
     finally:
         sketch.is_open = was_open
-    graph, captured = sealed(_computed_from(whole, specs), [], active_frame())
+    graph, captured = sealed(_computed_from(whole, specs), [], active_stack())
     graph = with_distinct_outputs(without_dead_code(graph))
     graph.name = name
     graph = finished("finalize", graph, captured, Layout(arguments, result))
@@ -104,4 +104,4 @@ def _computed_from(graph: Graph, inputs: list[NamedSpec]) -> Graph:
                 f"finalize: the output {spec.name} depends on the placeholder "
                 f"{lacking[spec.name]!r}, which is not among the inputs.{at()}"
             )
-    return graph._with(inputs=inputs, nodes=nodes)
+    return graph.replace(inputs=inputs, nodes=nodes)

@@ -7,29 +7,29 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from unified._errors import UnifiedError
-from unified._graph.scopes import scope
 from unified._interface.annotations import annotated
 from unified._interface.context import Handles, TensorHandle
-from unified._interface.frames import Frame
+from unified._interface.scopes import scope
 from unified._interface.spec import NamedSpec
+from unified._interface.stack import Stack
 from unified._primitives.markers import CUSTOM_GRADIENT
 from unified._support.source import on_behalf_of
 from unified._tensor.dispatch import copy
 from unified._tensor.rebinding import call_with_bindings
 
 if TYPE_CHECKING:
-    from unified._graph.graph import Graph, Node
+    from unified._interface.graph import Graph, Node
 
 
 def replay(
     graph: Graph,
-    frame: Frame,
+    stack: Stack,
     inputs: Sequence[TensorHandle],
     visit: Callable[[NamedSpec, TensorHandle], None] | None = None,
 ) -> Handles:
-    """Run the nodes of `graph` on `frame`, letting go of each value after its last use."""
-    last_uses = graph._cached("last uses", graph._last_uses)
-    run = _run_in_scope if frame.is_building else _run
+    """Run the nodes of `graph` on `stack`, letting go of each value after its last use."""
+    last_uses = graph.cached("last uses", graph.last_uses)
+    run = _run_in_scope if stack.is_building else _run
     values = {spec.name: handle for spec, handle in zip(graph.inputs, inputs, strict=True)}
     closed_over = graph._closed_over
     bindings = {closed_over[name]: values[name] for name in closed_over.keys() & values.keys()}
@@ -37,9 +37,9 @@ def replay(
         arguments = [values[spec.name] for spec in node.inputs]
         if node.annotations:
             with annotated(*node.annotations):
-                outputs = on_behalf_of(node.source, None, run, node, frame, arguments, bindings)
+                outputs = on_behalf_of(node.source, None, run, node, stack, arguments, bindings)
         else:
-            outputs = on_behalf_of(node.source, None, run, node, frame, arguments, bindings)
+            outputs = on_behalf_of(node.source, None, run, node, stack, arguments, bindings)
         for spec, handle in zip(node.outputs, outputs, strict=True):
             values[spec.name] = handle
             if visit is not None:
@@ -63,18 +63,18 @@ def _run_in_scope(node: Node, *arguments: Any) -> Handles:
 
 
 def _run(
-    node: Node, frame: Frame, inputs: list[TensorHandle], bindings: dict[int, TensorHandle]
+    node: Node, stack: Stack, inputs: list[TensorHandle], bindings: dict[int, TensorHandle]
 ) -> Handles:
     attrs = node.attrs
     if node.is_constant:
-        return (frame.constant(attrs["value"]),)
-    if node.op == CUSTOM_GRADIENT.name and not node._subgraphs() and attrs["backward"]:
+        return (stack.constant(attrs["value"]),)
+    if node.op == CUSTOM_GRADIENT.name and not node.subgraphs() and attrs["backward"]:
         backward = partial(call_with_bindings, bindings, _gradients_of, attrs["backward"])
         attrs = {**attrs, "backward": backward}
     try:
-        return frame.operation(node.op).execute(*inputs, **attrs)
+        return stack.operation(node.op).execute(*inputs, **attrs)
     except UnifiedError as error:
-        node._blame(error)
+        node.blame(error)
         raise
 
 

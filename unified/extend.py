@@ -1,0 +1,1 @@
+"""What backends, gradient rules and graph passes need beyond `unified`."""
