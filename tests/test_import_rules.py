@@ -40,7 +40,8 @@ def import_faults(tree, path):
         if name.partition(".")[0] in NEVER_IMPORTED:
             yield f"imports {name}, which is not installed with the library"
         elif any(within(name, f"unified.{plugin}") for plugin in PLUGINS):
-            if not within(name, home):
+            is_shared = folder == "backends" and within(name, "unified.backends._shared")
+            if not within(name, home) and not is_shared:
                 yield f"imports {name} from another folder"
             elif not is_relative:
                 yield f"imports {name} from its own folder by an absolute name"

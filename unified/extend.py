@@ -1,1 +1,80 @@
-"""What backends, gradient rules and graph passes need beyond `unified`."""
+"""What backends, gradient rules and graph passes need beyond `unified`.
+
+The built-in backends and rules use nothing else, so a plugin can do all that they do.
+"""
+
+import typing as _typing
+from importlib import import_module as _import_module
+
+from unified._extend.backends import adopt
+from unified._interface.annotations import annotation
+from unified._interface.context import next_serial_number
+from unified._interface.definitions import Definition, fallback_operation, get_definition
+from unified._interface.devices import as_device
+from unified._interface.dtypes import as_dtype
+from unified._interface.guard import kernel_failure
+from unified._interface.host import HostContext, host_backend
+from unified._interface.spec import NamedSpec as ValueSpec
+from unified._interface.traits import Linear
+from unified._support.source import user_source
+from unified._tensor.composition import Composition
+from unified._tensor.conversion import host_array
+
+# What eager work does not need loads on first use, by the table below.
+if _typing.TYPE_CHECKING:
+    from unified._extend.distributed import has_left_group, rendezvous
+    from unified._extend.graphs import attrs_key
+    from unified._extend.sizes import size_bounds, size_names
+    from unified._graph.lowering import lower
+    from unified._graph.passes.optimising import optimize
+    from unified._graph.passes.rewriting import Rewriter, rewrite
+    from unified._graph.sizes import bound_sizes as bind_sizes
+    from unified._graph.sizes import substituted as substitute_sizes
+    from unified._interface.graph import Node
+    from unified._primitives.custom import CustomOp
+    from unified._support.caching import BoundedCache
+
+_LAZY = {
+    "BoundedCache": "_support.caching.BoundedCache",
+    "CustomOp": "_primitives.custom.CustomOp",
+    "Node": "_interface.graph.Node",
+    "Rewriter": "_graph.passes.rewriting.Rewriter",
+    "attrs_key": "_extend.graphs.attrs_key",
+    "bind_sizes": "_graph.sizes.bound_sizes",
+    "has_left_group": "_extend.distributed.has_left_group",
+    "lower": "_graph.lowering.lower",
+    "optimize": "_graph.passes.optimising.optimize",
+    "rendezvous": "_extend.distributed.rendezvous",
+    "rewrite": "_graph.passes.rewriting.rewrite",
+    "size_bounds": "_extend.sizes.size_bounds",
+    "size_names": "_extend.sizes.size_names",
+    "substitute_sizes": "_graph.sizes.substituted",
+}
+
+if not _typing.TYPE_CHECKING:  # or they would accept any name
+
+    def __getattr__(name: str) -> _typing.Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module, _, attribute = _LAZY[name].rpartition(".")
+        return globals().setdefault(name, getattr(_import_module(f"unified.{module}"), attribute))
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *[name for name in globals() if name.startswith("__")]})
+
+
+# fmt: off
+__all__ = [
+    # Ops
+    "get_definition", "Definition", "Linear", "Composition", "CustomOp",
+    # Graphs and passes
+    "Node", "ValueSpec", "annotation", "lower", "optimize", "rewrite", "Rewriter",
+    # Named sizes
+    "bind_sizes", "substitute_sizes", "size_names", "size_bounds",
+    # Backends
+    "fallback_operation", "next_serial_number", "adopt", "as_device", "as_dtype", "host_array",
+    "kernel_failure", "user_source", "host_backend", "HostContext", "attrs_key", "BoundedCache",
+    "rendezvous", "has_left_group",
+]
+# fmt: on

@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import unified as un
 from unified._graph.manual import ManualTrace, finalized
-from unified._interface.context import CPU, Executable, Handles, next_serial_number
-from unified._interface.definitions import DEFINITIONS, Result, portable_operation
-from unified._interface.devices import as_device
-from unified._interface.dtypes import Array
-from unified._interface.host import host_backend
-from unified._interface.stack import root_stack
-from unified._primitives.checks import CHECK_RANGE
-from unified._primitives.markers import ASSIGN
-from unified._primitives.sizes import has_named_size
-from unified._tensor.conversion import host_array
+from unified.extend import (
+    adopt,
+    as_device,
+    fallback_operation,
+    get_definition,
+    host_array,
+    host_backend,
+    next_serial_number,
+    size_names,
+)
 
+from .._shared.types import Array, Executable, Handles, Result
 from .lazy import LazyNode, evaluate
 
 if TYPE_CHECKING:
@@ -65,11 +66,11 @@ class GraphOperation(un.Operation):
 
     def execute(self, /, *inputs: un.TensorHandle, **attrs: Any) -> Handles:
         context, name = self._context, self.name
-        definition = DEFINITIONS[name]
+        definition = get_definition(name)
         if definition.has_effects:
-            return portable_operation(context, name).execute(*inputs, **attrs)
+            return fallback_operation(context, name).execute(*inputs, **attrs)
         results = definition.output_types(inputs, attrs)
-        handles = [x if type(x) is GraphHandle else root_stack(context).adopt(x) for x in inputs]
+        handles = [x if type(x) is GraphHandle else adopt(context, x) for x in inputs]
         operands = [(x.node, x.index) for x in handles]  # type: ignore[attr-defined]
         node = LazyNode.pending(name, _host.kernel_for(name, context.name), operands, attrs)
         return tuple([GraphHandle(context, node, i, result) for i, result in enumerate(results)])
@@ -78,7 +79,7 @@ class GraphOperation(un.Operation):
 class _Assignment(un.Operation):
     """Computes a variable's new value at once, so that a kernel that fails leaves the old one."""
 
-    name = ASSIGN.name
+    name = "assign"
 
     def execute(self, /, *inputs: un.TensorHandle, **attrs: Any) -> Handles:
         inputs[0].numpy()
@@ -97,7 +98,7 @@ class _Routed(un.Operation):
     def execute(self, /, *inputs: un.TensorHandle, **attrs: Any) -> Handles:
         sketch = _sketch.get()
         if sketch is not None and sketch.is_open:
-            is_symbolic = any(x.context is sketch for x in inputs) or has_named_size(attrs)
+            is_symbolic = any(x.context is sketch for x in inputs) or size_names(attrs)
             if is_symbolic:
                 return sketch.operation(self.name).execute(*inputs, **attrs)
         return self._own.execute(*inputs, **attrs)
@@ -111,14 +112,15 @@ class GraphContext(un.Context):
     compiles_named_sizes: ClassVar[bool] = True
 
     def operation(self, name: str) -> un.Operation:
-        definition = DEFINITIONS.get(name)
-        if definition is None:
-            return portable_operation(self, name)
-        if name == ASSIGN.name:
+        try:
+            definition = get_definition(name)
+        except un.UnsupportedOpError:  # it may be a graph of `self.functions`
+            return fallback_operation(self, name)
+        if name == "assign":
             return _Assignment()
         # A bad index must raise at the call, so a check reads its input. A marker needs no node.
-        if name == CHECK_RANGE.name or definition.is_marker or definition.runs_subgraphs:
-            return _Routed(portable_operation(self, name))
+        if name == "check_range" or definition.is_marker or definition.runs_subgraphs:
+            return _Routed(fallback_operation(self, name))
         _host.kernel_for(name, self.name)  # a custom op that has none fails here
         return _Routed(GraphOperation(self, name))
 
@@ -142,7 +144,8 @@ class GraphContext(un.Context):
         _sketch.set(None)
 
     def handle(self, array: Array, device: un.Device | None = None) -> GraphHandle:
-        as_device("handle", device or CPU, self)
+        if device is not None:
+            as_device("handle", device, self)
         return self.take_array(host_array("handle", array))
 
     def take_array(self, array: Array) -> GraphHandle:

@@ -11,13 +11,11 @@ from typing import Any
 import numpy as np
 
 import unified as un
-from unified._interface.definitions import DEFINITIONS
-from unified._interface.dtypes import Array
-from unified._interface.guard import kernel_failure
-from unified._interface.host import Kernel
-from unified._support.quiet import quiet
 from unified._support.references import holders
-from unified._support.source import at, user_source
+from unified.extend import Node, get_definition, kernel_failure, user_source
+
+from .._shared.kernels import quiet
+from .._shared.types import Array, Kernel
 
 # A node runs unasked once the longest path of waiting nodes that ends in it holds this many bytes.
 # Each node counts for a share, so a loop that reads nothing still has flat memory.
@@ -94,12 +92,15 @@ class LazyNode:
         except MemoryError:
             raise
         except un.UnifiedError as error:
-            error.args = (str(error).partition("\n  at ")[0] + at(self.source),)
+            error.args = (str(error).partition("\n  at ")[0],)
+            self._blame(error)
             raise
         except Exception as error:
-            failure = kernel_failure("graph", self.op, error)
-            raise un.BackendError(f"{failure}{at(self.source)}") from error
+            raise self._blame(kernel_failure("graph", self.op, error)) from error
         self._finish(tuple(map(np.asarray, result if type(result) is tuple else (result,))))
+
+    def _blame(self, error: un.UnifiedError) -> un.UnifiedError:
+        return Node(self.name, self.op, (), (), {}, self.source).blame(error)
 
     def _finish(self, results: tuple[Array, ...]) -> None:
         self.results, self.operands, self.attrs, self.backlog = results, (), {}, 0
@@ -107,7 +108,7 @@ class LazyNode:
 
 def _is_repeatable_update(op: str) -> bool:
     """These may run in place: if Ctrl-C cuts one short, it can run again on what it has changed."""
-    definition = DEFINITIONS[op]
+    definition = get_definition(op)
     return definition.updates_first and definition.only_copies
 
 

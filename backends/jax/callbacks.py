@@ -11,9 +11,9 @@ import numpy as np
 from jax import lax
 
 from unified import BackendError, TensorSpec
-from unified._interface.dtypes import real_dtype
-from unified._interface.spec import Shaped
-from unified._support.caching import BoundedCache
+from unified.extend import BoundedCache
+
+from .._shared.types import Shaped
 
 # JAX would replace an exception with one of its own, so a callback files it here under a ticket.
 # Only the first failure of a call is collected, hence the bound.
@@ -73,7 +73,7 @@ def _from_bytes(data: jax.Array, like: Shaped) -> jax.Array:
     if like.dtype == bool:
         return data.reshape(like.shape) != 0
     if like.dtype.kind == "c":
-        parts = _from_bytes(data, TensorSpec((*like.shape, 2), real_dtype(like.dtype)))
+        parts = _from_bytes(data, TensorSpec((*like.shape, 2), np.finfo(like.dtype).dtype))
         return lax.complex(parts[..., 0], parts[..., 1])
     width = (like.dtype.itemsize,) if like.dtype.itemsize > 1 else ()
     return lax.bitcast_convert_type(data.reshape(like.shape + width), like.dtype)

@@ -7,15 +7,13 @@ from typing import Any
 import jax
 
 import unified as un
-from unified._interface.annotations import MATMUL_PRECISION, active_annotations, annotation
-from unified._interface.context import Executable, Handles
 from unified._support.references import holders
+from unified.extend import annotation
 
+from .._shared.types import Executable, Handles
 from .devices import sharding_for
 from .executable import Failure, compile_graph
 from .handles import new_handle, operands
-
-_annotations = active_annotations.get
 
 
 def caller(context: un.Context, graph: un.Graph) -> Executable:
@@ -35,7 +33,8 @@ def caller(context: un.Context, graph: un.Graph) -> Executable:
                 arrays, place = operands(context, inputs)
                 break
             arrays.append(handle.native)
-        key = (place, annotation(MATMUL_PRECISION)) if _annotations() else place
+        precision = annotation("matmul_precision")
+        key = (place, precision) if precision else place
         compiled = variants.get(key)
         if compiled is None:
             compiled = variants[key] = compile_graph(graph, place, donated=donated)

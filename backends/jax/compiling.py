@@ -8,10 +8,9 @@ from typing import Any
 import jax
 from jax.sharding import Sharding
 
-from unified._interface.graph import Node
-from unified._interface.spec import Shaped
-from unified._primitives.markers import BARRIER
+from unified.extend import Node
 
+from .._shared.types import Shaped
 from .devices import sharding_for
 
 Options = Mapping[str, Any]
@@ -31,7 +30,7 @@ _MIN_BYTES_FOR_THREADS = 1 << 17
 def tuned(options: Options, nodes: Sequence[Node]) -> Options:
     """Return the options, without the passes that would do some nodes harm on a CPU."""
     passes = []
-    if any(node.op == BARRIER.name for node in nodes):
+    if any(node.op == "barrier" for node in nodes):
         passes.append("cse_barrier_expander")  # what a checkpoint computes again would be merged
     values = (x for node in nodes for x in (*node.inputs, *node.outputs))
     if all(prod(x.shape) * x.dtype.itemsize < _MIN_BYTES_FOR_THREADS for x in values):

@@ -9,19 +9,18 @@ from typing import Any, ClassVar
 import jax
 
 import unified as un
-from unified._interface.context import Executable
-from unified._interface.definitions import (
-    DEFINITIONS,
-    portable_operation,
+from unified.extend import (
+    BoundedCache,
+    Composition,
+    CustomOp,
+    as_device,
+    as_dtype,
+    fallback_operation,
+    get_definition,
+    host_array,
 )
-from unified._interface.devices import TRACED, DeviceLike, as_device
-from unified._interface.dlpack import HOST
-from unified._interface.dtypes import Array, as_dtype
-from unified._primitives.custom import CustomOp
-from unified._support.caching import BoundedCache
-from unified._tensor.composition import Composition
-from unified._tensor.conversion import host_array
 
+from .._shared.types import Array, Executable
 from .calls import caller
 from .devices import Place, device_names, local_devices, on_device, place_of
 from .differences import KNOWN_DIFFERENCES
@@ -32,6 +31,7 @@ from .kernels import KERNELS
 from .new_shapes import NewShapes
 
 MAX_EAGER_EXECUTABLES = 2048
+_DLPACK_CPU = 1
 
 
 class JaxContext(un.Context):
@@ -50,7 +50,10 @@ class JaxContext(un.Context):
     def operation(self, name: str) -> un.Operation:
         if name in WindowOperation.KERNELS:
             return WindowOperation(self, name)
-        definition = DEFINITIONS.get(name)
+        try:
+            definition = get_definition(name)
+        except un.UnsupportedOpError:  # it may be a graph of `self.functions`
+            return fallback_operation(self, name)
         if isinstance(definition, CustomOp):
             definition.host_kernel(self.name)  # one that has no kernel for us fails here
         if (
@@ -59,7 +62,7 @@ class JaxContext(un.Context):
             or isinstance(definition, Composition | CustomOp)
         ):
             return JaxOperation(self, name)
-        return portable_operation(self, name)
+        return fallback_operation(self, name)
 
     def handle(self, array: Array, device: un.Device | None = None) -> JaxHandle:
         values, place = host_array("handle", array), self._place("handle", device)
@@ -72,7 +75,7 @@ class JaxContext(un.Context):
     def from_dlpack(self, x: Any) -> un.TensorHandle:
         if self.is_native_array(x):
             return self.from_native(x)
-        if x.__dlpack_device__()[0] == HOST[0]:  # XLA shares what is aligned and compact
+        if x.__dlpack_device__()[0] == _DLPACK_CPU:  # XLA shares what is aligned and compact
             return super().from_dlpack(x)
         with jax.enable_x64(True):
             return self.from_native(jax.dlpack.from_dlpack(x))
@@ -98,9 +101,9 @@ class JaxContext(un.Context):
     def devices(self) -> tuple[un.Device, ...]:
         return device_names()
 
-    def _place(self, op: str, device: DeviceLike) -> Place:
+    def _place(self, op: str, device: un.Device | str | None) -> Place:
         chosen = device_names()[0] if device is None else as_device(op, device, self)
-        return None if chosen in (device_names()[0], TRACED) else chosen
+        return chosen if chosen in device_names()[1:] else None
 
     def take_array(self, array: Array) -> JaxHandle:
         return new_handle(self, on_device(array), (array.shape, array.dtype), None)

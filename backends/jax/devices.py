@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 import jax
 
 import unified as un
-from unified._interface.dtypes import Array
+
+from .._shared.types import Array
 
 Place: TypeAlias = un.Device | None  # None is the default device
 

@@ -11,21 +11,19 @@ import jax
 import numpy as np
 
 import unified as un
-from unified._graph.library import program_key
-from unified._interface.annotations import MATMUL_PRECISION, active_annotations, annotation
-from unified._interface.context import Handles
-from unified._interface.definitions import (
-    DEFINITIONS,
+from unified.extend import (
+    CustomOp,
     Definition,
-    Result,
-    portable_operation,
+    Node,
+    ValueSpec,
+    annotation,
+    attrs_key,
+    fallback_operation,
+    get_definition,
+    user_source,
 )
-from unified._interface.graph import Node
-from unified._interface.spec import NamedSpec, Shaped
-from unified._primitives.custom import CustomOp
-from unified._support.caching import exact_key
-from unified._support.source import user_source
 
+from .._shared.types import Handles, Result, Shaped
 from .compiling import THOROUGH, compile_function, eager_options
 from .devices import Place, sharding_for
 from .emitter import CONTROL_FLOW
@@ -50,13 +48,13 @@ class JaxOperation(un.Operation):
 
     def execute(self, /, *inputs: un.TensorHandle, **attrs: Any) -> Handles:
         context = self._context
-        definition = DEFINITIONS[self.name]
+        definition = get_definition(self.name)
         arrays, place = operands(context, inputs)
         key = _signature(definition, inputs, attrs, place)
         found = context.executables.get(key)
         if found is None:
             if _runs_in_python(definition, attrs):
-                return portable_operation(context, self.name).execute(*inputs, **attrs)
+                return fallback_operation(context, self.name).execute(*inputs, **attrs)
             handles = None if place else self._without_compiling(key, inputs, arrays, attrs)
             if handles is not None:
                 return handles
@@ -77,7 +75,7 @@ class JaxOperation(un.Operation):
         arrays: Sequence[jax.Array],
         attrs: Mapping[str, Any],
     ) -> Handles | None:
-        context, definition = self._context, DEFINITIONS[self.name]
+        context, definition = self._context, get_definition(self.name)
         if not context.new_shapes.serves(definition):
             return None
         (result,) = definition.output_types(inputs, attrs)
@@ -88,7 +86,7 @@ class JaxOperation(un.Operation):
         self, inputs: Sequence[Shaped], attrs: Mapping[str, Any]
     ) -> Callable[..., Sequence[jax.Array]]:
         key, cache = (
-            _signature(DEFINITIONS[self.name], inputs, attrs, None),
+            _signature(get_definition(self.name), inputs, attrs, None),
             self._context.executables,
         )
         return (cache.get(key) or cache.put(key, self._compile(inputs, attrs, None)))[0]
@@ -96,9 +94,9 @@ class JaxOperation(un.Operation):
     def _compile(
         self, inputs: Sequence[Shaped], attrs: Mapping[str, Any], place: Place
     ) -> Compiled:
-        results = DEFINITIONS[self.name].output_types(inputs, attrs)
-        specs = tuple(NamedSpec(x.shape, x.dtype, f"x{i}") for i, x in enumerate(inputs))
-        outputs = tuple(NamedSpec(*result, f"y{i}") for i, result in enumerate(results))
+        results = get_definition(self.name).output_types(inputs, attrs)
+        specs = tuple(ValueSpec(x.shape, x.dtype, f"x{i}") for i, x in enumerate(inputs))
+        outputs = tuple(ValueSpec(*result, f"y{i}") for i, result in enumerate(results))
         node = Node(self.name, self.name, specs, outputs, attrs, user_source())
         graph = un.Graph(self.name, specs, [node], outputs)
         options = THOROUGH if self.name in CONTROL_FLOW else eager_options(specs + outputs)
@@ -114,13 +112,7 @@ def _runs_in_python(op: Definition, attrs: Mapping[str, Any]) -> bool:
 def _signature(
     op: Definition, inputs: Sequence[Shaped], attrs: Mapping[str, Any], place: Place
 ) -> Hashable:
-    if op.runs_subgraphs:  # eager code traces its bodies anew at each call
-        attrs = {key: program_key(x) if type(x) is un.Graph else x for key, x in attrs.items()}
-        settings: Hashable = (DEFINITIONS.generation, *attrs.items())
-    else:
-        settings = exact_key(attrs) if attrs else None
-    precision = annotation(MATMUL_PRECISION) if active_annotations.get() else None
-    key = [op, settings, place, precision]
+    key = [op, attrs_key(attrs) if attrs else None, place, annotation("matmul_precision")]
     for x in inputs:
         key += (x.shape, x.dtype)
     return tuple(key)
@@ -135,7 +127,7 @@ class WindowOperation(JaxOperation):
 
     def execute(self, /, *inputs: un.TensorHandle, **attrs: Any) -> Handles:
         context = self._context
-        (result,) = DEFINITIONS[self.name].output_types(inputs, attrs)
+        (result,) = get_definition(self.name).output_types(inputs, attrs)
         span, step = spans(attrs["start"], attrs["stop"]), attrs["step"]
         start = np.array(attrs["start"], np.uint32)  # the widest that JAX passes on unchanged
         arrays, place = operands(context, inputs)

@@ -5,6 +5,7 @@ fail, and a value that tells why. A graph's status is the first failure among it
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import jax
@@ -13,14 +14,9 @@ import numpy as np
 from jax import lax
 
 import unified as un
-from unified._interface.annotations import annotated
-from unified._interface.definitions import DEFINITIONS
-from unified._interface.graph import Node
-from unified._interface.guard import kernel_failure
-from unified._primitives.checks import CHECK_RANGE, limits_in_dtype
-from unified._primitives.custom import CustomOp
-from unified._primitives.markers import BARRIER, SHARD
+from unified.extend import CustomOp, Node, annotation, get_definition, kernel_failure
 
+from .._shared.compiling import limits_in_dtype
 from .callbacks import call_on_host
 from .kernels import KERNELS
 from .rounding import constant, products_to_round, rounded
@@ -35,7 +31,7 @@ _FINE = np.array([-1, 0], np.int64)
 
 def has_kernel(op: str) -> bool:
     """Tell whether a graph for XLA may keep an op."""
-    return op in KERNELS or op in (BARRIER.name, SHARD.name)
+    return op in KERNELS or op in ("barrier", "shard")
 
 
 class Emitter:
@@ -53,7 +49,7 @@ class Emitter:
         for node in graph.nodes:
             operands = [values[spec.name] for spec in node.inputs]
             try:
-                with annotated(*node.annotations):
+                with _precision_of(node):
                     if node.op in CONTROL_FLOW:  # after a failure, a loop may never end
                         results, status = self._control(node, operands, _first_failure(*statuses))
                         statuses.clear()
@@ -77,13 +73,13 @@ class Emitter:
         if node.op in KERNELS:
             result = KERNELS[node.op](*inputs, **node.attrs)
             return result if isinstance(result, tuple) else [result], None
-        if node.op == BARRIER.name:
+        if node.op == "barrier":
             return lax.optimization_barrier(inputs), None
-        if node.op == SHARD.name:
+        if node.op == "shard":
             return [shard(*inputs, **node.attrs)], None
-        if node.op == CHECK_RANGE.name:
+        if node.op == "check_range":
             return self._check_range(node, *inputs)
-        op = DEFINITIONS[node.op]
+        op = get_definition(node.op)
         if isinstance(op, CustomOp) and "jax" in op.kernels:
             results = [
                 jnp.asarray(x) for x in op.call("jax", op.kernels["jax"], inputs, node.attrs)
@@ -173,10 +169,16 @@ class Emitter:
         return state, status
 
 
+def _precision_of(node: Node) -> AbstractContextManager[Any]:
+    precision = annotation("matmul_precision", node.annotations)
+    return un.matmul_precision(precision) if precision else nullcontext()
+
+
 def _can_fail(graph: un.Graph) -> bool:
     return any(
-        node.op == CHECK_RANGE.name or isinstance(DEFINITIONS.get(node.op), CustomOp)
+        node.op == "check_range" or isinstance(get_definition(node.op), CustomOp)
         for node in graph.all_nodes()
+        if not node.is_constant
     )
 
 

@@ -7,12 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import unified as un
-from unified._graph.lowering import lower
-from unified._graph.passes.rewriting import rewrite
-from unified._graph.passes.simplifying import simplify
-from unified._interface.graph import Node
-from unified._primitives.checks import CHECK_RANGE, range_error
-from unified._primitives.markers import SHARD
+from unified.extend import Node, host_backend, lower, optimize
 
 from .callbacks import take_error
 from .compiling import THOROUGH, Options, compile_function, tuned
@@ -40,12 +35,12 @@ def compile_graph(
     The graph's last outputs are the new values of the inputs that are `donated`.
     """
     lowered = lower(graph, has_kernel)
-    lowered = rewrite(lowered, simplify) if len(graph.nodes) > 1 else lowered
+    lowered = optimize(lowered, fold=False) if len(graph.nodes) > 1 else lowered
     nodes = list(lowered.all_nodes())
     constants = [node.attrs["value"] for node in nodes if node.is_constant]
     large = {id(x): x for x in constants if x.size > _MAX_EMBEDDED_CONSTANT}
     passed = [on_device(x, place) for x in large.values()]
-    is_spread = any(node.op == SHARD.name for node in nodes)
+    is_spread = any(node.op == "shard" for node in nodes)
     donated = () if is_spread else donated
     fallible: list[Node] = []
 
@@ -84,8 +79,11 @@ def _checked(
 
 
 def _error(node: Node, value: int) -> BaseException:
-    if node.op == CHECK_RANGE.name:
-        value = int(np.int64(value).astype(node.inputs[0].dtype))
-        return node.blame(range_error(value, **node.attrs))
+    if node.op == "check_range":
+        check = host_backend().kernel_for(node.op, "jax")
+        try:  # NumPy's kernel words the error
+            check(np.array(value).astype(node.inputs[0].dtype), **node.attrs)
+        except un.UnifiedError as refusal:
+            return node.blame(refusal)
     error = take_error(value)
     return node.blame(error) if isinstance(error, un.UnifiedError) else error

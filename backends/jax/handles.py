@@ -9,11 +9,9 @@ import jax
 import numpy as np
 
 import unified as un
-from unified._interface.context import next_serial_number
-from unified._interface.definitions import Result
-from unified._interface.dtypes import Array
-from unified._interface.stack import root_stack
+from unified.extend import adopt, next_serial_number
 
+from .._shared.types import Array, Result
 from .devices import Place, device_names, on_device
 
 _new = object.__new__
@@ -58,6 +56,6 @@ def operands(context: un.Context, handles: Sequence[Any]) -> tuple[list[jax.Arra
         arrays.append(handle.native)
     else:
         return arrays, None
-    own: list[Any] = list(map(root_stack(context).adopt, handles))
+    own: list[Any] = [adopt(context, handle) for handle in handles]
     place = next((x.place for x in own if x.place), None)
     return [x.native if x.place == place else on_device(x.native, place) for x in own], place

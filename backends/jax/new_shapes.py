@@ -12,10 +12,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from unified._interface.definitions import Definition, Result
-from unified._interface.dtypes import Array
-from unified._interface.host import host_backend
+from unified.extend import Definition, host_backend
 
+from .._shared.types import Array, Result
 from .compiling import MAX_SMALL
 from .devices import on_device
 

@@ -10,7 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 
 import unified as un
-from unified._interface.dtypes import DIFFERENTIABLE, Array
+
+from .._shared.types import Array
 
 _DECIDING = frozenset(
     {"max", "min", "argmax", "argmin", "equal", "not_equal", "less", "less_equal"}
@@ -36,7 +37,7 @@ def products_to_round(graph: un.Graph) -> set[str]:
 def constant(value: Array) -> jax.Array:
     """XLA turns (x * a) * b into x * (a * b). Hide a constant with which that could overflow."""
     array = jnp.asarray(value)
-    if value.dtype not in DIFFERENTIABLE:
+    if value.dtype.kind in "biu":
         return array
     limit, sizes = un.finfo(value.dtype).max ** 0.25, np.abs(value[np.isfinite(value)])
     is_extreme = np.any((sizes > limit) | ((sizes > 0) & (sizes < 1 / limit)))

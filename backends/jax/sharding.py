@@ -10,8 +10,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 import unified as un
-from unified._distributed.group import Group, current_group, has_left
-from unified._interface.spec import describe
+from unified.extend import has_left_group, rendezvous
 
 from .devices import on_device
 
@@ -45,22 +44,20 @@ class _OnAllDevices:
         graph: un.Graph,
     ) -> None:
         self._compiled, self._place = compiled, place
-        self._group, self._sharding = current_group(), replicated()
-        nodes = graph.all_nodes() if self._group else ()
+        self._is_in_group, self._sharding = un.distributed.size() > 1, replicated()
+        nodes = graph.all_nodes() if self._is_in_group else ()
         self._program = _checksum([(node.op, *node.attrs.values()) for node in nodes])
         self._is_checked = False
 
     def __call__(self, *arrays: jax.Array) -> list[jax.Array]:
-        if self._group is None:
-            return self._run(arrays)
-        return self._run_in_group(self._group, arrays)
+        return self._run_in_group(arrays) if self._is_in_group else self._run(arrays)
 
-    def _run_in_group(self, group: Group, arrays: Sequence[jax.Array]) -> list[jax.Array]:
-        details = f"on {', '.join(map(describe, arrays))}"
+    def _run_in_group(self, arrays: Sequence[jax.Array]) -> list[jax.Array]:
+        details = ", ".join(f"{x.dtype}{list(x.shape)}" for x in arrays)
         checksum = (
-            [] if self._is_checked else [_checksum([self._program, *map(np.asarray, arrays)])]
+            None if self._is_checked else _checksum([self._program, *map(np.asarray, arrays)])
         )
-        with group.meeting("data_parallel", details, *checksum) as do_agree:
+        with rendezvous("data_parallel", f"on {details}", checksum) as do_agree:
             if not do_agree:
                 raise un.BackendError(
                     "data_parallel: the ranks hold different values, as arguments or in what the "
@@ -86,10 +83,10 @@ class _OnAllDevices:
 
 def replicated() -> NamedSharding:
     """Return the sharding with a whole copy on each device."""
-    if current_group() is not None:
+    if un.distributed.size() > 1:
         return _whole_on(tuple(jax.devices()))
     # After a shutdown, even this process's own devices could not reach each other.
-    return _whole_on(tuple(jax.local_devices()[: 1 if has_left() else None]))
+    return _whole_on(tuple(jax.local_devices()[: 1 if has_left_group() else None]))
 
 
 @cache

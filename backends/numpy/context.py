@@ -10,16 +10,18 @@ from typing import Any, ClassVar
 import numpy as np
 
 import unified as un
-from unified._interface.context import CPU, Executable, Handles, next_serial_number
-from unified._interface.definitions import DEFINITIONS, definition_of, portable_operation
-from unified._interface.devices import as_device
-from unified._interface.dtypes import Array, is_half
-from unified._interface.guard import kernel_failure
-from unified._interface.host import HostContext, Kernel
-from unified._interface.stack import root_stack
-from unified._support.quiet import quiet
-from unified._tensor.conversion import host_array
+from unified.extend import (
+    HostContext,
+    as_device,
+    fallback_operation,
+    get_definition,
+    host_array,
+    kernel_failure,
+    next_serial_number,
+)
 
+from .._shared.kernels import is_half, quiet
+from .._shared.types import Array, Executable, Handles, Kernel
 from .handles import NumpyHandle, new_handle, updated_in_place
 from .kernels import KERNELS
 
@@ -52,7 +54,7 @@ class NumpyOperation(un.Operation):
         """Return the error to raise. For a caller who skipped the checks, the shape rule raises."""
         if isinstance(error, un.UnifiedError | MemoryError):
             raise error
-        DEFINITIONS[self.name].output_types(inputs, attrs)
+        get_definition(self.name).output_types(inputs, attrs)
         return kernel_failure(self._context.name, self.name, error)
 
 
@@ -130,8 +132,8 @@ class NumpyContext(HostContext):
 
     def operation(self, name: str) -> un.Operation:
         if name not in KERNELS:
-            return portable_operation(self, name)
-        definition = DEFINITIONS[name]
+            return fallback_operation(self, name)
+        definition = get_definition(name)
         if definition.updates_first:
             return _UpdateOperation(self, name)
         if definition.output_count != 1:
@@ -142,7 +144,8 @@ class NumpyContext(HostContext):
         return (_BinaryOperation if is_binary else NumpyOperation)(self, name)
 
     def handle(self, array: Array, device: un.Device | None = None) -> NumpyHandle:
-        as_device("handle", device or CPU, self)
+        if device is not None:
+            as_device("handle", device, self)
         return new_handle(self, host_array("handle", array))
 
     def take_array(self, array: Array) -> NumpyHandle:
@@ -154,10 +157,10 @@ class NumpyContext(HostContext):
         return lambda *inputs: tuple(map(wrap, program(*map(_native, inputs))))
 
     def kernel_for(self, op: str, backend: str) -> Kernel:
-        kernel = KERNELS.get(op) or definition_of(op, backend).host_kernel(backend)
+        kernel = KERNELS.get(op) or get_definition(op).host_kernel(backend)
         if kernel is not None:
             return kernel
-        operation = root_stack(self).operation(op)
+        operation = self.operation(op)
         return lambda *arrays, **attrs: tuple(
             map(_native, operation.execute(*map(self.take_array, arrays), **attrs))
         )

@@ -9,9 +9,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import unified as un
-from unified._interface.context import next_serial_number
-from unified._interface.dtypes import Array
 from unified._support.references import holders
+from unified.extend import next_serial_number
+
+from .._shared.types import Array
 
 Patch: TypeAlias = "tuple[NumpyHandle, Any, Array]"
 

@@ -16,9 +16,12 @@ active_annotations: ContextVar[Annotations] = ContextVar("unified.annotations", 
 
 def annotation(key: str, annotations: Annotations | None = None) -> str | None:
     """Return the innermost value for a key, by default among the active annotations."""
-    for found, value in reversed(active_annotations.get() if annotations is None else annotations):
-        if found == key:
-            return value
+    if annotations is None:
+        annotations = active_annotations.get()
+    if annotations:  # backends ask at each op, and mostly there are none
+        for found, value in reversed(annotations):
+            if found == key:
+                return value
     return None
 
 

@@ -158,6 +158,15 @@ class _HostOperation(Operation):
         return beside(self._backend, inputs, tuple(map(self._backend.take_array, arrays)))
 
 
+def get_definition(name: str) -> Definition:
+    """Return the op that has a name, built in or custom, or raise `UnsupportedOpError`."""
+    try:
+        return DEFINITIONS[name]
+    except (KeyError, TypeError):
+        hint = did_you_mean(name, DEFINITIONS) if isinstance(name, str) else ""
+        raise UnsupportedOpError(f"there is no op called {name!r}.{hint}") from None
+
+
 def definition_of(name: str, backend: str) -> Definition:
     """Return the op called `name`, which `backend` was asked for."""
     if name not in DEFINITIONS:
@@ -167,7 +176,7 @@ def definition_of(name: str, backend: str) -> Definition:
     return DEFINITIONS[name]
 
 
-def portable_operation(backend: Context, name: str) -> Operation:
+def fallback_operation(backend: Context, name: str) -> Operation:
     """Return the operation for an op that `backend` has no kernel for."""
     library = backend._functions
     if library is not None and backend._root and (call := library._operation(name, backend._root)):

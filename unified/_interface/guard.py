@@ -15,7 +15,7 @@ from unified._interface.context import (
     TensorHandle,
     next_serial_number,
 )
-from unified._interface.definitions import DEFINITIONS, portable_operation
+from unified._interface.definitions import DEFINITIONS, fallback_operation
 from unified._interface.devices import moved, shared_device
 
 
@@ -51,13 +51,13 @@ def validate(backend: Context, plugin: str | None = None) -> Context:
 def operation(backend: Context, name: str) -> Operation:
     """Return a backend's own operation, under guard unless it is trusted, or else the fallback."""
     if backend.is_trusted:
-        return own_operation(backend, name) or portable_operation(backend, name)
+        return own_operation(backend, name) or fallback_operation(backend, name)
     definition = DEFINITIONS.get(name)
     if definition is not None and definition.is_marker:
-        return portable_operation(backend, name)
+        return fallback_operation(backend, name)
     own = own_operation(backend, name)
     if own is None:
-        return portable_operation(backend, name)
+        return fallback_operation(backend, name)
     if not callable(getattr(own, "execute", None)):
         raise BackendError(
             f"the backend {backend.name!r} is invalid: its operation for {name!r} lacks the member "

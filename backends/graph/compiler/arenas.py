@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import weakref
 
-from unified import uint8
-from unified._interface.dtypes import Array
-from unified._support.alignment import aligned_empty
+import numpy as np
+
+from ..._shared.types import Array
 
 MAX_KEPT_BYTES = 1 << 28  # by all functions together
 _MIN_COUNTED_BYTES = 1 << 16
+_ALIGNMENT = 64
 
 _keepers: list[weakref.ref[Arenas]] = []  # of the arenas that count, the oldest first
 
@@ -35,11 +36,13 @@ class Arenas:
         if size >= _MIN_COUNTED_BYTES:
             self._make_room(size)
         try:
-            return aligned_empty((size,), uint8)
+            memory = np.empty(size + _ALIGNMENT, np.uint8)
         except (MemoryError, ValueError):
             raise NoArenaError(
                 f"a compiled function cannot allocate {size / 2**30:,.1f} GiB of working memory."
             ) from None
+        start = -memory.ctypes.data % _ALIGNMENT
+        return memory[start : start + size]
 
     def give_back(self, arena: Array) -> None:
         if len(arena) <= MAX_KEPT_BYTES:

@@ -5,8 +5,7 @@ from math import prod
 
 import numpy as np
 
-from unified._interface.dtypes import Array
-
+from ..._shared.types import Array
 from .loops.statements import HostCall, View
 from .sizes import Numbers
 

@@ -7,12 +7,10 @@ from typing import TypeAlias
 import numpy as np
 
 from unified import Dim, Graph, TraceError
-from unified._graph.sizes import bound_sizes, specialised
-from unified._interface.dtypes import Array
-from unified._interface.host import host_backend
-from unified._support.caching import BoundedCache
-from unified._support.garbage import without_collections
+from unified.extend import BoundedCache, bind_sizes, host_backend, substitute_sizes
 
+from ..._shared.compiling import without_collections
+from ..._shared.types import Array
 from .arenas import NoArenaError
 from .executable import Executable
 from .lowering import Strides, is_native
@@ -57,7 +55,7 @@ class Compiled:
         except NoArenaError:  # the memory may be for a branch that is not taken
             if not any(node.runs_subgraphs for node in self._graph.nodes):
                 raise
-        return self._by_numpy(Numbers(bound_sizes(self._graph, arrays)))(arrays)
+        return self._by_numpy(Numbers(bind_sizes(self._graph, arrays)))(arrays)
 
     def _worth_compiling(self, graph: Graph) -> Graph | None:
         """Return the graph to compile, unless it is too long, or NumPy would do all its work."""
@@ -73,9 +71,9 @@ class Compiled:
 
     def _runner(self, arrays: Sequence[Array]) -> Runner:
         """Return the way to run on arrays like these, or raise if they do not fit the graph."""
-        numbers = Numbers(bound_sizes(self._graph, arrays))
+        numbers = Numbers(bind_sizes(self._graph, arrays))
         if self._needs_numbers:
-            return Compiled(specialised(self._graph, numbers.names))
+            return Compiled(substitute_sizes(self._graph, numbers.names))
         if self._conditions is None or not self._conditions.hold(numbers):
             return self._by_numpy(numbers)
         executable = self._variant({})
@@ -83,7 +81,7 @@ class Compiled:
 
     def _by_numpy(self, numbers: Numbers) -> Callable[[Sequence[Array]], Sequence[Array]]:
         """Sizes that do not fit an op raise their error here."""
-        graph = specialised(self._graph, numbers.names) if numbers.names else self._graph
+        graph = substitute_sizes(self._graph, numbers.names) if numbers.names else self._graph
         program = host_backend().program(graph, BACKEND)
         return lambda arrays: program(*arrays)
 

@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from unified import int64
-from unified._interface.dim import Size
-from unified._interface.dtypes import Array, DType
 
+from ..._shared.types import Array, DType, Size
 from .arenas import Arenas
 from .callbacks import Callback
 from .llvm.calls import as_builtin

@@ -1,18 +1,13 @@
 """The graph that is compiled: in the ops that the compiler or NumPy has, and simplified."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import prod
 
 from unified import Graph
-from unified._graph.lowering import lower
-from unified._graph.passes.optimising import optimise_lowered
-from unified._graph.passes.rewriting import Rewriter, Rule, rewrite
-from unified._graph.passes.simplifying import is_backward, uniform_value
-from unified._interface.graph import Node
-from unified._interface.host import host_backend
-from unified._interface.spec import NamedSpec
+from unified.extend import Node, Rewriter, ValueSpec, host_backend, lower, optimize, rewrite
 
+from ..._shared.compiling import is_backward
 from .loops.expressions import estimate, is_small
 from .lowering import RULES
 from .lowering.values import inverse
@@ -38,12 +33,12 @@ def _simplified(graph: Graph) -> Graph:
             inner = {key: _simplified(x) for key, x in node.subgraphs().items()}
             node = node._replace(attrs={**node.attrs, **inner})
         nodes.append(node)
-    graph = optimise_lowered(graph.replace(nodes=nodes), _add_in_place)
+    graph = optimize(graph.replace(nodes=nodes), _add_in_place)
     has_products = any(node.op == "matmul" for node in graph.nodes)
     return rewrite(graph, _transposing_products(graph)) if has_products else graph
 
 
-def _add_in_place(rewriter: Rewriter, node: Node) -> Sequence[NamedSpec] | None:
+def _add_in_place(rewriter: Rewriter, node: Node) -> Sequence[ValueSpec] | None:
     """Add the gradient of a few elements straight into a sum, so that a step costs only those."""
     shape = node.outputs[0].shape if node.op == "add" and is_backward(node) else ()
     if is_small(shape) or any(spec.shape != shape for spec in node.inputs):
@@ -70,11 +65,11 @@ def _add_in_place(rewriter: Rewriter, node: Node) -> Sequence[NamedSpec] | None:
 _MAX_UPDATES = 16
 
 
-def _sparse_updates(rewriter: Rewriter, spec: NamedSpec) -> list[tuple[Node, NamedSpec]]:
+def _sparse_updates(rewriter: Rewriter, spec: ValueSpec) -> list[tuple[Node, ValueSpec]]:
     """Return the nodes that make a value by adding a little to zeros, each with what it adds."""
-    updates: list[tuple[Node, NamedSpec]] = []
+    updates: list[tuple[Node, ValueSpec]] = []
     budget = estimate(prod(spec.shape)) // 2
-    while uniform_value(rewriter, spec) != 0:
+    while rewriter.uniform_value(spec) != 0:
         maker = rewriter.maker(spec)
         values = maker and _added_by(rewriter, maker)
         if maker is None or values is None or len(updates) == _MAX_UPDATES:
@@ -84,11 +79,11 @@ def _sparse_updates(rewriter: Rewriter, spec: NamedSpec) -> list[tuple[Node, Nam
     return updates if budget > 0 else []
 
 
-def _added_by(rewriter: Rewriter, node: Node) -> NamedSpec | None:
+def _added_by(rewriter: Rewriter, node: Node) -> ValueSpec | None:
     if node.op not in ("scatter_add", "update_slice"):
         return None
     x, values = node.inputs[:2]
-    if node.op == "scatter_add" or uniform_value(rewriter, x) == 0:
+    if node.op == "scatter_add" or rewriter.uniform_value(x) == 0:
         return values
     total = rewriter.maker(values)
     if total is None or total.op != "add" or total.inputs[1].shape != values.shape:
@@ -98,12 +93,12 @@ def _added_by(rewriter: Rewriter, node: Node) -> NamedSpec | None:
     return total.inputs[1] if is_own_window else None
 
 
-def _transposing_products(graph: Graph) -> Rule:
+def _transposing_products(graph: Graph) -> Callable[[Rewriter, Node], Sequence[ValueSpec] | None]:
     """Return the rule `(a.mT @ b).mT = b.mT @ a`, which spares the gradient of `x @ w.T` a copy."""
     uses = Counter(spec.name for node in graph.nodes for spec in node.inputs)
     uses.update(spec.name for spec in graph.outputs)
 
-    def transposed(rewriter: Rewriter, node: Node) -> Sequence[NamedSpec] | None:
+    def transposed(rewriter: Rewriter, node: Node) -> Sequence[ValueSpec] | None:
         if not _is_transpose(node) or uses[node.inputs[0].name] != 1:
             return None
         product = rewriter.maker(node.inputs[0])

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeVar
 
 from unified import Graph
-from unified._interface.graph import Node
+from unified.extend import Node
 
 Item = TypeVar("Item")
 

@@ -5,13 +5,9 @@ from math import prod
 from typing import Any
 
 from unified import Dim, Graph, UnifiedError
-from unified._graph.sizes import substituted
-from unified._interface.definitions import DEFINITIONS
-from unified._interface.dim import Size
-from unified._interface.graph import Node
-from unified._interface.spec import NamedSpec
-from unified._primitives.sizes import CHECK_SIZE, has_named_size
-from unified._support.caching import exact_key
+from unified.extend import Node, ValueSpec, attrs_key, get_definition, size_names, substitute_sizes
+
+from ..._shared.types import Size
 
 # A loop over a larger value would take hours, where NumPy raises a MemoryError at once.
 MAX_VALUE_BYTES = 1 << 40
@@ -25,7 +21,7 @@ class Numbers(dict[Size, int]):
         self.names = names
 
     def __missing__(self, size: Size) -> int:
-        number = self[size] = substituted(size, self.names)
+        number = self[size] = substitute_sizes(size, self.names)
         return int(number)
 
     def of(self, sizes: tuple[Size, ...]) -> tuple[int, ...]:
@@ -62,15 +58,15 @@ class Conditions:
             return False
 
     def _note(self, node: Node) -> None:
-        op = DEFINITIONS[node.op]
+        op = get_definition(node.op)
         self._scalars.update(x for x in node.attrs.values() if type(x) is Dim)
         if op.runs_subgraphs:
             self._positive.update(x for x in node.attrs.values() if type(x) is Dim)
-        elif op is CHECK_SIZE:
+        elif node.op == "check_size":
             self._positive.add(node.attrs["size"] + 1)
-        elif not op.fits_any_size and (has_named_size(node.attrs) or _has_named_input(node)):
+        elif not op.fits_any_size and (size_names(node.attrs) or _has_named_input(node)):
             inputs = [(spec.shape, spec.dtype) for spec in node.inputs]
-            self._nodes[node.op, exact_key(dict(node.attrs)), *inputs] = node
+            self._nodes[node.op, attrs_key(node.attrs), *inputs] = node
 
 
 def _has_named_input(node: Node) -> bool:
@@ -78,7 +74,9 @@ def _has_named_input(node: Node) -> bool:
 
 
 def _fits(node: Node, numbers: Numbers) -> bool:
-    inputs = [NamedSpec(numbers.of(spec.shape), spec.dtype, spec.name) for spec in node.inputs]
-    attrs: dict[str, Any] = {key: substituted(x, numbers.names) for key, x in node.attrs.items()}
+    inputs = [ValueSpec(numbers.of(spec.shape), spec.dtype, spec.name) for spec in node.inputs]
+    attrs: dict[str, Any] = {
+        key: substitute_sizes(x, numbers.names) for key, x in node.attrs.items()
+    }
     expected = [(numbers.of(spec.shape), spec.dtype) for spec in node.outputs]
-    return list(DEFINITIONS[node.op].output_types(inputs, attrs)) == expected
+    return list(get_definition(node.op).output_types(inputs, attrs)) == expected

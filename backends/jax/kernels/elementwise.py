@@ -6,8 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from unified._interface.dtypes import is_half
-
+from ..._shared.kernels import is_half
 from . import transcendental
 from .wrappers import Kernel, broadcasting, in_float32, is_float, opaque
 

@@ -8,8 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from unified._ops.windows import spans
-
+from ..._shared.kernels import spans
 from .elementwise import divide
 from .wrappers import Ints, Kernel, in_float32, is_float, precision
 

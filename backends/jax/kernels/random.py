@@ -5,8 +5,7 @@ from math import prod
 import numpy as np
 from jax import Array, lax
 
-from unified._ops.random_bits import PARITY, ROTATIONS
-
+from ..._shared.kernels import PARITY, ROTATIONS
 from .wrappers import Ints, Kernel
 
 

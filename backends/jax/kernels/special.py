@@ -8,8 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from unified._primitives.special import reflected_polygamma
-
+from ..._shared.kernels import reflected_polygamma
 from .transcendental import log1p
 from .wrappers import Kernel, opaque
 

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from jax import Array, lax
 
-from unified._interface.annotations import MATMUL_PRECISION, annotation
-from unified._interface.dtypes import is_half
+from unified.extend import annotation
+
+from ..._shared.kernels import is_half
 
 Ints = tuple[int, ...]
 Kernel = Callable[..., Any]
@@ -54,7 +55,7 @@ def in_float32(kernel: Kernel) -> Kernel:
 
 def precision() -> lax.Precision:
     """Return how exact a product must be. Unless it is told, a GPU takes TensorFloat-32."""
-    return _PRECISIONS[annotation(MATMUL_PRECISION) or "highest"]
+    return _PRECISIONS[annotation("matmul_precision") or "highest"]
 
 
 def opaque(x: Array) -> Array:

@@ -4,8 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from unified._interface.dtypes import Array, complex_dtype
-
+from ..._shared.types import Array
 from .wrappers import Kernel
 
 
@@ -60,7 +59,7 @@ def sign(x: Array) -> Array:
 
 
 def from_parts(real: Array, imag: Array) -> Array:
-    result = np.empty(np.broadcast(real, imag).shape, complex_dtype(real.dtype))
+    result = np.empty(np.broadcast(real, imag).shape, np.promote_types(real.dtype, np.complex64))
     result.real, result.imag = real, imag
     return result
 

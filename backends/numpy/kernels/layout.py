@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from unified._interface.dtypes import Array, is_half
-
+from ..._shared.kernels import is_half
+from ..._shared.types import Array
 from .wrappers import Ints, Kernel
 
 

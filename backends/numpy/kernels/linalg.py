@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from unified._interface.dtypes import Array, complex_dtype
-
+from ..._shared.types import Array
 from .wrappers import Kernel
 
 
@@ -78,7 +77,8 @@ def _substitute(a: Array, b: Array, *, lower: bool) -> Array:
 
 
 def eig(a: Array) -> tuple[Array, ...]:
-    return tuple(x.astype(complex_dtype(a.dtype), copy=False) for x in np.linalg.eig(a))
+    dtype = np.promote_types(a.dtype, np.complex64)
+    return tuple(x.astype(dtype, copy=False) for x in np.linalg.eig(a))
 
 
 def qr(a: Array, *, complete: bool) -> tuple[Array, ...]:

@@ -5,9 +5,8 @@ from math import prod
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from unified._interface.dtypes import Array
-from unified._ops.windows import places
-
+from ..._shared.kernels import spans
+from ..._shared.types import Array
 from .wrappers import Ints, Kernel, in_float32
 
 # The windows of a convolution are copied out a few samples at a time, so that they stay in cache.
@@ -19,10 +18,16 @@ def relu(x: Array, out: Array | None = None) -> Array:
     return result
 
 
+def _places(sizes: Ints, window: Ints, stride: Ints, dilation: Ints) -> Ints:
+    """Return how many places a window takes along each axis."""
+    axes = zip(sizes, spans(window, dilation), stride, strict=True)
+    return tuple([(size - span) // step + 1 for size, span, step in axes])
+
+
 def _windows(x: Array, window: Ints, stride: Ints, dilation: Ints) -> Array:
     """Return a view of the shape (*window, ..., *places), in which elements may repeat."""
     ndim = len(window)
-    counts = places("unfold", x.shape[-ndim:], window, stride, dilation)
+    counts = _places(x.shape[-ndim:], window, stride, dilation)
     within, between = (
         [n * step for n, step in zip(x.strides[-ndim:], steps, strict=True)]
         for steps in (dilation, stride)
@@ -73,7 +78,7 @@ def _columns(x: Array, window: Ints, stride: Ints, dilation: Ints, groups: int) 
 
 def conv(x: Array, weight: Array, *, stride: Ints, dilation: Ints, groups: int) -> Array:
     window, filters = weight.shape[2:], _matrices(weight, groups)
-    counts = places("conv", x.shape[2:], window, stride, dilation)
+    counts = _places(x.shape[2:], window, stride, dilation)
     y = np.empty((len(x), len(weight), *counts), x.dtype)
     for chunk in _chunks(y, weight.shape, groups):
         target = y[chunk].swapaxes(0, 1)

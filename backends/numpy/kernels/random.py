@@ -4,9 +4,8 @@ from math import prod
 
 import numpy as np
 
-from unified._interface.dtypes import Array
-from unified._ops.random_bits import PARITY, ROTATIONS
-
+from ..._shared.kernels import PARITY, ROTATIONS
+from ..._shared.types import Array
 from .wrappers import Ints, Kernel
 
 _BLOCK = 1 << 15  # a block goes through 110 passes, so it should stay in the cache

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from unified._interface.dtypes import Array
-
+from ..._shared.types import Array
 from .wrappers import Ints, Kernel, in_float32
 
 

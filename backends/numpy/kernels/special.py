@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from unified._interface.dtypes import Array
-from unified._primitives.special import reflected_polygamma
-
+from ..._shared.kernels import reflected_polygamma
+from ..._shared.types import Array
 from .wrappers import Kernel
 
 

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from unified._interface.dtypes import Array, is_half
-from unified._interface.host import Kernel as Kernel
+from ..._shared.kernels import is_half
+from ..._shared.types import Array
+from ..._shared.types import Kernel as Kernel
 
 Ints = tuple[int, ...]
 

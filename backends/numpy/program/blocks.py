@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from unified._interface.dtypes import Array, DType
-from unified._interface.graph import Node
-from unified._interface.shapes import Shape
+from unified.extend import Node
 
+from ..._shared.types import Array, DType, Shape
 from ..kernels import KERNELS
 from .ops import takes_out
 from .threads import share_out

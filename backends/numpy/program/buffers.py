@@ -3,8 +3,7 @@
 from collections import Counter
 
 import unified as un
-from unified._interface.graph import Node
-from unified._interface.spec import NamedSpec
+from unified.extend import Node, ValueSpec
 
 from .control import KERNEL_MAKERS
 from .ops import FUSED, is_elementwise, is_expanded, returns_new_array, takes_out
@@ -69,5 +68,5 @@ def _overwritten_in_group(node: Node, free: list[str]) -> Overwrites:
     return plan
 
 
-def _fits(a: NamedSpec, b: NamedSpec) -> bool:
+def _fits(a: ValueSpec, b: ValueSpec) -> bool:
     return a.shape == b.shape and a.dtype == b.dtype

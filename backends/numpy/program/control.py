@@ -7,9 +7,9 @@ import numpy as np
 
 import unified as un
 from unified import Dim
-from unified._interface.dim import evaluated, name_of
-from unified._interface.dtypes import Array
-from unified._interface.shapes import Shape
+from unified.extend import substitute_sizes
+
+from ..._shared.types import Array, Shape
 
 Arrays = tuple[Array, ...]
 Compiler = Callable[[un.Graph], Callable[..., Arrays]]
@@ -46,13 +46,13 @@ def _without_rows(body: un.Graph, rows: list[Shape], state: Arrays, others: Arra
     """Return the stacked outputs of a scan of no steps."""
     shapes = [*[x.shape for x in state], *rows, *[x.shape for x in others]]
     sizes = {
-        name: given
+        str(size): given
         for spec, shape in zip(body.inputs, shapes, strict=True)
         for size, given in zip(spec.shape, shape, strict=True)
-        if type(size) is Dim and (name := name_of(size))
+        if type(size) is Dim
     }
     return [
-        np.empty((0, *[evaluated(n, sizes) if type(n) is Dim else n for n in y.shape]), y.dtype)
+        np.empty((0, *substitute_sizes(y.shape, sizes)), y.dtype)
         for y in body.outputs[len(state) :]
     ]
 

@@ -5,12 +5,10 @@ from math import prod
 
 import unified as un
 from unified import Dim
-from unified._graph.passes.rewriting import Rewriter, rewrite
-from unified._graph.passes.simplifying import is_backward, padded_with_zeros
-from unified._interface.graph import Node
-from unified._interface.shapes import Shape
-from unified._interface.spec import NamedSpec
+from unified.extend import Node, Rewriter, ValueSpec, rewrite
 
+from ..._shared.compiling import is_backward
+from ..._shared.types import Shape
 from .blocks import MIN_BYTES_FOR_BLOCKS, MIN_BYTES_FOR_THREADS
 from .ops import ADD_SLICE, FUSED, is_elementwise, returns_new_array
 
@@ -29,12 +27,14 @@ def fuse(graph: un.Graph) -> un.Graph:
     return graph.replace(nodes=[_joined(group, shared) for group in groups])
 
 
-def _add_into_window(rewriter: Rewriter, node: Node) -> Sequence[NamedSpec] | None:
+def _add_into_window(rewriter: Rewriter, node: Node) -> Sequence[ValueSpec] | None:
     """The gradient of a slice goes straight into the sum of the others, and not into zeros."""
     if node.op == "add" and is_backward(node):
         for total, other in (node.inputs, node.inputs[::-1]):
-            padded = padded_with_zeros(rewriter, other)
-            if padded is not None and total.shape == other.shape:
+            padded = rewriter.maker(other)
+            if padded is None or padded.op != "update_slice" or total.shape != other.shape:
+                continue
+            if rewriter.uniform_value(padded.inputs[0]) == 0:
                 inputs = (total, padded.inputs[1])
                 return rewriter.add(node._replace(op=ADD_SLICE, inputs=inputs, attrs=padded.attrs))
     return None

@@ -6,12 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from unified._interface.definitions import DEFINITIONS
-from unified._interface.dtypes import Array
-from unified._interface.graph import CONSTANT
-from unified._interface.shapes import Shape
-from unified._tensor.composition import Composition
+from unified.extend import Composition, get_definition
 
+from ..._shared.types import Array, Shape
 from ..kernels import KERNELS
 
 # A group of elementwise nodes, and `x[window] += values`.
@@ -36,7 +33,7 @@ def has_kernel(op: str) -> bool:
 
 def returns_new_array(op: str) -> bool:
     """Tell whether the result of `op` shares memory with nothing, unless it is given `out`."""
-    return op in (FUSED, ADD_SLICE) or (has_kernel(op) and not DEFINITIONS[op].may_be_view)
+    return op in (FUSED, ADD_SLICE) or (has_kernel(op) and not get_definition(op).may_be_view)
 
 
 @cache
@@ -52,10 +49,10 @@ def takes_out(op: str) -> bool:
 
 def is_elementwise(op: str) -> bool:
     """Tell whether `op` has a kernel that works on each element alone."""
-    return has_kernel(op) and DEFINITIONS[op].is_elementwise
+    return has_kernel(op) and get_definition(op).is_elementwise
 
 
 def is_expanded(op: str) -> bool:
     """Tell whether `op` is a composition without a kernel, whose body runs op by op."""
-    is_run_whole = has_kernel(op) or op in (CONSTANT, FUSED, ADD_SLICE)
-    return not is_run_whole and isinstance(DEFINITIONS[op], Composition)
+    is_run_whole = has_kernel(op) or op in ("constant", FUSED, ADD_SLICE)
+    return not is_run_whole and isinstance(get_definition(op), Composition)

@@ -6,8 +6,8 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from unified._support.cores import allowed_threads
-from unified._support.quiet import quiet
+from ..._shared.compiling import allowed_threads
+from ..._shared.kernels import quiet
 
 _MAX_THREADS = 4  # beyond that they mostly wait for memory, and for the GIL
 

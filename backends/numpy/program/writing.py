@@ -11,18 +11,20 @@ import numpy as np
 
 import unified as un
 from unified import Dim
-from unified._graph.lowering import lower
-from unified._graph.passes.optimising import optimise, optimise_lowered
-from unified._interface.definitions import DEFINITIONS
-from unified._interface.dtypes import Array
-from unified._interface.graph import Node
-from unified._interface.guard import kernel_failure
-from unified._interface.host import host_backend
-from unified._primitives.custom import CustomOp
-from unified._support.garbage import without_collections
-from unified._support.quiet import quiet
-from unified._tensor.composition import Composition
+from unified.extend import (
+    Composition,
+    CustomOp,
+    Node,
+    get_definition,
+    host_backend,
+    kernel_failure,
+    lower,
+    optimize,
+)
 
+from ..._shared.compiling import without_collections
+from ..._shared.kernels import quiet
+from ..._shared.types import Array
 from .blocks import Blocked
 from .buffers import Overwrites, plan_overwrites
 from .control import KERNEL_MAKERS
@@ -62,9 +64,9 @@ class Program:
 
 def _optimised(graph: un.Graph) -> un.Graph:
     if not any(Dim in map(type, spec.shape) for spec in graph.inputs):
-        return optimise_lowered(lower(graph, _is_kept))
+        return optimize(lower(graph, _is_kept))
     # To take a composition apart, or to simplify, could put a named size into an attribute.
-    return optimise(lower(graph, lambda op: _is_kept(op) or is_expanded(op)))
+    return optimize(lower(graph, lambda op: _is_kept(op) or is_expanded(op)), simplify=False)
 
 
 def _is_kept(op: str) -> bool:
@@ -74,7 +76,9 @@ def _is_kept(op: str) -> bool:
 def _gives_tuple(op: str) -> bool:
     if op == ADD_SLICE or has_kernel(op):
         return False
-    return op == FUSED or op in KERNEL_MAKERS or isinstance(DEFINITIONS[op], CustomOp | Composition)
+    return (
+        op == FUSED or op in KERNEL_MAKERS or isinstance(get_definition(op), CustomOp | Composition)
+    )
 
 
 class _Writer:

@@ -14,9 +14,9 @@ import unified as un
 from tests.backends.numpy.test_buffers import programs as buffer_programs
 from tests.backends.numpy.test_buffers import run
 from unified._graph.lowering import lower
-from unified._graph.passes.optimising import optimise_lowered
 from unified.backends.numpy.program import blocks, fusion, threads, writing
 from unified.conformance import run_suite, strategies
+from unified.extend import optimize
 
 
 @pytest.fixture(params=["one thread", "threads"])
@@ -91,7 +91,7 @@ def test_a_forked_child_does_not_wait_for_its_parents_threads(monkeypatch):
 
 def simplified_ops(fn, *args):
     graph = lower(un.make_graph(fn, *args), un.get_backend("numpy").kernels.__contains__)
-    return [node.op for node in optimise_lowered(graph).nodes if not node.is_constant]
+    return [node.op for node in optimize(graph).nodes if not node.is_constant]
 
 
 @pytest.mark.parametrize(

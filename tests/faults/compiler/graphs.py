@@ -31,7 +31,7 @@ def _two_states(x):
 
 @fault(simplifying, "_arithmetic", "multiply", compiled(lambda x: x * 0, _INFINITE))
 def a_product_with_zero_is_zero(right, rewriter, node):
-    if node.op == "multiply" and simplifying.uniform_value(rewriter, node.inputs[1]) == 0:
+    if node.op == "multiply" and rewriter.uniform_value(node.inputs[1]) == 0:
         return simplifying._spread(rewriter, node, node.inputs[1])
     return right(rewriter, node)
 

@@ -3,11 +3,15 @@ import pytest
 
 import unified as un
 from unified._graph.lowering import lower
-from unified._graph.passes.optimising import optimise, optimise_lowered
 from unified._graph.passes.rewriting import rewrite
 from unified._interface.host import host_backend
+from unified.extend import optimize
 
 X = np.array([[1.0, 2.0], [3.0, 4.0]])
+
+
+def optimise(graph):
+    return optimize(graph, simplify=False)
 
 
 def ops(graph):
@@ -126,6 +130,6 @@ def test_a_rule_may_replace_several_outputs(trace):
 )
 def test_the_rules_hold_for_named_sizes(fn, rows):
     graph = un.make_graph(un.grad(fn), un.TensorSpec(("n", 2), "float64"))
-    optimised = optimise_lowered(lower(graph, host_backend().kernels.__contains__))
+    optimised = optimize(lower(graph, host_backend().kernels.__contains__))
     x = np.linspace(-1, 2, 2 * rows).reshape(rows, 2)
     np.testing.assert_allclose(optimised(x)[0].numpy(), un.grad(fn)(x).numpy(), 1e-14, 1e-16)

@@ -3,37 +3,36 @@
 from collections.abc import Sequence
 
 from unified._graph.edits import with_distinct_outputs
-from unified._graph.passes.folding import fold
+from unified._graph.passes import folding, simplifying
 from unified._graph.passes.merging import merging
 from unified._graph.passes.rewriting import Rewriter, Rule, rewrite
-from unified._graph.passes.simplifying import simplify
 from unified._interface.graph import Graph, Node
 from unified._interface.spec import NamedSpec
 from unified._primitives.markers import IDENTITY
 
 
-def optimise(graph: Graph) -> Graph:
-    """Return a graph with the same outputs and checks, less work, and no new node but constants."""
-    return rewrite(graph, fold, merging())
+def optimize(graph: Graph, *rules: Rule, simplify: bool = True, fold: bool = True) -> Graph:
+    """Return a lowered graph with the same values and checks, and less work. Subgraphs stay.
 
-
-def optimise_lowered(graph: Graph, *more_rules: Rule) -> Graph:
-    """Like `optimise`, with the rules that hold once no gradient will be taken.
-
-    `more_rules` get the nodes that are neither simplified nor folded. Subgraphs stay as they are.
+    `simplify` applies identities that add no rounding, such as `x * 1 = x`. `fold` computes what
+    is constant, and merges equal nodes. `rules` get the nodes that these leave, as in `rewrite`.
     """
-    return optimise(rewrite(graph, simplify, _fold_but_broadcasts, *more_rules))
+    own: list[Rule] = [simplifying.simplify] if simplify else []
+    own += [_fold_but_broadcasts] if fold else []
+    if simplify or rules:
+        graph = rewrite(graph, *own, *rules)
+    return rewrite(graph, folding.fold, merging()) if fold else graph
 
 
 def optimise_keeping_gradients(graph: Graph) -> Graph:
     """Optimise a graph that is not lowered, and its subgraphs. Its gradients stay the same."""
     outer = graph.replace(nodes=map(_with_optimised_subgraphs, graph.nodes))
-    return with_distinct_outputs(rewrite(outer, _drop_identity, fold, merging()))
+    return with_distinct_outputs(rewrite(outer, _drop_identity, folding.fold, merging()))
 
 
 def _fold_but_broadcasts(rewriter: Rewriter, node: Node) -> Sequence[NamedSpec] | None:
     """Other rules move work ahead of a broadcast, which they could not see in a constant."""
-    return None if node.op == "broadcast_to" else fold(rewriter, node)
+    return None if node.op == "broadcast_to" else folding.fold(rewriter, node)
 
 
 def _drop_identity(rewriter: Rewriter, node: Node) -> Sequence[NamedSpec] | None:

@@ -42,6 +42,19 @@ class Rewriter:
         """Return the node that makes a value, or None for an input of the graph."""
         return self._makers.get(spec.name)
 
+    def uniform_value(self, spec: NamedSpec) -> Any:
+        """Return the number that a value repeats, if it is a constant or a broadcast of one number.
+
+        For any other value it returns None.
+        """
+        maker = self.maker(spec)
+        if maker is not None and maker.op == "broadcast_to":
+            return self.uniform_value(maker.inputs[0])
+        if maker is None or not maker.is_constant:
+            return None
+        value = maker.attrs["value"]
+        return value.flat[0] if value.size == 1 or (value.size and not any(value.strides)) else None
+
     def add(self, node: Node) -> Sequence[NamedSpec]:
         """Offer a node to the rules, or else append it. Return what stands for its outputs."""
         for rule in self._rules:

@@ -5,7 +5,6 @@ Gradient graphs are full of ones, zeros and broadcasts, since each rule knows on
 
 from collections.abc import Sequence
 from math import prod
-from typing import Any
 
 import numpy as np
 
@@ -26,28 +25,17 @@ def simplify(rewriter: Rewriter, node: Node) -> Sequence[NamedSpec] | None:
     return None if found is None else (found,)
 
 
-def uniform_value(rewriter: Rewriter, spec: NamedSpec) -> Any:
-    """Return the one number that a constant holds throughout, or None."""
-    maker = rewriter.maker(spec)
-    if maker is not None and maker.op == "broadcast_to":
-        return uniform_value(rewriter, maker.inputs[0])
-    if maker is None or not maker.is_constant:
-        return None
-    value = maker.attrs["value"]
-    return value.flat[0] if value.size == 1 or (value.size and not any(value.strides)) else None
-
-
 def is_backward(node: Node) -> bool:
     """Tell whether a node is part of a backward pass, where the sign of a zero has no meaning."""
     return annotation(GRADIENT_OF, node.annotations) is not None
 
 
-def padded_with_zeros(rewriter: Rewriter, spec: NamedSpec) -> Node | None:
+def _padded_with_zeros(rewriter: Rewriter, spec: NamedSpec) -> Node | None:
     """Return the node that makes a value by writing a window into zeros, as a slice's rule does."""
     maker = rewriter.maker(spec)
     if maker is None or maker.op != "update_slice":
         return None
-    return maker if uniform_value(rewriter, maker.inputs[0]) == 0 else None
+    return maker if rewriter.uniform_value(maker.inputs[0]) == 0 else None
 
 
 def _operand_of(rewriter: Rewriter, op: str, spec: NamedSpec) -> NamedSpec | None:
@@ -103,7 +91,7 @@ def _arithmetic(rewriter: Rewriter, node: Node) -> NamedSpec | None:
     if len(operands) != 2:
         return None
     for a, b in (operands, operands[::-1]) if op in _COMMUTING else (operands,):
-        number = uniform_value(rewriter, b)
+        number = rewriter.uniform_value(b)
         is_tame = number is not None and number != 0 and np.isfinite(number)
         if op in _UNGUARDED and is_tame and is_backward(node):
             return rewriter.make(node, _UNGUARDED[op], a, b)
@@ -115,7 +103,7 @@ def _arithmetic(rewriter: Rewriter, node: Node) -> NamedSpec | None:
 
 
 def _sum_of_windows(rewriter: Rewriter, node: Node) -> NamedSpec | None:
-    a, b = (padded_with_zeros(rewriter, spec) for spec in node.inputs)
+    a, b = (_padded_with_zeros(rewriter, spec) for spec in node.inputs)
     if a is None or b is None or a.attrs != b.attrs or a.outputs[0].shape != b.outputs[0].shape:
         return None
     total = rewriter.make(node, "add", a.inputs[1], b.inputs[1])

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from math import inf
 from typing import TypeAlias
 
-from unified._interface.dtypes import DType
-
+from ...._shared.types import DType
 from .assembly import Register, Routine, type_of
 from .functions import FUNCTIONS
 from .machine import processor

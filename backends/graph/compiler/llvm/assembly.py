@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
-from unified._interface.dtypes import DType
+from ...._shared.types import DType
 
 Operand: TypeAlias = "Register | float"
 _FLOAT_BITS = {"float": 32, "double": 64}

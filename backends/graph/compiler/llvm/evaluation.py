@@ -9,8 +9,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
-from unified._interface.dim import Size
-
+from ...._shared.types import Size
 from ..loops.expressions import (
     Apply,
     Axis,

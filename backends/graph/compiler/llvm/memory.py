@@ -6,9 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from unified._interface.dim import Size
-from unified._interface.dtypes import DType
-
+from ...._shared.types import DType, Size
 from ..loops.expressions import Buffer, is_native_dtype, is_small
 from .assembly import I64, Function, Register, Type, type_of
 

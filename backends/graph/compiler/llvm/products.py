@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from math import prod
 
-from unified._interface.dim import Size
-
+from ...._shared.types import Size
 from ..loops.expressions import is_at_most
 from ..loops.scheduling import chunks_for
 from ..loops.statements import Product

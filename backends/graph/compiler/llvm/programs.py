@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import singledispatchmethod
 
-from unified._interface.dim import Size
-
+from ...._shared.types import Size
 from ..loops.expressions import Buffer, Index, is_small
 from ..loops.memory import Plan
 from ..loops.scheduling import MAX_CHUNKS, WORK_PER_CHUNK, chunks_for

@@ -11,8 +11,7 @@ import threading
 from collections.abc import Callable
 from functools import cache
 
-from unified._support.cores import allowed_threads
-
+from ...._shared.compiling import allowed_threads
 from ..loops.scheduling import MAX_CHUNKS
 from .assembly import BOOL, I32, I64, POINTER, VOID, Function, Register, Routine
 from .machine import processor, routine_address

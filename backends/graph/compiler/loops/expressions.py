@@ -10,9 +10,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from unified import int64
-from unified._interface.dim import Size, evaluated, names_in
-from unified._interface.dtypes import Array, DType
+from unified import ShapeError, int64
+from unified.extend import size_names, substitute_sizes
+
+from ...._shared.types import Array, DType, Size
 
 # A value of up to so many elements is one vector in registers, and needs no loop.
 MAX_IN_REGISTERS = 32
@@ -31,8 +32,8 @@ def estimate(size: Size) -> int:
 @lru_cache(maxsize=1024)
 def _guess(size: Size) -> int:
     try:
-        return max(int(evaluated(size, dict.fromkeys(names_in(size), _TYPICAL_SIZE))), 2)
-    except ZeroDivisionError:
+        return max(int(substitute_sizes(size, dict.fromkeys(size_names(size), _TYPICAL_SIZE))), 2)
+    except ShapeError:  # it divides by zero
         return _TYPICAL_SIZE
 
 

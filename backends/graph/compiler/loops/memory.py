@@ -9,8 +9,7 @@ from itertools import count
 from math import inf
 from typing import NamedTuple
 
-from unified._interface.dim import Size
-
+from ...._shared.types import Size
 from .expressions import OUTSIDE, Buffer, estimate, is_small
 from .statements import Block, Compound, Loop, Nest, Program, Section, Statement
 

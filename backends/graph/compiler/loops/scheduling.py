@@ -10,8 +10,8 @@ import numpy as np
 
 from unified import bool as bool_
 from unified import float64
-from unified._interface.dim import Size
 
+from ...._shared.types import Size
 from .expressions import (
     MAX_IN_REGISTERS,
     OUTSIDE,

@@ -12,9 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from unified._interface.dim import Size
-from unified._interface.dtypes import Array, DType
-
+from ...._shared.types import Array, DType, Size
 from ..llvm.assembly import Routine
 from .expressions import (
     Apply,

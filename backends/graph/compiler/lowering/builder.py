@@ -9,8 +9,7 @@ from itertools import product
 from math import isqrt, prod
 from typing import NamedTuple
 
-from unified._interface.dtypes import DType
-
+from ...._shared.types import DType
 from ..loops.expressions import (
     Axis,
     Buffer,

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from unified import Dim, int64
 from unified import bool as bool_
-from unified._interface.graph import Node
-from unified._primitives.sizes import has_named_size
+from unified.extend import Node, size_names
 
 from ..loops.expressions import Buffer, Index, Load, index_of, is_at_most, weighted_sum
 from ..loops.statements import Block, Copy, If, Loop
@@ -21,7 +20,7 @@ def _has_native_work(node: Node) -> bool:
     inner = [x for graph in node.subgraphs().values() for x in graph.all_nodes()]
     ops = [x for x in inner if not x.is_constant and not x.runs_subgraphs]
     shapes = [spec.shape for x in (node, *inner) for spec in (*x.inputs, *x.outputs)]
-    is_named = any(has_named_size(x.attrs) for x in (node, *inner)) or any(
+    is_named = any(size_names(x.attrs) for x in (node, *inner)) or any(
         Dim in map(type, x) for x in shapes
     )
     return not ops or is_named or any(map(is_native, ops))

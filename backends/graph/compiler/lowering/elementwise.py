@@ -9,9 +9,9 @@ import numpy as np
 
 from unified import bool as bool_
 from unified import int64
-from unified._interface.dim import Size, bounds
-from unified._interface.graph import Node
+from unified.extend import Node, size_bounds
 
+from ...._shared.types import Size
 from ..llvm.arithmetic import ELEMENTWISE_OPS
 from ..loops.expressions import Index, Position
 from .graphs import Lowering, rule
@@ -66,7 +66,7 @@ def size_as_value(number: Size, shape: tuple[Size, ...]) -> Value:
 
 def _is_ordered(a: Size, b: Size) -> bool:
     gap = b - a
-    return (gap if type(gap) is int else bounds(gap, 1)[0]) >= 0
+    return (gap if type(gap) is int else size_bounds(gap, smallest=1)[0]) >= 0
 
 
 def _exactly(x: Value) -> Size | None:

@@ -10,12 +10,9 @@ from typing import TypeAlias
 import numpy as np
 
 from unified import Graph, int64
-from unified._interface.definitions import DEFINITIONS
-from unified._interface.dim import Size
-from unified._interface.dtypes import Array
-from unified._interface.graph import Node
-from unified._interface.spec import NamedSpec
+from unified.extend import Node, ValueSpec, get_definition
 
+from ...._shared.types import Array, Size
 from ..loops.expressions import OUTSIDE, Buffer, Position, estimate, is_native_dtype, is_small
 from ..loops.statements import Copy, HostCall, Program, View
 from .builder import Builder
@@ -78,7 +75,7 @@ def lower_graph(graph: Graph, strides: Strides) -> Program:
     return Program([x.view.buffer for x in inputs], outputs, results, [*builder.block, *copies])
 
 
-def _argument(spec: NamedSpec, strides: tuple[int, ...] | None = None) -> Stored:
+def _argument(spec: ValueSpec, strides: tuple[int, ...] | None = None) -> Stored:
     span = prod(spec.shape)
     if strides is not None:
         span = 1 + sum(abs(step) * (n - 1) for n, step in zip(spec.shape, strides, strict=True))
@@ -132,7 +129,7 @@ class Lowering:
     def _lower(self, node: Node) -> None:
         operands = [self._value(spec) for spec in node.inputs]
         self._uses_left.subtract(spec.name for spec in node.inputs)
-        if operands and not DEFINITIONS[node.op].may_be_view:
+        if operands and not get_definition(node.op).may_be_view:
             # What a loop does not change is computed once, ahead of it.
             depth = max(x.depth for x in operands)
             operands = [x if x.depth == depth else self.builder.cheap(x) for x in operands]
@@ -165,7 +162,7 @@ class Lowering:
         for buffer in value.sources:
             self._readers[buffer].append(name)
 
-    def _value(self, spec: NamedSpec) -> Value:
+    def _value(self, spec: ValueSpec) -> Value:
         if spec.name not in self._values:
             if spec.name in self._constants:
                 self._values[spec.name] = _constant(self._constants[spec.name].attrs["value"])
@@ -195,7 +192,7 @@ class Lowering:
 
 def _is_empty(node: Node) -> bool:
     """An update of an empty array may still have an index to refuse."""
-    op = DEFINITIONS[node.op]
+    op = get_definition(node.op)
     return op.output_count == 1 and not op.updates_first and 0 in node.outputs[0].shape
 
 
@@ -204,7 +201,7 @@ def _count_reads(graph: Graph) -> defaultdict[str, float]:
     reads: defaultdict[str, float] = defaultdict(float, {x.name: 1 for x in graph.outputs})
     for node in reversed(graph.nodes):
         count: float = 1
-        if node.inputs and DEFINITIONS[node.op].may_be_view:
+        if node.inputs and get_definition(node.op).may_be_view:
             count, whole = reads[node.outputs[0].name], node.inputs[0].shape
             if node.op == "slice" and not is_small(whole):
                 count *= max(

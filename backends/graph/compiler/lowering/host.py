@@ -4,15 +4,18 @@ from collections.abc import Callable
 from typing import Any
 
 from unified import Graph, UnifiedError
-from unified._graph.sizes import substituted
-from unified._interface.definitions import DEFINITIONS
-from unified._interface.dtypes import Array
-from unified._interface.graph import Node
-from unified._interface.guard import kernel_failure
-from unified._interface.host import host_backend
-from unified._primitives.custom import CustomOp
-from unified._primitives.sizes import has_named_size
-from unified._support.quiet import quiet
+from unified.extend import (
+    CustomOp,
+    Node,
+    get_definition,
+    host_backend,
+    kernel_failure,
+    size_names,
+    substitute_sizes,
+)
+
+from ...._shared.kernels import quiet
+from ...._shared.types import Array
 
 BACKEND = "graph"
 
@@ -21,8 +24,8 @@ def host_function(graph: Graph) -> Callable[[Any, list[Array], list[Array]], Non
     """Return what a `HostCall` runs to compute a graph."""
     nodes = [node for node in graph.all_nodes() if not node.is_constant]
     # A user's kernel may keep its inputs, and ours are views of memory that will be used again.
-    is_users = any(isinstance(DEFINITIONS[node.op], CustomOp) for node in nodes)
-    is_named = any(has_named_size(node.attrs) for node in nodes)
+    is_users = any(isinstance(get_definition(node.op), CustomOp) for node in nodes)
+    is_named = any(size_names(node.attrs) for node in nodes)
     program = None if is_named else host_backend().program(graph, BACKEND)
 
     def run(sizes: Any, inputs: list[Array], outputs: list[Array]) -> None:
@@ -47,7 +50,7 @@ def run_node(node: Node, sizes: Any, arrays: list[Array]) -> tuple[Array, ...]:
     """Return what NumPy's kernel makes of a node. An error quotes the user's line."""
     if node.is_constant:
         return (node.attrs["value"],)
-    attrs = {key: substituted(value, sizes) for key, value in node.attrs.items()}
+    attrs = {key: substitute_sizes(value, sizes) for key, value in node.attrs.items()}
     try:
         result = quiet().run(host_backend().kernel_for(node.op, BACKEND), *arrays, **attrs)
     except MemoryError:

@@ -10,11 +10,10 @@ from typing import Any
 
 from unified import bool as bool_
 from unified import int64, uint64
-from unified._interface.dtypes import Array
-from unified._interface.graph import Node
-from unified._primitives.checks import CHECK_RANGE, limits_in_dtype
-from unified._primitives.sizes import has_named_size
+from unified.extend import Node, size_names
 
+from ...._shared.compiling import limits_in_dtype
+from ...._shared.types import Array
 from ..loops.expressions import Apply, Expression, Index, Load, Position, index_of
 from ..loops.statements import HostCall, If, Nest, Store
 from .builder import Builder, domain
@@ -29,7 +28,7 @@ _GATHER_COST = 8
 _MAX_COST_IN_SCATTER = 4  # it runs element by element, so dearer values come from a vector loop
 
 
-@rule(CHECK_RANGE.name)
+@rule("check_range")
 def check_range(lowering: Lowering, node: Node, x: Value) -> Value:
     """Look for a bad element, and if there is one, have NumPy's kernel raise the error."""
     builder, low, high = lowering.builder, node.attrs["low"], node.attrs["high"]
@@ -53,7 +52,7 @@ def check_range(lowering: Lowering, node: Node, x: Value) -> Value:
 
 
 def _is_outside(x: Value, node: Node) -> Value:
-    if has_named_size(node.attrs):
+    if size_names(node.attrs):
         low, high = (size_as_value(node.attrs[key], x.shape) for key in ("low", "high"))
         number = converted(x, int64)
         is_low = applied("less", bool_, number, low)
@@ -75,7 +74,7 @@ def _positions(lowering: Lowering, node: Node, x: Value, indices: Sequence[Value
     for index, size in zip(indices, x.shape, strict=False):
         if not is_within(index, 0, size):
             attrs = {"low": -size, "high": size, "op": node.op, "what": "index"}
-            checked = check_range(lowering, node._replace(op=CHECK_RANGE.name, attrs=attrs), index)
+            checked = check_range(lowering, node._replace(op="check_range", attrs=attrs), index)
             assert isinstance(checked, Value)
             index = wrapped(checked, size_as_value(size, index.shape))
         positions.append(index)

@@ -6,9 +6,9 @@ from itertools import accumulate
 from typing import Any
 
 from unified import Dim
-from unified._interface.dim import Size
-from unified._interface.graph import Node
+from unified.extend import Node
 
+from ...._shared.types import Size
 from ..loops.expressions import Axis, Expression, Index, Within, is_small
 from ..loops.statements import Fence, Nest, Store
 from .builder import MAX_UNROLLED_AXIS, domain, short_axes

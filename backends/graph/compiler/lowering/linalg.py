@@ -8,9 +8,9 @@ from math import prod
 
 from unified import bool as bool_
 from unified import float64
-from unified._interface.dim import Size
-from unified._interface.graph import Node
+from unified.extend import Node
 
+from ...._shared.types import Size
 from ..llvm import linalg
 from ..llvm.assembly import Routine
 from ..loops.expressions import is_at_most

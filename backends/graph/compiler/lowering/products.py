@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from unified import bool as bool_
-from unified._interface.dtypes import Array
-from unified._interface.graph import Node
-from unified._support.quiet import quiet
+from unified.extend import Node
 
+from ...._shared.kernels import quiet
+from ...._shared.types import Array
 from ..loops.expressions import estimate, is_at_most, is_small
 from ..loops.statements import HostCall, If, Product
 from .builder import MAX_UNROLLED_AXIS, Builder

@@ -8,7 +8,7 @@ import numpy as np
 
 from unified import bool as bool_
 from unified import float32, float64, int64
-from unified._interface.graph import Node
+from unified.extend import Node
 
 from ..llvm.sorting import SORT
 from ..loops.expressions import Apply, Expression, Index, Position, estimate, is_at_most, is_small

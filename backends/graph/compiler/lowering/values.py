@@ -6,9 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from math import prod
 from typing import Any, TypeAlias
 
-from unified._interface.dim import Size
-from unified._interface.dtypes import DType
-
+from ...._shared.types import DType, Size
 from ..loops.expressions import (
     Apply,
     Buffer,

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from unified._support.cores import allowed_threads
+from unified.backends._shared.compiling import allowed_threads
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""What several backends need. It is private: a plugin has `unified.extend`."""
