@@ -9,7 +9,10 @@ from math import prod
 from unified._batching import control, convolution
 from unified._batching.context import Call, Rule, Value
 from unified._interface.definitions import Definition
+from unified._interface.shapes import broadcast
+from unified._interface.stack import active_stack
 from unified._ops.creation import arange
+from unified._ops.direct_indices import is_small_part
 from unified._ops.manipulation import matrix_transpose, moveaxis, reshape
 from unified._primitives.custom import CustomOp
 from unified._tensor.tensor import Tensor
@@ -91,10 +94,17 @@ def _gather(call: Call) -> list[Tensor]:
     (x, is_batched), *indices = call.inputs
     if not is_batched:
         return call.run(x, *_aligned(indices))
-    if any(index.is_batched for index in indices):
+    if any(index.is_batched for index in indices) or _reads_little(x, indices):
         return call.run(x, *_with_lane(call, indices))
     (picked,) = call.run(moveaxis(x, 0, len(indices)), *_aligned(indices))
     return [moveaxis(picked, max(index.ndim for index in indices), 0)]
+
+
+def _reads_little(x: Tensor, indices: Sequence[Value]) -> bool:
+    """In a graph, a small part is read straight from `x`, so that its gradient stays small too."""
+    part = broadcast("gather", *[index.tensor.shape for index in indices])
+    whole = x.shape[1 : 1 + len(indices)]
+    return active_stack().is_building and is_small_part(part, whole, is_block=True)
 
 
 @_rule("scatter", "scatter_add")

@@ -8,9 +8,10 @@ import numpy as np
 from unified._errors import DTypeError, ShapeError
 from unified._interface.definitions import Definition
 from unified._interface.dtypes import Array, bool_
-from unified._interface.shapes import Shape, as_axis, broadcasts_to
+from unified._interface.shapes import Shape, as_axis, broadcast, broadcasts_to
 from unified._ops.comparison import where
 from unified._ops.creation import arange
+from unified._ops.direct_indices import direct_indices, goes_direct
 from unified._ops.selection import Selection, as_index_array
 from unified._primitives.indexing import GATHER, SCATTER, SCATTER_ADD, SLICE, UPDATE_SLICE
 from unified._primitives.layout import BROADCAST_TO, FLIP, PERMUTE_DIMS, RESHAPE
@@ -115,7 +116,7 @@ def _written_by_mask(x: Tensor, items: tuple[Any, ...], values: Tensor) -> Tenso
     chosen = where(
         _reshaped(mask, mask.shape + (1,) * rest),
         _fitted("setitem", values, trailing),
-        _view(x, selection),
+        _read(x, selection) if selection.windows else _view(x, selection),
     )
     return _write("setitem", SCATTER, x, selection, chosen)
 
@@ -134,6 +135,8 @@ def _positions(op: str, indices: TensorLike) -> Tensor | Array:
 
 
 def _read(x: Tensor, selection: Selection) -> Tensor:
+    if goes_direct(selection, is_read=True):
+        return _reshaped(apply(GATHER, x, *direct_indices(selection)), selection.shape)
     result = _view(x, selection)
     if selection.indices:
         gathered = apply(GATHER, _permuted(result, _picked_first(selection)), *selection.indices)
@@ -143,6 +146,10 @@ def _read(x: Tensor, selection: Selection) -> Tensor:
 
 def _write(op: str, scatter: Definition, x: Tensor, selection: Selection, values: Tensor) -> Tensor:
     values = _fitted(op, values, selection.shape)
+    if goes_direct(selection, is_read=False):
+        indices = direct_indices(selection)
+        shape = broadcast(op, *[index.shape for index in indices]) + x.shape[len(indices) :]
+        return apply(scatter, x, _reshaped(values, shape), *indices)
     if selection.indices:
         order = _picked_first(selection)
         target = _permuted(_view(x, selection), order)
@@ -150,14 +157,14 @@ def _write(op: str, scatter: Definition, x: Tensor, selection: Selection, values
         view = _permuted(apply(scatter, target, values, *selection.indices), _inverse(order))
     else:
         view = values if scatter is SCATTER else _view(x, selection) + values
-    part = _flipped(_reshaped(view, selection.window_shape), selection)
-    window = selection.window
-    return copy(part) if window is None else apply(UPDATE_SLICE, x, part, **window)
+    part = _flipped(_reshaped(view, selection.block_shape), selection)
+    block = selection.block
+    return copy(part) if block is None else apply(UPDATE_SLICE, x, part, **block)
 
 
 def _view(x: Tensor, selection: Selection) -> Tensor:
-    window = selection.window
-    part = x if window is None else apply(SLICE, x, **window)
+    block = selection.block
+    part = x if block is None else apply(SLICE, x, **block)
     return _reshaped(_flipped(part, selection), selection.view_shape)
 
 

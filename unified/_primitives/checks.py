@@ -29,6 +29,18 @@ def range_error(value: int | None, *, low: int, high: int, op: str, what: str) -
         return DomainError(f"the Python integer {value} does not fit {op}. Use a wider dtype.")
     if what == "empty range":
         return DomainError(f"{op}: expected low < high everywhere, since high is left out.")
+    if what == "window length":
+        return BoundsError(
+            f"{op}: the bounds of a window were traced {low} apart, and are {value} apart now. "
+            "Compute both from one value, as in x[i : i + 4], in a dtype that can hold them."
+        )
+    if what == "window" and low >= high:
+        return BoundsError(f"{op}: the window is longer than its axis. Use a shorter one.")
+    if what == "window":
+        return BoundsError(
+            f"{op}: a window that starts at {value} leaves its axis. "
+            f"Start it anywhere from {low} to {high - 1}."
+        )
     if low >= high:
         return BoundsError(f"{op}: any {what} is out of range for a size of 0.")
     return BoundsError(

@@ -165,3 +165,19 @@ def test_per_example_gradients_through_a_checkpoint():
 def test_a_while_loop_whose_lanes_end_at_different_steps():
     doubled = un.vmap(lambda x: un.while_loop(lambda x: x < 10, lambda x: x * 2, x))
     assert exported(doubled, spec("n"))([1, 3, 11])[0].tolist() == [16, 12, 11]
+
+
+def test_windows_and_indices_along_a_later_axis():
+    def step(x, i):
+        x = x.copy()
+        x[:, i : i + 2] += x[::-1, i + 1 : i + 3]
+        x[1:, i] = x[:-1, i + 2]
+        return x, None
+
+    model = exported(lambda x: un.scan(step, x, un.arange(4))[0], spec("b", "n"))
+    x = expected = RNG.normal(size=(3, 6))
+    for i in range(4):
+        expected = step(expected, i)[0]
+    assert_close(model(x), [expected])
+    with pytest.raises(FAILURE, match="window out of range"):
+        model(x[:, :5])
