@@ -171,7 +171,7 @@ def test_windows_and_indices_along_a_later_axis():
     def step(x, i):
         x = x.copy()
         x[:, i : i + 2] += x[::-1, i + 1 : i + 3]
-        x[1:, i] = x[:-1, i + 2]
+        x[1:, i] = x[:-1, i + 1]
         return x, None
 
     model = exported(lambda x: un.scan(step, x, un.arange(4))[0], spec("b", "n"))
