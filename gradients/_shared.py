@@ -1,26 +1,22 @@
 """What the rules of several families need."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from typing import Any
 
 import unified as un
 from unified import Backward, ForwardOperation, Tensor
-from unified._ops.arithmetic import MULTIPLY_NO_NAN, divide_keeping_zeros
-from unified._ops.complex_numbers import conjugated
-from unified._primitives.reductions import SUM
-from unified._tensor.dispatch import apply_valid, binary
+from unified.extend import apply, unbroadcast
 
 Partial = Callable[[Tensor], Tensor]
 
-# The chain rule's product and quotient. In both, zero beats infinity and NaN, so that a branch
-# that is masked out cannot poison a gradient.
+# The chain rule's product. Zero beats infinity and NaN in it, so that a branch that is masked out
+# cannot poison a gradient.
 times = un.multiply_no_nan
-over = divide_keeping_zeros
 
 
-def times_slope(g: Tensor, slope: Tensor) -> Tensor:
-    """Return the gradient through a derivative. The conjugate makes stepping against it descend."""
-    return binary(MULTIPLY_NO_NAN, g, un.conj(slope) if slope._handle.dtype.kind == "c" else slope)
+def over(g: Tensor, divisor: Tensor | float) -> Tensor:
+    """Return `times(g, 1 / divisor)`, without the overflow of the reciprocal."""
+    return apply("divide_keeping_zeros", g, divisor)
 
 
 def over_slope(g: Tensor, reciprocal: Tensor) -> Tensor:
@@ -39,27 +35,8 @@ def is_out_of_range(x: Tensor) -> Tensor:
     return un.isinf(x) | (un.abs(x) < un.finfo(x.dtype).smallest_normal)
 
 
-def broadcasting(op: ForwardOperation, for_x: Partial, for_y: Partial) -> Backward:
-    """Return the backward pass of an elementwise op of two inputs, from a function for each."""
-    # Most recorded ops come through here, so it looks at what the tape holds, and makes no tensor.
-    x, y = op._inputs
-    if x.shape != y.shape:
-        whole = op._outputs[0].shape
-        for_x = for_x if x.shape == whole else summing(for_x, x.shape)
-        for_y = for_y if y.shape == whole else summing(for_y, y.shape)
-    return each_followed(op, for_x, for_y)
-
-
-def each_followed(op: ForwardOperation, for_x: Partial, for_y: Partial) -> Backward:
-    """The function for an input that is not followed is dropped, and with it what it keeps."""
-    follows_x, follows_y = op._followed
-    if follows_x and follows_y:
-        return lambda g: [for_x(g), for_y(g)]
-    return (lambda g: [for_x(g), None]) if follows_x else (lambda g: [None, for_y(g)])
-
-
 def per_input(op: ForwardOperation, *partials: Partial | None) -> Backward:
-    """Like `broadcasting`, for any number of inputs. Those without a function get no gradient."""
+    """Like `binary_backward`, for any number of inputs. One without a function gets none."""
     inputs, skipped = op.inputs, op.skip_input_indices
     needed = {
         index: summing(partial, inputs[index].shape)
@@ -72,31 +49,42 @@ def per_input(op: ForwardOperation, *partials: Partial | None) -> Backward:
 
 def summing(partial: Partial, shape: tuple[int, ...]) -> Partial:
     """Return `partial`, with broadcasting from `shape` undone."""
-    return lambda g: summed_to(partial(g), shape)
-
-
-def summed_to(g: Tensor, shape: tuple[int, ...]) -> Tensor:
-    """Undo broadcasting: sum `g` over the axes along which `shape` was repeated."""
-    full = g._handle.shape
-    if full == shape:
-        return g
-    axes, keepdims = _repeated_axes(shape, full), len(full) == len(shape)
-    if g._handle.dtype.itemsize > 2:
-        total = apply_valid(SUM, g, axis=axes, keepdims=keepdims)
-    else:  # half precision adds up in float32
-        total = un.sum(g, axes, keepdims=keepdims)
-    return total if total._handle.shape == shape else un.reshape(total, shape)
-
-
-@lru_cache(maxsize=256)
-def _repeated_axes(shape: tuple[int, ...], full: tuple[int, ...]) -> tuple[int, ...]:
-    added = len(full) - len(shape)
-    repeated = [added + axis for axis, size in enumerate(shape) if size != full[added + axis]]
-    return (*range(added), *repeated)
+    return lambda g: unbroadcast(partial(g), shape)
 
 
 def with_reduced_axes(g: Tensor, shape: tuple[int, ...], axes: tuple[int, ...]) -> Tensor:
     """Return the result of a reduction over `axes` in a shape that broadcasts to `shape`."""
-    if len(g._handle.shape) in (0, len(shape)):
+    if g.ndim in (0, len(shape)):
         return g
     return un.reshape(g, [1 if axis in axes else size for axis, size in enumerate(shape)])
+
+
+def conjugated(x: Tensor) -> Tensor:
+    """Return `conj(x)`, but for a real tensor that very tensor, at no cost."""
+    return un.conj(x) if x.dtype.kind == "c" else x
+
+
+def adjoint(x: Tensor) -> Tensor:
+    """Return the conjugate transpose of a stack of matrices."""
+    return conjugated(apply("permute_dims", x, axes=(1, 0)) if x.ndim == 2 else x.mT)
+
+
+def cast(x: Tensor, dtype: Any) -> Tensor:
+    """Return `x` in `dtype`; that is `x` itself if it has it."""
+    return x if x.dtype == dtype else apply("astype", x, dtype=dtype)
+
+
+def widened(x: Tensor) -> Tensor:
+    """Return a gradient in the dtype that its sums accumulate in: float32 for half precision."""
+    return cast(x, un.float32) if x.dtype.itemsize == 2 else x
+
+
+def resized(shape: tuple[Any, ...], axis: int, size: Any) -> tuple[Any, ...]:
+    """Return `shape` with another size at one axis, counted from the front."""
+    return (*shape[:axis], size, *shape[axis + 1 :])
+
+
+def between(x: Tensor, axis: int, start: Any, stop: Any) -> Tensor:
+    """Return a slice along one axis, for limits that are known to be in order and within it."""
+    start, stop = resized((0,) * x.ndim, axis, start), resized(x.shape, axis, stop)
+    return apply("slice", x, start=start, stop=stop, step=(1,) * x.ndim)

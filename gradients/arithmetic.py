@@ -2,18 +2,9 @@
 
 import unified as un
 from unified import Backward, ForwardOperation, Tensor, gradient_registry, register_gradient
-from unified._ops.arithmetic import direction_cosine as cosine
-from unified._ops.complex_numbers import as_gradient, conjugated, from_parts
+from unified.extend import apply, binary_backward, times_slope
 
-from ._shared import (
-    broadcasting,
-    is_out_of_range,
-    over_length,
-    over_slope,
-    per_input,
-    times,
-    times_slope,
-)
+from ._shared import cast, conjugated, is_out_of_range, over_length, over_slope, per_input, times
 
 # Flat wherever they are continuous.
 for _name in (
@@ -27,19 +18,12 @@ def _same(g: Tensor) -> Tensor:
     return g
 
 
-def _to_both(g: Tensor) -> list[Tensor]:
-    return [g, g]
-
-
-@register_gradient("add")
-def add(op: ForwardOperation) -> Backward:
-    x, y = op._inputs
-    return _to_both if x.shape == y.shape else broadcasting(op, _same, _same)
+register_gradient("add")(binary_backward)
 
 
 @register_gradient("subtract")
 def subtract(op: ForwardOperation) -> Backward:
-    return broadcasting(op, _same, un.negative)
+    return binary_backward(op, _same, un.negative)
 
 
 @register_gradient("negative")
@@ -51,14 +35,14 @@ def negative(op: ForwardOperation) -> Backward:
 @register_gradient("multiply_no_nan")
 def multiply(op: ForwardOperation) -> Backward:
     x, y = op.inputs
-    return broadcasting(op, lambda g: times_slope(g, y), lambda g: times_slope(g, x))
+    return binary_backward(op, lambda g: times_slope(g, y), lambda g: times_slope(g, x))
 
 
 @register_gradient("divide")
 @register_gradient("divide_keeping_zeros")
 def divide(op: ForwardOperation) -> Backward:
     (_, y), (quotient,) = op.inputs, op.outputs
-    return broadcasting(
+    return binary_backward(
         op, lambda g: over_slope(g, y), lambda g: -times_slope(over_slope(g, y), quotient)
     )
 
@@ -72,7 +56,7 @@ def reciprocal(op: ForwardOperation) -> Backward:
 @register_gradient("remainder")
 def remainder(op: ForwardOperation) -> Backward:
     x, y = op.inputs
-    return broadcasting(op, _same, lambda g: -times(g, x // y))
+    return binary_backward(op, _same, lambda g: -times(g, x // y))
 
 
 @register_gradient("square")
@@ -92,7 +76,7 @@ def pow(op: ForwardOperation) -> Backward:
         by_quotient = over_slope(times_slope(g, times(y, power)), x)
         return un.where(is_lost, by_quotient, times_slope(g, times(y, lower)))
 
-    return broadcasting(
+    return binary_backward(
         op, for_base, lambda g: times_slope(g, times(power, un.log(un.where(x == 0, 1, x))))
     )
 
@@ -103,10 +87,15 @@ def abs(op: ForwardOperation) -> Backward:
     return lambda g: [times(g, un.sign(x))]
 
 
+def _cosine(x: Tensor, y: Tensor) -> Tensor:
+    """Return `x / hypot(x, y)`, or 0 at the origin."""
+    return apply("direction_cosine", x, y)
+
+
 @register_gradient("hypot")
 def hypot(op: ForwardOperation) -> Backward:
     x, y = op.inputs
-    return broadcasting(op, lambda g: times(g, cosine(x, y)), lambda g: times(g, cosine(y, x)))
+    return binary_backward(op, lambda g: times(g, _cosine(x, y)), lambda g: times(g, _cosine(y, x)))
 
 
 @register_gradient("direction_cosine")
@@ -114,10 +103,10 @@ def direction_cosine(op: ForwardOperation) -> Backward:
     (x, y), (along,) = op.inputs, op.outputs
 
     def turning(g: Tensor) -> Tensor:
-        return over_length(times(g, cosine(y, x)), x, y)
+        return over_length(times(g, _cosine(y, x)), x, y)
 
-    return broadcasting(
-        op, lambda g: times(turning(g), cosine(y, x)), lambda g: -times(turning(g), along)
+    return binary_backward(
+        op, lambda g: times(turning(g), _cosine(y, x)), lambda g: -times(turning(g), along)
     )
 
 
@@ -133,13 +122,17 @@ def _share(g: Tensor, loses: Tensor, ties: Tensor) -> Tensor:
 @register_gradient("maximum")
 def maximum(op: ForwardOperation) -> Backward:
     x, y = op.inputs
-    return broadcasting(op, lambda g: _share(g, x < y, x == y), lambda g: _share(g, y < x, x == y))
+    return binary_backward(
+        op, lambda g: _share(g, x < y, x == y), lambda g: _share(g, y < x, x == y)
+    )
 
 
 @register_gradient("minimum")
 def minimum(op: ForwardOperation) -> Backward:
     x, y = op.inputs
-    return broadcasting(op, lambda g: _share(g, y < x, x == y), lambda g: _share(g, x < y, x == y))
+    return binary_backward(
+        op, lambda g: _share(g, y < x, x == y), lambda g: _share(g, x < y, x == y)
+    )
 
 
 @register_gradient("where")
@@ -152,8 +145,8 @@ def where(op: ForwardOperation) -> Backward:
 
 @register_gradient("astype")
 def astype(op: ForwardOperation) -> Backward:
-    dtype = op.inputs[0].dtype
-    return lambda g: [as_gradient(g, dtype)]
+    dtype = op.inputs[0].dtype  # a real value cannot move in an imaginary direction
+    return lambda g: [cast(un.real(g) if g.dtype.kind == "c" != dtype.kind else g, dtype)]
 
 
 @register_gradient("conj")
@@ -163,14 +156,14 @@ def conj(op: ForwardOperation) -> Backward:
 
 @register_gradient("real")
 def real(op: ForwardOperation) -> Backward:
-    return lambda g: [from_parts(g, 0)]
+    return lambda g: [apply("complex", g, 0)]
 
 
 @register_gradient("imag")
 def imag(op: ForwardOperation) -> Backward:
-    return lambda g: [from_parts(0, g)]
+    return lambda g: [apply("complex", 0, g)]
 
 
 @register_gradient("complex")
 def complex(op: ForwardOperation) -> Backward:
-    return broadcasting(op, un.real, un.imag)
+    return binary_backward(op, un.real, un.imag)

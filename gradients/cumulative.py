@@ -4,12 +4,9 @@ import math
 
 import unified as un
 from unified import Backward, ForwardOperation, Tensor, register_gradient
-from unified._interface.dim import minimum
-from unified._interface.shapes import resized
-from unified._ops.complex_numbers import conjugated
-from unified._ops.sizes import between
+from unified.extend import size_minimum, times_slope
 
-from ._shared import is_out_of_range, over_slope, times, times_slope
+from ._shared import between, conjugated, is_out_of_range, over_slope, resized, times
 
 
 @register_gradient("cumulative_sum")
@@ -82,7 +79,7 @@ def _shifted(x: Tensor, axis: int, places: int, fill: int) -> Tensor:
     size = x.shape[axis]
     if not size:
         return x
-    count = minimum(abs(places), size)
+    count = size_minimum(abs(places), size)
     gap = un.full(resized(x.shape, axis, count), fill, x.dtype)
     if places > 0:
         return un.concat([gap, between(x, axis, 0, size - count)], axis)

@@ -7,9 +7,7 @@ from math import prod
 
 import unified as un
 from unified import Backward, ForwardOperation, Tensor, register_gradient
-from unified._autodiff.recording import SparseBackward
-from unified._primitives.indexing import GATHER, SCATTER, SCATTER_ADD, SLICE, UPDATE_SLICE
-from unified._tensor.dispatch import apply
+from unified.extend import SparseBackward, apply
 
 from ._shared import per_input
 
@@ -19,10 +17,10 @@ def slice(op: ForwardOperation) -> Backward:
     shape, window = op.inputs[0].shape, op.attrs
 
     def whole(g: Tensor) -> Tensor:
-        return apply(UPDATE_SLICE, un.zeros(shape, g.dtype), g, **window)
+        return apply("update_slice", un.zeros(shape, g.dtype), g, **window)
 
     def add(total: Tensor, g: Tensor) -> Tensor:
-        return apply(UPDATE_SLICE, total, apply(SLICE, total, **window) + g, **window)
+        return apply("update_slice", total, apply("slice", total, **window) + g, **window)
 
     # A large window is left to compilers, which fuse it with the sum.
     size, part = prod(shape), op.outputs[0].size
@@ -34,8 +32,8 @@ def slice(op: ForwardOperation) -> Backward:
 def update_slice(op: ForwardOperation) -> Backward:
     shape, window = op.inputs[1].shape, op.attrs
     return _reading_first(
-        per_input(op, lambda g: apply(UPDATE_SLICE, g, un.zeros(shape, g.dtype), **window)),
-        per_input(op, None, lambda g: apply(SLICE, g, **window)),
+        per_input(op, lambda g: apply("update_slice", g, un.zeros(shape, g.dtype), **window)),
+        per_input(op, None, lambda g: apply("slice", g, **window)),
     )
 
 
@@ -54,7 +52,7 @@ def gather(op: ForwardOperation) -> Backward:
     shape, indices = op.inputs[0].shape, op.inputs[1:]
 
     def add(total: Tensor, g: Tensor) -> Tensor:
-        return apply(SCATTER_ADD, total, g, *indices)
+        return apply("scatter_add", total, g, *indices)
 
     return SparseBackward(lambda g: add(un.zeros(shape, g.dtype), g), add, 1 + len(indices))
 
@@ -62,7 +60,7 @@ def gather(op: ForwardOperation) -> Backward:
 @register_gradient("scatter_add")
 def scatter_add(op: ForwardOperation) -> Backward:
     indices = op.inputs[2:]
-    return per_input(op, lambda g: g, lambda g: apply(GATHER, g, *indices))
+    return per_input(op, lambda g: g, lambda g: apply("gather", g, *indices))
 
 
 @register_gradient("scatter")
@@ -74,13 +72,13 @@ def scatter(op: ForwardOperation) -> Backward:
         rest = g.ndim - len(indices)
         index_shape = shape[: len(shape) - rest]
         if prod(index_shape) == 1:
-            return apply(GATHER, g, *indices)
+            return apply("gather", g, *indices)
         tickets = un.reshape(un.arange(prod(index_shape)), index_shape)
-        drawn = apply(SCATTER, un.zeros(g.shape[: len(indices)], un.int64), tickets, *indices)
-        stayed = un.reshape(apply(GATHER, drawn, *indices) == tickets, index_shape + (1,) * rest)
-        return un.where(stayed, apply(GATHER, g, *indices), 0)
+        drawn = apply("scatter", un.zeros(g.shape[: len(indices)], un.int64), tickets, *indices)
+        stayed = un.reshape(apply("gather", drawn, *indices) == tickets, index_shape + (1,) * rest)
+        return un.where(stayed, apply("gather", g, *indices), 0)
 
     return _reading_first(
-        per_input(op, lambda g: apply(SCATTER, g, un.zeros(shape, g.dtype), *indices)),
+        per_input(op, lambda g: apply("scatter", g, un.zeros(shape, g.dtype), *indices)),
         per_input(op, None, for_values),
     )

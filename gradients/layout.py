@@ -4,9 +4,9 @@ from itertools import accumulate, pairwise
 
 import unified as un
 from unified import Backward, ForwardOperation, register_gradient
-from unified._ops.sizes import between
+from unified.extend import unbroadcast
 
-from ._shared import summed_to
+from ._shared import between
 
 
 @register_gradient("reshape")
@@ -24,7 +24,7 @@ def permute_dims(op: ForwardOperation) -> Backward:
 @register_gradient("broadcast_to")
 def broadcast_to(op: ForwardOperation) -> Backward:
     shape = op.inputs[0].shape
-    return lambda g: [summed_to(g, shape)]
+    return lambda g: [unbroadcast(g, shape)]
 
 
 @register_gradient("flip")

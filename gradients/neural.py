@@ -2,8 +2,7 @@
 
 import unified as un
 from unified import Backward, ForwardOperation, Tensor, register_gradient
-from unified._ops.neural import is_label
-from unified._ops.transcendental import tanh_slope
+from unified.extend import apply
 
 from ._shared import times, with_reduced_axes
 
@@ -19,7 +18,7 @@ def relu(op: ForwardOperation) -> Backward:
 @register_gradient("sigmoid")
 def sigmoid(op: ForwardOperation) -> Backward:
     (x,) = op.inputs
-    return lambda g: [times(g, tanh_slope(x / 2) / 4)]
+    return lambda g: [times(g, apply("tanh_slope", x / 2) / 4)]
 
 
 @register_gradient("softplus")
@@ -70,7 +69,7 @@ def cross_entropy(op: ForwardOperation) -> Backward:
 
     def backward(g: Tensor) -> list[Tensor | None]:
         # At the label, p - 1 is minus the sum of the others, and that keeps its digits near 0.
-        mask = is_label(labels, logits.shape[-1])
+        mask = labels[..., None] == un.arange(logits.shape[-1])
         others = un.where(mask, 0, un.nn.softmax(logits))
         slope = un.where(mask, -un.sum(others, -1, keepdims=True), others)
         return [times(g[..., None], slope), None]

@@ -1,16 +1,13 @@
 """Reductions and matrix products."""
 
 from math import prod
+from typing import Any
 
 import unified as un
 from unified import Backward, ForwardOperation, Tensor, gradient_registry, register_gradient
-from unified._ops.complex_numbers import adjoint
-from unified._ops.statistics import divisor
-from unified._primitives.layout import BROADCAST_TO
-from unified._primitives.reductions import SUM
-from unified._tensor.dispatch import apply_valid, cast, widened
+from unified.extend import apply
 
-from ._shared import each_followed, over, summing, times, with_reduced_axes
+from ._shared import adjoint, cast, over, per_input, times, widened, with_reduced_axes
 
 for _name in ("argmax", "argmin", "argsort", "searchsorted"):
     gradient_registry.register_not_differentiable(_name)
@@ -18,8 +15,8 @@ for _name in ("argmax", "argmin", "argsort", "searchsorted"):
 
 @register_gradient("sum")
 def sum(op: ForwardOperation) -> Backward:
-    shape, axes = op._inputs[0].shape, op.attrs["axis"]
-    return lambda g: [apply_valid(BROADCAST_TO, with_reduced_axes(g, shape, axes), shape=shape)]
+    shape, axes = op.inputs[0].shape, op.attrs["axis"]
+    return lambda g: [apply("broadcast_to", with_reduced_axes(g, shape, axes), shape=shape)]
 
 
 @register_gradient("mean")
@@ -32,7 +29,7 @@ def mean(op: ForwardOperation) -> Backward:
 @register_gradient("root_of_squares")
 def root_of_squares(op: ForwardOperation) -> Backward:
     (x,), (root,), axes = op.inputs, op.outputs, op.attrs["axis"]
-    count = divisor(x.shape, axes, op.attrs["correction"])
+    count = _degrees_of_freedom(x.shape, axes, op.attrs["correction"])
 
     def backward(g: Tensor) -> list[Tensor]:
         share = g if type(count) is int and count == 1 else over(g, count)
@@ -40,6 +37,16 @@ def root_of_squares(op: ForwardOperation) -> Backward:
         return [times(with_reduced_axes(share, x.shape, axes), direction)]
 
     return backward
+
+
+def _degrees_of_freedom(shape: tuple[int, ...], axes: tuple[int, ...], correction: Any) -> Any:
+    """Return what the sum of squares was divided by. For a norm, whose correction is None, 1."""
+    if correction is None:
+        return 1
+    count = prod([shape[axis] for axis in axes]) - correction
+    if isinstance(count, Tensor):  # from a named size. In this form it stays weak
+        return (count + abs(count)) / 2
+    return count if count > 0 else 0
 
 
 @register_gradient("max")
@@ -52,9 +59,9 @@ def extremum(op: ForwardOperation) -> Backward:
     def backward(g: Tensor) -> list[Tensor]:
         wide = widened(with_reduced_axes(g, shape, axes))
         wins = un.bitwise_or(un.equal(x, with_reduced_axes(y, shape, axes)), un.isnan(x))
-        weights = cast(wins, wide._handle.dtype)
-        ties = apply_valid(SUM, weights, axis=axes, keepdims=True)
-        return [cast(times(weights, wide / ties), g._handle.dtype)]
+        weights = cast(wins, wide.dtype)
+        ties = apply("sum", weights, axis=axes, keepdims=True)
+        return [cast(times(weights, wide / ties), g.dtype)]
 
     return backward
 
@@ -67,7 +74,7 @@ def _split(g: Tensor, count: Tensor | int) -> Tensor:
 @register_gradient("matmul")
 def matmul(op: ForwardOperation) -> Backward:
     a, b = op.inputs
-    ranks = len(a._handle.shape), len(b._handle.shape)
+    ranks = a.ndim, b.ndim
     weights_are_shared = ranks[1] == 2 < ranks[0]
 
     def for_b(g: Tensor) -> Tensor:
@@ -78,9 +85,12 @@ def matmul(op: ForwardOperation) -> Backward:
     def for_a(g: Tensor) -> Tensor:
         return un.matmul(g, adjoint(b))
 
-    if ranks == (2, 2):
-        return each_followed(op, for_a, for_b)
-    return each_followed(op, summing(for_a, a.shape), summing(for_b, b.shape))
+    if ranks != (2, 2):
+        return per_input(op, for_a, for_b)
+    skipped = op.skip_input_indices
+    if not skipped:  # the case of each layer, spelled out for speed
+        return lambda g: [for_a(g), for_b(g)]
+    return (lambda g: [None, for_b(g)]) if skipped == (0,) else (lambda g: [for_a(g), None])
 
 
 def _as_matrix(x: Tensor) -> Tensor:

@@ -4,10 +4,9 @@ from math import pi, sqrt
 
 import unified as un
 from unified import Backward, ForwardOperation, Tensor, register_gradient
-from unified._ops import special
-from unified._ops.transcendental import one_minus_square
+from unified.extend import apply, binary_backward, times_slope
 
-from ._shared import broadcasting, over, times, times_slope
+from ._shared import over, times
 
 # Below this, so many terms of Laplace's continued fraction for the normal tail fill a float64.
 _TAIL, _TAIL_TERMS = -4.0, 40
@@ -40,7 +39,7 @@ def ndtr(op: ForwardOperation) -> Backward:
 @register_gradient("log_ndtr")
 def log_ndtr(op: ForwardOperation) -> Backward:
     (x,) = op.inputs
-    return lambda g: [times(g, special.log_ndtr_slope(x))]
+    return lambda g: [times(g, apply("log_ndtr_slope", x))]
 
 
 @register_gradient("log_ndtr_slope")
@@ -58,27 +57,29 @@ def log_ndtr_slope(op: ForwardOperation) -> Backward:
 @register_gradient("gammaln")
 def gammaln(op: ForwardOperation) -> Backward:
     (x,) = op.inputs
-    return lambda g: [times(g, special.digamma(x))]
+    return lambda g: [times(g, un.special.digamma(x))]
 
 
 @register_gradient("digamma")
 @register_gradient("polygamma")
 def polygamma(op: ForwardOperation) -> Backward:
     (x,), order = op.inputs, op.attrs.get("order", 0)
-    return lambda g: [times(g, special.polygamma(x, order + 1))]
+    return lambda g: [times(g, apply("polygamma", x, order=order + 1))]
 
 
 @register_gradient("logit")
 def logit(op: ForwardOperation) -> Backward:
     (p,) = op.inputs
     # Two forms of one product: the gradient of the first would cancel near one half.
-    return lambda g: [over(g, un.where(p < 0.25, p * (1 - p), one_minus_square(2 * p - 1) / 4))]
+    return lambda g: [
+        over(g, un.where(p < 0.25, p * (1 - p), apply("one_minus_square", 2 * p - 1) / 4))
+    ]
 
 
 @register_gradient("xlogy")
 def xlogy(op: ForwardOperation) -> Backward:
     x, y = op.inputs
-    return broadcasting(
+    return binary_backward(
         op, lambda g: times_slope(g, un.log(y)), lambda g: times_slope(g, over(x, y))
     )
 

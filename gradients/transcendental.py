@@ -4,10 +4,9 @@ import math
 
 import unified as un
 from unified import Backward, ForwardOperation, Tensor, register_gradient
-from unified._ops import transcendental
-from unified._ops.arithmetic import direction_cosine
+from unified.extend import apply, binary_backward, times_slope
 
-from ._shared import broadcasting, over, over_length, over_slope, times, times_slope
+from ._shared import over, over_length, over_slope, times
 
 
 @register_gradient("exp")
@@ -105,7 +104,7 @@ def tanh(op: ForwardOperation) -> Backward:
     (x,) = op.inputs
     if x.dtype.kind == "c":
         return lambda g: [_over_twice(g, un.cosh(x))]
-    return lambda g: [times(g, transcendental.tanh_slope(x))]
+    return lambda g: [times(g, apply("tanh_slope", x))]
 
 
 @register_gradient("asinh")
@@ -125,7 +124,7 @@ def acosh(op: ForwardOperation) -> Backward:
 @register_gradient("atanh")
 def atanh(op: ForwardOperation) -> Backward:
     (x,) = op.inputs
-    return lambda g: [over_slope(g, transcendental.one_minus_square(x))]
+    return lambda g: [over_slope(g, apply("one_minus_square", x))]
 
 
 @register_gradient("atan2")
@@ -133,9 +132,9 @@ def atan2(op: ForwardOperation) -> Backward:
     y, x = op.inputs
 
     def turning(g: Tensor, side: Tensor, other: Tensor) -> Tensor:
-        return times(over_length(g, x, y), direction_cosine(side, other))
+        return times(over_length(g, x, y), apply("direction_cosine", side, other))
 
-    return broadcasting(op, lambda g: turning(g, x, y), lambda g: -turning(g, y, x))
+    return binary_backward(op, lambda g: turning(g, x, y), lambda g: -turning(g, y, x))
 
 
 @register_gradient("logaddexp")
@@ -146,7 +145,7 @@ def logaddexp(op: ForwardOperation) -> Backward:
         lead = un.where((own == other) & un.isinf(own), un.where(own > 0, 0, own), own - other)
         return un.nn.sigmoid(lead)
 
-    return broadcasting(op, lambda g: times(g, share(x, y)), lambda g: times(g, share(y, x)))
+    return binary_backward(op, lambda g: times(g, share(x, y)), lambda g: times(g, share(y, x)))
 
 
 @register_gradient("tanh_slope")
@@ -168,7 +167,7 @@ def _over_twice(g: Tensor, root: Tensor) -> Tensor:
 def _cosine_of_asin(x: Tensor) -> Tensor:
     if x.dtype.kind == "c":  # the square of a complex number may overflow within the domain
         return un.sqrt(1 - x) * un.sqrt(1 + x)
-    return un.sqrt(transcendental.one_minus_square(x))
+    return un.sqrt(apply("one_minus_square", x))
 
 
 def _over_one_plus_square(g: Tensor, x: Tensor) -> Tensor:

@@ -4,13 +4,11 @@ from typing import Any
 
 import unified as un
 from unified import Backward, ForwardOperation, Tensor, register_gradient
-from unified._ops import convolution, windows
-from unified._ops.complex_numbers import conjugated
-from unified._ops.pooling import pooled_windows
-from unified._ops.windows import Ints
-from unified._tensor.dispatch import cast, widened
+from unified.extend import apply
 
-from ._shared import per_input
+from ._shared import cast, conjugated, per_input, widened
+
+Ints = tuple[int, ...]
 
 
 def _settings(op: ForwardOperation) -> dict[str, Any]:
@@ -20,13 +18,13 @@ def _settings(op: ForwardOperation) -> dict[str, Any]:
 @register_gradient("unfold")
 def unfold(op: ForwardOperation) -> Backward:
     sizes, settings = op.inputs[0].shape[-len(op.attrs["window"]) :], _settings(op)
-    return lambda g: [windows.fold(g, sizes, **settings)]
+    return lambda g: [apply("fold", g, sizes=sizes, **settings)]
 
 
 @register_gradient("fold")
 def fold(op: ForwardOperation) -> Backward:
     window, settings = op.inputs[0].shape[: len(op.attrs["sizes"])], _settings(op)
-    return lambda g: [windows.unfold(g, window, **settings)]
+    return lambda g: [apply("unfold", g, window=window, **settings)]
 
 
 @register_gradient("conv")
@@ -35,8 +33,8 @@ def conv(op: ForwardOperation) -> Backward:
     sizes, window = x.shape[2:], weight.shape[2:]
     return per_input(
         op,
-        lambda g: convolution.conv_transpose(g, conjugated(weight), sizes=sizes, **settings),
-        lambda g: convolution.conv_weight(conjugated(x), g, window=window, **settings),
+        lambda g: apply("conv_transpose", g, conjugated(weight), sizes=sizes, **settings),
+        lambda g: apply("conv_weight", conjugated(x), g, window=window, **settings),
     )
 
 
@@ -47,7 +45,7 @@ def conv_transpose(op: ForwardOperation) -> Backward:
     return per_input(
         op,
         lambda g: un.nn.conv(g, conjugated(weight), **settings),
-        lambda g: convolution.conv_weight(g, conjugated(y), window=window, **settings),
+        lambda g: apply("conv_weight", g, conjugated(y), window=window, **settings),
     )
 
 
@@ -57,7 +55,7 @@ def conv_weight(op: ForwardOperation) -> Backward:
     sizes = x.shape[2:]
     return per_input(
         op,
-        lambda g: convolution.conv_transpose(conjugated(y), g, sizes=sizes, **settings),
+        lambda g: apply("conv_transpose", conjugated(y), g, sizes=sizes, **settings),
         lambda g: un.nn.conv(conjugated(x), g, **settings),
     )
 
@@ -70,11 +68,11 @@ def max_pool(op: ForwardOperation) -> Backward:
     sizes = x.shape[-ndim:]
 
     def backward(g: Tensor) -> list[Tensor]:
-        candidates = pooled_windows(un.stop_gradient(x), -un.inf, **settings)
+        candidates = _windows(un.stop_gradient(x), -un.inf, **settings)
         wins = (candidates == y) | un.isnan(candidates)
         if any(padding):  # it would tie with elements that are -inf
             inside = un.ones((1,) * (x.ndim - ndim) + sizes, un.bool)
-            wins = wins & pooled_windows(inside, False, **settings)
+            wins = wins & _windows(inside, False, **settings)
         ties = un.sum(wins, range(ndim), dtype=un.int32)  # XLA adds floats far slower along these
         wide = widened(g)
         shares = un.where(wins, wide / cast(ties, wide.dtype), 0)
@@ -90,8 +88,20 @@ def sum_pool(op: ForwardOperation) -> Backward:
     return lambda g: [_unpooled(un.broadcast_to(g, window + g.shape), sizes, stride, padding)]
 
 
+def _windows(x: Tensor, fill: float, *, window: Ints, stride: Ints, padding: Ints) -> Tensor:
+    """Return the windows of `x`, padded with `fill`, in the shape (*window, ..., *places)."""
+    if any(padding):
+        start = (0,) * (x.ndim - len(padding)) + padding
+        stop = tuple([size + width for size, width in zip(x.shape, start, strict=True)])
+        frame = un.full(
+            [end + width for end, width in zip(stop, start, strict=True)], fill, x.dtype
+        )
+        x = apply("update_slice", frame, x, start=start, stop=stop, step=(1,) * x.ndim)
+    return apply("unfold", x, window=window, stride=stride, dilation=(1,) * len(window))
+
+
 def _unpooled(shares: Tensor, sizes: Ints, stride: Ints, padding: Ints) -> Tensor:
     """Add up what each element has in the windows that hold it, and drop the padding."""
     outer = tuple([size + 2 * width for size, width in zip(sizes, padding, strict=True)])
-    total = windows.fold(shares, outer, stride, (1,) * len(sizes))
+    total = apply("fold", shares, sizes=outer, stride=stride, dilation=(1,) * len(sizes))
     return total[..., *[slice(width, -width or None) for width in padding]]

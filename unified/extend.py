@@ -6,6 +6,7 @@ The built-in backends and rules use nothing else, so a plugin can do all that th
 import typing as _typing
 from importlib import import_module as _import_module
 
+from unified._autodiff.recording import SparseBackward
 from unified._extend.backends import adopt
 from unified._interface.annotations import annotation
 from unified._interface.context import next_serial_number
@@ -24,7 +25,9 @@ from unified._tensor.conversion import host_array
 if _typing.TYPE_CHECKING:
     from unified._extend.distributed import has_left_group, rendezvous
     from unified._extend.graphs import attrs_key
-    from unified._extend.sizes import size_bounds, size_names
+    from unified._extend.ops import apply, apply_many
+    from unified._extend.rules import binary_backward, times_slope, unbroadcast
+    from unified._extend.sizes import size_bounds, size_minimum, size_names
     from unified._graph.lowering import lower
     from unified._graph.passes.optimising import optimize
     from unified._graph.passes.rewriting import Rewriter, rewrite
@@ -39,7 +42,10 @@ _LAZY = {
     "CustomOp": "_primitives.custom.CustomOp",
     "Node": "_interface.graph.Node",
     "Rewriter": "_graph.passes.rewriting.Rewriter",
+    "apply": "_extend.ops.apply",
+    "apply_many": "_extend.ops.apply_many",
     "attrs_key": "_extend.graphs.attrs_key",
+    "binary_backward": "_extend.rules.binary_backward",
     "bind_sizes": "_graph.sizes.bound_sizes",
     "has_left_group": "_extend.distributed.has_left_group",
     "lower": "_graph.lowering.lower",
@@ -47,8 +53,11 @@ _LAZY = {
     "rendezvous": "_extend.distributed.rendezvous",
     "rewrite": "_graph.passes.rewriting.rewrite",
     "size_bounds": "_extend.sizes.size_bounds",
+    "size_minimum": "_extend.sizes.size_minimum",
     "size_names": "_extend.sizes.size_names",
     "substitute_sizes": "_graph.sizes.substituted",
+    "times_slope": "_extend.rules.times_slope",
+    "unbroadcast": "_extend.rules.unbroadcast",
 }
 
 if not _typing.TYPE_CHECKING:  # or they would accept any name
@@ -67,11 +76,13 @@ def __dir__() -> list[str]:
 # fmt: off
 __all__ = [
     # Ops
-    "get_definition", "Definition", "Linear", "Composition", "CustomOp",
+    "apply", "apply_many", "get_definition", "Definition", "Linear", "Composition", "CustomOp",
+    # Gradient rules
+    "times_slope", "unbroadcast", "binary_backward", "SparseBackward",
     # Graphs and passes
     "Node", "ValueSpec", "annotation", "lower", "optimize", "rewrite", "Rewriter",
     # Named sizes
-    "bind_sizes", "substitute_sizes", "size_names", "size_bounds",
+    "bind_sizes", "substitute_sizes", "size_names", "size_bounds", "size_minimum",
     # Backends
     "fallback_operation", "next_serial_number", "adopt", "as_device", "as_dtype", "host_array",
     "kernel_failure", "user_source", "host_backend", "HostContext", "attrs_key", "BoundedCache",

@@ -3,15 +3,17 @@
 They look at a cotangent only through `stop_gradient`, by which `jvp` knows that it is for a mask.
 """
 
+from collections.abc import Callable
 from functools import wraps
 from math import sqrt
 
 import unified as un
 from unified import Backward, ForwardOperation, Tensor
-from unified._autodiff.registry import Rule
-from unified._ops.complex_numbers import adjoint
-from unified._ops.linalg.structure import on_diagonal
-from unified._ops.sizes import never_empty
+from unified.extend import apply, size_minimum
+
+from .._shared import adjoint, between, resized
+
+Rule = Callable[[ForwardOperation], Backward]
 
 
 def sparing_masked(rule: Rule) -> Rule:
@@ -52,7 +54,7 @@ def skew(x: Tensor) -> Tensor:
 def peak(x: Tensor, axis: int | tuple[int, int] = (-2, -1)) -> Tensor:
     """Return the largest magnitude of each matrix, or along one of its axes."""
     axes = axis if isinstance(axis, tuple) else (axis,)
-    return un.max(never_empty(un.abs(un.stop_gradient(x)), axes, 0), axes, keepdims=True)
+    return un.max(never_empty(un.abs(un.stop_gradient(x)), axes), axes, keepdims=True)
 
 
 def is_significant(x: Tensor, scale: Tensor) -> Tensor:
@@ -63,3 +65,31 @@ def is_significant(x: Tensor, scale: Tensor) -> Tensor:
 def no_gradient(*cotangents: Tensor) -> list[None]:
     """The backward pass for an empty matrix."""
     return [None]
+
+
+def on_diagonal(x: Tensor) -> Tensor:
+    """Return the mask of the main diagonal of the matrices `x`."""
+    return un.eye(x.shape[-2], x.shape[-1], dtype=un.bool)
+
+
+def never_empty(x: Tensor, axes: tuple[int, ...]) -> Tensor:
+    """Return `x` with one zero along each of `axes` that is named and turns out empty."""
+    for axis in [axis % x.ndim for axis in axes if type(x.shape[axis]) is un.Dim]:
+        shape = resized(x.shape, axis, 1 - size_minimum(x.shape[axis], 1))
+        x = apply("concat", x, apply("broadcast_to", un.zeros((), x.dtype), shape=shape), axis=axis)
+    return x
+
+
+def largest(s: Tensor) -> Tensor:
+    """Return the first of the descending singular values `s`, on an axis that stays."""
+    return never_empty(between(s, s.ndim - 1, 0, size_minimum(s.shape[-1], 1)), (-1,))
+
+
+def is_negligible(x: Tensor, scale: Tensor, epsilons: int = 16) -> Tensor:
+    """Tell where `x` is no more than the rounding in a factorisation of something of `scale`."""
+    return abs(x) <= epsilons * float(un.finfo(scale.dtype).eps) * scale
+
+
+def divide_by_gaps(x: Tensor, left: Tensor, right: Tensor) -> Tensor:
+    """Solve `y @ right - left @ y = x` for diagonal matrices, with `y` being 0 at ties."""
+    return apply("divide_by_gaps", x, left, right)

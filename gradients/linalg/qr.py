@@ -2,11 +2,18 @@
 
 import unified as un
 from unified import Backward, ForwardOperation, Tensor, register_gradient
-from unified._ops.complex_numbers import adjoint
-from unified._ops.linalg.gaps import is_negligible
-from unified._ops.linalg.structure import on_diagonal
 
-from ._matrices import half_lower, is_significant, no_gradient, peak, skew, sparing_masked
+from .._shared import adjoint
+from ._matrices import (
+    half_lower,
+    is_negligible,
+    is_significant,
+    no_gradient,
+    on_diagonal,
+    peak,
+    skew,
+    sparing_masked,
+)
 
 
 @register_gradient("qr")

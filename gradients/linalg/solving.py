@@ -1,17 +1,21 @@
 """Linear systems, inverses, determinants and the Cholesky factor."""
 
+from functools import cache
+from itertools import combinations, permutations
+from math import factorial
+from typing import Any
+
+import numpy as np
+
 import unified as un
 from unified import Backward, ForwardOperation, Tensor, register_gradient
-from unified._interface.dim import bounds
-from unified._ops.complex_numbers import adjoint, conjugated
-from unified._ops.linalg.cofactors import cofactors, det_gradient
-from unified._ops.linalg.gaps import divide_by_gaps
-from unified._ops.linalg.rank import is_kept
-from unified._primitives.linalg import SVD
-from unified._tensor.dispatch import apply_many
+from unified.extend import apply, apply_many, size_bounds, times_slope
 
-from .._shared import Partial, times, times_slope
-from ._matrices import half_lower, onto_lower, skew, sparing_masked
+from .._shared import Partial, adjoint, conjugated, times
+from ._matrices import divide_by_gaps, half_lower, largest, onto_lower, skew, sparing_masked
+
+# Up to this size the polynomials are short, and exact for whole numbers.
+_MAX_SPELLED_OUT = 4
 
 
 @register_gradient("solve")
@@ -58,7 +62,7 @@ def pinv(op: ForwardOperation) -> Backward:
 
     def backward(g: Tensor) -> list[Tensor | None]:
         # The formula holds for any shape, and is cheapest for a tall one.
-        if bounds(x.shape[-2] - x.shape[-1])[1] < 0:
+        if size_bounds(x.shape[-2] - x.shape[-1])[1] < 0:
             return [_of_tall_pinv(x.mT, y.mT, g.mT, rtol).mT, None]
         return [_of_tall_pinv(x, y, g, rtol), None]
 
@@ -72,8 +76,8 @@ def _of_tall_pinv(x: Tensor, y: Tensor, g: Tensor, rtol: Tensor) -> Tensor:
     gradient = left - x @ (y @ left) + right - right @ (y @ x) - yh @ (g @ yh)
 
     # It takes the dropped values for 0. One that is not couples its vectors with the kept ones.
-    u, s, vh = apply_many(SVD, x)
-    kept = is_kept(s, rtol)
+    u, s, vh = apply_many("svd", x)
+    kept = s > rtol[..., None] * largest(s)
     core, turned = (adjoint(u) @ z @ adjoint(vh) for z in (x, gradient))
     core, is_across = core - skew(core), kept[..., None] & ~kept[..., None, :]
     together = divide_by_gaps(un.where(is_across, turned + adjoint(turned), 0) @ core, core, core)
@@ -97,7 +101,7 @@ def cholesky(op: ForwardOperation) -> Backward:
 @register_gradient("det")
 def det(op: ForwardOperation) -> Backward:
     (x,) = op.inputs
-    return lambda g: [times_slope(g[..., None, None], det_gradient(x))]
+    return lambda g: [times_slope(g[..., None, None], _det_slope(x))]
 
 
 @register_gradient("cofactors")
@@ -107,7 +111,7 @@ def higher_det(op: ForwardOperation) -> Backward:
 
     def partial(index: int, g: Tensor) -> Tensor:
         others = [other for place, other in enumerate(directions, 1) if place != index]
-        return conjugated(cofactors(x, *others, conjugated(g)))
+        return conjugated(apply("cofactors", x, *others, conjugated(g)))
 
     return lambda g: [None if i in skipped else partial(i, g) for i in range(1 + len(directions))]
 
@@ -122,3 +126,24 @@ def slogdet(op: ForwardOperation) -> Backward:
         return [times(g_log[..., None, None], adjoint(un.linalg.inv(x)))]
 
     return backward
+
+
+def _det_slope(x: Tensor) -> Tensor:
+    """Return the derivative of the determinant in each element."""
+    size = x.shape[-1]
+    if size not in range(2, _MAX_SPELLED_OUT + 1):
+        return apply("cofactors", x)
+    places, signs = _terms(size)
+    factors = un.reshape(x, (*x.shape[:-2], size * size))[..., places]
+    return un.sum(un.prod(factors, -1) * un.asarray(signs, dtype=x.dtype), -1)
+
+
+@cache
+def _terms(size: int) -> tuple[Any, Any]:
+    """Return, for each term of each cofactor, the flat positions of its factors, and its sign."""
+    orders = list(permutations(range(size)))
+    terms = [(i, order) for i, j in np.ndindex(size, size) for order in orders if order[i] == j]
+    places = [[row * size + order[row] for row in range(size) if row != i] for i, order in terms]
+    shape = (size, size, factorial(size - 1))
+    signs = [(-1) ** sum(a > b for a, b in combinations(order, 2)) for _, order in terms]
+    return np.reshape(places, (*shape, size - 1)), np.reshape(signs, shape)

@@ -7,15 +7,24 @@ lacks the part that would split the value: no cotangent tells it. Other uses giv
 
 import unified as un
 from unified import Backward, ForwardOperation, Tensor, register_gradient
-from unified._ops.complex_numbers import adjoint
-from unified._ops.linalg.gaps import divide_by_gaps, gaps_between, is_negligible
-from unified._ops.linalg.structure import diagonal_matrix, mirrored, on_diagonal
-from unified._ops.sizes import leading, never_empty
-from unified._primitives.linalg import EIGH, SVD
-from unified._tensor.dispatch import apply_many
+from unified.extend import apply_many
 
-from .._shared import over
-from ._matrices import is_significant, no_gradient, onto_lower, peak, skew, sparing_masked
+from .._shared import adjoint, over
+from ._matrices import (
+    divide_by_gaps,
+    is_negligible,
+    is_significant,
+    largest,
+    never_empty,
+    no_gradient,
+    on_diagonal,
+    onto_lower,
+    peak,
+    skew,
+    sparing_masked,
+)
+
+_TIE_EPSILONS = 64  # as in the op `divide_by_gaps`, which gives 0 at just these ties
 
 
 @register_gradient("eigvalsh")
@@ -23,7 +32,7 @@ def eigvalsh(op: ForwardOperation) -> Backward:
     (x,) = op.inputs
 
     def backward(g: Tensor) -> list[Tensor]:
-        _, v = apply_many(EIGH, x)
+        _, v = apply_many("eigh", x)
         return [onto_lower(v * g[..., None, :] @ adjoint(v))]
 
     return backward
@@ -36,7 +45,7 @@ def eigh(op: ForwardOperation) -> Backward:
 
     def backward(g_values: Tensor, gv: Tensor) -> list[Tensor]:
         vh = adjoint(v)
-        core = _with_diagonal(vh @ mirrored(x) @ v, values)
+        core = _with_diagonal(vh @ _mirrored(x) @ v, values)
         turning = _over_gaps(skew(vh @ gv), core, core, peak(gv))
         return [onto_lower(v @ _with_diagonal(turning, g_values) @ vh)]
 
@@ -52,14 +61,15 @@ def eig(op: ForwardOperation) -> Backward:
         vh = adjoint(v)
         core = adjoint(_with_diagonal(un.linalg.solve(v, x @ v), values))
         turning = _over_gaps(vh @ _before_normalising(v, gv), core, core, peak(gv))
-        return [un.linalg.solve(vh, (turning + diagonal_matrix(g_values)) @ vh)]
+        stretching = un.where(on_diagonal(x), g_values[..., None], 0)
+        return [un.linalg.solve(vh, (turning + stretching) @ vh)]
 
     return backward if x.size else no_gradient
 
 
 def _before_normalising(v: Tensor, g: Tensor) -> Tensor:
     """Pull `g` back through giving each vector a length of 1 and a real largest component."""
-    sizes = never_empty(abs(un.real(v)), (-2,), 0)
+    sizes = never_empty(abs(un.real(v)), (-2,))
     is_largest = un.arange(v.shape[-2])[:, None] == un.argmax(sizes, -2, keepdims=True)
     along = un.sum(un.conj(v) * g, -2, keepdims=True)
     phase = un.where(is_largest, 1j * un.imag(along) / un.where(is_largest, un.real(v), 1), 0)
@@ -71,7 +81,7 @@ def svdvals(op: ForwardOperation) -> Backward:
     (x,), (s,) = op.inputs, op.outputs
 
     def backward(g: Tensor) -> list[Tensor]:
-        u, _, vh = apply_many(SVD, x)
+        u, _, vh = apply_many("svd", x)
         return [u * _off_kink(g, s)[..., None, :] @ vh]
 
     return backward
@@ -105,7 +115,7 @@ def _of_tall(xv: Tensor, u: Tensor, s: Tensor, gu: Tensor, gs: Tensor, gv: Tenso
         return within if u.shape == core.shape else within + _over_s(gu - u @ along, core, scale)
 
     # This is 0, but where singular values vanish its derivative is not, and second order needs it.
-    rest = un.where(is_negligible(s, leading(s, (s.ndim - 1,)))[..., None, :], xv - u @ core, 0)
+    rest = un.where(is_negligible(s, largest(s))[..., None, :], xv - u @ core, 0)
     rest = rest - un.stop_gradient(rest)
     first = through_vectors(gu, gv)
     second = through_vectors(rest @ (adjoint(first) @ u), adjoint(rest) @ first)
@@ -121,7 +131,7 @@ def _over_s(x: Tensor, core: Tensor, scale: Tensor) -> Tensor:
     """Like `_over_gaps`, for the gap between each column's singular value and 0."""
     zeros = un.zeros_like(core)
     inverse = divide_by_gaps(zeros + on_diagonal(core), zeros, core)
-    s, is_zero = (part[..., :1, :] for part in gaps_between(zeros, core))
+    s, is_zero = (part[..., :1, :] for part in _gaps_between(zeros, core))
     return x @ inverse + over(un.where(is_zero & is_significant(x, scale), x, 0), s)
 
 
@@ -131,7 +141,7 @@ def _with_diagonal(x: Tensor, values: Tensor) -> Tensor:
 
 def _over_gaps(x: Tensor, left: Tensor, right: Tensor, scale: Tensor) -> Tensor:
     """At a tie, an `x` that is only the rounding of cotangents of `scale` beats the infinity."""
-    gaps, is_tied = gaps_between(left, right)
+    gaps, is_tied = _gaps_between(left, right)
     counts = is_tied & ~on_diagonal(x) & is_significant(x, scale)
     return divide_by_gaps(x, left, right) + over(un.where(counts, x, 0), gaps)
 
@@ -144,8 +154,23 @@ def sylvester(op: ForwardOperation) -> Backward:
         for_x = divide_by_gaps(g, adjoint(left), adjoint(right))
         return [
             for_x,
-            un.where(gaps_between(left, left)[1] | on_diagonal(left), for_x @ adjoint(y), 0),
-            un.where(gaps_between(right, right)[1] | on_diagonal(right), -adjoint(y) @ for_x, 0),
+            un.where(_gaps_between(left, left)[1] | on_diagonal(left), for_x @ adjoint(y), 0),
+            un.where(_gaps_between(right, right)[1] | on_diagonal(right), -adjoint(y) @ for_x, 0),
         ]
 
     return backward
+
+
+def _mirrored(x: Tensor) -> Tensor:
+    """Return the Hermitian matrices that the lower triangles of `x` stand for."""
+    below = un.tril(x, -1)
+    return un.where(on_diagonal(x), un.real(x), below + adjoint(below))
+
+
+def _gaps_between(left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
+    """Return `right[j, j] - left[i, i]` for each i and j, and whether that is a tie."""
+    p, q = un.linalg.diagonal(left)[..., :, None], un.linalg.diagonal(right)[..., None, :]
+    gaps = q - p
+    if not gaps.size:
+        return gaps, gaps == 0
+    return gaps, is_negligible(gaps, peak(un.maximum(abs(p), abs(q))), _TIE_EPSILONS)

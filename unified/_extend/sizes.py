@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from unified._interface.dim import Dim, Size, bounds, names_in
+from unified._interface.dim import Dim, Size, bounds, minimum, names_in
 
 
 def size_names(value: Any) -> set[str]:
@@ -21,3 +21,8 @@ def size_bounds(size: Size, *, smallest: int = 0) -> tuple[float, float]:
     The limits hold, but need not be the tightest. They are infinite where none is known.
     """
     return bounds(size, smallest) if type(size) is Dim else (int(size), int(size))
+
+
+def size_minimum(a: Size, b: Size) -> Size:
+    """Return the lesser of two sizes, as an expression if that depends on their names."""
+    return minimum(a, b)

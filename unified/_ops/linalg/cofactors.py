@@ -1,15 +1,10 @@
 """The derivatives of the determinant. None divides by it, so all hold at any rank."""
 
-from functools import cache
 from itertools import combinations, permutations
-from math import factorial
 from string import ascii_letters
-
-import numpy as np
 
 from unified._errors import ShapeError
 from unified._interface.definitions import Definition, Result
-from unified._interface.dtypes import Array
 from unified._interface.promotion import FULL_FLOAT
 from unified._interface.spec import Shaped
 from unified._interface.traits import stacked
@@ -20,7 +15,7 @@ from unified._ops.einsum import einsum
 from unified._ops.linalg.determinants import slogdet
 from unified._ops.linalg.structure import diagonal_matrix
 from unified._ops.manipulation import reshape
-from unified._ops.reductions import max, prod, sum
+from unified._ops.reductions import max, sum
 from unified._ops.transcendental import exp, log
 from unified._primitives.linalg import SVD, square_rule
 from unified._primitives.primitive import common_dtype
@@ -28,34 +23,10 @@ from unified._tensor.composition import composition
 from unified._tensor.dispatch import apply, apply_many
 from unified._tensor.tensor import Tensor
 
-# Up to this size the polynomials are short, and exact for whole numbers.
-_MAX_SPELLED_OUT = 4
-
-
-def det_gradient(x: Tensor) -> Tensor:
-    """Return the derivative of the determinant in each element."""
-    size = x.shape[-1]
-    if size not in range(2, _MAX_SPELLED_OUT + 1):
-        return cofactors(x)
-    places, signs = _terms(size)
-    factors = reshape(x, (*x.shape[:-2], size * size))[..., places]
-    return sum(prod(factors, -1) * asarray(signs, dtype=x.dtype), -1)
-
 
 def cofactors(x: Tensor, *directions: Tensor) -> Tensor:
     """Return the matrix of cofactors, differentiated once along each of `directions`."""
     return apply(_cofactors, x, *directions)
-
-
-@cache
-def _terms(size: int) -> tuple[Array, Array]:
-    """Return, for each term of each cofactor, the flat positions of its factors, and its sign."""
-    orders = list(permutations(range(size)))
-    terms = [(i, order) for i, j in np.ndindex(size, size) for order in orders if order[i] == j]
-    places = [[row * size + order[row] for row in range(size) if row != i] for i, order in terms]
-    shape = (size, size, factorial(size - 1))
-    signs = [_sign(order) for _, order in terms]
-    return np.reshape(places, (*shape, size - 1)), np.reshape(signs, shape)
 
 
 def _sign(order: tuple[int, ...]) -> int:
