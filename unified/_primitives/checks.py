@@ -51,6 +51,8 @@ def range_error(value: int | None, *, low: int, high: int, op: str, what: str) -
 
 def check_array(x: Array, *, low: int, high: int, op: str, what: str) -> Array:
     """Return `x`, or raise for its first element outside `low <= element < high`."""
+    if x.size == 1 and low <= x.item() < high:  # two reductions would take ten times as long
+        return x
     if x.size and (x.min() < low or x.max() >= high):
         value = int(x[(x < low) | (x >= high)].flat[0])
         raise range_error(value, low=low, high=high, op=op, what=what)

@@ -8,10 +8,11 @@ from unified import Graph
 from unified.extend import Node, Rewriter, ValueSpec, host_backend, lower, optimize, rewrite
 
 from ..._shared.compiling import is_backward
+from ..._shared.indices import read_of_written
+from ..._shared.passes import reads_first, throughout
 from .loops.expressions import estimate, is_small
 from .lowering import RULES
 from .lowering.values import inverse
-from .pruning import pruned
 
 # NumPy has kernels for these, but their parts are native, and fuse with their neighbours.
 _TAKEN_APART = frozenset({"logaddexp", "ndtr", "random_bits", "sort"})
@@ -19,7 +20,7 @@ _TAKEN_APART = frozenset({"logaddexp", "ndtr", "random_bits", "sort"})
 
 def optimised(graph: Graph) -> Graph:
     """Return a graph with the same values and checks, ready to be lowered to loops."""
-    return pruned(_simplified(pruned(lower(graph, _is_kept))))
+    return throughout(lower(graph, _is_kept), _simplified)
 
 
 def _is_kept(op: str) -> bool:
@@ -27,13 +28,7 @@ def _is_kept(op: str) -> bool:
 
 
 def _simplified(graph: Graph) -> Graph:
-    nodes = []
-    for node in graph.nodes:
-        if node.runs_subgraphs:
-            inner = {key: _simplified(x) for key, x in node.subgraphs().items()}
-            node = node._replace(attrs={**node.attrs, **inner})
-        nodes.append(node)
-    graph = optimize(graph.replace(nodes=nodes), _add_in_place)
+    graph = reads_first(optimize(graph, _add_in_place, read_of_written))
     has_products = any(node.op == "matmul" for node in graph.nodes)
     return rewrite(graph, _transposing_products(graph)) if has_products else graph
 

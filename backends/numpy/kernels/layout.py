@@ -21,11 +21,15 @@ def broadcast_to(x: Array, *, shape: Ints) -> Array:
 
 def slice_(x: Array, *, start: Ints, stop: Ints, step: Ints) -> Array:
     view: Array = x[_window(start, stop, step)]
-    # A view would keep all of a large array alive, and from being updated in place.
-    return view.copy() if x.nbytes >= max(16 * view.nbytes, 1 << 15) else view
+    return view.copy() if copies_slice(x.nbytes, view.nbytes) else view
 
 
-def _copy(x: Array) -> Array:
+def copies_slice(whole_bytes: int, part_bytes: int) -> bool:
+    """A view would keep all of a large array alive, and from being updated in place."""
+    return whole_bytes >= max(16 * part_bytes, 1 << 15)
+
+
+def writable_copy(x: Array) -> Array:
     """Gradients start from zeros, and the system gives those without writing them."""
     is_repeated = x.size > 1 and not any(x.strides)
     is_zero = is_repeated and not any(x.flat[0].tobytes())
@@ -35,7 +39,7 @@ def _copy(x: Array) -> Array:
 def update_slice(
     x: Array, values: Array, *, start: Ints, stop: Ints, step: Ints, out: Array | None = None
 ) -> Array:
-    result = x if out is x else _copy(x)
+    result = x if out is x else writable_copy(x)
     result[_window(start, stop, step)] = values
     return result
 
@@ -54,7 +58,7 @@ def scatter_add(x: Array, values: Array, *indices: Array, out: Array | None = No
     if is_half(x.dtype):  # sums accumulate in float32
         wide = scatter_add(x.astype(np.float32), values.astype(np.float32), *indices)
         return wide.astype(x.dtype)
-    result = x if out is x else _copy(x)
+    result = x if out is x else writable_copy(x)
     np.add.at(result, indices, values)
     return result
 

@@ -12,7 +12,9 @@ from unified.extend import substitute_sizes
 from ..._shared.types import Array, Shape
 
 Arrays = tuple[Array, ...]
-Compiler = Callable[[un.Graph], Callable[..., Arrays]]
+# Called as compiled(graph). The program owns the inputs that the node's plan hands over to it,
+# unless it is told `may_write=False`.
+Compiler = Callable[..., Callable[..., Arrays]]
 
 
 def _cond(compiled: Compiler, *, if_true: un.Graph, if_false: un.Graph) -> Callable[..., Arrays]:
@@ -60,7 +62,8 @@ def _without_rows(body: un.Graph, rows: list[Shape], state: Arrays, others: Arra
 def _while_loop(
     compiled: Compiler, *, condition: un.Graph, body: un.Graph, max_steps: int | None
 ) -> Callable[..., Arrays]:
-    goes_on, step, carried = compiled(condition), compiled(body), len(body.outputs)
+    goes_on, step = compiled(condition, may_write=False), compiled(body)
+    carried = len(body.outputs)
 
     def while_loop(*inputs: Array) -> Arrays:
         state, others, steps = inputs[:carried], inputs[carried:], 0

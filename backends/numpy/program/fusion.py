@@ -8,17 +8,19 @@ from unified import Dim
 from unified.extend import Node, Rewriter, ValueSpec, rewrite
 
 from ..._shared.compiling import is_backward
+from ..._shared.passes import UPDATES, reads_first
 from ..._shared.types import Shape
 from .blocks import MIN_BYTES_FOR_BLOCKS, MIN_BYTES_FOR_THREADS
 from .ops import ADD_SLICE, FUSED, is_elementwise, returns_new_array
+from .parts import as_part
 
 _MAX_GROUP = 64  # a group keeps all its inputs until it runs
 
 
 def fuse(graph: un.Graph) -> un.Graph:
-    """Return a graph that only a program can run: it has the ops `FUSED` and `ADD_SLICE`."""
-    if any(node.op == "update_slice" for node in graph.nodes):
-        graph = rewrite(graph, _add_into_window)
+    """Return a graph that only a program can run: it has the ops of `ops.py`."""
+    if any(node.op in UPDATES or node.op == "gather" for node in graph.nodes):
+        graph = rewrite(reads_first(graph), _add_into_window, as_part)
     groups = list(_groups(graph.nodes))
     home = {spec.name: i for i, group in enumerate(groups) for x in group for spec in x.outputs}
     shared = {spec.name for spec in graph.outputs}

@@ -4,6 +4,7 @@ The text of the function holds only names that are made here. Kernels, constants
 reach it as objects in its globals, so nothing that a user wrote is ever parsed as code.
 """
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,7 @@ from unified.extend import (
     Composition,
     CustomOp,
     Node,
+    ValueSpec,
     get_definition,
     host_backend,
     kernel_failure,
@@ -23,24 +25,46 @@ from unified.extend import (
 )
 
 from ..._shared.compiling import without_collections
+from ..._shared.indices import read_of_written
 from ..._shared.kernels import quiet
-from ..._shared.types import Array
+from ..._shared.passes import throughout
+from ..._shared.types import Array, Kernel
+from ..kernels.layout import writable_copy
+from .aliases import Positions
 from .blocks import Blocked
-from .buffers import Overwrites, plan_overwrites
+from .buffers import Ownership, Step, plan_buffers
 from .control import KERNEL_MAKERS
 from .fusion import fuse
-from .ops import ADD_SLICE, FUSED, add_slice, has_kernel, is_expanded
+from .ops import (
+    ADD_PART,
+    ADD_SLICE,
+    FUSED,
+    READ_PART,
+    WRITE_PART,
+    add_slice,
+    has_kernel,
+    is_expanded,
+)
+from .parts import add_part, read_part, write_part
 
 _FILE = "<unified program>"
 _FIRST_NODE_LINE = 2
+_OWN_KERNELS: dict[str, Kernel] = {
+    ADD_SLICE: add_slice,
+    READ_PART: read_part,
+    WRITE_PART: write_part,
+    ADD_PART: add_part,
+}
 
 
 class Program:
     """An optimised graph as a function from arrays to a tuple of arrays. Threads can share it."""
 
-    @without_collections()
-    def __init__(self, graph: un.Graph, backend: str) -> None:
-        writer = _Writer(fuse(_optimised(graph)), backend)
+    def __init__(self, graph: un.Graph, backend: str, ownership: Ownership | None = None) -> None:
+        """With `ownership`, the graph is a subgraph of another program, and optimised already."""
+        with without_collections():
+            ready = graph if ownership else _optimised(graph)
+            writer = _Writer(ready, backend, ownership or Ownership())
         self.source = writer.source
         self._backend = backend
         self._nodes = writer.nodes
@@ -63,10 +87,22 @@ class Program:
 
 
 def _optimised(graph: un.Graph) -> un.Graph:
-    if not any(Dim in map(type, spec.shape) for spec in graph.inputs):
-        return optimize(lower(graph, _is_kept))
     # To take a composition apart, or to simplify, could put a named size into an attribute.
-    return optimize(lower(graph, lambda op: _is_kept(op) or is_expanded(op)), simplify=False)
+    is_named = any(Dim in map(type, spec.shape) for spec in graph.inputs)
+    lowered = lower(graph, lambda op: _is_kept(op) or (is_named and is_expanded(op)))
+    rules = [] if is_named else [read_of_written]
+    return _fused(throughout(lowered, lambda x: optimize(x, *rules, simplify=not is_named)))
+
+
+def _fused(graph: un.Graph) -> un.Graph:
+    """This comes last, and from the outside in: no shared pass knows the program's own ops."""
+    nodes = []
+    for node in fuse(graph).nodes:
+        if node.op in KERNEL_MAKERS:
+            inner = {key: _fused(x) for key, x in node.subgraphs().items()}
+            node = node._replace(attrs={**node.attrs, **inner})
+        nodes.append(node)
+    return graph.replace(nodes=nodes)
 
 
 def _is_kept(op: str) -> bool:
@@ -74,7 +110,7 @@ def _is_kept(op: str) -> bool:
 
 
 def _gives_tuple(op: str) -> bool:
-    if op == ADD_SLICE or has_kernel(op):
+    if op in _OWN_KERNELS or has_kernel(op):
         return False
     return (
         op == FUSED or op in KERNEL_MAKERS or isinstance(get_definition(op), CustomOp | Composition)
@@ -84,8 +120,8 @@ def _gives_tuple(op: str) -> bool:
 class _Writer:
     """Writes one line per node. A variable is cleared after its last use, and then used again."""
 
-    def __init__(self, graph: un.Graph, backend: str) -> None:
-        self.globals: dict[str, Any] = {"asarray": np.asarray}
+    def __init__(self, graph: un.Graph, backend: str, ownership: Ownership) -> None:
+        self.globals: dict[str, Any] = {"asarray": np.asarray, "copy": writable_copy}
         self.nodes: list[Node] = []
         self._backend = backend
         self._global_names: dict[int, str] = {}
@@ -95,23 +131,27 @@ class _Writer:
 
         lines = [f"def program({', '.join(self._names.values())}):"]
         last_uses = graph.last_uses()
-        overwrites = plan_overwrites(graph, last_uses)
-        for node, finished, overwritten in zip(graph.nodes, last_uses, overwrites, strict=True):
+        plan = plan_buffers(graph, last_uses, ownership)
+        for node, finished, step in zip(graph.nodes, last_uses, plan.steps, strict=True):
             if node.is_constant:
                 self._names[node.outputs[0].name] = self._global("c", node.attrs["value"])
             else:
-                lines.append(f"    {self._statement(node, finished, overwritten)}")
+                lines.append(f"    {self._statement(node, finished, step)}")
                 self.nodes.append(node)
-        outputs = "".join(f"{self._names[spec.name]}, " for spec in graph.outputs)
+        outputs = "".join(f"{x}, " for x in self._expressions(graph.outputs, plan.copied))
         self.source = "\n".join([*lines, f"    return ({outputs})"])
 
-    def _statement(self, node: Node, finished: list[str], overwritten: Overwrites) -> str:
-        arguments = [self._names[spec.name] for spec in node.inputs]
+    def _expressions(self, specs: Sequence[ValueSpec], copied: Positions) -> list[str]:
+        names = [self._names[spec.name] for spec in specs]
+        return [f"copy({name})" if i in copied else name for i, name in enumerate(names)]
+
+    def _statement(self, node: Node, finished: list[str], step: Step) -> str:
+        arguments, overwritten = self._expressions(node.inputs, step.copied), step.overwrites
         if overwritten:
             buffers = [self._names.get(overwritten.get(x.name, ""), "None") for x in node.outputs]
             listed = ", ".join(buffers)
             arguments.append(f"out=[{listed}]" if node.op == FUSED else f"out={listed}")
-        function = self._global("k", self._kernel(node))
+        function = self._global("k", self._kernel(node, step))
         call = f"{function}({', '.join(arguments)})"
         if has_kernel(node.op) and not all(spec.shape for spec in node.outputs):  # NumPy's scalars
             call = f"asarray({call})" if len(node.outputs) == 1 else f"map(asarray, {call})"
@@ -123,13 +163,16 @@ class _Writer:
         statement = f"[{names}] = {call}" if _gives_tuple(node.op) else f"{names} = {call}"
         return f"{statement}; del {', '.join(cleared)}" if cleared else statement
 
-    def _kernel(self, node: Node) -> Any:
+    def _kernel(self, node: Node, step: Step) -> Any:
         if node.op == FUSED:
             return Blocked(node)
         if node.op in KERNEL_MAKERS:
-            return KERNEL_MAKERS[node.op](lambda x: Program(x, self._backend), **node.attrs)
-        op = node.op
-        kernel = add_slice if op == ADD_SLICE else host_backend().kernel_for(op, self._backend)
+
+            def compiled(graph: un.Graph, may_write: bool = True) -> Program:
+                return Program(graph, self._backend, step.handed if may_write else Ownership())
+
+            return KERNEL_MAKERS[node.op](compiled, **node.attrs)
+        kernel = _OWN_KERNELS.get(node.op) or host_backend().kernel_for(node.op, self._backend)
         return partial(kernel, **node.attrs) if node.attrs else kernel
 
     def _release(self, values: list[str]) -> list[str]:

@@ -3,10 +3,9 @@
 import numpy as np
 
 import unified as un
-from unified._graph.passes import merging, optimising, simplifying
+from unified._graph.passes import merging, optimising, pruning, simplifying
 from unified._interface.graph import Node
 from unified.backends.graph.compiler import optimising as own_optimising
-from unified.backends.graph.compiler import pruning
 from unified.backends.graph.compiler.lowering import (
     control,
     elementwise,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from unified._graph.edits import with_distinct_outputs
 from unified._graph.passes import folding, simplifying
 from unified._graph.passes.merging import merging
+from unified._graph.passes.pruning import pruned
 from unified._graph.passes.rewriting import Rewriter, Rule, rewrite
 from unified._interface.graph import Graph, Node
 from unified._interface.spec import NamedSpec
@@ -12,8 +13,9 @@ from unified._primitives.markers import IDENTITY
 
 
 def optimize(graph: Graph, *rules: Rule, simplify: bool = True, fold: bool = True) -> Graph:
-    """Return a lowered graph with the same values and checks, and less work. Subgraphs stay.
+    """Return a lowered graph with the same values and checks, and less work.
 
+    Loops and branches lose the state and the outputs that nothing reads. Otherwise subgraphs stay.
     `simplify` applies identities that add no rounding, such as `x * 1 = x`. `fold` computes what
     is constant, and merges equal nodes. `rules` get the nodes that these leave, as in `rewrite`.
     """
@@ -21,7 +23,10 @@ def optimize(graph: Graph, *rules: Rule, simplify: bool = True, fold: bool = Tru
     own += [_fold_but_broadcasts] if fold else []
     if simplify or rules:
         graph = rewrite(graph, *own, *rules)
-    return rewrite(graph, folding.fold, merging()) if fold else graph
+    if fold:
+        graph = rewrite(graph, folding.fold, merging())
+    has_subgraphs = any(node.runs_subgraphs for node in graph.nodes)
+    return pruned(graph) if has_subgraphs and not graph._closed_over else graph
 
 
 def optimise_keeping_gradients(graph: Graph) -> Graph:

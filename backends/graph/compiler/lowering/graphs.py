@@ -12,6 +12,7 @@ import numpy as np
 from unified import Graph, int64
 from unified.extend import Node, ValueSpec, get_definition
 
+from ...._shared.indices import makers_in
 from ...._shared.types import Array, Size
 from ..loops.expressions import OUTSIDE, Buffer, Position, estimate, is_native_dtype, is_small
 from ..loops.statements import Copy, HostCall, Program, View
@@ -89,6 +90,7 @@ class Lowering:
     def __init__(self, builder: Builder, graph: Graph) -> None:
         self.builder = builder
         self.checked: dict[tuple[Value, Size, Size], Value] = {}  # with the range that it passed
+        self.maker = makers_in(graph)
         self._graph = graph
         self._values: dict[str, Value] = {}
         self._constants: dict[str, Node] = {}

@@ -13,6 +13,7 @@ from unified import int64, uint64
 from unified.extend import Node, size_names
 
 from ...._shared.compiling import limits_in_dtype
+from ...._shared.indices import Run, as_block
 from ...._shared.types import Array
 from ..loops.expressions import Apply, Expression, Index, Load, Position, index_of
 from ..loops.statements import HostCall, If, Nest, Store
@@ -22,7 +23,7 @@ from .graphs import Lowering, rule
 from .host import run_node
 from .layout import updatable
 from .reductions import reduced
-from .values import Lazy, Point, Stored, Value, applied, converted, filled
+from .values import Lazy, Point, Stored, Value, applied, converted, filled, sliced
 
 _GATHER_COST = 8
 _MAX_COST_IN_SCATTER = 4  # it runs element by element, so dearer values come from a vector loop
@@ -111,6 +112,33 @@ def _settled(builder: Builder, index: Value) -> Value:
     return builder.cheap(index)
 
 
+def _corner(builder: Builder, runs: Sequence[Run], indices: Sequence[Value]) -> list[Value]:
+    """Return the least element of each index of a block, as a scalar."""
+    corner = []
+    for run, index in zip(runs, indices, strict=True):
+        rank = len(index.shape)
+        start = [size - 1 if run.step < 0 else 0 for size in index.shape]
+        least = sliced(index, (1,) * rank, start, (1,) * rank) if run.axis else index
+        corner.append(builder.reshaped(_settled(builder, least), ()))
+    return corner
+
+
+def _block(x: Stored, runs: Sequence[Run], corner: Sequence[Value], shape: Any) -> Stored:
+    """Return a block as a view, which loops can read and write in whole vectors."""
+    rest = x.view.strides[len(runs) :]
+    strides: list[Any] = [0] * (len(shape) - len(rest))
+    first = []
+    for axis, (run, least) in enumerate(zip(runs, corner, strict=True)):
+        place = _confined(least.at(()), x.shape[axis] - abs(run.reach))
+        first.append(Index(place.constant + max(-run.reach, 0), place.terms))
+        if run.axis is not None:
+            strides[run.axis] = run.step * x.view.strides[axis]
+    block = x.laid_out(x.index((*first, *[Index()] * len(rest))), shape, (*strides, *rest))
+    block.depth = max(y.depth for y in (x, *corner))
+    block.sources = block.sources.union(*[y.sources for y in corner])
+    return block
+
+
 @rule("gather")
 def gather(lowering: Lowering, node: Node, x: Value, *indices: Value) -> Value:
     builder, (result,) = lowering.builder, node.outputs
@@ -119,14 +147,9 @@ def gather(lowering: Lowering, node: Node, x: Value, *indices: Value) -> Value:
         return filled(result.shape, 0, result.dtype)
     source, rest = builder.stored(x), x.shape[len(indices) :]
     shape = result.shape[: len(result.shape) - len(rest)]
-    if all(size == 1 for size in shape):  # one row, which is a view
-        scalars = [builder.reshaped(_settled(builder, index), ()) for index in positions]
-        start = _place(source, scalars, (Index(),) * len(rest))
-        strides = (*[0] * len(shape), *source.view.strides[len(indices) :])
-        row = source.laid_out(start, result.shape, strides)
-        row.depth = max(y.depth for y in (source, *scalars))
-        row.sources = row.sources.union(*[y.sources for y in scalars])
-        return row
+    runs = as_block(lowering.maker, node)
+    if runs is not None:
+        return _block(source, runs, _corner(builder, runs, positions), result.shape)
     positions = _spread(builder, positions, shape, rest)
 
     def element(point: Point) -> Expression:
@@ -145,6 +168,16 @@ def scatter(lowering: Lowering, node: Node, x: Value, values: Value, *indices: V
     if x.size == 0:  # a check has failed
         return x
     shape = values.shape[: len(values.shape) - len(rest)]
+    runs = as_block(lowering.maker, node)
+    if runs is not None and any(run.axis for run in runs):
+        target, (values, *corner) = updatable(
+            lowering, x, [values, *_corner(builder, runs, positions)]
+        )
+        block = _block(target, runs, corner, values.shape)
+        if node.op == "scatter_add":
+            values = applied("add", x.dtype, block, values)
+        builder.store(block, values, target.depth)
+        return target
     ordered = range(sum(size != 1 for size in shape))
     operands = [values, *positions]
     if ordered:

@@ -7,8 +7,7 @@ the backward loop reads them.
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeVar
 
-from unified import Graph
-from unified.extend import Node
+from unified._interface.graph import Graph, Node
 
 Item = TypeVar("Item")
 
@@ -28,7 +27,7 @@ def _pruned(graph: Graph, positions: Sequence[int]) -> Graph:
         if used or node.must_run:
             kept.append(_PRUNERS[node.op](node, used) if node.op in _PRUNERS else node)
             needed.update(spec.name for spec in kept[-1].inputs)
-    return Graph(graph.name, graph.inputs, kept[::-1], outputs)
+    return graph.replace(nodes=kept[::-1], outputs=outputs)
 
 
 def _inputs_read(*graphs: Graph) -> set[int]:

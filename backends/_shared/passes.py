@@ -1,0 +1,60 @@
+"""Passes over a graph that several backends run, beyond `optimize`."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from unified import Graph
+from unified.extend import Node, optimize
+
+UPDATES = frozenset({"update_slice", "scatter", "scatter_add"})
+
+
+def throughout(graph: Graph, improve: Callable[[Graph], Graph]) -> Graph:
+    """Apply a pass to each subgraph of a graph, the innermost first, and then to the graph."""
+    if any(node.runs_subgraphs for node in graph.nodes):
+        graph = optimize(graph, simplify=False, fold=False)  # so as not to improve unused work
+    return _inside_out(graph, improve)
+
+
+def _inside_out(graph: Graph, improve: Callable[[Graph], Graph]) -> Graph:
+    nodes = []
+    for node in graph.nodes:
+        if node.runs_subgraphs:
+            inner = {key: _inside_out(x, improve) for key, x in node.subgraphs().items()}
+            node = node._replace(attrs={**node.attrs, **inner})
+        nodes.append(node)
+    return improve(graph.replace(nodes=nodes))
+
+
+def reads_first(graph: Graph) -> Graph:
+    """Put off each update until the old value has been read, so that it can happen in place.
+
+    What needs the update waits with it. Nodes that may raise keep their order.
+    """
+    if not any(node.op in UPDATES for node in graph.nodes):
+        return graph
+    reads_left = Counter(spec.name for node in graph.nodes for spec in node.inputs)
+    ordered: list[Node] = []
+    waiting: list[Node] = []
+    missing: set[str] = set()  # the values that the waiting nodes make
+    for node in graph.nodes:
+        reads_left.subtract(spec.name for spec in node.inputs)
+        needs_waiting = any(spec.name in missing for spec in node.inputs)
+        is_early = node.op in UPDATES and reads_left[node.inputs[0].name] > 0
+        if needs_waiting or is_early:
+            waiting.append(node)
+            missing.update(spec.name for spec in node.outputs)
+        else:
+            ordered.append(node)
+        if waiting and (waiting[-1].must_run or _can_go(waiting, reads_left)):
+            ordered += waiting
+            waiting, missing = [], set()
+    return graph.replace(nodes=ordered + waiting)
+
+
+_MAX_WAITING = 64  # they hold on to their inputs
+
+
+def _can_go(waiting: list[Node], reads_left: Counter[str]) -> bool:
+    is_read_later = any(x.op in UPDATES and reads_left[x.inputs[0].name] for x in waiting)
+    return not is_read_later or len(waiting) == _MAX_WAITING
