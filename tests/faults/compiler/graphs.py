@@ -3,7 +3,7 @@
 import numpy as np
 
 import unified as un
-from unified._graph.passes import merging, optimising, pruning, simplifying
+from unified._graph.passes import folding, merging, pruning, simplifying
 from unified._interface.graph import Node
 from unified.backends.graph.compiler import optimising as own_optimising
 from unified.backends.graph.compiler.lowering import (
@@ -82,7 +82,7 @@ def only_the_last_sparse_gradient_is_added(right, rewriter, spec):
 # Folding and constants
 
 
-@fault(optimising, "fold", "subtract", compiled(lambda x: x + (un.ones(3) - un.zeros(3)), (3,)))
+@fault(folding, "fold", "subtract", compiled(lambda x: x + (un.ones(3) - un.zeros(3)), (3,)))
 def folding_swaps_two_operands(right, rewriter, node):
     is_pair = len(node.inputs) == 2 and len({(x.shape, x.dtype) for x in node.inputs}) == 1
     return right(rewriter, node._replace(inputs=node.inputs[::-1]) if is_pair else node)
