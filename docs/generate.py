@@ -4,6 +4,7 @@ A page is written by hand down to `MARK`. What follows it comes from that page's
 """
 
 import inspect
+import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -18,6 +19,7 @@ from unified._tensor.numpy_calls import SAME_AS_OURS
 
 DOCS = Path(__file__).parent
 MARK = "<!-- The rest is written by docs/generate.py. -->\n"
+INTERNAL = {"expand", "declared"}  # methods that only the core can call
 
 
 def numpy_functions() -> str:
@@ -45,6 +47,7 @@ def reference() -> str:
         un.nn,
         un.random,
         un.distributed,
+        un.extend,
         conformance,
         conformance.strategies,
     )
@@ -59,6 +62,7 @@ def reference() -> str:
     for cls in classes:
         public = {n: x for n, x in sorted(vars(cls).items()) if n[0] != "_" and x.__doc__}
         methods = {n: x for n, x in public.items() if inspect.isfunction(x) or type(x) is property}
+        methods = {n: x for n, x in methods.items() if n not in INTERNAL}
         if methods:
             sections.append(f"## `{cls.__name__}`\n\n{_table(methods)}")
     return "\n".join(sections)
@@ -90,7 +94,7 @@ def _parameters(member: Any) -> str:
         return ""
     parameters = inspect.signature(function).parameters.values()
     bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
-    return str(inspect.Signature(bare))
+    return re.sub(r"<function .*?>", "...", str(inspect.Signature(bare)))  # no addresses
 
 
 def _listed(names: Iterable[str]) -> str:

@@ -64,11 +64,6 @@ def conjugated(x: Tensor) -> Tensor:
     return un.conj(x) if x.dtype.kind == "c" else x
 
 
-def adjoint(x: Tensor) -> Tensor:
-    """Return the conjugate transpose of a stack of matrices."""
-    return conjugated(apply("permute_dims", x, axes=(1, 0)) if x.ndim == 2 else x.mT)
-
-
 def cast(x: Tensor, dtype: Any) -> Tensor:
     """Return `x` in `dtype`; that is `x` itself if it has it."""
     return x if x.dtype == dtype else apply("astype", x, dtype=dtype)

@@ -5,9 +5,9 @@ from typing import Any
 
 import unified as un
 from unified import Backward, ForwardOperation, Tensor, gradient_registry, register_gradient
-from unified.extend import apply
+from unified.extend import adjoint, apply, broadcast_reduced
 
-from ._shared import adjoint, cast, over, per_input, times, widened, with_reduced_axes
+from ._shared import cast, over, per_input, times, widened, with_reduced_axes
 
 for _name in ("argmax", "argmin", "argsort", "searchsorted"):
     gradient_registry.register_not_differentiable(_name)
@@ -16,14 +16,14 @@ for _name in ("argmax", "argmin", "argsort", "searchsorted"):
 @register_gradient("sum")
 def sum(op: ForwardOperation) -> Backward:
     shape, axes = op.inputs[0].shape, op.attrs["axis"]
-    return lambda g: [apply("broadcast_to", with_reduced_axes(g, shape, axes), shape=shape)]
+    return lambda g: [broadcast_reduced(g, shape, axes)]
 
 
 @register_gradient("mean")
 def mean(op: ForwardOperation) -> Backward:
     shape, axes = op.inputs[0].shape, op.attrs["axis"]
     count = prod([shape[axis] for axis in axes])
-    return lambda g: [un.broadcast_to(with_reduced_axes(_split(g, count), shape, axes), shape)]
+    return lambda g: [broadcast_reduced(_split(g, count), shape, axes)]
 
 
 @register_gradient("root_of_squares")

@@ -24,10 +24,14 @@ MODULES = [
     "unified.nn",
     "unified.random",
     "unified.distributed",
+    "unified.extend",
     "unified.conformance",
     "unified.conformance.strategies",
 ]
 NOT_MADE_BY_USERS = {"Graph", "Primitive", "Program", "Report", "Result", "TensorHandle"}
+NOT_MADE_BY_USERS |= {"Composition", "CustomOp", "Definition", "Linear", "Rewriter"}
+# The core calls these across its layers, with arguments that users cannot make.
+INTERNAL = {"expand", "declared"}
 
 # Of the special methods, those that users write as syntax or that another library calls.
 _ARITHMETIC = "add sub mul truediv floordiv mod pow divmod matmul and or xor lshift rshift"
@@ -66,7 +70,11 @@ def _instances():
         Report(),
         Result("numpy", "sin", "values", "passed"),
     ]
-    return {type(x): x for x in objects}
+    known = {type(x): x for x in objects}
+    return known | {
+        un.extend.Definition: un.primitives()["sin"],
+        un.extend.CustomOp: un.extend.get_definition("distributed.all_sum"),
+    }
 
 
 def _received():
@@ -88,7 +96,7 @@ def _module(module):
     for name in sorted(module.__all__):
         value = getattr(module, name)
         if inspect.isclass(value):
-            yield from _class(name, value, instances.get(value))
+            yield from _class(name, value, instances.get(value), module)
         else:
             yield name + _signature(value)
     if module is un:
@@ -97,17 +105,18 @@ def _module(module):
             yield f"un.get_backend('graph').{name}{_signature(method)}"
 
 
-def _class(name, cls, instance):
+def _class(name, cls, instance, module):
     constructors = [vars(base).get(x) for base in _ours(cls) for x in ("__init__", "__new__")]
     constructor = None if name in NOT_MADE_BY_USERS else next(filter(None, constructors), None)
-    bases = [base for base in cls.__bases__ if _is_named(base)]
+    bases = [base for base in cls.__bases__ if _is_named(base, module)]
     derivation = f": {', '.join(base.__name__ for base in bases)}" if bases else ""
     yield f"class {name}{_signature(constructor, is_method=True)}{derivation}"
     yield from _members(cls, instance, inherited={name for base in bases for name in dir(base)})
 
 
-def _is_named(base):
-    return issubclass(base, Exception) or base.__name__ in un.__all__
+def _is_named(base, module):
+    names = [*un.__all__, *(module.__all__ if module is un.extend else ())]
+    return issubclass(base, Exception) or base.__name__ in names
 
 
 def _ours(cls):
@@ -118,7 +127,7 @@ def _members(cls, instance, inherited=()):
     members = dict.fromkeys(getattr(instance, "__dict__", ()))
     for base in reversed(_ours(cls)):
         members |= dict.fromkeys(inspect.get_annotations(base)) | dict(vars(base))
-    for name in sorted(members.keys() - inherited):
+    for name in sorted(members.keys() - inherited - INTERNAL):
         if not name.startswith("_") or name in PROTOCOLS:
             yield f"    {name}{_signature(members[name], is_method=True)}"
 

@@ -1,14 +1,24 @@
 """What each folder may import, checked by reading the source."""
 
 import ast
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 import pytest
+
+import unified as un
 
 ROOT = Path(__file__).parent.parent
 PLUGINS = ("backends", "gradients", "conformance")
 BACKENDS = ("numpy", "graph", "jax")
 NEVER_IMPORTED = (*PLUGINS, "tests", "benchmarks", "examples", "torch")
+# What `backends/` still takes from the core's private parts: donation, and placeholders.
+STILL_PRIVATE = {
+    "unified._support.references.holders", "_donated", "_takes_donations",
+    "unified._graph.manual.ManualTrace", "unified._graph.manual.finalized",
+    "_sketch", "_start_sketch", "_leave",
+}  # fmt: skip
+OF_NAMED_TUPLES = {"_replace", "_asdict", "_fields", "_make"}
 JAX_TRANSFORMS = (
     "grad", "value_and_grad", "vjp", "jvp", "vmap", "jacfwd", "jacrev", "jacobian", "hessian",
     "linearize",
@@ -71,9 +81,63 @@ def branch_faults(tree, path):
                     yield f"branches on the name {part.value!r} in line {part.lineno}"
 
 
+def is_private(name):
+    return name.startswith("_") and not name.endswith("__")
+
+
+def defined_members(tree):
+    """Yield the names that the classes in a tree give to their methods and attributes."""
+    for cls in [node for node in ast.walk(tree) if isinstance(node, ast.ClassDef)]:
+        for member in cls.body:
+            if isinstance(member, ast.FunctionDef):
+                yield member.name
+            elif isinstance(member, ast.Assign | ast.AnnAssign):
+                targets = getattr(member, "targets", None) or [member.target]
+                yield from [target.id for target in targets if isinstance(target, ast.Name)]
+        for node in ast.walk(cls):
+            is_store = isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
+            if is_store and ast.unparse(node.value) == "self":
+                yield node.attr
+
+
+@cache
+def members_in(folder):
+    files = (ROOT / folder).rglob("*.py")
+    return {name for file in files for name in defined_members(ast.parse(file.read_text("utf-8")))}
+
+
+@cache
+def private_members_of(class_name):
+    """Return the private members of a public class, which a subclass must leave alone."""
+    cls = getattr(un, class_name, None) or getattr(un.extend, class_name, None)
+    bases = [x for x in getattr(cls, "__mro__", ()) if x.__module__.startswith("unified")]
+    return {name for base in bases for name in vars(base) if is_private(name)}
+
+
+def private_uses(tree, path):
+    for name, _, is_relative in imports(tree, path):
+        if within(name, "unified") and not is_relative and any(map(is_private, name.split("."))):
+            yield name
+    own = members_in(path.parts[0]) | set(defined_members(tree)) | OF_NAMED_TUPLES
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute) and is_private(node.attr) and node.attr not in own:
+            yield node.attr
+        elif isinstance(node, ast.ClassDef):
+            for base in node.bases:
+                hooks = private_members_of(ast.unparse(base).rpartition(".")[2])
+                yield from hooks.intersection(defined_members(node))
+
+
+def privacy_faults(tree, path):
+    """The built-in backends and rules may do nothing that a plugin cannot."""
+    if path.parts[0] in ("backends", "gradients"):
+        for name in sorted(set(private_uses(tree, path)) - STILL_PRIVATE):
+            yield f"uses {name}, which is private. Use unified or unified.extend"
+
+
 def faults(source, path):
     tree, path = ast.parse(source), PurePosixPath(path)
-    checks = (import_faults, jax_faults, branch_faults)
+    checks = (import_faults, jax_faults, branch_faults, privacy_faults)
     return [f"{path} {fault}" for check in checks for fault in check(tree, path)]
 
 
@@ -105,6 +169,14 @@ def test_the_source_keeps_the_rules(folder):
         ("backends/jax/a.py", "import jax as j\ng = j.vmap", "uses jax.vmap"),
         ("conformance/a.py", "from jax import vjp as pull", "uses jax.vjp"),
         ("backends/jax/a.py", "from jax._src import core", "uses jax._src"),
+        ("backends/jax/a.py", "from unified._interface.graph import Node", "private"),
+        ("backends/jax/a.py", "import unified._support.quiet", "private"),
+        ("gradients/a.py", "from unified import _ops", "private"),
+        ("gradients/a.py", "from unified.extend import _LAZY", "private"),
+        ("gradients/a.py", "x._handle.shape", "uses _handle"),
+        ("gradients/a.py", "un._tensor", "uses _tensor"),
+        ("backends/jax/a.py", "class A(un.Context):\n    _is_trace = True", "uses _is_trace"),
+        ("gradients/a.py", "from ..backends._shared import x", "another folder"),
     ],
 )
 def test_a_violation_is_caught(path, source, fault):
@@ -119,6 +191,8 @@ def test_a_violation_is_caught(path, source, fault):
         ("gradients/a.py", "import unified as un\nfrom ._shared import x\nun.grad(f)"),
         ("backends/graph/a.py", "from . import b\nun.get_backend('numpy')"),
         ("backends/jax/a.py", "import jax\nif 'jax' in kernels: jax.jit(f)"),
+        ("backends/jax/a.py", "from .._shared.types import Array\nnode._replace(op='add')"),
+        ("backends/jax/a.py", "class A:\n    def _own(self, other): other._own(self)"),
     ],
 )
 def test_what_is_allowed_passes(path, source):

@@ -17,16 +17,19 @@ from unified._interface.guard import kernel_failure
 from unified._interface.host import HostContext, host_backend
 from unified._interface.spec import NamedSpec as ValueSpec
 from unified._interface.traits import Linear
+from unified._ops.complex_numbers import adjoint
 from unified._support.source import user_source
 from unified._tensor.composition import Composition
 from unified._tensor.conversion import host_array
 
 # What eager work does not need loads on first use, by the table below.
 if _typing.TYPE_CHECKING:
+    from unified._batching.custom_ops import register_batching
+    from unified._extend.compositions import composition
     from unified._extend.distributed import has_left_group, rendezvous
     from unified._extend.graphs import attrs_key
     from unified._extend.ops import apply, apply_many
-    from unified._extend.rules import binary_backward, times_slope, unbroadcast
+    from unified._extend.rules import binary_backward, broadcast_reduced, times_slope, unbroadcast
     from unified._extend.sizes import size_bounds, size_minimum, size_names
     from unified._graph.lowering import lower
     from unified._graph.passes.optimising import optimize
@@ -47,9 +50,12 @@ _LAZY = {
     "attrs_key": "_extend.graphs.attrs_key",
     "binary_backward": "_extend.rules.binary_backward",
     "bind_sizes": "_graph.sizes.bound_sizes",
+    "broadcast_reduced": "_extend.rules.broadcast_reduced",
+    "composition": "_extend.compositions.composition",
     "has_left_group": "_extend.distributed.has_left_group",
     "lower": "_graph.lowering.lower",
     "optimize": "_graph.passes.optimising.optimize",
+    "register_batching": "_batching.custom_ops.register_batching",
     "rendezvous": "_extend.distributed.rendezvous",
     "rewrite": "_graph.passes.rewriting.rewrite",
     "size_bounds": "_extend.sizes.size_bounds",
@@ -77,8 +83,10 @@ def __dir__() -> list[str]:
 __all__ = [
     # Ops
     "apply", "apply_many", "get_definition", "Definition", "Linear", "Composition", "CustomOp",
+    "composition", "register_batching",
     # Gradient rules
-    "times_slope", "unbroadcast", "binary_backward", "SparseBackward",
+    "times_slope", "adjoint", "unbroadcast", "broadcast_reduced", "binary_backward",
+    "SparseBackward",
     # Graphs and passes
     "Node", "ValueSpec", "annotation", "lower", "optimize", "rewrite", "Rewriter",
     # Named sizes

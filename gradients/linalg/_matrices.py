@@ -9,9 +9,9 @@ from math import sqrt
 
 import unified as un
 from unified import Backward, ForwardOperation, Tensor
-from unified.extend import apply, size_minimum
+from unified.extend import adjoint, apply, size_minimum
 
-from .._shared import adjoint, between, resized
+from .._shared import between, resized
 
 Rule = Callable[[ForwardOperation], Backward]
 

@@ -2,8 +2,8 @@
 
 import unified as un
 from unified import Backward, ForwardOperation, Tensor, register_gradient
+from unified.extend import adjoint
 
-from .._shared import adjoint
 from ._matrices import (
     half_lower,
     is_negligible,

@@ -9,9 +9,9 @@ import numpy as np
 
 import unified as un
 from unified import Backward, ForwardOperation, Tensor, register_gradient
-from unified.extend import apply, apply_many, size_bounds, times_slope
+from unified.extend import adjoint, apply, apply_many, size_bounds, times_slope
 
-from .._shared import Partial, adjoint, conjugated, times
+from .._shared import Partial, conjugated, times
 from ._matrices import divide_by_gaps, half_lower, largest, onto_lower, skew, sparing_masked
 
 # Up to this size the polynomials are short, and exact for whole numbers.

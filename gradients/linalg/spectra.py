@@ -7,9 +7,9 @@ lacks the part that would split the value: no cotangent tells it. Other uses giv
 
 import unified as un
 from unified import Backward, ForwardOperation, Tensor, register_gradient
-from unified.extend import apply_many
+from unified.extend import adjoint, apply_many
 
-from .._shared import adjoint, over
+from .._shared import over
 from ._matrices import (
     divide_by_gaps,
     is_negligible,

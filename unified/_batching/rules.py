@@ -8,6 +8,7 @@ from math import prod
 
 from unified._batching import control, convolution
 from unified._batching.context import Call, Rule, Value
+from unified._batching.custom_ops import rule_for_custom
 from unified._interface.definitions import Definition
 from unified._interface.shapes import broadcast
 from unified._interface.stack import active_stack
@@ -23,7 +24,7 @@ _RULES: dict[str, Rule] = {**control.RULES, **convolution.RULES}
 def rule_for(op: Definition) -> Rule | None:
     """Return the batching rule of an op, if it has one."""
     if isinstance(op, CustomOp):
-        return control.lane_by_lane
+        return rule_for_custom(op)
     if op.name in _RULES:
         return _RULES[op.name]
     if op.works_along_axes:

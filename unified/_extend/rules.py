@@ -5,11 +5,12 @@ from functools import lru_cache
 
 from unified._autodiff.registry import Backward, ForwardOperation
 from unified._errors import DTypeError, ShapeError
-from unified._interface.shapes import Shape, broadcasts_to
+from unified._interface.shapes import Shape, as_axes, as_shape, broadcasts_to
 from unified._ops.arithmetic import MULTIPLY_NO_NAN
 from unified._ops.complex_numbers import conj
 from unified._ops.manipulation import reshape
 from unified._ops.reductions import sum
+from unified._primitives.layout import BROADCAST_TO
 from unified._primitives.reductions import SUM
 from unified._tensor.dispatch import apply_valid, binary
 from unified._tensor.tensor import Tensor
@@ -47,6 +48,27 @@ def _repeated_axes(shape: Shape, full: Shape) -> tuple[int, ...]:
     added = len(full) - len(shape)
     repeated = [added + axis for axis, size in enumerate(shape) if size != full[added + axis]]
     return (*range(added), *repeated)
+
+
+def broadcast_reduced(g: Tensor, shape: Shape, axes: tuple[int, ...]) -> Tensor:
+    """Undo a reduction: repeat `g` along the `axes` of `shape`, whether it kept them or not."""
+    found, shape = g._handle.shape, tuple(shape)
+    kept = _with_axes_kept(found, shape, tuple(axes))
+    return apply_valid(
+        BROADCAST_TO, reshape(g, kept) if found and found != kept else g, shape=shape
+    )
+
+
+@lru_cache(maxsize=256)
+def _with_axes_kept(found: Shape, shape: Shape, axes: tuple[int, ...]) -> Shape:
+    axes = as_axes("broadcast_reduced", axes, len(as_shape("broadcast_reduced", shape)))
+    kept = tuple([1 if axis in axes else size for axis, size in enumerate(shape)])
+    if found not in (kept, tuple([size for axis, size in enumerate(shape) if axis not in axes])):
+        raise ShapeError(
+            f"broadcast_reduced: expected what remains of {shape} without the axes {axes}; "
+            f"got {found}."
+        )
+    return kept
 
 
 def _same(g: Tensor) -> Tensor:

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+from unified._errors import ShapeError
 from unified._graph.edits import rewired, without_dead_code
-from unified._interface.definitions import DEFINITIONS
+from unified._interface.definitions import get_definition
 from unified._interface.dtypes import Array
 from unified._interface.graph import CONSTANT, Graph, Node
 from unified._interface.scopes import Names
-from unified._interface.spec import NamedSpec
+from unified._interface.spec import NamedSpec, describe
 
 # Returns the values that replace the outputs of a node, or None to leave it. The node's inputs are
 # rewritten already. What a rule adds is offered to all rules again, so it must be nearer an end.
@@ -16,7 +17,11 @@ Rule: TypeAlias = "Callable[[Rewriter, Node], Sequence[NamedSpec] | None]"
 
 
 def rewrite(graph: Graph, *rules: Rule) -> Graph:
-    """Return a graph without dead code, with each node replaced by the first rule that fits."""
+    """Return a graph without dead code, with each node replaced by the first rule that fits.
+
+    It calls `rule(rewriter, node)`, which returns a list of the values that replace the node's
+    outputs, or None to leave it. The nodes that a rule adds are offered to all rules in turn.
+    """
     rewriter = Rewriter(graph, rules)
     replaced: dict[str, NamedSpec] = {}
     for node in without_dead_code(graph).nodes:
@@ -59,8 +64,10 @@ class Rewriter:
         """Offer a node to the rules, or else append it. Return what stands for its outputs."""
         for rule in self._rules:
             found = rule(self, node)
-            if found is not None and self._may_replace(node, found):
-                return found
+            if found is not None:
+                _check_replacement(rule, node, found)
+                if self._may_replace(node, found):
+                    return found
         self._nodes.append(node)
         for spec in node.outputs:
             self._makers[spec.name] = node
@@ -68,7 +75,7 @@ class Rewriter:
 
     def make(self, like: Node, op: str, /, *inputs: NamedSpec, **attrs: Any) -> NamedSpec:
         """Add an op with one output, at the user's line and with the annotations of `like`."""
-        (result,) = DEFINITIONS[op].output_types(inputs, attrs)
+        (result,) = get_definition(op).output_types(inputs, attrs)
         spec = NamedSpec(*result, self.fresh(op))
         node = Node(spec.name, op, inputs, (spec,), attrs, like.source, like.annotations)
         return self.add(node)[0]
@@ -88,3 +95,18 @@ class Rewriter:
         """A custom gradient knows the values that it closes over by their names."""
         kept, pairs = self._graph._closed_over, zip(node.outputs, found, strict=True)
         return not kept or all(old.name == new.name or old.name not in kept for old, new in pairs)
+
+
+def _check_replacement(rule: Rule, node: Node, found: Any) -> None:
+    """Backends trust the shapes in a graph, so a rule must not change one."""
+    is_fit = isinstance(found, tuple | list) and len(found) == len(node.outputs)
+    if not is_fit or not all(map(_can_stand_for, found, node.outputs)):
+        raise ShapeError(
+            f"rewrite: expected the rule {getattr(rule, '__name__', rule)} to return None, or a "
+            f"list with a value for each output of {node.op}: "
+            f"{', '.join(map(describe, node.outputs))}; got {found!r:.200}."
+        )
+
+
+def _can_stand_for(new: Any, old: NamedSpec) -> bool:
+    return isinstance(new, NamedSpec) and new.shape == old.shape and new.dtype == old.dtype
