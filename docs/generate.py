@@ -19,6 +19,9 @@ from unified._tensor.numpy_calls import SAME_AS_OURS
 
 DOCS = Path(__file__).parent
 MARK = "<!-- The rest is written by docs/generate.py. -->\n"
+NOT_MADE_BY_USERS = (
+    un.extend.Composition, un.extend.CustomOp, un.extend.Definition, un.extend.Rewriter
+)  # fmt: skip
 INTERNAL = {"expand", "declared"}  # methods that only the core can call
 
 
@@ -90,7 +93,7 @@ def _table(members: dict[str, Any]) -> str:
 def _parameters(member: Any) -> str:
     """Return the signature without `self` and annotations, which would bury the names."""
     function = vars(member).get("__init__") if inspect.isclass(member) else member
-    if not inspect.isfunction(function):
+    if not inspect.isfunction(function) or member in NOT_MADE_BY_USERS:
         return ""
     parameters = inspect.signature(function).parameters.values()
     bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]

@@ -104,6 +104,7 @@ class Definition(HasTraits):
         return tuple(TensorSpec(*result) for result in self.output_types(specs, attrs))
 
     def output_types(self, inputs: Sequence[Shaped], attrs: Mapping[str, Any]) -> Sequence[Result]:
+        """Like `infer`, but quicker: it returns a pair of a shape and a dtype for each output."""
         if attrs.keys() != self.attrs.keys():
             raise DTypeError(
                 f"{self.name}: expected the attributes {list(self.attrs)}; got {list(attrs)}."
