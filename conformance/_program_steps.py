@@ -38,6 +38,7 @@ _UPDATES = [
     _ROW + _COPY + "{v}[i] = un.sin({b}[-1])",
     _ROW + "{v} = {a} * 0.5; t = {v}[i].copy(); {v}[i] += {v}[i - 1]; {v}[i - 1] = t",
     _ROW + _COPY + "{v}[un.stack([i, i - 1])] = un.mean({b}); {v} = {v} + {a}[i]",
+    _ROW + _COPY + "{v}[i : i + 1] += un.cos({a}[i : i + 1])",
     _COPY + "{v}[[-1, 0]] = {b}[:2]",
     "{v} = un.scatter_add({a}, un.astype({a} > 0.3137, 'int64')[..., 0], un.mean({b}))",
     "{v} = un.scatter_add({a}, un.asarray([0, -1, 0]), {b}[0]) * un.cos({a})",

@@ -65,14 +65,18 @@ def as_block(maker: Maker, node: Node) -> list[Run] | None:
     return runs
 
 
-def never_repeats(maker: Maker, node: Node) -> bool:
-    """Tell whether it is certain that the indices name no element twice."""
+def may_repeat(maker: Maker, node: Node) -> tuple[int, ...]:
+    """Return which indices must be compared to find repeats: none, if no element can repeat."""
     runs = [_as_run(maker, index) for index in indices_of(node)]
     # The axes along which the place of an element follows from the indices that it has.
     told: set[int | None] = {None}
     while more := {run.axis for run in runs if run.base_axes <= told} - told:
         told |= more
-    return all(run.base_axes <= told for run in runs)
+    if all(run.base_axes <= told for run in runs):
+        return ()
+    shared = {axis for run in runs for axis in run.base_axes}
+    shared.update(run.axis for run in runs if run.base_axes and run.axis is not None)
+    return tuple([i for i, run in enumerate(runs) if run.base_axes or run.axis in shared])
 
 
 def read_of_written(rewriter: Rewriter, node: Node) -> Sequence[ValueSpec] | None:
@@ -84,7 +88,7 @@ def read_of_written(rewriter: Rewriter, node: Node) -> Sequence[ValueSpec] | Non
     if write is None or write.op != "scatter":
         return None
     is_same = [x.name for x in indices_of(write)] == [x.name for x in indices_of(node)]
-    return write.inputs[1:2] if is_same and never_repeats(rewriter.maker, node) else None
+    return write.inputs[1:2] if is_same and not may_repeat(rewriter.maker, node) else None
 
 
 def _as_run(maker: Maker, index: ValueSpec) -> Run:

@@ -30,14 +30,28 @@ _MIN_BYTES_FOR_THREADS = 1 << 17
 def tuned(options: Options, nodes: Sequence[Node]) -> Options:
     """Return the options, without the passes that would do some nodes harm on a CPU."""
     passes = []
-    if any(node.op == "barrier" for node in nodes):
-        passes.append("cse_barrier_expander")  # what a checkpoint computes again would be merged
+    if _keeps_barriers(nodes):
+        passes += ["cse_barrier_expander", "small-while-loop-hoisting"]
     values = (x for node in nodes for x in (*node.inputs, *node.outputs))
     if all(prod(x.shape) * x.dtype.itemsize < _MIN_BYTES_FOR_THREADS for x in values):
         passes.append("cpu-parallel-task-assigner")  # waking a thread takes longer than such a loop
     if not passes or jax.default_backend() != "cpu":
         return options
     return {**options, "xla_disable_hlo_passes": ",".join(passes)}
+
+
+def may_join_kernels(nodes: Sequence[Node]) -> bool:
+    """Tell whether a loop among some nodes may become a single kernel."""
+    has_loops = any(node.op in ("scan", "while_loop") for node in nodes)
+    return has_loops and jax.default_backend() == "cpu" and not _keeps_barriers(nodes)
+
+
+def _keeps_barriers(nodes: Sequence[Node]) -> bool:
+    """Without its barrier, what a checkpoint computes again would be merged with the first run.
+
+    XLA then keeps all barriers, also those in our kernels, and fails on one in a single kernel.
+    """
+    return any(node.op == "barrier" for node in nodes)
 
 
 def eager_options(values: Sequence[Shaped]) -> Options:

@@ -4,8 +4,9 @@ XLA cannot raise. So each node that can fail also gives a status: its number, or
 fail, and a value that tells why. A graph's status is the first failure among its nodes.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial, reduce
 from typing import Any
 
 import jax
@@ -17,16 +18,21 @@ import unified as un
 from unified.extend import CustomOp, Node, annotation, get_definition, kernel_failure
 
 from .._shared.compiling import limits_in_dtype
+from .._shared.indices import makers_in
 from .callbacks import call_on_host
+from .in_place import in_order, reads_to_order, updated_in_branches
 from .kernels import KERNELS
+from .parts import INDEXED, emit_indexed
 from .rounding import constant, products_to_round, rounded
 from .sharding import shard
+from .small_loops import as_one_kernel, is_small_loop
 
 Arrays = Sequence[jax.Array]
 Emitted = tuple[Arrays, jax.Array | None]  # outputs, and a status unless nothing can fail
 
 CONTROL_FLOW = ("cond", "scan", "while_loop")
 _FINE = np.array([-1, 0], np.int64)
+_MAX_CHAINED = 8  # a longer chain of choices takes more time to compile than one search
 
 
 def has_kernel(op: str) -> bool:
@@ -35,17 +41,23 @@ def has_kernel(op: str) -> bool:
 
 
 class Emitter:
-    """`operands` has the tracer for each constant that is passed in, by the id of its array."""
+    """`operands` has the tracer for each constant that is passed in, by the id of its array.
 
-    def __init__(self, operands: Mapping[int, jax.Array]) -> None:
+    With `joins_kernels`, each loop of small steps becomes one kernel.
+    """
+
+    def __init__(self, operands: Mapping[int, jax.Array], *, joins_kernels: bool) -> None:
         self.fallible: list[Node] = []
         self._operands = operands
+        self._joins_kernels = joins_kernels
+        self._depth = 0  # of the loops and branches that are being emitted
 
     def graph(self, graph: un.Graph, inputs: Arrays, status: jax.Array | None = None) -> Emitted:
         """Emit all nodes, after some whose status is given."""
         values = dict(zip([spec.name for spec in graph.inputs], inputs, strict=True))
         statuses = [status]
-        to_round = products_to_round(graph)
+        maker, to_round = makers_in(graph), products_to_round(graph)
+        to_order = reads_to_order(graph) if self._depth else {}
         for node in graph.nodes:
             operands = [values[spec.name] for spec in node.inputs]
             try:
@@ -53,6 +65,8 @@ class Emitter:
                     if node.op in CONTROL_FLOW:  # after a failure, a loop may never end
                         results, status = self._control(node, operands, _first_failure(*statuses))
                         statuses.clear()
+                    elif node.op in INDEXED:
+                        results, status = [emit_indexed(maker, node, values)], None
                     else:
                         results, status = self._node(node, operands)
             except un.UnifiedError as error:
@@ -62,7 +76,10 @@ class Emitter:
                 raise node.blame(kernel_failure("jax", node.op, error)) from error
             if node.name in to_round:
                 results = [rounded(product) for product in results]
-            values.update(zip([spec.name for spec in node.outputs], results, strict=True))
+            read = to_order.get(node.name, [])
+            if read:
+                results = in_order([*results, *[values[spec.name] for spec in read]])
+            values.update(zip([spec.name for spec in (*node.outputs, *read)], results, strict=True))
             statuses.append(status)
         return [values[spec.name] for spec in graph.outputs], _first_failure(*statuses)
 
@@ -97,6 +114,8 @@ class Emitter:
         if node.attrs["low"] >= node.attrs["high"]:
             return [x], self._status(node, jnp.asarray(True), x.ravel()[0])
         clamped = jnp.clip(x, *[np.array(n, x.dtype) for n in limits_in_dtype(x, node.attrs)])
+        if x.size == 1:
+            return [clamped], self._status(node, (clamped != x).reshape(()), x.reshape(()))
         is_bad = (clamped != x).ravel()
         return [clamped], self._status(node, is_bad.any(), x.ravel()[is_bad.argmax()])
 
@@ -106,18 +125,46 @@ class Emitter:
         return jnp.stack([number, why.astype(np.int64)])
 
     def _control(self, node: Node, inputs: Arrays, before: jax.Array | None) -> Emitted:
-        emit = getattr(self, f"_{node.op}")
-        outputs, after = emit(
-            inputs, jnp.asarray(_FINE) if before is None else before, **node.attrs
-        )
-        return outputs, after if any(map(_can_fail, node.subgraphs().values())) else before
+        """A status goes in only if something inside may change it, or must stop for it."""
+        graphs = node.subgraphs().values()
+        can_fail = any(map(_can_fail, graphs))
+        may_not_end = any(x.op == "while_loop" for x in (node, *_nodes_in(graphs)))
+        status = before if can_fail or may_not_end else None
+        if can_fail and status is None:
+            status = jnp.asarray(_FINE)
+        emit = partial(getattr(self, f"_{node.op}"), inputs, status, **node.attrs)
+        is_joined = self._joins_kernels and is_small_loop(node)
+        self._depth += 1
+        outputs, after = as_one_kernel(emit) if is_joined else emit()
+        self._depth -= 1
+        return outputs, after if can_fail else before
 
     def _cond(self, inputs: Arrays, status: Any, *, if_true: un.Graph, if_false: un.Graph) -> Any:
-        return lax.cond(
-            inputs[0],
-            lambda: self.graph(if_true, inputs[1:], status),
-            lambda: self.graph(if_false, inputs[1:], status),
-        )
+        is_true, *operands = inputs
+        sources = updated_in_branches([if_true, if_false]) if self._depth > 1 else {}
+        if not sources:
+            return lax.cond(
+                is_true,
+                lambda: self.graph(if_true, operands, status),
+                lambda: self.graph(if_false, operands, status),
+            )
+
+        # XLA copies an array that a branch updates, but not one that a loop does. So inside a loop,
+        # each branch becomes a loop of one step or none, whose state is the outputs.
+        def step(branch: un.Graph, loop: Any) -> Any:
+            _, (state, status) = loop
+            current = {source: state[position] for position, source in sources.items()}
+            given = [current.get(position, x) for position, x in enumerate(operands)]
+            return np.False_, self.graph(branch, given, status)
+
+        outputs = [
+            operands[sources[position]] if position in sources else jnp.zeros(x.shape, x.dtype)
+            for position, x in enumerate(if_true.outputs)
+        ]
+        result = outputs, status
+        for runs, branch in ((is_true, if_true), (~is_true, if_false)):
+            _, result = lax.while_loop(lambda loop: loop[0], partial(step, branch), (runs, result))
+        return result
 
     def _scan(
         self,
@@ -150,22 +197,32 @@ class Emitter:
         max_steps: int | None,
     ) -> Any:
         carried = len(body.outputs)
+        others = inputs[carried:]
 
-        def tested(state: Arrays, steps: Any, status: Any) -> Any:
-            (goes_on,), after = self.graph(condition, [*state, *inputs[carried:]], status)
-            assert after is not None
+        def goes_on(state: Arrays, steps: Any, status: Any) -> tuple[Any, Any]:
+            (is_true,), after = self.graph(condition, [*state, *others], status)
             if max_steps is not None:  # then the condition is not asked, so it cannot fail
-                is_spent = steps >= max_steps
-                goes_on, after = goes_on & ~is_spent, jnp.where(is_spent, status, after)
-            return goes_on & (after[0] < 0), state, steps, after
+                has_steps = steps < max_steps
+                is_true &= has_steps
+                after = after if after is status else jnp.where(has_steps, after, status)
+            return is_true if after is None else is_true & (after[0] < 0), after
 
-        def step(loop: Any) -> Any:
-            _, state, steps, status = loop
-            state, status = self.graph(body, [*state, *inputs[carried:]], status)
-            return tested(state, steps + 1, status)
+        def step(state: Arrays, steps: Any, status: Any) -> Any:
+            state, status = self.graph(body, [*state, *others], status)
+            return state, None if steps is None else steps + 1, status
 
-        first = tested(inputs[:carried], jnp.asarray(np.int64(0)), status)
-        _, state, _, status = lax.while_loop(lambda loop: loop[0], step, first)
+        first = (inputs[:carried], None if max_steps is None else np.int64(0), status)
+        if not _can_fail(condition):
+            state, _, status = lax.while_loop(lambda x: goes_on(*x)[0], lambda x: step(*x), first)
+            return state, status
+
+        # XLA's condition can only give a bool, so one that gives a status runs after each step.
+        def tested(state: Arrays, steps: Any, status: Any) -> Any:
+            is_true, after = goes_on(state, steps, status)
+            return is_true, (state, steps, after)
+
+        last = lax.while_loop(lambda x: x[0], lambda x: tested(*step(*x[1])), tested(*first))
+        state, _, status = last[1]
         return state, status
 
 
@@ -174,17 +231,20 @@ def _precision_of(node: Node) -> AbstractContextManager[Any]:
     return un.matmul_precision(precision) if precision else nullcontext()
 
 
+def _nodes_in(graphs: Iterable[un.Graph]) -> Iterator[Node]:
+    return (node for graph in graphs for node in graph.all_nodes())
+
+
 def _can_fail(graph: un.Graph) -> bool:
-    return any(
-        node.op == "check_range" or isinstance(get_definition(node.op), CustomOp)
-        for node in graph.all_nodes()
-        if not node.is_constant
-    )
+    """Checks can, and ops that run on the host."""
+    return not all(x.is_constant or x.runs_subgraphs or has_kernel(x.op) for x in graph.all_nodes())
 
 
 def _first_failure(*statuses: jax.Array | None) -> jax.Array | None:
     possible = [status for status in statuses if status is not None]
     if len(possible) < 2:
         return possible[0] if possible else None
+    if len(possible) <= _MAX_CHAINED:
+        return reduce(lambda a, b: lax.select(a[0] >= 0, a, b), possible)
     table = jnp.stack(possible)
     return table[(table[:, 0] >= 0).argmax()]

@@ -1,6 +1,7 @@
 """Compiling a graph to one XLA executable."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -9,8 +10,10 @@ import numpy as np
 import unified as un
 from unified.extend import Node, host_backend, lower, optimize
 
+from .._shared.indices import read_of_written
+from .._shared.passes import reads_first, throughout
 from .callbacks import take_error
-from .compiling import THOROUGH, Options, compile_function, tuned
+from .compiling import THOROUGH, Options, compile_function, may_join_kernels, tuned
 from .devices import Place, on_device, sharding_for
 from .emitter import Emitter, has_kernel
 from .sharding import on_all_devices, replicated
@@ -35,7 +38,7 @@ def compile_graph(
     The graph's last outputs are the new values of the inputs that are `donated`.
     """
     lowered = lower(graph, has_kernel)
-    lowered = optimize(lowered, fold=False) if len(graph.nodes) > 1 else lowered
+    lowered = throughout(lowered, _simplified) if len(list(graph.all_nodes())) > 1 else lowered
     nodes = list(lowered.all_nodes())
     constants = [node.attrs["value"] for node in nodes if node.is_constant]
     large = {id(x): x for x in constants if x.size > _MAX_EMBEDDED_CONSTANT}
@@ -44,9 +47,11 @@ def compile_graph(
     donated = () if is_spread else donated
     fallible: list[Node] = []
 
-    def emit(*arrays: jax.Array) -> tuple[jax.Array, ...]:
+    def emit(joins_kernels: bool, *arrays: jax.Array) -> tuple[jax.Array, ...]:
         count = len(graph.inputs)
-        emitter = Emitter(dict(zip(large, arrays[count:], strict=True)))
+        emitter = Emitter(
+            dict(zip(large, arrays[count:], strict=True)), joins_kernels=joins_kernels
+        )
         results, status = emitter.graph(lowered, arrays[:count])
         if status is None:
             return tuple(results)
@@ -57,10 +62,23 @@ def compile_graph(
 
     options = tuned(options, nodes)
     sharding = replicated() if is_spread else sharding_for(place)
-    compiled = compile_function(emit, [*graph.inputs, *passed], options, sharding, donated)
+    inputs, joins_kernels = [*graph.inputs, *passed], not is_spread and may_join_kernels(nodes)
+    try:
+        compiled = compile_function(
+            partial(emit, joins_kernels), inputs, options, sharding, donated
+        )
+    except jax.errors.JaxRuntimeError:
+        if not joins_kernels:
+            raise
+        # What XLA can put into one kernel changes between releases.
+        compiled = compile_function(partial(emit, False), inputs, options, sharding, donated)
     if is_spread:
         compiled = on_all_devices(compiled, place, lowered)
     return _checked(compiled, passed, fallible) if passed or fallible else compiled
+
+
+def _simplified(graph: un.Graph) -> un.Graph:
+    return reads_first(optimize(graph, read_of_written, fold=False))
 
 
 def _checked(

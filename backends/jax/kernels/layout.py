@@ -4,9 +4,15 @@ from math import prod
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
-from .wrappers import Ints, Kernel, in_float32
+from ..._shared.kernels import is_half
+from .wrappers import Ints, Kernel
+
+# Repeated indices are found in the way that takes the least time, whatever the size of the array.
+_MAX_COMPARED_IN_PAIRS = 64
+_MAX_TABLE_PER_INDEX = 256
 
 
 def slice_from(x: Array, start: Array, *, span: Ints, step: Ints) -> Array:
@@ -39,21 +45,44 @@ def gather(x: Array, *indices: Array) -> Array:
     return x.at[indices].get(mode="clip", wrap_negative_indices=False)
 
 
-def scatter(x: Array, values: Array, *indices: Array) -> Array:
+def scatter(x: Array, values: Array, *indices: Array, may_repeat: Ints | None = None) -> Array:
+    """`may_repeat` lists the indices that tell whether an element repeats; by default, all."""
     if not values.size:
         return x
-    indices = tuple(jnp.broadcast_arrays(*indices))
-    if indices[0].size > 1:
+    axes = range(len(indices)) if may_repeat is None else may_repeat
+    if any(indices[axis].size > 1 for axis in axes):
         # XLA does not say which value stays where an index repeats: send all but the last outside.
-        tickets = jnp.arange(prod(indices[0].shape)).reshape(indices[0].shape)
-        last = jnp.zeros(x.shape[: len(indices)], tickets.dtype).at[indices].max(tickets)
-        indices = (jnp.where(last[indices] == tickets, indices[0], len(x)), *indices[1:])
-    return x.at[indices].set(values, mode="drop", wrap_negative_indices=False)
+        stays = _is_last([indices[axis] for axis in axes], [x.shape[axis] for axis in axes])
+        indices = (jnp.where(*jnp.broadcast_arrays(stays, indices[0]), len(x)), *indices[1:])
+    target = x.at[tuple(jnp.broadcast_arrays(*indices))]
+    return target.set(values, mode="drop", wrap_negative_indices=False)
 
 
-def scatter_add(x: Array, values: Array, *indices: Array) -> Array:
+def _is_last(indices: list[Array], sizes: list[int]) -> Array:
+    """Tell for each element of some indices whether no later one names the same place."""
+    first, *others = jnp.broadcast_arrays(*indices)
+    places = first.ravel()
+    for index, size in zip(others, sizes[1:], strict=True):
+        places = places * size + index.ravel()
+    tickets = jnp.arange(places.size)
+    if places.size <= _MAX_COMPARED_IN_PAIRS:
+        is_later = tickets[None, :] > tickets[:, None]
+        is_last = ~(is_later & (places[None, :] == places[:, None])).any(axis=1)
+    elif prod(sizes) <= _MAX_TABLE_PER_INDEX * places.size:
+        is_last = jnp.zeros(prod(sizes), tickets.dtype).at[places].max(tickets)[places] == tickets
+    else:
+        places, order = lax.sort((places, tickets), is_stable=True)
+        ends_run = jnp.append(places[1:] != places[:-1], True)
+        is_last = jnp.zeros(places.size, bool).at[order].set(ends_run)
+    return is_last.reshape(first.shape)
+
+
+def scatter_add(x: Array, values: Array, *indices: Array, may_repeat: Ints | None = None) -> Array:
     if not values.size:
         return x
+    if is_half(x.dtype) and may_repeat != ():  # sums accumulate in float32
+        wide = scatter_add(x.astype(np.float32), values.astype(np.float32), *indices)
+        return wide.astype(x.dtype)
     target = x.at[tuple(jnp.broadcast_arrays(*indices))]
     return target.add(values, mode="drop", wrap_negative_indices=False)
 
@@ -68,5 +97,5 @@ KERNELS: dict[str, Kernel] = {
     "update_slice": update_slice,
     "gather": gather,
     "scatter": scatter,
-    "scatter_add": in_float32(scatter_add),
+    "scatter_add": scatter_add,
 }

@@ -1,0 +1,90 @@
+"""Getting XLA to update the large arrays of a loop in place."""
+
+from collections.abc import Callable, Sequence
+from math import prod
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.experimental.xla_metadata import set_xla_metadata
+
+import unified as un
+from unified.extend import Node, ValueSpec
+
+from .._shared.indices import Maker, makers_in
+from .._shared.passes import UPDATES
+
+# A smaller array is as quick to copy as it is to order its reads.
+_MIN_BYTES_TO_ORDER = 1 << 12
+_MIN_RATIO_TO_ORDER = 4
+
+
+def reads_to_order(graph: un.Graph) -> dict[str, list[ValueSpec]]:
+    """Return, by the name of a node, the large arrays that it reads before they are updated."""
+    found, updated = {}, set[str]()
+    for node in reversed(graph.nodes):
+        size = sum(prod(spec.shape) for spec in node.outputs)
+        read = [x for x in node.inputs if x.name in updated]
+        if read := [x for x in read if 0 < size * _MIN_RATIO_TO_ORDER <= prod(x.shape)]:
+            found[node.name] = read
+        updated.update(x.name for x in _updated_by(node) if _bytes(x) >= _MIN_BYTES_TO_ORDER)
+    return found
+
+
+def _updated_by(node: Node) -> Sequence[ValueSpec]:
+    if not node.runs_subgraphs:
+        return node.inputs[:1] if node.op in UPDATES else ()
+    results = {(spec.shape, spec.dtype) for spec in node.outputs}
+    return [spec for spec in node.inputs if (spec.shape, spec.dtype) in results]
+
+
+def updated_in_branches(branches: Sequence[un.Graph]) -> dict[int, int]:
+    """Return the large outputs of a `cond` that are inputs with a part changed, by position."""
+    found: dict[int, int] = {}
+    for branch in branches:
+        maker = makers_in(branch)
+        inputs = {spec.name: position for position, spec in enumerate(branch.inputs)}
+        for position, spec in enumerate(branch.outputs):
+            source = _before_updates(maker, spec) if _bytes(spec) >= _MIN_BYTES_TO_ORDER else spec
+            if source is not spec and source.name in inputs:
+                found.setdefault(position, inputs[source.name])
+    return found
+
+
+def _before_updates(maker: Maker, spec: ValueSpec) -> ValueSpec:
+    while (node := maker(spec)) is not None:
+        position = [x.name for x in node.outputs].index(spec.name)
+        if node.op == "cond":
+            source = updated_in_branches(list(node.subgraphs().values())).get(position)
+            if source is None:
+                break
+            spec = node.inputs[1 + source]
+        elif node.op in (*UPDATES, "while_loop") or position < node.attrs.get("carried", 0):
+            spec = node.inputs[position]
+        else:
+            break
+    return spec
+
+
+def _bytes(spec: ValueSpec) -> int:
+    return int(prod(spec.shape) * spec.dtype.itemsize)
+
+
+def in_order(arrays: Sequence[jax.Array]) -> Sequence[jax.Array]:
+    """Return the same arrays, all of which are computed before any of them is used.
+
+    Left alone, XLA moves a read to where its result is used. If that is after an update of the
+    array, it copies the whole array to keep the old value.
+    """
+    if jax.default_backend() != "cpu":
+        ordered: Sequence[jax.Array] = lax.optimization_barrier(arrays)
+        return ordered
+    return as_call(lambda: arrays)  # a CPU drops barriers too early
+
+
+def as_call(emit: Callable[[], Sequence[jax.Array]], **attributes: str) -> Sequence[jax.Array]:
+    """Emit some ops as a call that XLA does not inline."""
+    # The attributes go to what makes the outputs. JAX would let one that is an input skip the call.
+    call = jax.jit(lambda: [jnp.copy(x) for x in emit()])
+    outputs: Sequence[jax.Array] = set_xla_metadata(call(), inlineable="false", **attributes)
+    return outputs
