@@ -204,7 +204,8 @@ class Emitter:
             if max_steps is not None:  # then the condition is not asked, so it cannot fail
                 has_steps = steps < max_steps
                 is_true &= has_steps
-                after = after if after is status else jnp.where(has_steps, after, status)
+                if after is not None and after is not status:
+                    after = jnp.where(has_steps, after, status)
             return is_true if after is None else is_true & (after[0] < 0), after
 
         def step(state: Arrays, steps: Any, status: Any) -> Any:

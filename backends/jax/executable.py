@@ -12,6 +12,7 @@ from unified.extend import Node, host_backend, lower, optimize
 
 from .._shared.indices import read_of_written
 from .._shared.passes import reads_first, throughout
+from .._shared.types import Shaped
 from .callbacks import take_error
 from .compiling import THOROUGH, Options, compile_function, may_join_kernels, tuned
 from .devices import Place, on_device, sharding_for
@@ -62,7 +63,8 @@ def compile_graph(
 
     options = tuned(options, nodes)
     sharding = replicated() if is_spread else sharding_for(place)
-    inputs, joins_kernels = [*graph.inputs, *passed], not is_spread and may_join_kernels(nodes)
+    inputs: list[Shaped] = [*graph.inputs, *passed]
+    joins_kernels = not is_spread and may_join_kernels(nodes)
     try:
         compiled = compile_function(
             partial(emit, joins_kernels), inputs, options, sharding, donated

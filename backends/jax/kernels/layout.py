@@ -53,7 +53,8 @@ def scatter(x: Array, values: Array, *indices: Array, may_repeat: Ints | None = 
     if any(indices[axis].size > 1 for axis in axes):
         # XLA does not say which value stays where an index repeats: send all but the last outside.
         stays = _is_last([indices[axis] for axis in axes], [x.shape[axis] for axis in axes])
-        indices = (jnp.where(*jnp.broadcast_arrays(stays, indices[0]), len(x)), *indices[1:])
+        stays, first = jnp.broadcast_arrays(stays, indices[0])
+        indices = (jnp.where(stays, first, len(x)), *indices[1:])
     target = x.at[tuple(jnp.broadcast_arrays(*indices))]
     return target.set(values, mode="drop", wrap_negative_indices=False)
 
