@@ -16,6 +16,7 @@ test: $(VENV)/.has-torch-backend
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy --strict unified backends gradients conformance
 
 bench: $(VENV)/.has-bench

@@ -39,7 +39,7 @@ class Step(NamedTuple):
     def run_parts(self) -> Handles:
         """Run the ops that a composition is made of on the active context."""
         assert self.composition is not None
-        return self.composition.expand(active_stack(), self.inputs, self.attrs)
+        return self.composition._expand(active_stack(), self.inputs, self.attrs)
 
     def call(self, *tensors: un.Tensor) -> list[un.Tensor]:
         """Run the op on other inputs."""

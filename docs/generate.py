@@ -22,7 +22,6 @@ MARK = "<!-- The rest is written by docs/generate.py. -->\n"
 NOT_MADE_BY_USERS = (
     un.extend.Composition, un.extend.CustomOp, un.extend.Definition, un.extend.Rewriter
 )  # fmt: skip
-INTERNAL = {"expand", "declared"}  # methods that only the core can call
 
 
 def numpy_functions() -> str:
@@ -65,7 +64,6 @@ def reference() -> str:
     for cls in classes:
         public = {n: x for n, x in sorted(vars(cls).items()) if n[0] != "_" and x.__doc__}
         methods = {n: x for n, x in public.items() if inspect.isfunction(x) or type(x) is property}
-        methods = {n: x for n, x in methods.items() if n not in INTERNAL}
         if methods:
             sections.append(f"## `{cls.__name__}`\n\n{_table(methods)}")
     return "\n".join(sections)

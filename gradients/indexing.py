@@ -7,7 +7,7 @@ from math import prod
 
 import unified as un
 from unified import Backward, ForwardOperation, Tensor, register_gradient
-from unified.extend import SparseBackward, apply
+from unified.extend import ConsumingBackward, SparseBackward, apply
 
 from ._shared import per_input
 
@@ -44,7 +44,7 @@ def _reading_first(clear: Backward, read: Backward) -> Backward:
         for_others = read(g)
         return [clear(g)[0], *for_others[1:]]
 
-    return backward
+    return ConsumingBackward(backward)
 
 
 @register_gradient("gather")

@@ -30,8 +30,6 @@ MODULES = [
 ]
 NOT_MADE_BY_USERS = {"Graph", "Primitive", "Program", "Report", "Result", "TensorHandle"}
 NOT_MADE_BY_USERS |= {"Composition", "CustomOp", "Definition", "Linear", "Rewriter"}
-# The core calls these across its layers, with arguments that users cannot make.
-INTERNAL = {"expand", "declared"}
 
 # Of the special methods, those that users write as syntax or that another library calls.
 _ARITHMETIC = "add sub mul truediv floordiv mod pow divmod matmul and or xor lshift rshift"
@@ -127,7 +125,7 @@ def _members(cls, instance, inherited=()):
     members = dict.fromkeys(getattr(instance, "__dict__", ()))
     for base in reversed(_ours(cls)):
         members |= dict.fromkeys(inspect.get_annotations(base)) | dict(vars(base))
-    for name in sorted(members.keys() - inherited - INTERNAL):
+    for name in sorted(members.keys() - inherited):
         if not name.startswith("_") or name in PROTOCOLS:
             yield f"    {name}{_signature(members[name], is_method=True)}"
 

@@ -12,12 +12,6 @@ ROOT = Path(__file__).parent.parent
 PLUGINS = ("backends", "gradients", "conformance")
 BACKENDS = ("numpy", "graph", "jax")
 NEVER_IMPORTED = (*PLUGINS, "tests", "benchmarks", "examples", "torch")
-# What `backends/` still takes from the core's private parts: donation, and placeholders.
-STILL_PRIVATE = {
-    "unified._support.references.holders", "_donated", "_takes_donations",
-    "unified._graph.manual.ManualTrace", "unified._graph.manual.finalized",
-    "_sketch", "_start_sketch", "_leave",
-}  # fmt: skip
 OF_NAMED_TUPLES = {"_replace", "_asdict", "_fields", "_make"}
 JAX_TRANSFORMS = (
     "grad", "value_and_grad", "vjp", "jvp", "vmap", "jacfwd", "jacrev", "jacobian", "hessian",
@@ -131,7 +125,7 @@ def private_uses(tree, path):
 def privacy_faults(tree, path):
     """The built-in backends and rules may do nothing that a plugin cannot."""
     if path.parts[0] in ("backends", "gradients"):
-        for name in sorted(set(private_uses(tree, path)) - STILL_PRIVATE):
+        for name in sorted(set(private_uses(tree, path))):
             yield f"uses {name}, which is private. Use unified or unified.extend"
 
 

@@ -13,13 +13,13 @@ if TYPE_CHECKING:
     import unified as namespace
     from unified._autodiff.graphs import with_gradients
     from unified._files.graphs import save_graph
-    from unified._graph.capture import CapturingTrace as Trace
     from unified._graph.compiling import executable_for
     from unified._graph.dot import as_dot
     from unified._graph.layout import call_graph
     from unified._graph.library import FunctionLibrary
     from unified._graph.passes.optimising import optimise_keeping_gradients
     from unified._graph.text import as_text
+    from unified._graph.trace import Trace
     from unified._onnx import export
     from unified._ops.indexing import getitem, with_item
     from unified._ops.inspection import API_VERSIONS

@@ -6,7 +6,7 @@ The built-in backends and rules use nothing else, so a plugin can do all that th
 import typing as _typing
 from importlib import import_module as _import_module
 
-from unified._autodiff.recording import SparseBackward
+from unified._autodiff.recording import ConsumingBackward, SparseBackward
 from unified._extend.backends import adopt
 from unified._interface.annotations import annotation
 from unified._interface.context import next_serial_number
@@ -15,7 +15,8 @@ from unified._interface.devices import as_device
 from unified._interface.dtypes import as_dtype
 from unified._interface.guard import kernel_failure
 from unified._interface.host import HostContext, host_backend
-from unified._interface.spec import NamedSpec as ValueSpec
+from unified._interface.ownership import is_sole_holder, may_consume
+from unified._interface.spec import ValueSpec
 from unified._interface.traits import Linear
 from unified._ops.complex_numbers import adjoint
 from unified._support.source import user_source
@@ -32,10 +33,10 @@ if _typing.TYPE_CHECKING:
     from unified._extend.rules import binary_backward, broadcast_reduced, times_slope, unbroadcast
     from unified._extend.sizes import size_bounds, size_minimum, size_names
     from unified._graph.lowering import lower
+    from unified._graph.manual import finalize
     from unified._graph.passes.optimising import optimize
     from unified._graph.passes.rewriting import Rewriter, rewrite
-    from unified._graph.sizes import bound_sizes as bind_sizes
-    from unified._graph.sizes import substituted as substitute_sizes
+    from unified._graph.sizes import bind_sizes, substitute_sizes
     from unified._interface.graph import Node
     from unified._primitives.custom import CustomOp
     from unified._support.caching import BoundedCache
@@ -49,9 +50,10 @@ _LAZY = {
     "apply_many": "_extend.ops.apply_many",
     "attrs_key": "_extend.graphs.attrs_key",
     "binary_backward": "_extend.rules.binary_backward",
-    "bind_sizes": "_graph.sizes.bound_sizes",
+    "bind_sizes": "_graph.sizes.bind_sizes",
     "broadcast_reduced": "_extend.rules.broadcast_reduced",
     "composition": "_extend.compositions.composition",
+    "finalize": "_graph.manual.finalize",
     "has_left_group": "_extend.distributed.has_left_group",
     "lower": "_graph.lowering.lower",
     "optimize": "_graph.passes.optimising.optimize",
@@ -61,7 +63,7 @@ _LAZY = {
     "size_bounds": "_extend.sizes.size_bounds",
     "size_minimum": "_extend.sizes.size_minimum",
     "size_names": "_extend.sizes.size_names",
-    "substitute_sizes": "_graph.sizes.substituted",
+    "substitute_sizes": "_graph.sizes.substitute_sizes",
     "times_slope": "_extend.rules.times_slope",
     "unbroadcast": "_extend.rules.unbroadcast",
 }
@@ -87,6 +89,7 @@ __all__ = [
     # Gradient rules
     "times_slope", "adjoint", "unbroadcast", "broadcast_reduced", "binary_backward",
     "SparseBackward",
+    "ConsumingBackward",
     # Graphs and passes
     "Node", "ValueSpec", "annotation", "lower", "optimize", "rewrite", "Rewriter",
     # Named sizes
@@ -94,6 +97,6 @@ __all__ = [
     # Backends
     "fallback_operation", "next_serial_number", "adopt", "as_device", "as_dtype", "host_array",
     "kernel_failure", "user_source", "host_backend", "HostContext", "attrs_key", "BoundedCache",
-    "rendezvous", "has_left_group",
+    "rendezvous", "has_left_group", "finalize", "may_consume", "is_sole_holder",
 ]
 # fmt: on

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .types import DType
+from .types import Array, DType
 
 # Threefry-2x32. Four rounds, each with its rotation, come between two additions of the key.
 ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24)) * 2 + ((13, 15, 26, 6),)
@@ -53,3 +53,8 @@ def reflected_polygamma(xp: Any, of_positive: Callable[[Any], Any], x: Any, orde
 
     value = of_positive(xp.where(x < 0, 1 - x, x))
     return xp.where(x < 0, (-1) ** order * value - periodic, value)
+
+
+def owns_memory(array: Array) -> bool:
+    """Tell whether an array is no view, and can be written to."""
+    return array.flags.owndata and array.flags.writeable

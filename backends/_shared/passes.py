@@ -6,9 +6,12 @@ from collections.abc import Callable
 from unified import Graph
 from unified.extend import Node, optimize
 
+from .compiling import without_collections
+
 UPDATES = frozenset({"update_slice", "scatter", "scatter_add"})
 
 
+@without_collections()
 def throughout(graph: Graph, improve: Callable[[Graph], Graph]) -> Graph:
     """Apply a pass to each subgraph of a graph, the innermost first, and then to the graph."""
     if any(node.runs_subgraphs for node in graph.nodes):

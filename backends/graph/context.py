@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from contextvars import ContextVar
+from collections.abc import Sequence
+from math import prod
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import unified as un
-from unified._graph.manual import ManualTrace, finalized
+from unified import extend
 from unified.extend import (
     adopt,
     as_device,
@@ -14,10 +15,12 @@ from unified.extend import (
     get_definition,
     host_array,
     host_backend,
+    is_sole_holder,
+    may_consume,
     next_serial_number,
-    size_names,
 )
 
+from .._shared.kernels import owns_memory
 from .._shared.types import Array, Executable, Handles, Result
 from .lazy import LazyNode, evaluate
 
@@ -25,7 +28,7 @@ if TYPE_CHECKING:
     from .compiler import Stages
 
 _host = host_backend()
-_sketch: ContextVar[ManualTrace | None] = ContextVar("unified.sketch", default=None)
+_MIN_LARGE_BYTES = 1 << 15
 
 
 class GraphHandle(un.TensorHandle):
@@ -69,11 +72,37 @@ class GraphOperation(un.Operation):
         definition = get_definition(name)
         if definition.has_effects:
             return fallback_operation(context, name).execute(*inputs, **attrs)
+        for x in inputs:
+            if x.context is not context and x.context.name == context.name:  # from a placeholder
+                return x.context.operation(name).execute(*inputs, **attrs)
         results = definition.output_types(inputs, attrs)
-        handles = [x if type(x) is GraphHandle else adopt(context, x) for x in inputs]
-        operands = [(x.node, x.index) for x in handles]  # type: ignore[attr-defined]
+        handles: list[Any] = [x if type(x) is GraphHandle else adopt(context, x) for x in inputs]
+        is_in_place = definition.updates_first and _is_consumable(handles[0], handles[1:])
+        if is_in_place:
+            attrs["out"] = handles[0].native
+        operands = [(x.node, x.index) for x in handles]
         node = LazyNode.pending(name, _host.kernel_for(name, context.name), operands, attrs)
+        if is_in_place or (name in ("slice", "gather") and _is_small_part(results[0], handles[0])):
+            evaluate(node)
         return tuple([GraphHandle(context, node, i, result) for i, result in enumerate(results)])
+
+
+def _is_consumable(x: GraphHandle, others: Sequence[GraphHandle]) -> bool:
+    """Tell whether no other handle, waiting node or view can see the array of an update's input."""
+    if not may_consume(x) or any(x is other for other in others):
+        return False
+    for handle in (*others, x):  # a node that has run lets go of its operands
+        evaluate(handle.node)
+    is_private = is_sole_holder(x, "node") and is_sole_holder(x.node.results, x.index)
+    return is_private and owns_memory(x.native)
+
+
+def _is_small_part(part: Result, x: GraphHandle) -> bool:
+    """Such a part is read at once. Waiting, it would keep `x` from being updated in place."""
+    size = prod(x.shape)
+    return x.node.results is not None and size * x.dtype.itemsize >= max(
+        _MIN_LARGE_BYTES, 16 * prod(part[0]) * x.dtype.itemsize
+    )
 
 
 class _Assignment(un.Operation):
@@ -84,24 +113,6 @@ class _Assignment(un.Operation):
     def execute(self, /, *inputs: un.TensorHandle, **attrs: Any) -> Handles:
         inputs[0].numpy()
         return (inputs[0].new_alias(),)
-
-
-class _Routed(un.Operation):
-    """Gives an op to the graph that is being built by hand, if it has no value without that."""
-
-    __slots__ = ("name", "_own")
-
-    def __init__(self, own: un.Operation) -> None:
-        self.name = own.name
-        self._own = own
-
-    def execute(self, /, *inputs: un.TensorHandle, **attrs: Any) -> Handles:
-        sketch = _sketch.get()
-        if sketch is not None and sketch.is_open:
-            is_symbolic = any(x.context is sketch for x in inputs) or size_names(attrs)
-            if is_symbolic:
-                return sketch.operation(self.name).execute(*inputs, **attrs)
-        return self._own.execute(*inputs, **attrs)
 
 
 class GraphContext(un.Context):
@@ -120,28 +131,13 @@ class GraphContext(un.Context):
             return _Assignment()
         # A bad index must raise at the call, so a check reads its input. A marker needs no node.
         if name == "check_range" or definition.is_marker or definition.runs_subgraphs:
-            return _Routed(fallback_operation(self, name))
+            return fallback_operation(self, name)
         _host.kernel_for(name, self.name)  # a custom op that has none fails here
-        return _Routed(GraphOperation(self, name))
+        return GraphOperation(self, name)
 
     def finalize(self, inputs: Any, outputs: Any, name: str = "graph") -> un.Graph:
         """Return the graph from a list of placeholders to a tree of outputs, and end it."""
-        return finalized(self, inputs, outputs, name)
-
-    @property
-    def _sketch(self) -> ManualTrace | None:
-        sketch = _sketch.get()
-        return sketch if sketch is not None and sketch.is_open else None
-
-    def _start_sketch(self) -> ManualTrace | None:
-        if self._sketch is None:
-            _sketch.set(ManualTrace(self))
-        return self._sketch
-
-    def _leave(self) -> None:
-        if self._sketch is not None:
-            self._sketch.is_open = False
-        _sketch.set(None)
+        return extend.finalize(self, inputs, outputs, name)
 
     def handle(self, array: Array, device: un.Device | None = None) -> GraphHandle:
         if device is not None:
@@ -150,11 +146,8 @@ class GraphContext(un.Context):
 
     def take_array(self, array: Array) -> GraphHandle:
         handle = object.__new__(GraphHandle)  # the constructor takes three times as long
-        handle.shape, handle.dtype, handle.serial_number = (
-            array.shape,
-            array.dtype,
-            next_serial_number(),
-        )
+        handle.shape, handle.dtype = array.shape, array.dtype
+        handle.serial_number = next_serial_number()
         handle.context, handle.node, handle.index = self, LazyNode.constant(array), 0
         return handle
 

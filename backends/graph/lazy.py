@@ -5,14 +5,12 @@ from __future__ import annotations
 import itertools
 import threading
 from collections.abc import Mapping, Sequence
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 import unified as un
-from unified._support.references import holders
-from unified.extend import Node, get_definition, kernel_failure, user_source
+from unified.extend import Node, kernel_failure, user_source
 
 from .._shared.kernels import quiet
 from .._shared.types import Array, Kernel
@@ -84,9 +82,7 @@ class LazyNode:
         kernel, operands, attrs = self.kernel, self.operands, self.attrs
         if self.results is not None:  # a signal handler has read it meanwhile
             return
-        is_in_place = _is_repeatable_update(self.op) and _is_owned(operands[0])
         arrays = [node.results[index] for node, index in operands]  # type: ignore[index]
-        attrs = {**attrs, "out": arrays[0]} if is_in_place else attrs
         try:
             result = kernel(*arrays, **attrs)
         except MemoryError:
@@ -104,23 +100,6 @@ class LazyNode:
 
     def _finish(self, results: tuple[Array, ...]) -> None:
         self.results, self.operands, self.attrs, self.backlog = results, (), {}, 0
-
-
-def _is_repeatable_update(op: str) -> bool:
-    """These may run in place: if Ctrl-C cuts one short, it can run again on what it has changed."""
-    definition = get_definition(op)
-    return definition.updates_first and definition.only_copies
-
-
-def _is_owned(operand: tuple[LazyNode, int]) -> bool:
-    """Tell whether no handle, other node or view can see an operand, so that it may be changed."""
-    probe = SimpleNamespace(node=operand[0])
-    if holders(probe, "node") > 2 or len(probe.node.results) > 1:
-        return False
-    probe.array = probe.node.results[0]
-    return (
-        holders(probe, "array") == 2 and probe.array.flags.owndata and probe.array.flags.writeable
-    )
 
 
 def evaluate(node: LazyNode) -> tuple[Array, ...]:

@@ -7,25 +7,25 @@ from typing import Any
 import jax
 
 import unified as un
-from unified._support.references import holders
-from unified.extend import annotation
+from unified.extend import annotation, may_consume
 
 from .._shared.types import Executable, Handles
 from .devices import sharding_for
 from .executable import Failure, compile_graph
-from .handles import new_handle, operands
+from .handles import is_donatable, new_handle, operands
 
 
 def caller(context: un.Context, graph: un.Graph) -> Executable:
     """Return the function that runs a graph, and compiles it per device and precision."""
     results = [(spec.shape, spec.dtype) for spec in graph.outputs]
     only = results[0] if len(results) == 1 else None
-    donated, graph = graph._donated, graph.replace()  # the original holds `run`: no cycle
+    updates, graph = graph.updates, graph.replace()  # the original holds `run`: no cycle
     variants: dict[Hashable, Any] = {}
 
     def run(*inputs: Any) -> Handles:
-        if donated:
-            _make_private(inputs, donated)
+        donated: tuple[int, ...] = ()
+        if updates and any(may_consume(inputs[position]) for position in updates):
+            donated, inputs = updates, _with_private_arrays(inputs, updates)
         arrays: list[jax.Array] = []
         place = None
         for handle in inputs:  # the usual case of `operands`, spelled out to save a call
@@ -34,7 +34,7 @@ def caller(context: un.Context, graph: un.Graph) -> Executable:
                 break
             arrays.append(handle.native)
         precision = annotation("matmul_precision")
-        key = (place, precision) if precision else place
+        key = (place, precision, donated) if precision or donated else place
         compiled = variants.get(key)
         if compiled is None:
             compiled = variants[key] = compile_graph(graph, place, donated=donated)
@@ -52,11 +52,12 @@ def caller(context: un.Context, graph: un.Graph) -> Executable:
     return run
 
 
-def _make_private(inputs: tuple[Any, ...], donated: tuple[int, ...]) -> None:
-    """Copy each array that is to be donated, if more than its handle holds it."""
+def _with_private_arrays(inputs: tuple[Any, ...], donated: tuple[int, ...]) -> tuple[Any, ...]:
+    """Copy each input that is to be donated but is still in use."""
+    private = list(inputs)
     for position in donated:
-        handle = inputs[position]
-        if holders(handle, "native") > 1:
+        if not is_donatable(x := inputs[position]):
             with jax.enable_x64(True):
-                sharding = sharding_for(handle.place)
-                handle.native = jax.device_put(handle.native, sharding, may_alias=False)
+                array = jax.device_put(x.native, sharding_for(x.place), may_alias=False)
+            private[position] = new_handle(x.context, array, (x.shape, x.dtype), x.place)
+    return tuple(private)

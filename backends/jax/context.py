@@ -26,7 +26,7 @@ from .devices import Place, device_names, local_devices, on_device, place_of
 from .differences import KNOWN_DIFFERENCES
 from .eager import Compiled, JaxOperation, WindowOperation
 from .emitter import CONTROL_FLOW
-from .handles import JaxHandle, new_handle, operands
+from .handles import MIN_DONATED_BYTES, JaxHandle, new_handle, operands
 from .kernels import KERNELS
 from .new_shapes import NewShapes
 
@@ -41,7 +41,7 @@ class JaxContext(un.Context):
     known_differences = KNOWN_DIFFERENCES
     is_trusted: ClassVar[bool] = True
     compiles_in_parallel: ClassVar[bool] = True
-    _takes_donations: ClassVar[bool] = True
+    min_donated_bytes: ClassVar[int | None] = MIN_DONATED_BYTES
 
     def __init__(self) -> None:
         self.executables: BoundedCache[Compiled] = BoundedCache(MAX_EAGER_EXECUTABLES)

@@ -28,7 +28,7 @@ from .compiling import THOROUGH, compile_function, eager_options
 from .devices import Place, sharding_for
 from .emitter import CONTROL_FLOW
 from .executable import Failure, compile_graph
-from .handles import new_handle, operands
+from .handles import MIN_DONATED_BYTES, is_donatable, new_handle, operands
 from .kernels.layout import slice_from, spans, update_slice_from
 
 if TYPE_CHECKING:
@@ -49,8 +49,10 @@ class JaxOperation(un.Operation):
     def execute(self, /, *inputs: un.TensorHandle, **attrs: Any) -> Handles:
         context = self._context
         definition = get_definition(self.name)
+        donated = _donated(inputs) if definition.updates_first else ()
         arrays, place = operands(context, inputs)
         key = _signature(definition, inputs, attrs, place)
+        key = (key, donated) if donated else key
         found = context.executables.get(key)
         if found is None:
             if _runs_in_python(definition, attrs):
@@ -58,7 +60,7 @@ class JaxOperation(un.Operation):
             handles = None if place else self._without_compiling(key, inputs, arrays, attrs)
             if handles is not None:
                 return handles
-            found = context.executables.put(key, self._compile(inputs, attrs, place))
+            found = context.executables.put(key, self._compile(inputs, attrs, place, donated))
         compiled, results = found
         try:
             outputs = compiled(*arrays)
@@ -92,7 +94,11 @@ class JaxOperation(un.Operation):
         return (cache.get(key) or cache.put(key, self._compile(inputs, attrs, None)))[0]
 
     def _compile(
-        self, inputs: Sequence[Shaped], attrs: Mapping[str, Any], place: Place
+        self,
+        inputs: Sequence[Shaped],
+        attrs: Mapping[str, Any],
+        place: Place,
+        donated: tuple[int, ...] = (),
     ) -> Compiled:
         results = get_definition(self.name).output_types(inputs, attrs)
         specs = tuple(ValueSpec(x.shape, x.dtype, f"x{i}") for i, x in enumerate(inputs))
@@ -100,7 +106,14 @@ class JaxOperation(un.Operation):
         node = Node(self.name, self.name, specs, outputs, attrs, user_source())
         graph = un.Graph(self.name, specs, [node], outputs)
         options = THOROUGH if self.name in CONTROL_FLOW else eager_options(specs + outputs)
-        return compile_graph(graph, place, options), results
+        return compile_graph(graph, place, options, donated), results
+
+
+def _donated(inputs: Sequence[un.TensorHandle]) -> tuple[int, ...]:
+    """Return the inputs of an update that XLA is to write over: the first, or none."""
+    x = inputs[0]
+    is_free = is_donatable(x) and not any(x is other for other in inputs[1:])
+    return (0,) if is_free and x.native.nbytes >= MIN_DONATED_BYTES else ()
 
 
 def _runs_in_python(op: Definition, attrs: Mapping[str, Any]) -> bool:
@@ -130,8 +143,9 @@ class WindowOperation(JaxOperation):
         (result,) = get_definition(self.name).output_types(inputs, attrs)
         span, step = spans(attrs["start"], attrs["stop"]), attrs["step"]
         start = np.array(attrs["start"], np.uint32)  # the widest that JAX passes on unchanged
+        donated = _donated(inputs) if len(inputs) > 1 else ()
         arrays, place = operands(context, inputs)
-        key = (self.name, span, step, inputs[0].shape, inputs[0].dtype, place)
+        key = (self.name, span, step, inputs[0].shape, inputs[0].dtype, place, donated)
         found = context.executables.get(key)
         if found is None:
             handles = None if place else self._without_compiling(key, inputs, arrays, attrs)
@@ -143,6 +157,7 @@ class WindowOperation(JaxOperation):
                 [*inputs, start],
                 eager_options(inputs),
                 sharding_for(place),
+                donated,
             )
             found = context.executables.put(key, (compiled, [result]))
         return (new_handle(context, found[0](*arrays, start)[0], result, place),)

@@ -9,10 +9,12 @@ import jax
 import numpy as np
 
 import unified as un
-from unified.extend import adopt, next_serial_number
+from unified.extend import adopt, is_sole_holder, may_consume, next_serial_number
 
 from .._shared.types import Array, Result
 from .devices import Place, device_names, on_device
+
+MIN_DONATED_BYTES = 1 << 22  # below that, the precautions cost more than a new buffer
 
 _new = object.__new__
 
@@ -59,3 +61,8 @@ def operands(context: un.Context, handles: Sequence[Any]) -> tuple[list[jax.Arra
     own: list[Any] = [adopt(context, handle) for handle in handles]
     place = next((x.place for x in own if x.place), None)
     return [x.native if x.place == place else on_device(x.native, place) for x in own], place
+
+
+def is_donatable(handle: un.TensorHandle) -> bool:
+    """Tell whether XLA may delete the array of an input, and use its memory for a result."""
+    return may_consume(handle) and is_sole_holder(handle, "native")

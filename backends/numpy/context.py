@@ -16,13 +16,15 @@ from unified.extend import (
     fallback_operation,
     get_definition,
     host_array,
+    is_sole_holder,
     kernel_failure,
+    may_consume,
     next_serial_number,
 )
 
-from .._shared.kernels import is_half, quiet
+from .._shared.kernels import owns_memory, quiet
 from .._shared.types import Array, Executable, Handles, Kernel
-from .handles import NumpyHandle, new_handle, updated_in_place
+from .handles import NumpyHandle, new_handle
 from .kernels import KERNELS
 
 _new = object.__new__
@@ -54,7 +56,9 @@ class NumpyOperation(un.Operation):
         """Return the error to raise. For a caller who skipped the checks, the shape rule raises."""
         if isinstance(error, un.UnifiedError | MemoryError):
             raise error
-        get_definition(self.name).output_types(inputs, attrs)
+        get_definition(self.name).output_types(
+            inputs, {k: x for k, x in attrs.items() if k != "out"}
+        )
         return kernel_failure(self._context.name, self.name, error)
 
 
@@ -98,28 +102,16 @@ class _BinaryOperation(NumpyOperation):
 
 
 class _UpdateOperation(NumpyOperation):
-    """Changes a small part of a large array in place, so that a loop of these takes linear time."""
+    """Writes into an input that it may consume, so that a loop of these takes linear time."""
 
     __slots__ = ()
 
     def execute(self, /, *inputs: un.TensorHandle, **attrs: Any) -> Handles:
-        try:
-            handle = self._in_place(inputs[0], list(map(_native, inputs[1:])), attrs)
-        except Exception as error:
-            raise self._diagnosis(error, inputs, attrs) from error
-        return super().execute(*inputs, **attrs) if handle is None else (handle,)
-
-    def _in_place(self, x: un.TensorHandle, others: list[Array], attrs: Any) -> NumpyHandle | None:
-        indices = others[1:]
-        if self.name == "scatter_add" and is_half(x.dtype):  # that takes a wider copy
-            return None
-        key = tuple(indices or map(slice, attrs["start"], attrs["stop"], attrs["step"]))
-        size = sum(array.nbytes for array in others)
-
-        def update(array: Array) -> Any:
-            return quiet().run(self._kernel, array, *others, **attrs, out=array)
-
-        return updated_in_place(x, key, size, update)
+        x = inputs[0]
+        is_free = may_consume(x) and not any(x is other for other in inputs[1:])
+        if is_free and is_sole_holder(x, "native") and owns_memory(x.native):
+            attrs["out"] = x.native
+        return super().execute(*inputs, **attrs)
 
 
 class NumpyContext(HostContext):

@@ -59,6 +59,81 @@ def test_shared_memory_is_never_written():
     assert not array.any()
 
 
+def test_filling_rows_on_jax_keeps_one_buffer():
+    with un.backend("jax"):
+        x, addresses = un.zeros((4096, 256)) + 1, set()
+        for row in range(1, 5):
+            x[row] = row
+            x[un.asarray([row + 4])] = row
+            addresses.add(x.handle.native.unsafe_buffer_pointer())
+        assert (len(addresses), x[:10, 0].tolist()) == (1, [1, 1, 2, 3, 4, 1, 2, 3, 4, 1])
+
+
+def filled(row, count):
+    x = un.zeros((4096, 256)) + row
+    for index in range(1, count):
+        x[index] = x[index - 1] * row
+    return x[count - 1].sum()
+
+
+@pytest.mark.parametrize("name", ["numpy", "graph"])
+@pytest.mark.parametrize(
+    "transform",
+    [
+        un.grad,
+        lambda fn: lambda row: un.jvp(fn, (row,), (row,))[1],
+        lambda fn: lambda row: un.vmap(un.grad(fn))(row[None])[0],
+    ],
+    ids=["grad", "jvp", "vmap"],
+)
+def test_filling_more_rows_makes_no_more_copies_under_a_transform(name, transform, monkeypatch):
+    big_copies = []
+    for kernel in ("update_slice", "scatter"):
+        right = un.extend.host_backend().kernels[kernel]
+
+        def counting(x, *args, right=right, out=None, **attrs):
+            big_copies.extend([x.shape] * (out is not x))
+            return right(x, *args, out=out, **attrs)
+
+        monkeypatch.setitem(un.extend.host_backend().kernels, kernel, counting)
+
+    def copies(count):
+        big_copies.clear()
+        with un.backend(type(un.get_backend(name))()):  # a new one, which finds those kernels
+            assert transform(lambda row: filled(row, count))(un.asarray(1.0)) == count * 256
+        return len(big_copies)
+
+    assert 0 < copies(20) == copies(5)
+
+
+def test_a_wrapper_or_a_rule_that_keeps_an_input_has_its_old_value():
+    kept = []
+
+    class Keeping(un.WrapperContext):
+        def wrap(self, operation):
+            class Kept(un.Operation):
+                name = operation.name
+
+                def execute(self, *inputs, **attrs):
+                    kept.extend(inputs[:1] if self.name == "update_slice" else ())
+                    return operation.execute(*inputs, **attrs)
+
+            return Kept()
+
+    def keeping_rule(op):
+        kept.append(op.inputs[0].handle)
+        return lambda g: [g, None]
+
+    registry = un.gradient_registry.copy()
+    registry.register("update_slice", keeping_rule, replace=True)
+    x, y, value = un.zeros(SHAPE) + 0, un.zeros(SHAPE) + 0, un.Variable(1.0)
+    with Keeping():
+        x[0] = 1
+    with un.GradientTape(registry=registry):
+        y[0] = value
+    assert [old.numpy().any() for old in kept] == [False, False]
+
+
 @pytest.mark.parametrize("name", ["numpy", "graph"])
 def test_filling_rows_makes_no_copy(name):
     with un.backend(name):
@@ -74,7 +149,7 @@ def test_filling_rows_makes_no_copy(name):
         assert x[:21, 0].tolist() == [*range(1, 21), 1]
 
 
-def test_an_old_handle_does_not_keep_every_later_patch():
+def test_an_old_handle_does_not_keep_later_values():
     x = un.zeros(SHAPE) + 0
     first = un.Tensor(x.handle)
 
@@ -117,9 +192,8 @@ def test_a_reader_on_another_thread_sees_one_value():
 
 
 @pytest.fixture
-def weights(monkeypatch):
+def weights():
     """A variable on XLA that is large enough to be donated."""
-    monkeypatch.setattr(threading, "active_count", lambda: 1)  # test runners have idle threads
     with un.backend("jax"):
         yield un.Variable(un.zeros(1 << 20) + 1)
 
@@ -153,6 +227,52 @@ def test_a_step_that_fails_leaves_the_old_values(weights):
     assert step(un.asarray(0))[0] == 4
 
 
+def test_a_step_sets_no_signal_handler_and_donates_beside_other_threads(weights, monkeypatch):
+    monkeypatch.delattr(signal, "signal")
+    done = threading.Event()
+    idle = threading.Thread(target=done.wait)
+    idle.start()
+    try:
+        step = un.function(lambda: weights.assign_add(1))
+        assert len({address(step()) for _ in range(3)}) == 1
+    finally:
+        done.set()
+        idle.join()
+
+
+@pytest.mark.parametrize("size", [4, 1 << 20])
+def test_ctrl_c_at_any_line_leaves_all_updates_or_none(backend, size):
+    a, b = un.Variable(un.zeros(size) + 0), un.Variable(un.zeros(size) + 0)
+
+    @un.function
+    def step():
+        a.assign_add(1)
+        b.assign_add(1)
+
+    def is_cut_short_at(line):
+        lines = itertools.count()
+
+        def handler(frame, event, argument):
+            module = frame.f_globals.get("__name__", "")
+            is_ours = module.startswith(("unified._graph", "unified._tensor")) or not module
+            if event == "line" and is_ours and next(lines) == line:
+                raise KeyboardInterrupt
+            return handler
+
+        previous = sys.gettrace()
+        sys.settrace(handler)
+        try:
+            with suppress(KeyboardInterrupt):
+                step()
+        finally:
+            sys.settrace(previous)
+        assert a[0] == b[-1]
+        return next(lines) > line
+
+    step(), step()
+    assert sum(itertools.takewhile(bool, map(is_cut_short_at, itertools.count()))) > 5
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGUSR1])
 def test_a_signal_during_a_step_loses_nothing(weights, number):
     def interrupt(x):
@@ -173,8 +293,7 @@ def test_a_signal_during_a_step_loses_nothing(weights, number):
 @pytest.mark.parametrize("is_cut_short", [False, True])
 def test_a_signal_handler_finds_whole_values_at_any_line(name, is_cut_short, monkeypatch):
     # Unlike a signal, a trace function can raise just before `with` lets go of a lock.
-    for lock in ("graph.lazy._running", "numpy.handles._patching"):
-        monkeypatch.setattr(f"unified.backends.{lock}", threading.RLock())
+    monkeypatch.setattr("unified.backends.graph.lazy._running", threading.RLock())
 
     def attempt(line):
         x, lines = un.zeros(SHAPE) + 0, itertools.count()
@@ -183,7 +302,9 @@ def test_a_signal_handler_finds_whole_values_at_any_line(name, is_cut_short, mon
         def handler(frame, event, argument):
             if (
                 event == "line"
-                and frame.f_globals["__name__"].startswith("unified.backends")
+                and frame.f_globals["__name__"].startswith(
+                    ("unified.backends", "unified._tensor.upd")
+                )
                 and next(lines) == line
             ):
                 assert x.numpy().sum() in (0, SHAPE[1])

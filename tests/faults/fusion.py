@@ -10,7 +10,7 @@ import numpy as np
 
 import unified as un
 from unified._interface.graph import Node
-from unified._interface.replay import replay
+from unified._interface.replay import replay, run_node
 from unified._interface.wrapper import stack_of
 
 from .backend import Delegating
@@ -60,10 +60,13 @@ class Fusing(Delegating):
             if node.op == self._op.name and self._condition(Place(graph, node))
         }
 
-        def spoil(spec, handle):
-            if spec.name in wrong:
-                with np.errstate(all="ignore"):
-                    handle.native = np.asarray(off(handle.native))
+        def spoil(node, stack, inputs):
+            outputs = run_node(node, stack, inputs)
+            for spec, handle in zip(node.outputs, outputs, strict=True):
+                if spec.name in wrong:
+                    with np.errstate(all="ignore"):
+                        handle.native = np.asarray(off(handle.native))
+            return outputs
 
         def run(*inputs):
             stack = stack_of(self)

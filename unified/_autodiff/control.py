@@ -1,101 +1,90 @@
 """The gradients of the ops that run subgraphs. Each is such an op again, so higher orders work.
 
-A tape keeps their inputs, and for a scan the state before each step. The backward pass computes
-the rest of a subgraph again, under a tape of its own.
+A tape keeps their inputs, and for a scan the state before each step. The backward pass computes the
+rest of a subgraph again. The parts that it reads from a large array are kept too, so that the array
+itself need not be.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from unified._autodiff.flow import through_op, union
-from unified._autodiff.recording import MultiOutputBackward, Recorder, Recording
-from unified._autodiff.registry import own_gradient
+from unified._autodiff.passes import BackwardPass, Passes, Request
+from unified._autodiff.recording import MultiOutputBackward, Recording
+from unified._autodiff.registry import GradientRegistry, own_gradient
+from unified._autodiff.reversal import counting_steps, reverse_loop
+from unified._autodiff.tape_context import gradients_of
 from unified._control.branches import COND, cond
 from unified._control.checkpoint import CHECKPOINT
-from unified._control.scan import SCAN, Scan, scan
+from unified._control.scan import SCAN, scan
 from unified._control.while_loop import WHILE_LOOP
 from unified._errors import GradientError
-from unified._graph.bodies import Flat, replayed
-from unified._graph.edits import with_distinct_outputs
+from unified._graph.parts import small_results
+from unified._graph.tracing import derived, replayed
 from unified._interface.context import Handles, Operation, TensorHandle
 from unified._interface.definitions import DEFINITIONS
+from unified._interface.dtypes import int64
 from unified._interface.graph import Graph
+from unified._interface.spec import ValueSpec
 from unified._interface.stack import active_stack
-from unified._ops.creation import zeros_like
+from unified._ops.creation import zeros, zeros_like
 from unified._primitives.markers import BARRIER
 from unified._support.source import at, on_behalf_of, user_source
-from unified._tensor.access import read
-from unified._tensor.dispatch import apply_many, copy
+from unified._tensor.dispatch import apply_many
 from unified._tensor.tensor import Tensor, box
 
 Gradients = dict[int, Tensor]  # by the position of an input or an output
 
 
-def pull_back(
-    recording: Recording,
-    recorder: Recorder,
-    fn: Flat,
-    inputs: Sequence[Tensor],
-    sources: Collection[int],
-    seeds: Gradients,
-) -> Gradients:
-    """Run `fn` on the active context, and return the gradient of each source, if only zeros."""
-    stack, inputs = active_stack(), list(inputs)
-    serials = {}
-    for index in sources:
-        inputs[index] = copy(inputs[index])
-        recording.watch(inputs[index]._handle)
-        serials[index] = inputs[index]._handle.serial_number
-    outputs = stack.pushed(recorder(recording)).call(fn, inputs)
-    starts = [(outputs[index]._handle.serial_number, read(g, stack)) for index, g in seeds.items()]
-    del outputs
-    found = recording.backpropagate(starts, set(serials.values()), keep=False)
-    return {i: box(found[n]) if n in found else zeros_like(inputs[i]) for i, n in serials.items()}
-
-
 def record(
     recording: Recording,
-    recorder: Recorder,
     operation: Operation,
     inputs: Sequence[TensorHandle],
     attrs: Mapping[str, Any],
 ) -> Handles:
     """Run control flow, a checkpoint or a barrier, and add it to `recording`."""
-    name, serials, extra = operation.name, recording.followed_among(inputs), 0
-    if name == SCAN.name:
-        extra, body = attrs["carried"], attrs["body"]
-        attrs = {**attrs, "body": body.cached("history", partial(_with_history, body, extra))}
-    outputs = operation.execute(*inputs, **attrs)
-    call = _Call(recording, recorder, name, inputs, outputs, attrs)
-    call.history = list(map(box, outputs[len(outputs) - extra :]))
-    recording.add_multi_output(name, call, serials, outputs)
-    return outputs[: len(outputs) - extra]
+    name, serials = operation.name, recording.followed_among(inputs)
+    make_rule = DEFINITIONS[name]._own_gradient
+    assert make_rule is not None
+    rule: _Rule = make_rule(name, recording.registry, inputs, attrs, _bits(map(bool, serials)))
+    outputs = rule.run(operation, inputs)
+    recording.add_multi_output(name, rule, serials, outputs)
+    return outputs[: rule.output_count]
 
 
-def _with_history(body: Graph, carried: int) -> Graph:
-    return with_distinct_outputs(body.replace(outputs=body.outputs + body.inputs[:carried]))
+def _bits(flags: Iterable[bool]) -> int:
+    return sum(1 << index for index, flag in enumerate(flags) if flag)
 
 
-class _Call(MultiOutputBackward):
-    """One run of an op, as its backward pass needs it."""
-
-    history: list[Tensor]
+class _Rule(MultiOutputBackward):
+    """One run of an op, as its backward pass needs it. A set of inputs has a bit for each."""
 
     def __init__(
         self,
-        recording: Recording,
-        recorder: Recorder,
         name: str,
+        registry: GradientRegistry,
         inputs: Sequence[TensorHandle],
-        outputs: Sequence[TensorHandle],
         attrs: Mapping[str, Any],
+        followed: int,
     ) -> None:
-        self.name, self.attrs, self.source = name, attrs, user_source()
-        self.inputs = [] if name == BARRIER.name else list(map(box, inputs))
-        self._registry, self._recorder = recording.registry, recorder
-        marks = [1 << index for index in range(len(inputs))]
-        self.needs = through_op(recording.registry, name, marks, attrs, outputs)
+        self.name, self.registry, self.attrs, self.followed = name, registry, attrs, followed
+        self.inputs, self.source = list(map(box, inputs)), user_source()
+        self.needs = self._dependencies(attrs)  # for each output, the inputs that it depends on
+        self.output_count = len(self.needs)
+
+    def run(self, operation: Operation, inputs: Sequence[TensorHandle]) -> Handles:
+        """Run the op. Further outputs may follow its own, for the backward pass."""
+        return operation.execute(*inputs, **self.attrs)
+
+    @abstractmethod
+    def gradients(self, sources: list[int], seeds: Gradients) -> Gradients:
+        """Return the gradients of some inputs, given those of some outputs."""
 
     def reached(self, flags: list[bool], arity: int) -> Sequence[bool]:
         flagged = _bits(flags[:arity])
@@ -111,10 +100,27 @@ class _Call(MultiOutputBackward):
         found: Gradients = {}
         if seeds:
             self._refuse_to_repeat()
-            rule = DEFINITIONS[self.name]._own_gradient
-            assert rule is not None
-            found = on_behalf_of(self.source, None, rule, self, sources, seeds)
+            found = on_behalf_of(self.source, self.gradients, sources, seeds)
         return [*map(found.get, range(arity)), *given]
+
+    def run_with(
+        self, operation: Operation, inputs: Sequence[TensorHandle], **subgraphs: Graph
+    ) -> Handles:
+        """Run the op on subgraphs that have further outputs."""
+        self.needs = self._dependencies({**self.attrs, **subgraphs})
+        return operation.execute(*inputs, **{**self.attrs, **subgraphs})
+
+    def passes(self, graph: Graph, followed: int) -> Passes:
+        """Return the two passes of a subgraph."""
+        flags = tuple([bool(followed >> index & 1) for index in range(len(graph.inputs))])
+        make = partial(Passes, graph, flags, self.registry, looks_ahead=False)
+        passes: Passes = graph.cached((Passes, flags, self.registry._version), make)
+        return passes
+
+    def _dependencies(self, attrs: Mapping[str, Any]) -> list[int]:
+        results = DEFINITIONS[self.name].infer(*self.inputs, **attrs)
+        marks = [1 << index for index in range(len(self.inputs))]
+        return through_op(self.registry, self.name, marks, attrs, results)
 
     def _refuse_to_repeat(self) -> None:
         graphs = [x for x in self.attrs.values() if type(x) is Graph and x.has_effects]
@@ -125,87 +131,205 @@ class _Call(MultiOutputBackward):
                     f"stateful. Call that outside, and pass its results in.{at(node.source)}"
                 )
 
-    def pull_back(
-        self, fn: Flat, inputs: Sequence[Tensor], sources: Collection[int], seeds: Gradients
-    ) -> Gradients:
-        return pull_back(Recording(self._registry), self._recorder, fn, inputs, sources, seeds)
 
+@own_gradient(BARRIER)
+class _Barrier(_Rule):
+    def run(self, operation: Operation, inputs: Sequence[TensorHandle]) -> Handles:
+        self.inputs.clear()
+        return super().run(operation, inputs)
 
-def _bits(flags: Sequence[bool]) -> int:
-    return sum(1 << index for index, flag in enumerate(flags) if flag)
-
-
-@own_gradient(COND)
-def _cond(call: _Call, sources: list[int], seeds: Gradients) -> Gradients:
-    def branch(graph: Graph) -> Gradients:
-        return call.pull_back(lambda xs: replayed(graph, xs[1:]), call.inputs, sources, seeds)
-
-    yes, no = (partial(branch, call.attrs[key]) for key in ("if_true", "if_false"))
-    found: Gradients = cond(call.inputs[0], yes, no)
-    return found
-
-
-@own_gradient(SCAN)
-def _scan(call: _Call, sources: list[int], seeds: Gradients) -> Gradients:
-    body, carried = call.attrs["body"], call.attrs["carried"]
-    end = carried + call.attrs["sliced"]
-    # A part of the state has a gradient if it lies between a source and a seed, at any step.
-    needed, wanted = union(call.needs[index] for index in seeds), sum(1 << i for i in sources)
-    flowing = [i for i in range(carried) if needed >> i & 1 and call.needs[i] & wanted]
-    stacked = [index for index in sources if carried <= index < end]
-    summed = [index for index in sources if index >= end]
-
-    def step(state: tuple[Gradients, Gradients], row: Any) -> tuple[Any, Gradients]:
-        (later, sums), (before, xs, emitted) = state, row
-        inputs = [*before, *xs, *call.inputs[end:]]
-        found = call.pull_back(
-            partial(replayed, body), inputs, flowing + stacked + summed, later | emitted
-        )
-        state = {i: found[i] for i in flowing}, {i: sums[i] + found[i] for i in summed}
-        return state, {i: found[i] for i in stacked}
-
-    last = {i: seeds[i] if i in seeds else zeros_like(call.inputs[i]) for i in flowing}
-    (first, sums), rows = scan(
-        step,
-        (last, {index: zeros_like(call.inputs[index]) for index in summed}),
-        (call.history, call.inputs[carried:end], {i: g for i, g in seeds.items() if i >= carried}),
-        call.attrs["length"],
-        not call.attrs["reverse"],
-    )
-    found: Gradients = first | sums | rows
-    return found
-
-
-@own_gradient(WHILE_LOOP)
-def _while_loop(call: _Call, sources: list[int], seeds: Gradients) -> Gradients:
-    condition, body, max_steps = (call.attrs[key] for key in ("condition", "body", "max_steps"))
-    if max_steps is None:
-        raise GradientError(
-            "while_loop: in a graph or under vmap, its derivatives need max_steps, to know how "
-            f"many steps to keep room for. Pass max_steps, or use un.scan.{at(call.source)}"
-        )
-
-    def as_scan(inputs: Sequence[Tensor]) -> list[Tensor]:
-        count = len(body.outputs)
-
-        def step(state: list[Tensor], _: None) -> tuple[Any, None]:
-            given = [*state, *inputs[count:]]
-            goes_on = replayed(condition, given)[0]
-            return cond(goes_on, partial(replayed, body, given), lambda: state), None
-
-        return list(Scan(step, list(inputs[:count]), None, max_steps, False).as_node()[0])
-
-    return call.pull_back(as_scan, call.inputs, sources, seeds)
+    def gradients(self, sources: list[int], seeds: Gradients) -> Gradients:
+        return seeds
 
 
 @own_gradient(CHECKPOINT)
-def _checkpoint(call: _Call, sources: list[int], seeds: Gradients) -> Gradients:
-    count = len(call.inputs)
-    values = apply_many(BARRIER, *call.inputs, *seeds.values(), count=count + len(seeds))
-    seeds = dict(zip(seeds, values[count:], strict=True))
-    return call.pull_back(partial(replayed, call.attrs["body"]), values[:count], sources, seeds)
+class _Checkpoint(_Rule):
+    def gradients(self, sources: list[int], seeds: Gradients) -> Gradients:
+        count, body = len(self.inputs), partial(replayed, self.attrs["body"])
+        values = apply_many(BARRIER, *self.inputs, *seeds.values(), count=count + len(seeds))
+        seeds = dict(zip(seeds, values[count:], strict=True))
+        return gradients_of(self.registry, body, values[:count], sources, seeds)
 
 
-@own_gradient(BARRIER)
-def _barrier(call: _Call, sources: list[int], seeds: Gradients) -> Gradients:
-    return seeds
+class _Subgraph:
+    """The passes of a branch or a loop's body. `kept` are the values for its backward pass.
+
+    Those are its first `changing` inputs, and the small results of ops on `large` inputs.
+    """
+
+    def __init__(self, passes: Passes, changing: int, large: int) -> None:
+        self._passes = passes
+        forward = passes.forward
+        self.kept = [*forward.parameters[:changing], *small_results(forward.graph, large)]
+        self._inputs = [spec.name for spec in forward.parameters]
+        self._outputs = [spec.name for spec in (*forward.results, *self.kept)]
+
+    def forward(self, inputs: Sequence[Tensor], kept: Sequence[ValueSpec]) -> list[Tensor]:
+        """Return the outputs, and then some of the kept values."""
+        traced = self._passes.with_outputs([spec.name for spec in kept])
+        return replayed(traced.graph, [*inputs, *traced.captured])
+
+    def backward(self, seeds: Iterable[int], sums: Iterable[int], sources: Iterable[int]) -> _Step:
+        """Return the backward pass from some outputs to some inputs, of which some have sums."""
+        given = [*[self._outputs[i] for i in seeds], *[self._inputs[i] for i in sums]]
+        wanted = {index: self._inputs[index] for index in sources}
+        backward = self._passes.backward(Request(tuple(given), tuple(wanted.values())))
+        at_hand = frozenset([*self._inputs, *[spec.name for spec in self.kept]])
+        read = {spec.name for spec in backward.recomputation(at_hand).inputs}
+        return _Step(
+            backward,
+            self._passes.forward.parameters,
+            wanted,
+            [x for x in self.kept if x.name in read],
+            read,
+        )
+
+
+class _Step(NamedTuple):
+    """The backward pass of a subgraph, and the kept values that it reads."""
+
+    backward: BackwardPass
+    inputs: Sequence[ValueSpec]
+    wanted: Mapping[int, str]
+    kept: list[ValueSpec]
+    read: set[str]
+
+    def __call__(
+        self, kept: Sequence[Tensor], last_inputs: Sequence[Tensor], cotangents: Sequence[Tensor]
+    ) -> Gradients:
+        specs = [*self.kept, *self.inputs[len(self.inputs) - len(last_inputs) :]]
+        pairs = zip(specs, [*kept, *last_inputs], strict=True)
+        found = self.backward.run_from(
+            {x.name: y for x, y in pairs if x.name in self.read}, cotangents
+        )
+        return {
+            i: found[name] if name in found else zeros(self.inputs[i].shape, self.inputs[i].dtype)
+            for i, name in self.wanted.items()
+        }
+
+
+@own_gradient(COND)
+class _Cond(_Rule):
+    """The further outputs are what the first branch keeps, and what the second does, or zeros."""
+
+    def run(self, operation: Operation, inputs: Sequence[TensorHandle]) -> Handles:
+        graphs = {key: self.attrs[key] for key in ("if_true", "if_false")}
+        self._branches = [
+            _Subgraph(self.passes(graph, self.followed >> 1), 0, len(graph.inputs))
+            for graph in graphs.values()
+        ]
+        if any(branch.kept for branch in self._branches):
+            graphs = {
+                key: derived("cond", partial(self._forward, branch), graph.inputs).graph
+                for (key, graph), branch in zip(graphs.items(), self._branches, strict=True)
+            }
+        outputs = self.run_with(operation, inputs, **graphs)
+        self._kept = list(map(box, outputs[self.output_count :]))
+        return outputs
+
+    def _forward(self, taken: _Subgraph, inputs: Sequence[Tensor]) -> list[Tensor]:
+        outputs = taken.forward(inputs, taken.kept)
+        outputs, kept = outputs[: self.output_count], outputs[self.output_count :]
+        for branch in self._branches:
+            outputs += kept if branch is taken else [zeros(x.shape, x.dtype) for x in branch.kept]
+        return outputs
+
+    def gradients(self, sources: list[int], seeds: Gradients) -> Gradients:
+        count = self.output_count
+
+        def backward(branch: _Subgraph, first: int) -> Gradients:
+            own = {i: g for i, g in seeds.items() if i < count} | {
+                i - first: g for i, g in seeds.items() if 0 <= i - count - first < len(branch.kept)
+            }
+            step = branch.backward(own, (), [index - 1 for index in sources])
+            kept = [self._kept[first + branch.kept.index(spec)] for spec in step.kept]
+            return {i + 1: g for i, g in step(kept, self.inputs[1:], list(own.values())).items()}
+
+        yes, no = self._branches
+        found: Gradients = cond(
+            self.inputs[0], partial(backward, yes, 0), partial(backward, no, len(yes.kept))
+        )
+        return found
+
+
+class _Loop(_Rule):
+    """What `scan` and `while_loop` share. Their first inputs, and first outputs, are the state."""
+
+    carried: int
+
+    def body(self) -> _Subgraph:
+        state = _bits(bool(needs & self.followed) for needs in self.needs[: self.carried])
+        passes = self.passes(self.attrs["body"], self.followed | state)
+        return _Subgraph(passes, self.carried, self.carried)
+
+    def state_cotangents(self, sources: list[int], seeds: Gradients) -> Gradients:
+        """A part of the state has one if it lies between a source and a seed, at any step."""
+        needed, wanted = union(self.needs[index] for index in seeds), sum(1 << i for i in sources)
+        flowing = [i for i in range(self.carried) if needed >> i & 1 and self.needs[i] & wanted]
+        return {i: seeds[i] if i in seeds else zeros_like(self.inputs[i]) for i in flowing}
+
+
+@own_gradient(SCAN)
+class _Scan(_Loop):
+    """The further outputs are what each step keeps. A compiler drops those that nothing reads."""
+
+    def run(self, operation: Operation, inputs: Sequence[TensorHandle]) -> Handles:
+        self.carried = self.attrs["carried"]
+        self._body = body = self.body()
+        graph = derived("scan", lambda xs: body.forward(xs, body.kept), self.attrs["body"].inputs)
+        outputs = self.run_with(operation, inputs, body=graph.graph)
+        self._history = dict(zip(body.kept, map(box, outputs[self.output_count :]), strict=True))
+        return outputs
+
+    def gradients(self, sources: list[int], seeds: Gradients) -> Gradients:
+        carried, end = self.carried, self.carried + self.attrs["sliced"]
+        last = self.state_cotangents(sources, seeds)
+        emitted = {i: g for i, g in seeds.items() if i >= carried}
+        sums = {index: zeros_like(self.inputs[index]) for index in sources if index >= end}
+        stacked = [index for index in sources if carried <= index < end]
+        backward = self._body.backward([*last, *emitted], sums, [*last, *sums, *stacked])
+
+        def step(state: list[Tensor], row: Any) -> tuple[Any, Any]:
+            kept, xs, given = row
+            cotangents = [*state[: len(last)], *given, *state[len(last) :]]
+            found = backward(kept, [*xs, *self.inputs[end:]], cotangents)
+            return [found[i] for i in (*last, *sums)], [found[i] for i in stacked]
+
+        history = [self._history[spec] for spec in backward.kept]
+        state, rows = scan(
+            step,
+            [*last.values(), *sums.values()],
+            (history, self.inputs[carried:end], list(emitted.values())),
+            self.attrs["length"],
+            not self.attrs["reverse"],
+        )
+        return dict(zip([*last, *sums, *stacked], [*state, *rows], strict=True))
+
+
+@own_gradient(WHILE_LOOP)
+class _WhileLoop(_Loop):
+    """The forward pass only counts the steps, since a graph cannot keep any number of states."""
+
+    def run(self, operation: Operation, inputs: Sequence[TensorHandle]) -> Handles:
+        self.carried = count = self.output_count
+        zero = active_stack().constant(np.zeros((), int64))
+        attrs = {**self.attrs, **counting_steps(self.attrs["condition"], self.attrs["body"])}
+        *outputs, steps = operation.execute(*inputs[:count], zero, *inputs[count:], **attrs)
+        self._steps = box(steps)
+        return tuple(outputs)
+
+    def gradients(self, sources: list[int], seeds: Gradients) -> Gradients:
+        body, others = self.body(), self.inputs[self.carried :]
+        last = self.state_cotangents(sources, seeds)
+        sums = {i: zeros_like(self.inputs[i]) for i in sources if i >= self.carried}
+        backward = body.backward(last, sums, [*last, *sums])
+        found = reverse_loop(
+            lambda state: body.forward([*state, *others], backward.kept),
+            lambda kept, cotangents: list(backward(kept, others, cotangents).values()),
+            backward.kept,
+            self.inputs[: self.carried],
+            [*last.values(), *sums.values()],
+            self._steps,
+            self.attrs["max_steps"],
+        )
+        return dict(zip([*last, *sums], found, strict=True))

@@ -2,27 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial, wraps
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar, NoReturn
 
 from unified._autodiff.recording import check_count, fitting_gradient
+from unified._autodiff.registry import Backward
 from unified._errors import DTypeError, GradientError
+from unified._graph.closures import converted, saved_count
+from unified._graph.tracing import replayed
 from unified._interface.context import Handles, Operation, TensorHandle
 from unified._interface.dtypes import DIFFERENTIABLE
+from unified._interface.graph import Graph
 from unified._interface.shapes import Shape
 from unified._interface.stack import Stack
-from unified._interface.wrapper import WrapperContext
+from unified._interface.wrapper import OperationFrom, WrapperContext
 from unified._ops import reductions
-from unified._primitives.markers import CUSTOM_GRADIENT, STOP_GRADIENT
+from unified._primitives.markers import CUSTOM_GRADIENT, MAX_TRACED_ORDER, STOP_GRADIENT
+from unified._support.source import at, on_behalf_of
 from unified._support.trees import Structure, flatten
 from unified._tensor.conversion import as_tensor, is_array
 from unified._tensor.dispatch import apply_many, copy
 from unified._tensor.tensor import Tensor, box
 from unified._tensor.weak import weak_scalar
-
-if TYPE_CHECKING:
-    from unified._interface.graph import Graph
 
 
 def custom_gradient(fn: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callable[..., Any]:
@@ -63,23 +65,53 @@ def custom_gradient(fn: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callab
         shapes = {index: x.shape for index, x in inputs.items()}
         spread = isinstance(result[0], tuple | list)
         backward = partial(_flat_backward, label, result[1], structure, shapes, weak)
+        # `backward` may close over a result. Higher orders then need its custom gradient too.
+        own = {
+            position: leaf
+            for position, leaf in enumerate(returned)
+            if type(leaf) is Tensor and leaf._handle.serial_number in enclosure.made
+        }
+        closure, saved = converted(
+            label,
+            partial(_with_output_trees, backward, output_structure, spread),
+            {id(leaf): position for position, leaf in own.items()},
+        )
         outputs = apply_many(
             CUSTOM_GRADIENT,
             *raw,
             *inputs.values(),
             *map(box, enclosure.foreign.values()),
+            *saved,
             count=len(raw),
             arity=len(inputs),
             label=label,
-            backward=partial(_with_output_trees, backward, output_structure, spread),
+            backward=closure,
         )
-        for leaf, output in zip(returned, outputs, strict=True):
-            # `backward` may close over a result. Higher orders then need its custom gradient too.
-            if type(leaf) is Tensor and leaf._handle.serial_number in enclosure.made:
-                leaf._handle = output._handle
+        for position, leaf in own.items():
+            leaf._handle = outputs[position]._handle
         return output_structure.unflatten([copy(output) for output in outputs])
 
     return with_custom_gradient
+
+
+def backward_of(
+    attrs: Mapping[str, Any], inputs: Sequence[Tensor], outputs: Sequence[Tensor]
+) -> tuple[Backward, int]:
+    """Return the backward function of a node, and how many of its inputs were saved for that."""
+    backward, count = attrs["backward"], saved_count(attrs)
+    saved = inputs[len(inputs) - count :]
+    if backward is None:
+        return partial(_refuse_order, attrs["label"]), count
+    if type(backward) is Graph:
+        return lambda *gradients: replayed(backward, [*saved, *outputs, *gradients]), count
+    return backward(saved, outputs), count
+
+
+def _refuse_order(label: str, *gradients: Tensor) -> NoReturn:
+    raise GradientError(
+        f"{label}: a graph holds {MAX_TRACED_ORDER} orders of a custom gradient that uses itself, "
+        f"and this needs more. Differentiate the Python function.{at()}"
+    )
 
 
 def _with_output_trees(
@@ -98,7 +130,7 @@ def _flat_backward(
     *gradients: Any,
 ) -> list[Tensor | None]:
     """Call the user's function, and return a gradient for each leaf that `shapes` lists."""
-    results = backward(*gradients)
+    results = on_behalf_of(None, backward, *gradients)
     check_count(label, results, arguments.num_children)
     flat: list[Any] = []
     for argument, result in zip(arguments.children(), results, strict=True):
@@ -123,6 +155,7 @@ class _Enclosure(WrapperContext):
 
     name = "custom_gradient"
     is_trusted: ClassVar[bool] = True
+    _lets_consume: ClassVar[bool] = True
 
     def __init__(self, arguments: Iterable[TensorHandle]) -> None:
         super().__init__()
@@ -131,7 +164,13 @@ class _Enclosure(WrapperContext):
         self._arguments = {handle.serial_number for handle in arguments}
 
     def wrap(self, operation: Operation) -> Operation:
-        return _Noting(self, operation)
+        def run(inputs: Handles, attrs: dict[str, Any]) -> Handles:
+            used = () if operation.name == STOP_GRADIENT.name else inputs
+            if operation.name == CUSTOM_GRADIENT.name:
+                used = inputs[: len(inputs) - saved_count(attrs)]
+            return self.note(used, operation.execute(*inputs, **attrs))
+
+        return OperationFrom(operation.name, run)
 
     def note(self, inputs: Iterable[TensorHandle], outputs: Handles) -> Handles:
         for handle in inputs:
@@ -149,16 +188,3 @@ class _Enclosure(WrapperContext):
 
     def _follows(self, tensor: Tensor, handle: TensorHandle) -> bool | None:
         return False if self._owns(handle) else None  # the function gives their gradient itself
-
-
-class _Noting(Operation):
-    __slots__ = ("name", "_enclosure", "_parent")
-
-    def __init__(self, enclosure: _Enclosure, parent: Operation) -> None:
-        self.name = parent.name
-        self._enclosure = enclosure
-        self._parent = parent
-
-    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        used = () if self.name == STOP_GRADIENT.name else inputs
-        return self._enclosure.note(used, self._parent.execute(*inputs, **attrs))

@@ -51,7 +51,7 @@ def define_op(
         tensors = [as_tensor(name, value) for value in inputs]
         attrs = {key: _attribute(name, key, value) for key, value in attrs.items()}
         outputs = apply_many(op, *tensors, **attrs)
-        if len(outputs) > 1 or isinstance(op.declared(tensors, attrs), tuple | list):
+        if len(outputs) > 1 or isinstance(op._declared(tensors, attrs), tuple | list):
             return tuple(outputs)
         return outputs[0]
 

@@ -1,31 +1,30 @@
 """Adding the nodes that compute gradients to a graph."""
 
 from collections.abc import Sequence
+from functools import partial
 from numbers import Integral
 from typing import Any
 
+from unified._autodiff.pullback import Recorded, pull_back
 from unified._autodiff.recording import Recording
 from unified._autodiff.registry import gradient_registry
-from unified._autodiff.tape import seed
-from unified._autodiff.tape_context import TapeContext
+from unified._autodiff.tape_context import recorded
 from unified._errors import AlreadyExistsError, DTypeError, GradientError, NotFoundError
-from unified._graph.capture import CapturingTrace
 from unified._graph.edits import with_distinct_outputs, without_dead_code
 from unified._graph.layout import flat_layout
 from unified._graph.making import finished
-from unified._graph.sealing import sealed
-from unified._graph.trace import TracedHandle
-from unified._interface.context import TensorHandle
+from unified._graph.trace import Tracer
+from unified._graph.tracing import replayed, trace
+from unified._interface.context import Handles, TensorHandle
 from unified._interface.dtypes import DIFFERENTIABLE
 from unified._interface.graph import Graph, Layout, Node
-from unified._interface.replay import replay
+from unified._interface.replay import run_node
 from unified._interface.scopes import Names, name_scope
-from unified._interface.spec import NamedSpec, TensorSpec, describe
-from unified._interface.stack import active_stack
+from unified._interface.spec import TensorSpec, ValueSpec, describe
+from unified._interface.stack import Stack, active_stack
 from unified._ops.creation import zeros
 from unified._support.suggest import did_you_mean
-from unified._tensor.dispatch import copy
-from unified._tensor.tensor import box
+from unified._tensor.tensor import Tensor
 
 
 def with_gradients(graph: Graph, of: Any, wrt: Any, prefix: str, *, is_default: bool) -> Graph:
@@ -33,56 +32,51 @@ def with_gradients(graph: Graph, of: Any, wrt: Any, prefix: str, *, is_default: 
     targets = _chosen(graph, "of", of, graph.outputs)
     sources = _chosen(graph, "wrt", wrt, graph.inputs)
     prefix = _free_prefix(graph, prefix, is_default)
-    trace = CapturingTrace(graph.name, active_stack())
-    try:
-        inputs = [trace.add_input(spec, spec.name, spec.weak) for spec in graph.inputs]
-        trace.names.taken |= graph._names()
-        with name_scope(prefix):
-            gradients = trace.stack.call(_trace_gradients, trace, graph, inputs, targets, sources)
-        added, captured = trace.graph([*graph.outputs, *gradients]), trace.captured
-    finally:
-        trace.close()
-    whole = added.replace(nodes=graph.nodes + added.nodes)
-    whole, captured = sealed(whole, captured, active_stack())
-    whole._closed_over = graph._closed_over
+    fn = partial(_outputs_and_gradients, graph, prefix, targets, sources)
+    traced = trace(graph.name, fn, graph.inputs, check_bounds=True, copies_outputs=False)
     # The old nodes all stay, and make the checks.
-    new = without_dead_code(whole.replace(nodes=whole.nodes[len(graph.nodes) :]), keep_checks=False)
-    whole = with_distinct_outputs(whole.replace(nodes=graph.nodes + new.nodes))
+    new = without_dead_code(traced.graph, keep_checks=False)
+    whole = with_distinct_outputs(new.replace(nodes=graph.nodes + new.nodes))
     layout = Layout((graph._layout or flat_layout(graph)).arguments, flat_layout(whole).result)
-    return finished("gradients", whole, captured, layout)
+    return finished("gradients", whole, traced.captured, layout)
 
 
-def _trace_gradients(
-    trace: CapturingTrace,
+def _outputs_and_gradients(
     graph: Graph,
-    inputs: Sequence[TensorHandle],
-    targets: Sequence[NamedSpec],
-    sources: Sequence[NamedSpec],
-) -> list[NamedSpec]:
-    recording, serials = Recording(gradient_registry), {}
+    prefix: str,
+    targets: Sequence[ValueSpec],
+    sources: Sequence[ValueSpec],
+    inputs: Sequence[Tensor],
+) -> list[Tensor]:
+    builder, recording = active_stack().trace, Recording(gradient_registry)
+    assert builder is not None
+    builder.names.taken |= graph._names()
+    values: dict[str, Recorded] = {}
     watched = {spec.name for spec in sources}
 
-    def visit(spec: NamedSpec, handle: TensorHandle) -> None:
-        assert isinstance(handle, TracedHandle)
-        handle.spec = spec  # the graph has this value already, so its replay is dead code
-        serials[spec.name] = handle.serial_number
-        if spec.name in watched:
-            recording.watch(handle)
+    def note(specs: Sequence[ValueSpec], handles: Sequence[TensorHandle]) -> None:
+        for spec, handle in zip(specs, handles, strict=True):
+            assert isinstance(handle, Tracer)
+            handle.spec = spec  # the graph has this value already, so its replay is dead code
+            values[spec.name] = Recorded.of(handle)
+            if spec.name in watched:
+                recording.watch(handle)
 
-    for spec, handle in zip(graph.inputs, inputs, strict=True):
-        visit(spec, handle)
-    stack = trace.stack.pushed(TapeContext._onto(recording))
-    stack.call(replay, graph, stack, inputs, visit)
-    seeds = [(serials[spec.name], seed("gradients", spec, None)) for spec in targets]
-    found = recording.backpropagate(seeds, {serials[name] for name in watched}, keep=False)
-    gradients = [
-        copy(box(found[serials[x.name]])) if serials[x.name] in found else zeros(x.shape, x.dtype)
-        for x in sources
-    ]
-    return [trace.spec_of(gradient._handle) for gradient in gradients]
+    def run(node: Node, stack: Stack, handles: list[TensorHandle]) -> Handles:
+        outputs = run_node(node, stack, handles)
+        note(node.outputs, outputs)
+        return outputs
+
+    note(graph.inputs, [x._handle for x in inputs])
+    with name_scope(prefix):
+        outputs = recorded(recording, replayed, graph, inputs, run)
+        serials = [values[spec.name].serial_number for spec in sources]
+        found = pull_back(recording, [(values[spec.name], None) for spec in targets], serials)
+        pairs = zip(sources, found, strict=True)
+        return outputs + [zeros(x.shape, x.dtype) if g is None else g for x, g in pairs]
 
 
-def _chosen(graph: Graph, what: str, choice: Any, ends: Sequence[NamedSpec]) -> list[NamedSpec]:
+def _chosen(graph: Graph, what: str, choice: Any, ends: Sequence[ValueSpec]) -> list[ValueSpec]:
     if choice is None:
         specs = [spec for spec in ends if spec.dtype in DIFFERENTIABLE]
     else:
@@ -104,11 +98,11 @@ def _chosen(graph: Graph, what: str, choice: Any, ends: Sequence[NamedSpec]) -> 
     return specs
 
 
-def _floats_of(node: Node) -> Sequence[NamedSpec]:
+def _floats_of(node: Node) -> Sequence[ValueSpec]:
     return [spec for spec in node.outputs if spec.dtype in DIFFERENTIABLE] or node.outputs
 
 
-def _value(graph: Graph, what: str, item: Any, ends: Sequence[NamedSpec]) -> NamedSpec:
+def _value(graph: Graph, what: str, item: Any, ends: Sequence[ValueSpec]) -> ValueSpec:
     if isinstance(item, Integral) and not isinstance(item, bool):
         position = int(item)
         if not -len(ends) <= position < len(ends):
@@ -119,7 +113,7 @@ def _value(graph: Graph, what: str, item: Any, ends: Sequence[NamedSpec]) -> Nam
         raise DTypeError(
             f"gradients: expected names, specs or positions as `{what}`; got {item!r:.60}."
         )
-    values: dict[str, NamedSpec] = graph.cached(
+    values: dict[str, ValueSpec] = graph.cached(
         "values",
         lambda: {x.name: x for x in (*graph.inputs, *[y for n in graph.nodes for y in n.outputs])},
     )

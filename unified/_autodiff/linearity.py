@@ -7,14 +7,12 @@ from a cotangent through `stop_gradient` is `LOOKED_AT`: it may only make masks,
 
 from collections.abc import Sequence
 
-from unified._autodiff.control import pull_back
 from unified._autodiff.flow import through_graph, union
-from unified._autodiff.recording import Recording
 from unified._autodiff.registry import gradient_registry
-from unified._autodiff.tape_context import TapeContext
+from unified._autodiff.tape_context import gradients_of
 from unified._control.structured import Structured
 from unified._errors import GradientError
-from unified._graph.bodies import trace_body
+from unified._graph.tracing import trace
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import DIFFERENTIABLE
 from unified._interface.graph import Graph, Node
@@ -91,9 +89,8 @@ def _is_linear_in(node: Node, positions: list[int]) -> bool:
     arity = len(node.inputs)
 
     def gradients(values: Sequence[Tensor]) -> list[Tensor]:
-        found = pull_back(
-            Recording(gradient_registry),
-            TapeContext._onto,
+        found = gradients_of(
+            gradient_registry,
             lambda xs: apply_many(DEFINITIONS[node.op], *xs, **node.attrs),
             values[:arity],
             positions,
@@ -101,7 +98,7 @@ def _is_linear_in(node: Node, positions: list[int]) -> bool:
         )
         return list(found.values())
 
-    graph = trace_body(node.op, gradients, (*node.inputs, *node.outputs)).graph
+    graph = trace(node.op, gradients, (*node.inputs, *node.outputs)).graph
     cotangents = range(arity, arity + len(node.outputs))
     marks = [2 * (i in positions) + (i in cotangents) for i in range(len(graph.inputs))]
     return all(mark == 1 for mark in through_graph(None, graph, marks))

@@ -1,17 +1,11 @@
 """The rules of the marker ops. Tapes rely on them, so they hold whatever the registry."""
 
-from collections.abc import Mapping, Sequence
-from functools import partial
-from typing import Any, NoReturn
-
 from unified._autodiff.registry import Backward, ForwardOperation, not_differentiable, own_gradient
 from unified._errors import GradientError
-from unified._interface.graph import Graph
 from unified._interface.spec import describe
 from unified._primitives import markers
 from unified._support.source import at
 from unified._tensor.dispatch import apply_many
-from unified._tensor.tensor import Tensor
 
 own_gradient(markers.STOP_GRADIENT)(not_differentiable)
 
@@ -41,7 +35,9 @@ def _shard(op: ForwardOperation) -> Backward:
 @own_gradient(markers.CUSTOM_GRADIENT)
 def _custom_gradient(op: ForwardOperation) -> Backward:
     count, arity = op.attrs["count"], op.attrs["arity"]
-    backward, saved = custom_backward(op.attrs, op.inputs, op.outputs)
+    from unified._autodiff.custom_gradient import backward_of  # a first gradient does not need it
+
+    backward, saved = backward_of(op.attrs, op.inputs, op.outputs)
     others = range(count + arity, len(op.inputs) - saved)
     for index in set(others).difference(op.skip_input_indices):
         raise GradientError(
@@ -52,26 +48,3 @@ def _custom_gradient(op: ForwardOperation) -> Backward:
         )
     rest = [None] * (len(others) + saved)
     return lambda *gradients: [*[None] * count, *backward(*gradients), *rest]
-
-
-def custom_backward(
-    attrs: Mapping[str, Any], inputs: Sequence[Tensor], outputs: Sequence[Tensor]
-) -> tuple[Backward, int]:
-    """Return the backward function of a node, sealed or not, and how many inputs are for it."""
-    backward = attrs["backward"]
-    if backward is None:
-        return partial(_refuse_order, attrs["label"]), 0
-    if not isinstance(backward, Graph):
-        return backward, 0
-    from unified._graph.bodies import replayed  # a first gradient loads nothing about graphs
-
-    saved = len(backward.inputs) - 2 * attrs["count"]
-    held = [*inputs[len(inputs) - saved :], *outputs]
-    return lambda *gradients: replayed(backward, [*held, *gradients]), saved
-
-
-def _refuse_order(label: str, *gradients: Tensor) -> NoReturn:
-    raise GradientError(
-        f"{label}: a graph holds {markers.MAX_SEALED_ORDER} orders of a custom gradient that "
-        f"uses itself, and this needs more. Differentiate the Python function.{at()}"
-    )

@@ -1,4 +1,4 @@
-"""What a tape holds, and the backward pass over it.
+"""What a tape holds.
 
 Values are known by their serial numbers. Only the closures that rules return hold any.
 """
@@ -7,25 +7,18 @@ from __future__ import annotations
 
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Container, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import compress
 from typing import Any, TypeAlias
 
 from unified._autodiff.registry import Backward, GradientRegistry, missing_rule
 from unified._errors import GradientError, UnifiedError
-from unified._interface.annotations import GRADIENT_OF, annotated
 from unified._interface.context import TensorHandle
 from unified._interface.definitions import Result
 from unified._interface.dtypes import DIFFERENTIABLE
-from unified._interface.stack import Stack, active_stack
-from unified._interface.wrapper import WrapperContext
-from unified._ops.complex_numbers import as_gradient
 from unified._ops.creation import zeros
-from unified._tensor.access import read
 from unified._tensor.conversion import as_tensor
 from unified._tensor.tensor import Tensor, box
-
-Gradients: TypeAlias = dict[int, TensorHandle]
 
 
 class MultiOutputBackward(ABC):
@@ -46,7 +39,8 @@ class MultiOutputBackward(ABC):
 class SparseBackward:
     """A backward pass whose gradient is mostly zeros, and is for the first of `arity` inputs.
 
-    `add(total, g)` adds it to another gradient in the time of the part that is not zero.
+    `add(total, g)` adds it to another gradient in the time of the part that is not zero. The op
+    that writes that part may consume `total`, so it must be the last to use it.
     """
 
     __slots__ = ("whole", "add", "_rest")
@@ -62,32 +56,59 @@ class SparseBackward:
         return [self.whole(g), *self._rest]
 
 
+class ConsumingBackward:
+    """A backward pass whose last op writes a part of the cotangent, which it may then consume."""
+
+    __slots__ = ("backward",)
+
+    def __init__(self, backward: Backward) -> None:
+        self.backward = backward
+
+    def __call__(self, g: Tensor) -> Sequence[Tensor | None]:
+        return self.backward(g)
+
+
 # The op's name, its backward pass (None if it has no rule), its inputs (0 where one is not
-# followed), and its output: several, if the backward pass is laned. A plain tuple, for speed.
+# followed), and its output: several, for a MultiOutputBackward. A plain tuple, for speed.
 Record: TypeAlias = tuple[str, Any, Sequence[int], Any]
 
 
 class Recording:
     """The ops that ran on followed values, in order."""
 
-    __slots__ = ("registry", "followed", "records", "pauses", "_roots", "_watched")
+    __slots__ = (
+        "registry",
+        "followed",
+        "records",
+        "is_persistent",
+        "is_spent",
+        "pauses",
+        "roots",
+        "_watched",
+    )
 
-    def __init__(self, registry: GradientRegistry) -> None:
+    def __init__(self, registry: GradientRegistry, is_persistent: bool = False) -> None:
         self.registry = registry
+        self.is_persistent = is_persistent  # so that it may record its own backward pass
         self.followed: dict[int, Result] = {}
         self.records: list[Record] = []
         self.pauses = 0
-        self._roots: set[int] = set()
+        self.is_spent = False
+        self.roots: set[int] = set()  # the values that are followed because they were watched
         self._watched: dict[int, tuple[weakref.ref[Tensor], list[int]]] = {}
 
     def watch(self, handle: TensorHandle) -> None:
         """Follow a value from now on, if it can have a gradient."""
         if handle.serial_number not in self.followed and handle.dtype in DIFFERENTIABLE:
             self.followed[handle.serial_number] = (handle.shape, handle.dtype)
-            self._roots.add(handle.serial_number)
+            self.roots.add(handle.serial_number)
 
     def watch_tensor(self, tensor: Tensor, handle: TensorHandle) -> None:
-        """Follow a tensor: at its first value, or for a variable, at each that no other led to."""
+        """Follow a tensor, whose gradient is taken at the value that it has when first watched.
+
+        A variable's gradient is the sum over its reads. So each later value is watched too, unless
+        it was computed from an earlier one.
+        """
         serials = self.watched_values(tensor)
         if not serials:
             self._watched[id(tensor)] = (weakref.ref(tensor), [handle.serial_number])
@@ -146,88 +167,6 @@ class Recording:
                 reached.add(output)
         return reached
 
-    def backpropagate(
-        self,
-        seeds: Iterable[tuple[int, TensorHandle]],
-        sources: Collection[int],
-        *,
-        keep: bool,
-    ) -> Gradients:
-        """Return the gradient of each connected source, given those of some targets.
-
-        It runs on the active context. Unless `keep`, each record is freed as soon as it is used.
-        """
-        stack = active_stack()
-        if not stack.wants_sources:
-            return self._backpropagate(stack, seeds, sources, keep)
-        with annotated((GRADIENT_OF, "")):
-            found = self._backpropagate(stack, seeds, sources, keep)
-        stack.note_gradients(found.values())
-        return found
-
-    def _backpropagate(
-        self,
-        stack: Stack,
-        seeds: Iterable[tuple[int, TensorHandle]],
-        sources: Collection[int],
-        keep: bool,
-    ) -> Gradients:
-        followed = self.followed
-        wanted: Container[int] = followed
-        if not self._roots.issubset(sources):
-            wanted = self.reach(sources)
-        records = list(self.records)
-        if not keep:
-            self.records.clear()
-            self.pauses += 1  # for good
-
-        pending: Gradients = {}
-        found: Gradients = {}
-        for serial, seed in seeds:
-            if serial in wanted:
-                pending[serial] = _sum(stack, pending[serial], seed) if serial in pending else seed
-        while records and pending:
-            name, backward, inputs, output = records.pop()
-            if type(output) is tuple:
-                gradients = _run_multi_output(
-                    backward, inputs, output, pending, found, sources, wanted
-                )
-            else:
-                if output not in pending:
-                    continue
-                if output in sources:
-                    found[output] = pending[output]
-                    if not any(serial in wanted for serial in inputs):
-                        del pending[output]
-                        continue
-                if backward is None:
-                    raise missing_rule(name)
-                if type(backward) is SparseBackward and (serial := inputs[0]) in pending:
-                    g = box(pending.pop(output))
-                    pending[serial] = read(backward.add(box(pending.pop(serial)), g), stack)
-                    continue
-                gradients = backward(box(pending.pop(output)))
-            if type(gradients) is not list or len(gradients) != len(inputs):
-                check_count(name, gradients, len(inputs))
-            for serial, gradient in zip(inputs, gradients):  # noqa: B905  # strict is slow
-                if gradient is None or serial not in wanted:
-                    continue
-                shape, dtype = followed[serial]
-                if not (
-                    type(gradient) is Tensor
-                    and (handle := gradient._handle).context is stack.handle_context
-                    and handle.dtype is dtype
-                    and handle.shape == shape
-                ):
-                    handle = read(
-                        as_gradient(fitting_gradient(name, gradient, shape), dtype), stack
-                    )
-                pending[serial] = (
-                    _sum(stack, pending[serial], handle) if serial in pending else handle
-                )
-        found.update((serial, pending[serial]) for serial in sources if serial in pending)
-        return found
-
 
 class _ZeroFilling(MultiOutputBackward):
     """Gives a plain backward function zeros for the outputs that have no gradient."""
@@ -248,34 +187,6 @@ class _ZeroFilling(MultiOutputBackward):
         results = self._backward(*[zeros(*spec) if g is None else box(g) for g, spec in pairs])
         check_count(self._name, results, arity)
         return [*results, *given]
-
-
-# Makes the wrapper that records onto a recording.
-Recorder: TypeAlias = Callable[[Recording], WrapperContext]
-
-
-def _run_multi_output(
-    backward: MultiOutputBackward,
-    inputs: Sequence[int],
-    outputs: tuple[int, ...],
-    pending: Gradients,
-    found: Gradients,
-    sources: Container[int],
-    wanted: Container[int],
-) -> Sequence[Any]:
-    """Return the gradients of an op's inputs, and add those of its outputs that are sources."""
-    gradients = [pending.pop(serial, None) for serial in outputs]
-    if all(gradient is None for gradient in gradients):
-        return [None] * len(inputs)
-    results = backward(gradients, [x in wanted for x in inputs] + [x in sources for x in outputs])
-    for serial, gradient in zip(outputs, results[len(inputs) :], strict=True):
-        if gradient is not None and serial in sources:
-            found[serial] = gradient._handle
-    return results[: len(inputs)]
-
-
-def _sum(stack: Stack, a: TensorHandle, b: TensorHandle) -> TensorHandle:
-    return stack.operation("add").execute(a, b)[0]
 
 
 def check_count(name: str, gradients: Any, count: int) -> None:

@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any, Literal, Self
 
-import numpy as np
-
-from unified._autodiff.recording import Gradients, Recording
+from unified._autodiff.pullback import Recorded, pull_back
+from unified._autodiff.recording import Recording
 from unified._autodiff.registry import Backward, GradientRegistry, gradient_registry
 from unified._autodiff.tape_context import TapeContext
 from unified._errors import DTypeError, GradientError, TraceError
-from unified._interface.context import TensorHandle
 from unified._interface.dtypes import DIFFERENTIABLE
-from unified._interface.spec import Shaped, describe
+from unified._interface.spec import describe
 from unified._interface.stack import Stack, active_stack
-from unified._ops.creation import ones, zeros
+from unified._ops.creation import zeros
 from unified._support.source import at
 from unified._support.trees import Structure, flatten, leaf_paths
-from unified._tensor.access import local, present_handle, read
+from unified._tensor.access import local, present_handle
 from unified._tensor.conversion import as_tensor, is_array
-from unified._tensor.dispatch import cast, copy
 from unified._tensor.placing import kept_on
-from unified._tensor.tensor import Tensor, TensorLike, box
+from unified._tensor.tensor import Tensor, TensorLike
 
 Unconnected = Literal["zero", "none", "error"]
 
@@ -40,10 +38,8 @@ class GradientTape:
     def __init__(self, persistent: bool = False, registry: GradientRegistry | None = None) -> None:
         if registry is not None and not isinstance(registry, GradientRegistry):
             raise DTypeError(f"GradientTape: expected a GradientRegistry; got {registry!r}.")
-        self._persistent = persistent
-        self._recording = Recording(gradient_registry if registry is None else registry)
+        self._recording = Recording(gradient_registry if registry is None else registry, persistent)
         self._context: TapeContext | None = None
-        self._is_spent = False
         self._trace = active_stack().trace
 
     def __enter__(self) -> Self:
@@ -112,7 +108,7 @@ class GradientTape:
         depends on, `unconnected` chooses zeros, None or an error.
         """
         stack = self._stack("gradient")
-        if self._is_spent:
+        if self._recording.is_spent:
             raise GradientError(
                 "gradient: this tape has answered once, and has freed what it recorded. "
                 "Use GradientTape(persistent=True) to ask again."
@@ -127,16 +123,13 @@ class GradientTape:
         starts = _tensors("gradient", "sources", leaves, structure)
         values = [self._source_values(stack, x, structure, i) for i, x in enumerate(starts)]
         weights = match_weights("gradient", target_structure, output_gradients)
-        seeds = [
-            (present_handle(target).serial_number, seed("gradient", target, weight))
-            for target, weight in zip(ends, weights, strict=True)
-            if target.dtype in DIFFERENTIABLE
-        ]
-
-        self._is_spent = not self._persistent
-        wanted = {serial for serials in values for serial in serials}
-        found = self._recording.backpropagate(seeds, wanted, keep=self._persistent)
-        gradients = [total(found, serials) for serials in values]
+        seeds = zip([Recorded.of(present_handle(x)) for x in ends], weights, strict=True)
+        wanted, keep = (
+            [serial for serials in values for serial in serials],
+            self._recording.is_persistent,
+        )
+        found = iter(pull_back(self._recording, seeds, wanted, keep=keep))
+        gradients = [_total(islice(found, len(serials))) for serials in values]
         for index, source in enumerate(starts):
             if gradients[index] is None and unconnected == "error":
                 raise GradientError(
@@ -216,22 +209,6 @@ def match_weights(op: str, targets: Structure, weights: Any) -> list[Any]:
     )
 
 
-def seed(op: str, target: Shaped, weight: TensorLike) -> TensorHandle:
-    """Return the gradient that a target starts from."""
-    if weight is None and not target.shape:  # as for every loss
-        return active_stack().constant(np.array(1, target.dtype))
-    start = (
-        ones(target.shape, target.dtype) if weight is None else as_tensor(op, weight, target.dtype)
-    )
-    if start.shape != target.shape:
-        raise GradientError(
-            f"{op}: an output gradient must have its target's shape, {target.shape}; "
-            f"got {start.shape}."
-        )
-    return read(cast(start, target.dtype), active_stack())
-
-
-def total(found: Gradients, serials: Sequence[int]) -> Tensor | None:
-    """Return the sum of the gradients that were found for some values, as a tensor of its own."""
-    parts = [box(found[serial]) for serial in serials if serial in found]
-    return copy(sum(parts[1:], parts[0])) if parts else None
+def _total(gradients: Iterable[Tensor | None]) -> Tensor | None:
+    parts = [gradient for gradient in gradients if gradient is not None]
+    return sum(parts[1:], parts[0]) if parts else None

@@ -2,28 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from unified._autodiff import markers  # noqa: F401  # it gives the markers their rules
+from unified._autodiff.pullback import Recorded, pull_back
 from unified._autodiff.recording import Recording, SparseBackward
-from unified._autodiff.registry import Backward, ForwardOperation, Rule, not_differentiable
+from unified._autodiff.registry import (
+    Backward,
+    ForwardOperation,
+    GradientRegistry,
+    Rule,
+    not_differentiable,
+)
 from unified._errors import DTypeError, GradientError
 from unified._interface.annotations import GRADIENT_OF, annotated, annotation
 from unified._interface.context import Context, Executable, Handles, Operation, TensorHandle
 from unified._interface.definitions import DEFINITIONS, Definition
 from unified._interface.dtypes import DIFFERENTIABLE
 from unified._interface.stack import Stack, active_stack
-from unified._interface.wrapper import WrapperContext
+from unified._interface.wrapper import WrapperContext, without_consuming
+from unified._ops.creation import zeros_like
 from unified._primitives.markers import BARRIER, label_of
-from unified._support.source import on_behalf_of, user_source
+from unified._support.source import as_rule_of, is_ours, user_source
 from unified._tensor.composition import Composition
-from unified._tensor.tensor import Tensor
+from unified._tensor.dispatch import copy
+from unified._tensor.tensor import Tensor, box
 
 if TYPE_CHECKING:
     from unified._autodiff.tape import GradientTape
     from unified._interface.graph import Graph
+
+Result = TypeVar("Result")
 
 _new = object.__new__
 
@@ -36,6 +47,7 @@ class TapeContext(WrapperContext):
     name = "tape"
     is_trusted: ClassVar[bool] = True
     _is_tape: ClassVar[bool] = True
+    _lets_consume: ClassVar[bool] = True
     _is_open = True
     _watches_variables = True
 
@@ -44,13 +56,6 @@ class TapeContext(WrapperContext):
         if not isinstance(getattr(tape, "_recording", None), Recording):
             raise DTypeError(f"TapeContext: expected a GradientTape; got {tape!r}.")
         self._recording = tape._recording
-
-    @classmethod
-    def _onto(cls, recording: Recording) -> TapeContext:
-        """Return a context for a recording whose sources are all known from the start."""
-        context = cls.__new__(cls)
-        context._recording, context._watches_variables = recording, False
-        return context
 
     def wrap(self, operation: Operation) -> Operation:
         """Return an operation that runs `operation` and records it."""
@@ -75,9 +80,16 @@ class TapeContext(WrapperContext):
     def _operation_over(self, below: Stack, name: str) -> Operation:
         op = DEFINITIONS.get(name)
         if type(self) is not TapeContext and not _is_control(op):  # it may have a `wrap` of its own
-            return super()._operation_over(below, name)
+            return without_consuming(super()._operation_over(below, name))
         parent = below.operations.get(name) or below.operation(name)
-        return self._recorded(parent, op, below.wants_sources)
+        recorded = self._recorded(parent, op, below.wants_sources)
+        if (
+            op
+            and op.updates_first
+            and not is_ours(self._recording.registry._table_for(name).get(name))
+        ):
+            return without_consuming(recorded)  # the rule may keep the old value
+        return recorded
 
     def _recorded(
         self, parent: Operation, op: Definition | None, locates: bool = False
@@ -97,7 +109,7 @@ class TapeContext(WrapperContext):
             return layer.below.run_graph(graph, inputs)
         from unified._autodiff.compiled import record_call  # a first gradient does not wait for it
 
-        return record_call(self._recording, TapeContext._onto, layer.below, graph, inputs)
+        return record_call(self._recording, layer.below, graph, inputs)
 
     def _note_variable(self, variable: Any, handle: TensorHandle) -> None:
         if self._watches(variable):
@@ -154,7 +166,7 @@ class _TapeOperation(Operation):
 
         rule = self._rules.get(name)
         if rule is None and isinstance(definition := DEFINITIONS.get(name), Composition):
-            return definition.expand(self._context._layer(), inputs, attrs)
+            return definition._expand(self._context._layer(), inputs, attrs)
         outputs = self._parent.execute(*inputs, **attrs) if attrs else self._parent.execute(*inputs)
         if rule is not_differentiable:
             return outputs
@@ -193,21 +205,78 @@ class _ControlOperation(Operation):
             return self._parent.execute(*inputs, **attrs)
         from unified._autodiff import control
 
-        return control.record(recording, TapeContext._onto, self._parent, inputs, attrs)
+        return control.record(recording, self._parent, inputs, attrs)
+
+
+class _TracedForwardOperation(ForwardOperation):
+    """Holds tensors in place of handles, which closure conversion could not point elsewhere."""
+
+    __slots__ = ("_tensors",)
+
+    def __init__(self, op: ForwardOperation) -> None:
+        self.name, self.attrs, self._followed = op.name, op.attrs, op._followed
+        self._inputs, self._outputs, self._tensors = (
+            op._inputs,
+            op._outputs,
+            (op.inputs, op.outputs),
+        )
+
+    @property
+    def inputs(self) -> tuple[Tensor, ...]:
+        return tuple([box(x._handle) for x in self._tensors[0]])
+
+    @property
+    def outputs(self) -> tuple[Tensor, ...]:
+        return tuple([box(x._handle) for x in self._tensors[1]])
 
 
 def _located(rule: Rule, op: ForwardOperation) -> Backward:
     """Apply a rule so that the ops of its backward pass have the user's line of the forward op."""
     source, label = user_source(), label_of(op.name, op.attrs)
     origin = annotation(GRADIENT_OF) or label  # at higher orders, the op that the user called
-    backward: Backward = on_behalf_of(source, label, rule, op)
+    is_users = not is_ours(rule)
+    given = _TracedForwardOperation(op) if is_users else op
+    backward: Backward = as_rule_of(label, source, is_users, rule, given)
 
     def located(fn: Callable[..., Any], *gradients: Tensor) -> Any:
         with annotated((GRADIENT_OF, origin)):
-            return on_behalf_of(source, label, fn, *gradients)
+            return as_rule_of(label, source, is_users, fn, *gradients)
 
     if type(backward) is SparseBackward:
         return SparseBackward(
             partial(located, backward.whole), partial(located, backward.add), len(op._inputs)
         )
     return partial(located, backward) if callable(backward) else backward
+
+
+def recorded(
+    recording: Recording, fn: Callable[..., Result], /, *args: Any, **kwargs: Any
+) -> Result:
+    """Call `fn` under a tape of its own, which follows only what `recording` has been told to."""
+    context = TapeContext.__new__(TapeContext)
+    context._recording, context._watches_variables = recording, False
+    with context:
+        try:
+            return fn(*args, **kwargs)
+        finally:
+            context._is_open = False  # asyncio tasks that began in the call still have it
+
+
+def gradients_of(
+    registry: GradientRegistry,
+    fn: Callable[[Sequence[Tensor]], Sequence[Tensor]],
+    inputs: Sequence[Tensor],
+    sources: Collection[int],
+    cotangents: Mapping[int, Tensor],
+) -> dict[int, Tensor]:
+    """Run `fn`, and return the gradients of some inputs given those of some outputs."""
+    recording = Recording(registry)
+    given = [copy(x) if index in sources else x for index, x in enumerate(inputs)]
+    serials = [given[index]._handle.serial_number for index in sources]
+    for index in sources:
+        recording.watch(given[index]._handle)
+    targets = [Recorded.of(x._handle) for x in recorded(recording, fn, given)]
+    found = pull_back(recording, [(targets[i], g) for i, g in cotangents.items()], serials)
+    return {
+        i: zeros_like(inputs[i]) if g is None else g for i, g in zip(sources, found, strict=True)
+    }

@@ -1,25 +1,24 @@
 """Functions that give gradients of functions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from typing import Any
 
+from unified._autodiff.pullback import Recorded, pull_back
 from unified._autodiff.recording import Recording
 from unified._autodiff.registry import gradient_registry
-from unified._autodiff.tape import match_weights, seed
-from unified._autodiff.tape_context import TapeContext
+from unified._autodiff.tape import match_weights
+from unified._autodiff.tape_context import recorded
 from unified._errors import DTypeError, GradientError
-from unified._interface.context import Device
-from unified._interface.dtypes import DIFFERENTIABLE, DType, kind
-from unified._interface.shapes import Shape
-from unified._interface.spec import NamedSpec, describe
+from unified._interface.dtypes import DIFFERENTIABLE, kind
+from unified._interface.spec import describe
 from unified._ops.creation import zeros
-from unified._support.trees import flatten, leaf_paths
+from unified._support.trees import Structure, flatten, leaf_paths
 from unified._tensor.access import present_handle
 from unified._tensor.conversion import as_tensor, is_array, is_python_scalar
 from unified._tensor.dispatch import copy
 from unified._tensor.placing import kept_on
-from unified._tensor.tensor import Tensor, box
+from unified._tensor.tensor import Tensor
 
 Argnums = int | Sequence[int]
 
@@ -72,43 +71,20 @@ class Run:
         kwargs: dict[str, Any],
         positions: Sequence[int],
         has_aux: bool,
+        recording: Recording | None = None,
     ) -> None:
         self._op = op
-        self._recording = Recording(gradient_registry)
-        leaves, self._source_structure = flatten(tuple([args[index] for index in positions]))
-        # Copies, so that an argument is one source even if the function also closes over it.
-        sources = []
-        self._sources: dict[int, tuple[Shape, DType, Device]] = {}  # by serial number
-        for index, leaf in enumerate(leaves):
-            if type(leaf) is not Tensor or leaf._handle.dtype not in DIFFERENTIABLE:
-                leaf = self._source(leaf, index, positions)
-            sources.append(source := copy(leaf))
-            handle = source._handle
-            self._sources[handle.serial_number] = (handle.shape, handle.dtype, handle.device)
-            self._recording.watch(handle)
-        given = dict(zip(positions, self._source_structure.unflatten(sources), strict=True))
-
-        with TapeContext._onto(self._recording) as context:
-            try:
-                result = fn(*map(given.get, range(len(args)), args), **kwargs)
-            finally:
-                context._is_open = False  # asyncio tasks that began in the call still have it
-
-        if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
-            raise GradientError(
-                f"{op}: with has_aux=True the function must return a pair (output, aux); "
-                f"got {type(result).__name__}."
-            )
-        output, aux = result if has_aux else (result, None)
-        leaves, self._target_structure = flatten(output)
-        targets = [as_tensor(op, leaf) for leaf in leaves]
-        self._targets = [_value_of(target) for target in targets]
+        self._recording = recording = recording or Recording(gradient_registry)
+        sources, self.source_structure = differentiated(op, args, positions)
+        self.sources = [Recorded.of(x._handle) for x in sources]
+        self._devices = [x._handle.device for x in sources]
+        for x in sources:
+            recording.watch(x._handle)
+        given = dict(zip(positions, self.source_structure.unflatten(sources), strict=True))
+        result = recorded(recording, fn, *map(given.get, range(len(args)), args), **kwargs)
+        targets, self._target_structure, aux = split_result(op, result, has_aux)
+        self.targets = [Recorded.of(present_handle(target)) for target in targets]
         self._results: tuple[Any, Any] = (self._target_structure.unflatten(targets), aux)
-
-    @property
-    def source_specs(self) -> list[NamedSpec]:
-        """The shape and dtype of each leaf that is differentiated."""
-        return [NamedSpec(shape, dtype, "") for shape, dtype, _ in self._sources.values()]
 
     def take_results(self) -> tuple[Any, Any]:
         """Return the output and the aux, and let go of them."""
@@ -118,38 +94,55 @@ class Run:
     def pull_back(self, cotangent: Any, *, keep: bool) -> tuple[Any, ...]:
         """Return the cotangents of the differentiated arguments; None stands for ones."""
         weights = match_weights(self._op, self._target_structure, cotangent)
-        return self.pull_back_from(dict(enumerate(weights)), keep=keep)
-
-    def pull_back_from(self, weights: dict[int, Any], *, keep: bool) -> tuple[Any, ...]:
-        """Like `pull_back`, from some leaves of the output, by their positions."""
-        seeds = [
-            (serial, seed(self._op, spec, weights[index]))
-            for index, (serial, spec) in enumerate(self._targets)
-            if index in weights and spec.dtype in DIFFERENTIABLE
-        ]
-        found = self._recording.backpropagate(seeds, self._sources, keep=keep)
-        gradients = []
-        for serial, (shape, dtype, device) in self._sources.items():
-            g = copy(box(found[serial])) if serial in found else zeros(shape, dtype)
-            gradients.append(g if g._handle.device is device else kept_on(g, device))
-        trees: Any = self._source_structure.unflatten(gradients)
+        gradients = self.gradients(zip(self.targets, weights, strict=True), keep=keep)
+        trees: Any = self.source_structure.unflatten(gradients)
         return tuple(trees)
 
-    def _source(self, leaf: Any, index: int, positions: Sequence[int]) -> Tensor:
-        tensor = as_tensor(self._op, leaf) if is_array(leaf) or is_python_scalar(leaf) else None
-        if tensor is not None and tensor.dtype in DIFFERENTIABLE:
-            return tensor
-        argument, _, path = leaf_paths(self._source_structure)[index][1:].partition("]")
+    def gradients(self, cotangents: Iterable[tuple[Recorded, Any]], *, keep: bool) -> list[Tensor]:
+        """Return the gradient of each leaf that is differentiated, given those of some targets."""
+        serials = [source.serial_number for source in self.sources]
+        found = pull_back(self._recording, cotangents, serials, keep=keep, caller=self._op)
+        gradients = []
+        for g, source, device in zip(found, self.sources, self._devices, strict=True):
+            g = zeros(source.shape, source.dtype) if g is None else g
+            gradients.append(g if g._handle.device is device else kept_on(g, device))
+        return gradients
+
+
+def differentiated(
+    op: str, args: Sequence[Any], positions: Sequence[int]
+) -> tuple[list[Tensor], Structure]:
+    """Return the leaves of some arguments, which must be floats, and their structure.
+
+    They are copies, so that an argument is one source even if the function also closes over it.
+    """
+    leaves, structure = flatten(tuple([args[index] for index in positions]))
+    for index, leaf in enumerate(leaves):
+        if type(leaf) is Tensor and leaf._handle.dtype in DIFFERENTIABLE:
+            continue
+        tensor = as_tensor(op, leaf) if is_array(leaf) or is_python_scalar(leaf) else None
+        if tensor is None or tensor.dtype not in DIFFERENTIABLE:
+            argument, _, path = leaf_paths(structure)[index][1:].partition("]")
+            raise GradientError(
+                f"{op}: argument {positions[int(argument)]}{path} is "
+                f"{type(leaf).__name__ if tensor is None else describe(tensor)}, and only floats "
+                "have gradients. Convert it (write 3.0 for 3), or leave it out of what is "
+                "differentiated."
+            )
+        leaves[index] = tensor
+    return list(map(copy, leaves)), structure
+
+
+def split_result(op: str, result: Any, has_aux: bool) -> tuple[list[Tensor], Structure, Any]:
+    """Return the leaves of a function's output as tensors, their structure, and the aux."""
+    if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
         raise GradientError(
-            f"{self._op}: argument {positions[int(argument)]}{path} is "
-            f"{type(leaf).__name__ if tensor is None else describe(tensor)}, and only floats have "
-            "gradients. Convert it (write 3.0 for 3), or leave it out of what is differentiated."
+            f"{op}: with has_aux=True the function must return a pair (output, aux); "
+            f"got {type(result).__name__}."
         )
-
-
-def _value_of(tensor: Tensor) -> tuple[int, NamedSpec]:
-    """Return what identifies the present value of a tensor, without holding on to it."""
-    return present_handle(tensor).serial_number, NamedSpec(tensor.shape, tensor.dtype, "")
+    output, aux = result if has_aux else (result, None)
+    leaves, structure = flatten(output)
+    return [as_tensor(op, leaf) for leaf in leaves], structure, aux
 
 
 def _value_and_grad(

@@ -7,12 +7,11 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn
 
 from unified._errors import TraceError
-from unified._graph.bodies import Flat, replayed
-from unified._graph.capture import CapturingTrace
-from unified._graph.edits import with_distinct_outputs
+from unified._graph.tracing import Flat, derived, replayed
 from unified._interface.context import Device, Handles, Operation, TensorHandle, next_serial_number
 from unified._interface.definitions import DEFINITIONS, Definition
-from unified._interface.spec import NamedSpec, describe
+from unified._interface.ownership import may_consume, withholding
+from unified._interface.spec import ValueSpec, describe
 from unified._interface.stack import Stack, active_stack
 from unified._interface.wrapper import WrapperContext
 from unified._ops.manipulation import broadcast_to
@@ -21,6 +20,7 @@ from unified._tensor.access import read
 from unified._tensor.composition import Composition
 from unified._tensor.dispatch import apply_many
 from unified._tensor.tensor import Tensor, box
+from unified._tensor.updates import consuming
 
 if TYPE_CHECKING:
     from unified._interface.graph import Graph
@@ -88,6 +88,7 @@ class Batch(WrapperContext):
     """Runs each op that has a batched input once for the whole batch, by the rule for that op."""
 
     is_trusted: ClassVar[bool] = True
+    _lets_consume: ClassVar[bool] = True
 
     def __init__(self, size: Any, rule_for: Callable[[Definition], Rule | None]) -> None:
         super().__init__()
@@ -95,6 +96,7 @@ class Batch(WrapperContext):
         self.size = size
         self.rule_for = rule_for
         self._started = next_serial_number()
+        self.is_open = False
 
     def lanes(self, value: Value) -> Tensor:
         """Return a value as the mapped function sees it."""
@@ -115,7 +117,11 @@ class Batch(WrapperContext):
     def call(self, fn: Flat, inputs: Sequence[Value]) -> list[Value]:
         """Call `fn` with this wrapper on top of the active contexts."""
         layer = active_stack().pushed(self)
-        outputs = layer.call(fn, list(map(self.lanes, inputs)))
+        was_open, self.is_open = self.is_open, True
+        try:
+            outputs = layer.call(fn, list(map(self.lanes, inputs)))
+        finally:
+            self.is_open = was_open
         return [self.value(layer.call(read, x, layer)) for x in outputs]
 
     def replay(self, graph: Graph, inputs: Sequence[Value]) -> list[Value]:
@@ -150,18 +156,18 @@ class Batch(WrapperContext):
         return tuple([BatchHandle(self, box(x)) if flag else x for x, flag in pairs])
 
     def _batched(self, graph: Graph, flags: Sequence[bool]) -> tuple[Graph, list[bool]]:
-        trace = CapturingTrace(graph.name, active_stack())
-        try:
-            specs = [
-                NamedSpec((self.size,) * flag + x.shape, x.dtype, x.name)
-                for x, flag in zip(graph.inputs, flags, strict=True)
-            ]
-            inputs = map(Value, [box(trace.add_input(x, x.name)) for x in specs], flags)
-            outputs = trace.stack.call(self.replay, graph, list(inputs))
-            result = trace.graph([trace.spec_of(x.tensor._handle) for x in outputs])
-        finally:
-            trace.close()
-        return with_distinct_outputs(result), [x.is_batched for x in outputs]
+        is_batched: list[bool] = []
+
+        def mapped(inputs: Sequence[Tensor]) -> list[Tensor]:
+            outputs = self.replay(graph, list(map(Value, inputs, flags)))
+            is_batched.extend(x.is_batched for x in outputs)
+            return [x.tensor for x in outputs]
+
+        specs = [
+            ValueSpec((self.size,) * flag + x.shape, x.dtype, x.name)
+            for x, flag in zip(graph.inputs, flags, strict=True)
+        ]
+        return derived(graph.name, mapped, specs).graph, is_batched
 
 
 class _BatchOperation(Operation):
@@ -181,7 +187,11 @@ class _BatchOperation(Operation):
         rule = batch.rule_for(op)
         if rule is None:
             assert isinstance(op, Composition)
-            return op.expand(below.pushed(batch), inputs, attrs)
-        outputs = below.call(rule, Call(op, list(map(batch.value, inputs)), attrs, batch))
-        values = [x if type(x) is Value else Value(x, True) for x in outputs]  # type: ignore[arg-type]
+            return op._expand(below.pushed(batch), inputs, attrs)
+        call = Call(op, list(map(batch.value, inputs)), attrs, batch)
+        if op.updates_first and may_consume(inputs[0]) and call.inputs[0].is_batched:
+            outputs = below.call(consuming, [call.inputs[0].tensor], rule, call)
+        else:
+            outputs = below.call(withholding, rule, call)
+        values = [x if type(x) is Value else Value(x, True) for x in outputs]
         return tuple([BatchHandle(batch, x) if flag else x._handle for x, flag in values])

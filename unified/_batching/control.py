@@ -7,23 +7,17 @@ from typing import Any
 from unified._autodiff.flow import through_graph, through_op
 from unified._batching.context import Batch, Call, Rule, Value
 from unified._batching.custom_gradient import batch_custom_gradient
+from unified._batching.masking import chosen, run_for_lanes, step_for_lanes
 from unified._control.branches import cond
 from unified._control.checkpoint import checkpoint
 from unified._control.scan import scan
 from unified._control.while_loop import while_loop
 from unified._errors import TraceError
-from unified._interface.definitions import DEFINITIONS
-from unified._interface.dtypes import DIFFERENTIABLE
-from unified._interface.graph import Graph, Node
+from unified._interface.graph import Graph
 from unified._ops import reductions
-from unified._ops.comparison import where
 from unified._ops.creation import zeros
-from unified._ops.manipulation import concat, moveaxis, reshape
-from unified._primitives.custom import CustomOp
-from unified._primitives.indexing import GATHER
-from unified._primitives.markers import CUSTOM_GRADIENT, STOP_GRADIENT
+from unified._ops.manipulation import moveaxis
 from unified._support.source import at
-from unified._tensor.dispatch import apply, unary
 from unified._tensor.tensor import Tensor
 
 
@@ -40,32 +34,6 @@ def _as_flagged(batch: Batch, values: Sequence[Value], flags: Sequence[bool]) ->
 
 def _values(tensors: Sequence[Tensor], flags: Sequence[bool]) -> list[Value]:
     return list(map(Value, tensors, flags))
-
-
-def _chosen(mask: Tensor, a: Tensor, b: Tensor) -> Tensor:
-    return where(reshape(mask, mask.shape + (1,) * (a.ndim - 1)), a, b)
-
-
-def _for_lanes(batch: Batch, mask: Tensor, graph: Graph, inputs: Sequence[Value]) -> list[Tensor]:
-    """Run a graph for the lanes of a mask, which is not all false.
-
-    The others get the inputs of one of those, since on their own it might fail or never end.
-    """
-    # A named size may turn out to be 0. This does not run then, but its shapes must be valid.
-    lane = reductions.argmax(mask if type(batch.size) is int else concat([mask, [False]]), 0)
-    if any(map(_has_users_rule, graph.all_nodes())):  # it may make something of a zero cotangent
-        inputs = [
-            Value(batch.spread(x), True) if x.tensor.dtype in DIFFERENTIABLE else x for x in inputs
-        ]
-    safe = [
-        Value(_chosen(mask, x, apply(GATHER, unary(STOP_GRADIENT, x), lane)) if flag else x, flag)
-        for x, flag in inputs
-    ]
-    return list(map(batch.spread, batch.replay(graph, safe)))
-
-
-def _has_users_rule(node: Node) -> bool:
-    return node.op == CUSTOM_GRADIENT.name or isinstance(DEFINITIONS.get(node.op), CustomOp)
 
 
 def _cond(call: Call) -> Sequence[Tensor | Value]:
@@ -85,10 +53,10 @@ def _cond(call: Call) -> Sequence[Tensor | Value]:
     if batch.size == 0:
         return nothing()
     if_true, if_false = (
-        cond(reductions.any(mask), partial(_for_lanes, batch, mask, graph, operands), nothing)
+        cond(reductions.any(mask), partial(run_for_lanes, batch, mask, graph, operands), nothing)
         for mask, graph in ((predicate, yes), (~predicate, no))
     )
-    return [_chosen(predicate, a, b) for a, b in zip(if_true, if_false, strict=True)]
+    return [chosen(predicate, a, b) for a, b in zip(if_true, if_false, strict=True)]
 
 
 def _scan(call: Call) -> list[Value]:
@@ -130,8 +98,7 @@ def _while_loop(call: Call) -> list[Value]:
         inputs = _values(state, flags) + others
         if not differs:
             return _as_flagged(batch, batch.replay(body, inputs), flags)
-        mask = goes_on(state)
-        return list(map(partial(_chosen, mask), _for_lanes(batch, mask, body, inputs), state))
+        return step_for_lanes(batch, goes_on(state), body, inputs)
 
     last = while_loop(lambda x: reductions.any(goes_on(x)), step, first, call.attrs["max_steps"])
     return _values(last, flags)

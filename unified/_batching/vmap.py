@@ -6,25 +6,32 @@ from typing import Any
 
 from unified._batching.context import Batch, Value
 from unified._batching.rules import rule_for
+from unified._control.scan import scan
 from unified._errors import DTypeError, ShapeError
 from unified._graph.layout import Slot, with_slots
-from unified._interface.shapes import as_axis
+from unified._graph.tracing import Flat
+from unified._interface.shapes import as_axis, as_int
 from unified._interface.spec import describe
-from unified._ops.manipulation import moveaxis
+from unified._ops.indexing import part
+from unified._ops.manipulation import concat, moveaxis, reshape
 from unified._support.trees import flatten, leaf_paths, spread
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import copy
 from unified._tensor.tensor import Tensor
 
 
-def vmap(fn: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
+def vmap(
+    fn: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0, *, chunk_size: int | None = None
+) -> Callable[..., Any]:
     """Return a function that applies `fn` to each slice along an axis, and stacks the results.
 
     `in_axes` is an axis, None for an argument that all share, or a tree of those over the
     positional arguments; keywords are mapped along axis 0. `out_axes` is the same for the result.
+    With `chunk_size`, `fn` runs in a loop on so many slices at a time, which bounds the memory.
     """
     if not callable(fn):
         raise DTypeError(f"vmap: expected a function; got {fn!r:.60}.")
+    chunk_size = checked_chunk_size("vmap", chunk_size)
 
     @wraps(fn, updated=())
     def mapped_fn(*args: Any, **kwargs: Any) -> Any:
@@ -41,7 +48,10 @@ def vmap(fn: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callabl
             trees.append(tree)
             return tensors
 
-        values = batch.call(flat, [Value(x, True) for x in mapped.values()])
+        if chunk_size is None or (type(batch.size) is int and batch.size <= chunk_size):
+            values = batch.call(flat, [Value(x, True) for x in mapped.values()])
+        else:
+            values = _in_chunks(flat, list(mapped.values()), chunk_size)
         slots, result = flatten(trees[0])
         return result.unflatten(
             _placed(batch, values[x.index], axis) if type(x) is Slot else x
@@ -49,6 +59,39 @@ def vmap(fn: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callabl
         )
 
     return mapped_fn
+
+
+def checked_chunk_size(op: str, chunk_size: Any) -> int | None:
+    """Return the number of slices to take at a time, or None for all."""
+    size = None if chunk_size is None else as_int(op, "chunk_size", chunk_size)
+    if size is not None and size < 1:
+        raise ShapeError(f"{op}: expected a chunk_size of at least 1, or None; got {size}.")
+    return size
+
+
+def _in_chunks(fn: Flat, inputs: list[Tensor], chunk_size: int) -> list[Value]:
+    """Map over whole chunks in a `scan`, and then over what is left."""
+    size, flags = inputs[0].shape[0], list[bool]()
+    count = size // chunk_size
+
+    def mapped(chunk: list[Tensor]) -> list[Tensor]:
+        values = Batch(chunk[0].shape[0], rule_for).call(fn, [Value(x, True) for x in chunk])
+        flags.extend([value.is_batched for value in values] if not flags else [])
+        return [value.tensor for value in values]
+
+    whole = [part(x, 0, None, count * chunk_size) for x in inputs]
+    chunks = [reshape(x, (count, chunk_size, *x.shape[1:])) for x in whole]
+    stacks = scan(lambda _, chunk: (None, mapped(chunk)), None, chunks)[1]
+    has_rest = type(size) is not int or size % chunk_size
+    rest = mapped([part(x, 0, count * chunk_size, None) for x in inputs]) if has_rest else None
+    values = []
+    for index, (stack, is_batched) in enumerate(zip(stacks, flags, strict=True)):
+        if is_batched:
+            x = reshape(stack, (count * chunk_size, *stack.shape[2:]))
+            values.append(Value(x if rest is None else concat([x, rest[index]]), True))
+        else:
+            values.append(Value(stack[-1] if rest is None else rest[index], False))
+    return values
 
 
 def _axes(what: str, prefix: Any, tree: Any) -> list[Any]:

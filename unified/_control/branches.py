@@ -16,19 +16,19 @@ from unified._control.structured import (
     write_back,
 )
 from unified._errors import DTypeError
-from unified._graph.bodies import merged, spec_like, trace_body
 from unified._graph.edits import with_distinct_outputs
+from unified._graph.tracing import merged, spec_like, trace
 from unified._interface.definitions import Definition, Result
 from unified._interface.dtypes import bool_
 from unified._interface.graph import Graph
-from unified._interface.spec import NamedSpec, Shaped
+from unified._interface.spec import Shaped, ValueSpec
 from unified._support.trees import tree_map
 from unified._tensor.conversion import as_tensor, is_array
 from unified._tensor.dispatch import apply_many
 from unified._tensor.tensor import Tensor, TensorLike
 from unified._tensor.weak import weak_scalar
 
-PREDICATE = NamedSpec((), bool_, "predicate")
+PREDICATE = ValueSpec((), bool_, "predicate")
 
 
 def cond(
@@ -66,19 +66,19 @@ class _Branch:
     def __init__(self, fn: Callable[..., Any], operands: Sequence[Any]) -> None:
         self._fn = fn
         self._operands = operands
-        self.specs: list[NamedSpec] = []
+        self.specs: list[ValueSpec] = []
 
-    def values(self, like: Sequence[NamedSpec] = ()) -> list[Tensor]:
+    def values(self, like: Sequence[ValueSpec] = ()) -> list[Tensor]:
         values, self.structure = values_in("cond", self._fn(*self._operands))
         values = _adapted(values, like)
         self.specs = [spec_like(x, "result") for x in values]
         return values
 
-    def trace(self, like: Sequence[NamedSpec] = ()) -> None:
-        self.body = trace_body("cond", lambda _: self.values(like))
+    def trace(self, like: Sequence[ValueSpec] = ()) -> None:
+        self.body = trace("cond", lambda _: self.values(like))
 
 
-def _adapted(values: list[Tensor], like: Sequence[NamedSpec]) -> list[Tensor]:
+def _adapted(values: list[Tensor], like: Sequence[ValueSpec]) -> list[Tensor]:
     return list(map(adapted, values, like)) if len(like) == len(values) else values
 
 

@@ -14,8 +14,8 @@ from unified._control.structured import (
     write_back,
 )
 from unified._errors import DTypeError
-from unified._graph.bodies import replayed, trace_body
 from unified._graph.layout import filled, with_slots
+from unified._graph.tracing import replayed, trace
 from unified._interface.definitions import Definition, Result
 from unified._interface.graph import Graph
 from unified._interface.spec import Shaped
@@ -45,7 +45,7 @@ def checkpoint(fn: Callable[..., Any]) -> Callable[..., Any]:
             trees.append(tree)
             return tensors
 
-        body = trace_body(getattr(fn, "__name__", "checkpoint"), flat)
+        body = trace(getattr(fn, "__name__", "checkpoint"), flat)
         outputs = apply_many(CHECKPOINT, *body.captured, body=body.graph)
         write_back(body.updated, outputs[len(body.results) :])
         return filled(trees[0], outputs)

@@ -13,12 +13,12 @@ from unified._control.structured import (
     write_back,
 )
 from unified._errors import DTypeError, ShapeError
-from unified._graph.bodies import merged
+from unified._graph.tracing import merged
 from unified._interface.definitions import Definition, Result
 from unified._interface.dim import Dim
 from unified._interface.graph import Graph
 from unified._interface.shapes import as_shape
-from unified._interface.spec import NamedSpec, Shaped
+from unified._interface.spec import Shaped, ValueSpec
 from unified._interface.stack import active_stack
 from unified._ops.creation import zeros
 from unified._ops.indexing import part
@@ -104,8 +104,8 @@ class Scan:
         write_back(updated, outputs[count : count + split])
         return self._results(outputs[:count], outputs[count + split :])
 
-    def _row_specs(self) -> list[NamedSpec]:
-        return [NamedSpec(x.shape[1:], x.dtype, "x") for x in self._xs]
+    def _row_specs(self) -> list[ValueSpec]:
+        return [ValueSpec(x.shape[1:], x.dtype, "x") for x in self._xs]
 
     def _step(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         state, rows = inputs[: len(self._state)], inputs[len(self._state) :]
@@ -172,7 +172,7 @@ class _Scan(Structured):
         end = carried + attrs["sliced"]
         if not 0 <= carried <= end <= len(body.inputs) or (type(length) is int and length < 0):
             raise ShapeError(f"scan: its counts do not fit a body of {len(body.inputs)} inputs.")
-        whole = [NamedSpec((length, *x.shape), x.dtype, "") for x in body.inputs[carried:end]]
+        whole = [ValueSpec((length, *x.shape), x.dtype, "") for x in body.inputs[carried:end]]
         check_fit(
             "scan", "its inputs", [*body.inputs[:carried], *whole, *body.inputs[end:]], inputs
         )

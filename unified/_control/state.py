@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from unified._errors import DTypeError, ShapeError
-from unified._graph.bodies import Body, spec_like, trace_body
+from unified._graph.tracing import Traced, spec_like, trace
 from unified._interface.dim import Dim
 from unified._interface.dtypes import keeps_kind
 from unified._interface.spec import TensorSpec, describe
@@ -92,7 +92,7 @@ def settled(
     step: Callable[[Sequence[Tensor]], list[Tensor]],
     state: list[Tensor],
     others: Sequence[TensorSpec] = (),
-) -> tuple[Body, list[Tensor]]:
+) -> tuple[Traced, list[Tensor]]:
     """Trace a step until its state keeps its dtypes, and return the first state in those."""
     count = len(state)
     after: list[TensorSpec] = []
@@ -104,7 +104,7 @@ def settled(
 
     while True:
         before = [spec_like(x, "state") for x in state]
-        body = trace_body(op, noting, [*before, *others])
+        body = trace(op, noting, [*before, *others])
         if before == after:
             return body, state
         state = [adapted(x, spec) for x, spec in zip(state, after, strict=True)]

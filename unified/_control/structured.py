@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, ClassVar, TypeAlias
 
 from unified._errors import DTypeError, ShapeError
-from unified._graph.bodies import replayed
+from unified._graph.tracing import replayed
 from unified._interface.context import Context, Handles, Operation, TensorHandle
 from unified._interface.definitions import Definition, Result
 from unified._interface.dtypes import bool_

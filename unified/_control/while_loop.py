@@ -17,7 +17,7 @@ from unified._control.structured import (
     write_back,
 )
 from unified._errors import DTypeError, ShapeError, TraceError
-from unified._graph.bodies import Flat, merged, spec_like, trace_body
+from unified._graph.tracing import Flat, merged, spec_like, trace
 from unified._interface.definitions import Definition, Result
 from unified._interface.dim import Dim
 from unified._interface.graph import Graph
@@ -35,7 +35,7 @@ def while_loop(
     """Repeat `state = body_fn(state)` while `cond_fn(state)`, but at most `max_steps` times.
 
     The state is a tree, and keeps its shapes and dtypes. Eager, it is a Python loop. In a graph it
-    is one node, whose derivatives need `max_steps`: they keep room for the state of each step.
+    is one node. Its derivatives cost the steps that were taken, with or without `max_steps`.
     """
     if not callable(cond_fn) or not callable(body_fn):
         raise DTypeError(
@@ -68,7 +68,7 @@ def while_loop(
 
 def _as_node(test: Flat, step: Any, state: list[Tensor], max_steps: Any) -> list[Tensor]:
     body, state = settled("while_loop", step, state)
-    condition = trace_body("while_loop", test, [spec_like(x, "state") for x in state])
+    condition = trace("while_loop", test, [spec_like(x, "state") for x in state])
     if condition.updated:
         raise TraceError(
             f"while_loop: the condition updates a tensor in place. Do that in the body.{at()}"

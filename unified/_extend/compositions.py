@@ -7,7 +7,7 @@ from typing import Any, overload
 from unified._autodiff.define_op import define_op
 from unified._autodiff.registry import Rule, gradient_registry
 from unified._errors import AlreadyExistsError, DTypeError, ShapeError, TraceError
-from unified._graph.bodies import trace_body
+from unified._graph.tracing import trace
 from unified._interface.context import Context, Handles, Operation, TensorHandle
 from unified._interface.definitions import DEFINITIONS, Definition, Result
 from unified._interface.dtypes import Array
@@ -91,12 +91,12 @@ class CustomComposition(Composition, CustomOp):
         self._traced: BoundedCache[Any] = BoundedCache(_MAX_SIGNATURES)
         Definition.__init__(self, name, _output_types, output_count=None)
 
-    def declared(self, inputs: Sequence[Shaped], attrs: Mapping[str, Any]) -> Any:
+    def _declared(self, inputs: Sequence[Shaped], attrs: Mapping[str, Any]) -> Any:
         if self._infer is not None:
-            return super().declared(inputs, attrs)
+            return super()._declared(inputs, attrs)
         return self._traced_specs(inputs, attrs)
 
-    def expand(
+    def _expand(
         self, stack: Stack, inputs: Sequence[TensorHandle], attrs: Mapping[str, Any]
     ) -> Handles:
         self._traced_specs(inputs, attrs)  # for its checks
@@ -111,7 +111,7 @@ class CustomComposition(Composition, CustomOp):
     def host_kernel(self, backend: str) -> Callable[..., Any]:
         def on_host(*arrays: Array, **attrs: Any) -> tuple[Array, ...]:
             host = host_backend()
-            outputs = self.expand(root_stack(host), list(map(host.take_array, arrays)), attrs)
+            outputs = self._expand(root_stack(host), list(map(host.take_array, arrays)), attrs)
             return tuple([x.numpy() for x in outputs])
 
         return on_host
@@ -139,7 +139,7 @@ class CustomComposition(Composition, CustomOp):
             return outputs
 
         parameters = [TensorSpec(*x) for x in types]
-        traced = trace_body(self.name, flat, parameters)
+        traced = trace(self.name, flat, parameters)
         if traced.captured:  # tapes and compiled functions see only the inputs of an op
             raise TraceError(
                 f"{self.name}: the body of a composition cannot close over a tensor or a variable "
@@ -183,7 +183,7 @@ class _Expanded(Operation):
     def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
         op = DEFINITIONS[self.name]
         if isinstance(op, CustomComposition):
-            return op.expand(root_stack(self._backend), inputs, attrs)
+            return op._expand(root_stack(self._backend), inputs, attrs)
         operation = op._portable(self._backend)
         assert operation is not None
         return operation.execute(*inputs, **attrs)

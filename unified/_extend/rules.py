@@ -12,7 +12,7 @@ from unified._ops.manipulation import reshape
 from unified._ops.reductions import sum
 from unified._primitives.layout import BROADCAST_TO
 from unified._primitives.reductions import SUM
-from unified._tensor.dispatch import apply_valid, binary
+from unified._tensor.dispatch import apply
 from unified._tensor.tensor import Tensor
 
 Partial = Callable[[Tensor], Tensor]
@@ -24,7 +24,7 @@ def times_slope(g: Tensor, slope: Tensor) -> Tensor:
     It is `multiply_no_nan(g, conj(slope))`: a zero cotangent masks an infinite slope, and the
     conjugate makes a step against a complex gradient descend.
     """
-    return binary(MULTIPLY_NO_NAN, g, conj(slope) if slope._handle.dtype.kind == "c" else slope)
+    return apply(MULTIPLY_NO_NAN, g, conj(slope) if slope._handle.dtype.kind == "c" else slope)
 
 
 def unbroadcast(g: Tensor, shape: Shape) -> Tensor:
@@ -35,7 +35,7 @@ def unbroadcast(g: Tensor, shape: Shape) -> Tensor:
     shape = tuple(shape)
     axes, keepdims = _repeated_axes(shape, full), len(full) == len(shape)
     if g._handle.dtype.itemsize > 2:
-        total = apply_valid(SUM, g, axis=axes, keepdims=keepdims)
+        total = apply(SUM, g, axis=axes, keepdims=keepdims)
     else:  # half precision adds up in float32
         total = sum(g, axes, keepdims=keepdims)
     return total if total._handle.shape == shape else reshape(total, shape)
@@ -54,9 +54,7 @@ def broadcast_reduced(g: Tensor, shape: Shape, axes: tuple[int, ...]) -> Tensor:
     """Undo a reduction: repeat `g` along the `axes` of `shape`, whether it kept them or not."""
     found, shape = g._handle.shape, tuple(shape)
     kept = _with_axes_kept(found, shape, tuple(axes))
-    return apply_valid(
-        BROADCAST_TO, reshape(g, kept) if found and found != kept else g, shape=shape
-    )
+    return apply(BROADCAST_TO, reshape(g, kept) if found and found != kept else g, shape=shape)
 
 
 @lru_cache(maxsize=256)

@@ -18,7 +18,7 @@ from unified._interface.definitions import DEFINITIONS, Result
 from unified._interface.dtypes import Array
 from unified._interface.graph import CONSTANT, Graph, Layout, Node
 from unified._interface.shapes import MAX_RANK
-from unified._interface.spec import NamedSpec, describe
+from unified._interface.spec import ValueSpec, describe
 from unified._support.source import Source
 
 Item = TypeVar("Item")
@@ -126,15 +126,15 @@ class _Decoder:
         sizes.check_product(shape)
         return shape, decoded_dtype(data[0])
 
-    def _spec(self, data: Any, usual_name: str | None) -> NamedSpec:
+    def _spec(self, data: Any, usual_name: str | None) -> ValueSpec:
         if type(data) is int and usual_name:
-            return NamedSpec(*_at(self._types, data, "a type"), usual_name)
+            return ValueSpec(*_at(self._types, data, "a type"), usual_name)
         match data:
             case [str(name), index, bool(weak)] if name:
-                return NamedSpec(*_at(self._types, index, "a type"), name, weak)
+                return ValueSpec(*_at(self._types, index, "a type"), name, weak)
         raise malformed("a name, a type and whether it is weak", data)
 
-    def _node(self, row: Any, values: list[NamedSpec], depth: int) -> Node:
+    def _node(self, row: Any, values: list[ValueSpec], depth: int) -> Node:
         match row:
             case [str(name), str(op), list(taken), list(made), dict(settings), line] if name:
                 inputs = tuple([_at(values, index, "an earlier value") for index in taken])
@@ -166,7 +166,7 @@ class _Decoder:
                 return self.graph(subgraph, depth + 1)
         return self._value(data)
 
-    def _constant(self, name: Any, spec: NamedSpec) -> Array:
+    def _constant(self, name: Any, spec: ValueSpec) -> Array:
         array = self._value.array(name)
         if array.dtype == spec.dtype and array.ndim == len(spec.shape):
             try:

@@ -6,12 +6,12 @@ from typing import Any
 from unified._errors import DTypeError
 from unified._files import limits, sizes
 from unified._files.values import Unencodable, ValueEncoder
+from unified._graph.closures import Closure
 from unified._graph.edits import with_distinct_outputs
-from unified._graph.sealing import refuse_unsealed
 from unified._interface.annotations import Annotations
 from unified._interface.dtypes import Array
 from unified._interface.graph import Graph, Layout, Node
-from unified._interface.spec import NamedSpec
+from unified._interface.spec import ValueSpec
 from unified._support.source import Source, at
 from unified._support.trees import children
 
@@ -70,7 +70,7 @@ class _Encoder:
             "result": self.value(self._plain(layout.result, "result", 0, is_result=True)),
         }
 
-    def _spec(self, spec: NamedSpec, usual_name: str | None) -> Any:
+    def _spec(self, spec: ValueSpec, usual_name: str | None) -> Any:
         index = self.types.setdefault((spec.dtype, spec.shape), len(self.types))
         return index if spec.name == usual_name and not spec.weak else [spec.name, index, spec.weak]
 
@@ -82,7 +82,8 @@ class _Encoder:
         return {"value": self.value.array(array)}
 
     def _attrs(self, node: Node, depth: int) -> Any:
-        refuse_unsealed("save", node)
+        if type(backward := node.attrs.get("backward")) is Closure:
+            backward.refuse("save")
         attrs = {}
         for key, value in node.attrs.items():
             try:

@@ -13,7 +13,7 @@ from unified._interface.definitions import Definition
 from unified._interface.dim import Dim
 from unified._interface.graph import Graph, Node
 from unified._interface.shapes import MAX_RANK
-from unified._interface.spec import NamedSpec, describe
+from unified._interface.spec import ValueSpec, describe
 from unified._primitives.custom import CustomOp
 from unified._primitives.markers import ASSIGN, CUSTOM_GRADIENT, SHARD
 
@@ -38,7 +38,7 @@ def check_node(op: Definition, node: Node) -> None:
             raise FormatError(f"it has {len(node.inputs)} inputs, and the op takes {op.arity}")
         results = op.output_types(node.inputs, node.attrs)
         if list(results) != [(spec.shape, spec.dtype) for spec in node.outputs]:
-            given = [NamedSpec(*result, "") for result in results]
+            given = [ValueSpec(*result, "") for result in results]
             raise FormatError(f"it says {_shown(node.outputs)}, and the op gives {_shown(given)}")
     except Exception as error:  # a rule may trip in any way over what it never expected
         raise FormatError(
@@ -46,7 +46,7 @@ def check_node(op: Definition, node: Node) -> None:
         ) from error
 
 
-def _shown(specs: Sequence[NamedSpec]) -> str:
+def _shown(specs: Sequence[ValueSpec]) -> str:
     return f"({', '.join(map(describe, specs[:8]))})"
 
 
@@ -68,7 +68,7 @@ def _is_a(kind: Any, value: Any, key: str) -> bool:
     if origin is tuple:
         is_short = type(value) is tuple and len(value) <= MAX_RANK
         return is_short and all(_is_a(get_args(kind)[0], item, key) for item in value)
-    if origin is Callable:  # a sealed custom gradient
+    if origin is Callable:  # a custom gradient's traced backward function
         return value is None or type(value) is Graph
     if origin in (int, Dim, float) and type(value) is int:
         allowed = _LIMITS_OF_A_CHECK if key in ("low", "high") else _INT64
@@ -78,7 +78,7 @@ def _is_a(kind: Any, value: Any, key: str) -> bool:
     return isinstance(value, np.dtype) if origin is np.dtype else type(value) is origin
 
 
-def _check_marker(op: Definition, inputs: Sequence[NamedSpec], attrs: Mapping[str, Any]) -> None:
+def _check_marker(op: Definition, inputs: Sequence[ValueSpec], attrs: Mapping[str, Any]) -> None:
     if op is CUSTOM_GRADIENT:
         _check_custom_gradient(inputs, attrs["count"], attrs["arity"], attrs["backward"])
     elif len(inputs) != attrs.get("count", op.arity):
@@ -90,7 +90,7 @@ def _check_marker(op: Definition, inputs: Sequence[NamedSpec], attrs: Mapping[st
 
 
 def _check_custom_gradient(
-    inputs: Sequence[NamedSpec], count: int, arity: int, backward: Graph | None
+    inputs: Sequence[ValueSpec], count: int, arity: int, backward: Graph | None
 ) -> None:
     saved = 0 if backward is None else len(backward.inputs) - 2 * count
     if saved < 0 or count + arity + saved > len(inputs):

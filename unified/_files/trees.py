@@ -20,7 +20,6 @@ from unified._files.values import Unencodable, ValueDecoder, ValueEncoder
 from unified._graph.layout import Slot
 from unified._interface.dim import Dim
 from unified._interface.dtypes import Array, as_dtype
-from unified._support.garbage import without_collections
 from unified._tensor.access import values
 from unified._tensor.conversion import host_array, is_array
 from unified._tensor.tensor import Tensor
@@ -32,7 +31,7 @@ TREE = container.Format("tree", version=1)
 def save_tree(path: Path, tree: Any, storage_options: Options = None) -> None:
     """Write a tree, or raise before anything is written."""
     place = Place("save", path, storage_options)
-    with container.explained("save to", place), without_collections():
+    with container.explained("save to", place):
         structure, arrays = _TreeEncoder().encode(tree)
         _decoded(structure, arrays)  # so that whatever saves also loads
         container.write(place, TREE, structure, arrays)
@@ -41,7 +40,7 @@ def save_tree(path: Path, tree: Any, storage_options: Options = None) -> None:
 def read_tree(path: Path, like: Any = None, storage_options: Options = None) -> Any:
     """Read a tree of ours, or the arrays of another tool's file."""
     place = Place("load", path, storage_options)
-    with container.explained("load", place), without_collections():
+    with container.explained("load", place):
         version, structure, arrays = container.read(place, TREE, or_foreign=True)
         if version == container.FOREIGN:
             leaves = [Leaf("tensor", name) for name in sorted(arrays)]

@@ -13,6 +13,7 @@ from unified._interface.context import Context, Device, Executable, Handles, Ten
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.devices import TRACED, as_device, moved
 from unified._interface.graph import Graph
+from unified._interface.replay import replay
 from unified._interface.stack import Stack
 from unified._primitives.markers import TO_DEVICE
 
@@ -88,7 +89,7 @@ def _run_stages(
     for stage in stages:
         operands = [values[spec.name] for spec in stage.inputs]
         if stage.nodes[0].has_effects:
-            results = stack.call(stage._replay, stack, operands)
+            results = stack.call(replay, stage, stack, operands)
         else:
             results = stack.run_graph(stage, operands)
         values.update(zip([spec.name for spec in stage.outputs], results, strict=True))

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 
 from unified._interface.graph import Graph, Node
 from unified._interface.scopes import Names
-from unified._interface.spec import NamedSpec
+from unified._interface.spec import ValueSpec
 from unified._primitives.markers import IDENTITY
 from unified._support.source import user_source
 
 
 def without_dead_code(graph: Graph, *, keep_checks: bool = True) -> Graph:
-    """Drop the nodes that neither an output, a check nor a custom gradient needs."""
-    needed = {*[spec.name for spec in graph.outputs], *graph._closed_over}
+    """Drop the nodes that neither an output nor a check needs."""
+    needed = {spec.name for spec in graph.outputs}
     kept = []
     for node in reversed(graph.nodes):
         for spec in node.outputs:  # generators would double the time of each rewrite
@@ -35,7 +35,7 @@ def with_distinct_outputs(graph: Graph) -> Graph:
     for spec in graph.outputs:
         if spec.name in taken:
             names = names or Names(graph._names())
-            copy = NamedSpec(spec.shape, spec.dtype, names.fresh(IDENTITY.name))
+            copy = ValueSpec(spec.shape, spec.dtype, names.fresh(IDENTITY.name))
             copies.append(Node(copy.name, IDENTITY.name, (spec,), (copy,), {}, user_source()))
             spec = copy
         outputs.append(spec)
@@ -43,7 +43,7 @@ def with_distinct_outputs(graph: Graph) -> Graph:
     return graph.replace(nodes=(*graph.nodes, *copies), outputs=outputs) if copies else graph
 
 
-def rewired(node: Node, replacements: Mapping[str, NamedSpec]) -> Node:
+def rewired(node: Node, replacements: Mapping[str, ValueSpec]) -> Node:
     """Return a node that takes the replacement of each input that has one."""
     for spec in node.inputs:
         if spec.name in replacements:

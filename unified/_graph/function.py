@@ -5,24 +5,20 @@ from __future__ import annotations
 import functools
 import sys
 import threading
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from types import MethodType
-from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar, overload
+from typing import Any, Generic, ParamSpec, TypeVar, overload
 
 import numpy as np
 
-from unified._errors import DTypeError, TraceError
-from unified._graph.capture import CapturingTrace, Traced
-from unified._graph.shortcuts import MISSED, Shortcut, make_shortcut, shortcut_key
-from unified._graph.signature import Call, Parameters, Static
-from unified._interface.context import Handles
-from unified._interface.spec import NamedSpec
+from unified._errors import DTypeError
+from unified._graph.function_plan import FunctionPlan, plan_call
+from unified._graph.quick_calls import MISSED, QuickCall
+from unified._graph.signature import Call, Parameters
 from unified._interface.stack import Stack, active_stack, entered_stack
 from unified._support.caching import BoundedCache
-from unified._support.garbage import without_collections
-from unified._support.source import at, warn_user
-from unified._support.trees import Structure, flatten
-from unified._tensor.tensor import Tensor, box
+from unified._support.source import warn_user
+from unified._tensor.tensor import Tensor
 
 Params = ParamSpec("Params")
 Result = TypeVar("Result")
@@ -30,6 +26,7 @@ Result = TypeVar("Result")
 MAX_SIGNATURES = 64
 TRACES_BEFORE_WARNING = 10
 _MAX_TRACES_PER_SIGNATURE = 4  # they differ in which arguments the function also closes over
+_MAX_RECENT = 8
 
 
 class Function(Generic[Params, Result]):
@@ -46,51 +43,31 @@ class Function(Generic[Params, Result]):
         self._label = getattr(fn, "__name__", type(fn).__name__)
         self._parameters = Parameters(fn, static)
         self._check_bounds = check_bounds
-        self._traces: BoundedCache[tuple[_TracedCall, ...]] = BoundedCache(MAX_SIGNATURES)
-        self._shortcuts: dict[Hashable, Shortcut] = {}
-        self._last: Shortcut | None = None
-        self._may_be_plain = not self._parameters.static
+        self._plans: BoundedCache[tuple[FunctionPlan, ...]] = BoundedCache(MAX_SIGNATURES)
+        self._recent: tuple[QuickCall, ...] = ()  # of the plans that were used last
         self._last_described: dict[str, str] = {}
         self._tracing = threading.RLock()
 
     def __call__(self, /, *args: Params.args, **kwargs: Params.kwargs) -> Result:
         stack = entered_stack() or active_stack()
         result: Result
-        if self._last is not None and not kwargs:
-            result = self._last(args, stack)
+        for quick_call in self._recent:
+            result = quick_call(args, kwargs, stack)
             if result is not MISSED:
                 return result
-        is_usual = self._may_be_plain and not kwargs and stack.wrapper is None
-        key = shortcut_key(args, stack) if is_usual and not stack.is_building else None
-        shortcut = self._shortcuts.get(key)
-        if shortcut is not None and (result := shortcut(args, stack)) is not MISSED:
-            self._last = shortcut
-            return result
-        return self._call(args, kwargs, stack, key)
-
-    def _call(self, args: Any, kwargs: Any, stack: Stack, key: Hashable) -> Result:
         call = Call(self._parameters.marked(args, kwargs), stack)
         found = self._find(call, stack)
         is_repeated = found is not None
         if found is None:
             with self._tracing:  # of threads that arrive together, one traces
-                found = self._find(call, stack) or self._trace(call, stack)
-        traced_call, inputs = found
-        if traced_call.traced.written:
-            self._warn_of_lost_updates(call, traced_call.traced.written)
-        result: Result = traced_call.result(inputs, traced_call.traced.run(inputs, stack))
-        if key is not None and is_repeated:
-            self._add_shortcut(key, args, stack, traced_call)
+                found = self._find(call, stack) or self._trace(call)
+        plan, inputs = found
+        if plan.written:
+            self._warn_of_lost_updates(call, plan.written)
+        result = plan.result(inputs, plan.run(inputs, stack))
+        if is_repeated and (quick := plan.quick_call(call, stack)) and quick not in self._recent:
+            self._recent = (quick, *self._recent[: _MAX_RECENT - 1])
         return result
-
-    def _add_shortcut(self, key: Hashable, args: Any, stack: Stack, call: _TracedCall) -> None:
-        traced = call.traced
-        is_pure = not (traced.captured or traced.ties or traced.written or traced.assigned_into)
-        self._may_be_plain = is_pure and call.is_plain
-        if self._may_be_plain and not call.numeric_keys and traced.graph._derived.get(stack):
-            if len(self._shortcuts) >= MAX_SIGNATURES:
-                self._shortcuts.clear()
-            self._last = self._shortcuts[key] = make_shortcut(args, stack, traced, call.structure)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
@@ -108,30 +85,23 @@ class Function(Generic[Params, Result]):
     def __repr__(self) -> str:
         return f"<compiled function {self._label}>"
 
-    def _find(self, call: Call, stack: Stack) -> tuple[_TracedCall, list[Tensor]] | None:
-        for traced_call in self._traces.get(call.key) or ():
-            inputs = traced_call.traced.inputs_for(call.tensors, stack)
-            keys = traced_call.numeric_keys
+    def _find(self, call: Call, stack: Stack) -> tuple[FunctionPlan, list[Tensor]] | None:
+        for plan in self._plans.get(call.key) or ():
+            inputs, keys = plan.inputs_for(call.tensors, stack), plan.numeric_keys
             if inputs is not None and (not keys or keys == call.numeric_keys()):
-                return traced_call, inputs
+                return plan, inputs
         return None
 
-    def _trace(self, call: Call, stack: Stack) -> tuple[_TracedCall, list[Tensor]]:
+    def _trace(self, call: Call) -> tuple[FunctionPlan, list[Tensor]]:
         self._warn_of_retracing(call)
-        # So that no shortcut outlives its trace, and `_traces` sees which are in use.
-        self._last, self._shortcuts = None, {}
-        trace = CapturingTrace(self._label, stack, check_bounds=self._check_bounds)
-        try:
-            traced_call = _trace_call(self._fn, call, trace)
-            inputs = [*call.tensors, *trace.captured]
-        finally:
-            trace.close()
-        others = (self._traces.get(call.key) or ())[: _MAX_TRACES_PER_SIGNATURE - 1]
-        self._traces.put(call.key, (traced_call, *others))
+        self._recent = ()  # so that none outlives its plan, and `_plans` sees which are in use
+        plan, inputs = plan_call(self._label, self._fn, call, self._check_bounds)
+        others = (self._plans.get(call.key) or ())[: _MAX_TRACES_PER_SIGNATURE - 1]
+        self._plans.put(call.key, (plan, *others))
         self.trace_count += 1
-        return traced_call, inputs
+        return plan, inputs
 
-    def _warn_of_lost_updates(self, call: Call, written: tuple[int, ...]) -> None:
+    def _warn_of_lost_updates(self, call: Call, written: list[int]) -> None:
         for leaf, position in zip(call.leaves, call.positions, strict=True):
             if isinstance(leaf, np.ndarray) and position in written:
                 warn_user(
@@ -158,87 +128,6 @@ class Function(Generic[Params, Result]):
             f"This time {cause}. Pass numbers that change as tensors, keep shapes fixed, and keep "
             "state in a Variable."
         )
-
-
-class _Leaf(NamedTuple):
-    """Where a tensor of the result comes from."""
-
-    is_input: bool
-    position: int
-    kind: type[Tensor] = Tensor
-    is_slice: bool = False
-
-
-class _TracedCall(NamedTuple):
-    """A traced function, and how to build its result."""
-
-    traced: Traced
-    structure: Structure
-    leaves: list[Any]  # a _Leaf, or what the function returned while it was traced
-    numeric_keys: Hashable
-    is_plain: bool  # the leaves are the outputs, as plain tensors
-
-    def result(self, inputs: list[Tensor], outputs: Handles) -> Any:
-        if self.is_plain:
-            return self.structure.unflatten(map(box, outputs))
-        made: list[Any] = [None] * len(outputs)
-        leaves = []
-        for leaf in self.leaves:
-            if type(leaf) is not _Leaf:
-                leaves.append(leaf.copy() if isinstance(leaf, np.ndarray) else leaf)
-            elif leaf.is_input:
-                leaves.append(inputs[leaf.position])
-            else:
-                tensor = made[leaf.position]
-                if tensor is None:
-                    tensor = made[leaf.position] = object.__new__(leaf.kind)
-                    tensor._handle = outputs[leaf.position]
-                    if leaf.is_slice:
-                        tensor._is_slice = True
-                leaves.append(tensor)
-        return self.structure.unflatten(leaves)
-
-
-@without_collections()
-def _trace_call(fn: Callable[..., Any], call: Call, trace: CapturingTrace) -> _TracedCall:
-    """Run `fn` on stand-ins for its tensors."""
-    stand_ins = [trace.add_argument(tensor) for tensor in call.tensors]
-    given = [
-        leaf if position is None else stand_ins[position]
-        for leaf, position in zip(call.leaves, call.positions, strict=True)
-    ]
-    arguments: Any = call.structure.unflatten(given)
-    args, kwargs = arguments
-    result = trace.stack.call(
-        fn, *map(_unmarked, args), **{name: _unmarked(value) for name, value in kwargs.items()}
-    )
-    after, structure = flatten(arguments, ordered=True)
-    if structure != call.structure or any(a is not b for a, b in zip(after, given, strict=True)):
-        raise TraceError(
-            f"{trace.label} changes a container that it was given, and a compiled function cannot "
-            f"repeat that. Update the tensor in place, as in `state[k] += x`, or return a new "
-            f"container.{at()}"
-        )
-
-    returned, structure = flatten(result, ordered=True)
-    returned = [
-        trace.local(leaf, trace.stack) if isinstance(leaf, Tensor) else leaf for leaf in returned
-    ]
-    # An input that is returned is the caller's own tensor, as it would be without compiling.
-    sources = {id(x): _Leaf(True, i) for i, x in enumerate(trace.stand_ins) if not x._is_weak}
-    outputs: list[NamedSpec] = []
-    for leaf in returned:
-        if isinstance(leaf, Tensor) and id(leaf) not in sources:
-            is_slice = getattr(leaf, "_is_slice", False)
-            sources[id(leaf)] = _Leaf(False, len(outputs), type(leaf), is_slice)
-            outputs.append(trace.spec_of(leaf._handle))
-    leaves = [sources[id(leaf)] if isinstance(leaf, Tensor) else leaf for leaf in returned]
-    is_plain = all(type(x) is _Leaf and x == _Leaf(False, i) for i, x in enumerate(leaves))
-    return _TracedCall(trace.finish(outputs), structure, leaves, call.numeric_keys(), is_plain)
-
-
-def _unmarked(value: Any) -> Any:
-    return value.value if type(value) is Static else value
 
 
 @overload

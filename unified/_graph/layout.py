@@ -12,7 +12,7 @@ from unified._graph import sizes
 from unified._interface.dim import Dim
 from unified._interface.dtypes import keeps_kind
 from unified._interface.graph import Graph, Layout
-from unified._interface.spec import NamedSpec
+from unified._interface.spec import ValueSpec
 from unified._interface.stack import Stack
 from unified._support.caching import exact_key
 from unified._support.trees import children, flatten, has_same_static_fields, tree_map
@@ -68,7 +68,7 @@ def call_graph(graph: Graph, stack: Stack, args: tuple[Any, ...]) -> Any:
     return filled(layout.result, list(map(box, outputs)))
 
 
-def _as_input(graph: Graph, value: Any, spec: NamedSpec) -> Tensor:
+def _as_input(graph: Graph, value: Any, spec: ValueSpec) -> Tensor:
     """What has no dtype of its own takes the spec's, if it is of that kind."""
     tensor = as_tensor(graph.name, value)
     is_weak = spec.weak or not is_array(value) or getattr(value, "_is_weak", False)

@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from unified._errors import AlreadyExistsError, DTypeError, TraceError
-from unified._graph.bodies import spec_like, trace_body
 from unified._graph.layout import Slot, with_slots
 from unified._graph.signature import Parameters
 from unified._graph.sizes import check_sizes_are_given
+from unified._graph.tracing import spec_like, trace
 from unified._interface.dtypes import as_dtype
 from unified._interface.graph import CONSTANT, Graph, Layout, Node
 from unified._interface.scopes import Names
-from unified._interface.spec import NamedSpec, TensorSpec, describe
+from unified._interface.spec import TensorSpec, ValueSpec, describe
 from unified._support.source import at, user_source
 from unified._support.trees import flatten
 from unified._tensor.access import present_handle
@@ -41,7 +41,7 @@ def make_graph(fn: Callable[..., Any], *args: Any) -> Graph:
         return outputs
 
     label = getattr(fn, "__name__", type(fn).__name__)
-    body = trace_body(label.strip("<>"), flat, list(specs.values()))
+    body = trace(label.strip("<>"), flat, list(specs.values()))
     if body.updated:
         raise TraceError(
             f"make_graph: {label} updates a tensor from outside ({describe(body.updated[0])}), "
@@ -74,14 +74,14 @@ def _spec(leaf: Any, name: str) -> TensorSpec:
     if isinstance(leaf, Tensor):
         return spec_like(leaf, name)
     if is_python_scalar(leaf):
-        return NamedSpec((), as_dtype("make_graph", type(leaf)), name, weak=True)
+        return ValueSpec((), as_dtype("make_graph", type(leaf)), name, weak=True)
     if getattr(leaf, "weak", False) and (leaf.shape or leaf.dtype.name not in _WEAK):
         raise DTypeError(
             f"make_graph: a weak spec stands for a Python number, so it is a scalar of one of "
             f"{', '.join(_WEAK)}; got {describe(leaf)}."
         )
     weak = isinstance(leaf, TensorSpec) and leaf.weak
-    return NamedSpec(tuple(leaf.shape), as_dtype("make_graph", leaf.dtype), name, weak)
+    return ValueSpec(tuple(leaf.shape), as_dtype("make_graph", leaf.dtype), name, weak)
 
 
 _WEAK = ("int64", "float64", "complex128")

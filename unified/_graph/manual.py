@@ -1,19 +1,22 @@
 """Building a graph by hand, from placeholders."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from unified._errors import TraceError
 from unified._graph.edits import with_distinct_outputs, without_dead_code
 from unified._graph.layout import with_slots
 from unified._graph.making import finished
-from unified._graph.sealing import sealed
-from unified._graph.trace import Trace, TracedHandle
-from unified._interface.context import Context, TensorHandle
+from unified._graph.trace import Trace, Tracer
+from unified._graph.tracing import trace_custom_gradients
+from unified._interface.context import Context, Handles, Operation, TensorHandle
 from unified._interface.dim import names_in
 from unified._interface.graph import Graph, Layout
-from unified._interface.spec import NamedSpec, TensorSpec
-from unified._interface.stack import Stack, active_stack
-from unified._primitives.sizes import CHECK_SIZE
+from unified._interface.spec import TensorSpec, ValueSpec
+from unified._interface.stack import Stack, active_stack, change_open_stacks, root_stack
+from unified._interface.wrapper import OperationFrom, WrapperContext
+from unified._primitives.markers import ASSIGN
+from unified._primitives.sizes import CHECK_SIZE, has_named_size
 from unified._support.source import at
 from unified._tensor.tensor import Tensor, box
 
@@ -23,71 +26,113 @@ def placeholder(shape: Any, dtype: Any, name: str | None = None) -> Tensor:
 
     It has no value, nor has anything made from it. The context's `finalize` gives the graph.
     """
-    spec, backend = TensorSpec(shape, dtype, name), active_stack().backend
-    sketch = backend._start_sketch()
-    if sketch is None:
+    spec, stack = TensorSpec(shape, dtype, name), active_stack()
+    if not hasattr(stack.backend, "finalize"):
         raise TraceError(
-            f"placeholder: the {backend.name!r} backend builds no graph by hand. Use "
+            f"placeholder: the {stack.backend.name!r} backend builds no graph by hand. Use "
             f"`with un.backend('graph'):`, or un.make_graph with a TensorSpec.{at()}"
         )
-    return box(sketch.add_input(spec, name or "input"))
+    builder = stack.builder
+    if builder is None or not builder.is_open:
+        builder = ManualTrace(stack)
+        routing = _Routing(builder)
+        change_open_stacks(stack.backend, lambda x: x.over(routing, without=_Routing))
+    return box(builder.add_input(spec, name or "input"))
 
 
 class ManualTrace(Trace):
-    """Takes the ops of a backend that depend on a placeholder, until `finalize`."""
+    """Takes the ops that depend on a placeholder, until `finalize`. It captures no tensor."""
 
     _is_trace: ClassVar[bool] = False
 
-    def __init__(self, backend: Context) -> None:
-        super().__init__("a graph built by hand")
-        self.name = backend.name
+    def __init__(self, caller: Stack) -> None:
+        super().__init__("a graph built by hand", caller)
+        self.name = caller.backend.name
         self._outer_scope = ""
-        self._frozen: dict[int, NamedSpec] = {}
+        self._frozen: dict[int, ValueSpec] = {}
+        trace_custom_gradients(self)
 
-    def spec_of(self, handle: TensorHandle) -> NamedSpec:
-        if handle.context is self or isinstance(handle, TracedHandle):
+    def local(self, tensor: Tensor, stack: Stack) -> Tensor:
+        return tensor
+
+    def spec_of(self, handle: TensorHandle) -> ValueSpec:
+        if isinstance(handle, Tracer):
             return super().spec_of(handle)
         if handle.serial_number not in self._frozen:
             self._frozen[handle.serial_number] = super().spec_of(handle)
         return self._frozen[handle.serial_number]
 
     def why_no_value(self) -> str:
-        if self.is_open:
+        stack = active_stack()
+        if self.is_open and (self._is_within(stack) or stack.trace is not None):
             return "depends on a placeholder, so it has no value. Finalize the graph, and call it."
         return "is used after that graph has ended. Call the graph, or make a new placeholder."
 
     def _is_within(self, stack: Stack) -> bool:
-        return stack.backend._sketch is self
+        return stack.builder is self and self.is_open
 
 
-def finalized(backend: Context, inputs: Any, outputs: Any, name: str) -> Graph:
-    """Return the graph from some placeholders to some outputs. No op can be added afterwards."""
+class _Routing(WrapperContext):
+    """Gives an op to the graph that is being built by hand, if it has no value without that."""
+
+    name = "placeholders"
+    is_trusted: ClassVar[bool] = True
+    _builder: ManualTrace
+
+    def __init__(self, builder: ManualTrace) -> None:
+        super().__init__()
+        self._builder = builder
+
+    def _operation_over(self, below: Stack, name: str) -> Operation:
+        builder, own = self._builder, below.operation(name)
+
+        def run(inputs: Handles, attrs: dict[str, Any]) -> Handles:
+            is_symbolic = any(x.context is builder for x in inputs) or has_named_size(attrs)
+            if builder.is_open and is_symbolic and name != ASSIGN.name:
+                return builder.stack.operation(name).execute(*inputs, **attrs)
+            return own.execute(*inputs, **attrs)
+
+        return OperationFrom(name, run)
+
+    def _run_graph(self, layer: Stack, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
+        assert layer.below is not None
+        return layer.below.run_graph(graph, inputs)
+
+
+def finalize(backend: Context, inputs: Any, outputs: Any, name: str) -> Graph:
+    """Return the graph from some placeholders to some outputs, and end it.
+
+    A backend that has a method `finalize`, which calls this, accepts `un.placeholder`.
+    """
     arguments, placeholders = with_slots(
         tuple(inputs) if isinstance(inputs, list | tuple) else (inputs,)
     )
     result, tensors = with_slots(outputs)
     owners = [x._handle.context for x in (*placeholders, *tensors)]
-    sketch = next((x for x in owners if isinstance(x, ManualTrace)), None) or ManualTrace(backend)
-    specs = [x._handle.spec for x in placeholders if x._handle.context is sketch]  # type: ignore[attr-defined]
-    if len({*specs} & {*sketch._inputs}) < len(placeholders):
+    builder = next((x for x in owners if isinstance(x, ManualTrace)), None) or ManualTrace(
+        root_stack(backend)
+    )
+    specs = [x._handle.spec for x in placeholders if x._handle.context is builder]  # type: ignore[attr-defined]
+    if len({*specs} & {*builder.inputs}) < len(placeholders):
         raise TraceError(
             f"finalize: expected placeholders of one graph as the inputs, each once.{at()}"
         )
 
-    was_open, sketch.is_open = sketch.is_open, True  # for outputs that are constants
+    was_open, builder.is_open = builder.is_open, True  # for outputs that are constants
     try:
-        whole = sketch.graph([sketch.spec_of(x._handle) for x in tensors])
+        results = [builder.spec_of(x._handle) for x in tensors]
     finally:
-        sketch.is_open = was_open
-    graph, captured = sealed(_computed_from(whole, specs), [], active_stack())
+        builder.is_open = was_open
+    graph = _computed_from(Graph(name, builder.inputs, builder.nodes, results), specs)
     graph = with_distinct_outputs(without_dead_code(graph))
-    graph.name = name
-    graph = finished("finalize", graph, captured, Layout(arguments, result))
-    sketch.is_open = False
+    graph = finished("finalize", graph, [], Layout(arguments, result))
+    builder.is_open = False
+    if active_stack().builder is builder:
+        change_open_stacks(backend, lambda stack: stack.over(None, without=_Routing))
     return graph
 
 
-def _computed_from(graph: Graph, inputs: list[NamedSpec]) -> Graph:
+def _computed_from(graph: Graph, inputs: list[ValueSpec]) -> Graph:
     """Return the part of a graph that needs no other placeholder."""
     lacking = {spec.name: spec.name for spec in graph.inputs if spec not in inputs}
     sizes = {name for spec in inputs for size in spec.shape for name in names_in(size)}

@@ -9,7 +9,7 @@ from unified._interface.context import Handles, TensorHandle
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dim import Dim, Size, evaluated, name_of, names_in
 from unified._interface.graph import CONSTANT, Graph, Node
-from unified._interface.spec import NamedSpec, Shaped, describe
+from unified._interface.spec import Shaped, ValueSpec, describe
 from unified._interface.stack import Stack
 from unified._primitives.sizes import SizeOp
 
@@ -18,7 +18,7 @@ Sizes = Mapping[str, Size]
 
 def run(graph: Graph, stack: Stack, inputs: Sequence[TensorHandle]) -> Handles:
     """Run a graph on inputs that must fit its specs, and that give its named sizes."""
-    sizes = bound_sizes(graph, inputs)
+    sizes = bind_sizes(graph, inputs)
     if sizes and not _runs_with_names(graph, stack):
         graph = graph.cached(tuple(sizes.items()), lambda: specialised(graph, sizes))
     return stack.run_graph(graph, inputs)
@@ -55,7 +55,7 @@ def _sizes_in(graph: Graph) -> Iterator[Dim]:
             values += value
 
 
-def bound_sizes(graph: Graph, inputs: Sequence[Shaped]) -> Sizes:
+def bind_sizes(graph: Graph, inputs: Sequence[Shaped]) -> Sizes:
     """Return what the names stand for, or raise if the inputs do not fit the graph."""
     if len(inputs) != len(graph.inputs):
         raise DTypeError(f"{graph.name}: expected {len(graph.inputs)} inputs; got {len(inputs)}.")
@@ -70,13 +70,13 @@ def bound_sizes(graph: Graph, inputs: Sequence[Shaped]) -> Sizes:
                 sizes.setdefault(name, given)
     for spec, x in zip(graph.inputs, inputs, strict=True):
         is_named = Dim in map(type, spec.shape)
-        if x.shape != (substituted(spec.shape, sizes) if is_named and sizes else spec.shape):
+        if x.shape != (substitute_sizes(spec.shape, sizes) if is_named and sizes else spec.shape):
             where = f" Here {_spelled(sizes)}, and a name stands for one size." * bool(sizes)
             raise ShapeError(_misfit(graph, spec, x) + where)
     return sizes
 
 
-def _misfit(graph: Graph, spec: NamedSpec, x: Shaped) -> str:
+def _misfit(graph: Graph, spec: ValueSpec, x: Shaped) -> str:
     return f"{graph.name}: expected {describe(spec)} as {spec.name}; got {describe(x)}."
 
 
@@ -87,7 +87,7 @@ def _spelled(sizes: Sizes) -> str:
 def specialised(graph: Graph, sizes: Sizes) -> Graph:
     """Return the graph for some sizes. Each shape rule runs again, and may now refuse."""
     specs = {
-        x.name: NamedSpec(substituted(x.shape, sizes), x.dtype, x.name, x.weak)
+        x.name: ValueSpec(substitute_sizes(x.shape, sizes), x.dtype, x.name, x.weak)
         for x in graph.inputs
     }
     nodes = []
@@ -104,11 +104,11 @@ def specialised(graph: Graph, sizes: Sizes) -> Graph:
     return graph.replace(inputs=inputs, nodes=nodes, outputs=outputs)
 
 
-def _specialised_node(node: Node, specs: Mapping[str, NamedSpec], sizes: Sizes) -> Node:
+def _specialised_node(node: Node, specs: Mapping[str, ValueSpec], sizes: Sizes) -> Node:
     op, inputs = DEFINITIONS[node.op], tuple([specs[spec.name] for spec in node.inputs])
-    attrs = {key: substituted(value, sizes) for key, value in node.attrs.items()}
+    attrs = {key: substitute_sizes(value, sizes) for key, value in node.attrs.items()}
     outputs = tuple(
-        NamedSpec(*result, spec.name)
+        ValueSpec(*result, spec.name)
         for spec, result in zip(node.outputs, op.output_types(inputs, attrs), strict=True)
     )
     if any(type(size) is int and size < 0 for spec in outputs for size in spec.shape):
@@ -118,7 +118,7 @@ def _specialised_node(node: Node, specs: Mapping[str, NamedSpec], sizes: Sizes) 
     return node._replace(inputs=inputs, outputs=outputs, attrs=attrs)
 
 
-def substituted(value: Any, sizes: Sizes) -> Any:
+def substitute_sizes(value: Any, sizes: Sizes) -> Any:
     """Return a size, a shape or any other attribute with numbers in place of its names."""
     if type(value) is Dim:
         try:
@@ -128,5 +128,5 @@ def substituted(value: Any, sizes: Sizes) -> Any:
     if type(value) is Graph:
         return specialised(value, sizes)
     if type(value) in (tuple, list):
-        return type(value)([substituted(item, sizes) for item in value])
+        return type(value)([substitute_sizes(item, sizes) for item in value])
     return value

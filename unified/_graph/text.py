@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from unified._interface.graph import Graph, Node
-from unified._interface.spec import NamedSpec, describe
+from unified._interface.spec import ValueSpec, describe
 
 _MAX_SHOWN_ELEMENTS = 6
 _MAX_ATTRIBUTE_LENGTH = 80
@@ -43,7 +43,7 @@ def _lines(graph: Graph, title: str) -> Iterator[str]:
     yield f"    return {', '.join(printable(spec.name) for spec in graph.outputs)}".rstrip()
 
 
-def _typed(spec: NamedSpec) -> str:
+def _typed(spec: ValueSpec) -> str:
     return printable(f"{spec.name}: {describe(spec)}")
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import weakref
+import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NoReturn, Protocol
 
@@ -14,14 +14,17 @@ from unified._interface.context import Context, Device, Handles, Operation, Tens
 from unified._interface.definitions import DEFINITIONS, Result, definition_of
 from unified._interface.devices import TRACED
 from unified._interface.dtypes import Array, as_dtype, int64
-from unified._interface.graph import CONSTANT, Graph, Node
+from unified._interface.graph import CONSTANT, Node
+from unified._interface.resources import ResourceManager
 from unified._interface.scopes import Names, scope
-from unified._interface.spec import NamedSpec, Shaped, describe
-from unified._interface.stack import root_stack
+from unified._interface.spec import Shaped, ValueSpec, describe
+from unified._interface.stack import Stack, root_stack
 from unified._primitives.checks import CHECK_RANGE, NOT_BOUNDS, limits_in_dtype
-from unified._primitives.markers import CUSTOM_GRADIENT, TO_DEVICE
+from unified._primitives.markers import TO_DEVICE
 from unified._primitives.sizes import SIZE, SizeOp, has_named_size
 from unified._support.source import Source, at, user_source
+from unified._tensor.access import local
+from unified._tensor.tensor import Tensor
 
 
 class Versioned(Protocol):
@@ -30,7 +33,7 @@ class Versioned(Protocol):
     _version: int
 
 
-class TracedHandle(TensorHandle):
+class Tracer(TensorHandle):
     """A value of a graph that is being built. It has a shape and a dtype, and no elements."""
 
     __slots__ = ("shape", "dtype", "context", "spec", "source")
@@ -38,7 +41,7 @@ class TracedHandle(TensorHandle):
     context: Trace
     device = TRACED
 
-    def __init__(self, trace: Trace, spec: NamedSpec, source: Source) -> None:
+    def __init__(self, trace: Trace, spec: ValueSpec, source: Source) -> None:
         self.shape, self.dtype = spec.shape, spec.dtype
         self.context, self.spec, self.source = trace, spec, source
 
@@ -55,26 +58,43 @@ class TracedHandle(TensorHandle):
 
 
 class Trace(Context):
-    """Builds one graph. It is the backend while a function is traced, whichever will run it."""
+    """Builds one graph. It is the backend while a function is traced, whichever will run it.
+
+    A tensor from outside that the function uses is captured: it becomes an input of the graph, and
+    a stand-in plays its part. Reads and updates go to the stand-in, so the real one stays as it is.
+    """
 
     name = "trace"
     is_trusted: ClassVar[bool] = True
     _is_trace: ClassVar[bool] = True
 
-    def __init__(self, label: str, *, check_bounds: bool = True) -> None:
-        self.label = label
-        self.is_open = True
-        self.consulted: dict[Versioned, int] = {}
-        self.constants: dict[str, Array] = {}
+    def __init__(self, label: str, caller: Stack, *, check_bounds: bool = True) -> None:
+        self.label, self.is_open, self.checks_bounds = label, True, check_bounds
         self.stack = root_stack(self)
-        self.checks_bounds = check_bounds
+        self.stack.trace = self.stack.builder = self
         self.names = Names()
+        self.inputs: list[ValueSpec] = []
+        self.nodes: list[Node] = []
+        self.tracers: dict[str, Tracer] = {}  # by the name of their value
+        # The tensors that the last inputs are for, arguments first; and the stand-in for each.
+        self.outside: list[Tensor] = []
+        self.stand_ins: list[Tensor] = []
+        self.ties: list[tuple[int, Tensor]] = []  # captured tensors that are also arguments
+        self.assigned_into: dict[int, Tensor] = {}  # stand-ins, by id
+        self.consulted: dict[Versioned, int] = {}
+        self.closure_lock = threading.RLock()  # see closures.py
+        self._caller = caller
         self._outer_scope = scope.get()
         self._outer_annotations = len(active_annotations.get())
-        self._inputs: list[NamedSpec] = []
-        self._nodes: list[Node] = []
         self._makers: dict[str, Node] = {}
-        self._handles: list[weakref.ref[TracedHandle]] = []
+        # These go by the id of a tensor, which `outside` or `ties` keeps alive.
+        self._arguments: dict[int, int] = {}
+        self._stand_in_for: dict[int, Tensor] = {}
+
+    @property
+    def resources(self) -> ResourceManager:
+        """Those of the backend that asked for the trace."""
+        return self._caller.backend.resources
 
     def operation(self, name: str) -> Operation:
         definition_of(name, self.name)
@@ -91,19 +111,49 @@ class Trace(Context):
     def transfer(self, handle: TensorHandle, device: Device) -> TensorHandle:
         return self.operation(TO_DEVICE.name).execute(handle, device=str(device))[0]
 
-    def take_array(self, array: Array) -> TracedHandle:
+    def take_array(self, array: Array) -> Tracer:
         if array.flags.writeable:  # users can reach it through the node
             array = array.view()
             array.flags.writeable = False
-        (handle,) = self.add_node(CONSTANT, (), {"value": array}, [(array.shape, array.dtype)])
-        self.constants[handle.spec.name] = array
-        return handle
+        return self.add_node(CONSTANT, (), {"value": array}, [(array.shape, array.dtype)])[0]
 
-    def add_input(self, like: Shaped, name: str = "input", weak: bool = False) -> TracedHandle:
+    def add_input(self, like: Shaped, name: str = "input", weak: bool = False) -> Tracer:
         """Add an input to the graph, after those it has."""
-        spec = NamedSpec(like.shape, like.dtype, self.names.fresh(name), weak)
-        self._inputs.append(spec)
+        spec = ValueSpec(like.shape, like.dtype, self.names.fresh(name), weak)
+        self.inputs.append(spec)
         return self._new_handle(spec, user_source())
+
+    def add_argument(self, tensor: Tensor) -> Tensor:
+        """Return the stand-in for the next argument. All of them come before any capture."""
+        self._arguments[id(tensor)] = len(self.outside)
+        return self._add_stand_in(tensor, "input", tensor._is_weak)
+
+    def _add_stand_in(self, tensor: Tensor, name: str, weak: bool = False) -> Tensor:
+        self.outside.append(tensor)
+        self.stand_ins.append(tensor._standing_for(self.add_input(tensor, name, weak)))
+        return self.stand_ins[-1]
+
+    def local(self, tensor: Tensor, stack: Stack) -> Tensor:
+        """Return the tensor that holds the state of `tensor` on a stack of this trace."""
+        context = tensor._handle.context
+        if context is self or context._is_within(stack):  # the latter for a vmap inside the trace
+            return tensor
+        if isinstance(context, Trace) and not context.is_open:
+            tensor._handle.numpy()  # raises, naming the trace that it leaked from
+        if id(tensor) not in self._stand_in_for:
+            self._stand_in_for[id(tensor)] = self._capture(tensor)
+        return self._stand_in_for[id(tensor)]
+
+    def _capture(self, tensor: Tensor) -> Tensor:
+        position = self._arguments.get(id(local(tensor, self._caller))) if self._arguments else None
+        if position is None:
+            return self._add_stand_in(tensor, str(getattr(tensor, "name", None) or "captured"))
+        self.ties.append((position, tensor))  # the two must share their updates
+        return self.stand_ins[position]
+
+    def note_item_assignment(self, stand_in: Tensor) -> None:
+        """Remember that `stand_in[...] = v` ran, which a call must refuse if it is for a slice."""
+        self.assigned_into[id(stand_in)] = stand_in
 
     def add_node(
         self,
@@ -111,7 +161,7 @@ class Trace(Context):
         inputs: Sequence[TensorHandle],
         attrs: Mapping[str, Any],
         results: Sequence[Result],
-    ) -> tuple[TracedHandle, ...]:
+    ) -> tuple[Tracer, ...]:
         """Append a node, and return its outputs."""
         if not self.is_open:
             raise TraceError(f"{op}: it runs in {self.label}, whose trace has ended.{at()}")
@@ -119,40 +169,27 @@ class Trace(Context):
         fresh = self.names.fresh
         name, source = fresh(scope.get().removeprefix(self._outer_scope) + op), user_source()
         outputs = tuple(
-            NamedSpec(shape, dtype, name if len(results) == 1 else fresh(f"{name}:{index}"))
+            ValueSpec(shape, dtype, name if len(results) == 1 else fresh(f"{name}:{index}"))
             for index, (shape, dtype) in enumerate(results)
         )
         annotations = active_annotations.get()[self._outer_annotations :]
-        self._nodes.append(Node(name, op, specs, outputs, attrs, source, annotations))
-        self._makers.update((spec.name, self._nodes[-1]) for spec in outputs)
+        self.nodes.append(Node(name, op, specs, outputs, attrs, source, annotations))
+        self._makers.update((spec.name, self.nodes[-1]) for spec in outputs)
         return tuple([self._new_handle(spec, source) for spec in outputs])
 
-    def maker(self, spec: NamedSpec) -> Node | None:
+    def maker(self, spec: ValueSpec) -> Node | None:
         """Return the node that makes a value, or None for an input."""
         return self._makers.get(spec.name)
 
-    def spec_of(self, handle: TensorHandle) -> NamedSpec:
+    def spec_of(self, handle: TensorHandle) -> ValueSpec:
         """Return the graph's value for a handle; one from a backend becomes a constant."""
-        if isinstance(handle, TracedHandle) and handle.context is self:
+        if isinstance(handle, Tracer) and handle.context is self:
             return handle.spec
         return self.take_array(handle.numpy()).spec
 
     def frozen(self, handle: TensorHandle) -> TensorHandle:
         """Return a backend's handle as a constant, and a traced one as it is."""
-        return handle if isinstance(handle, TracedHandle) else self.take_array(handle.numpy())
-
-    def surviving(self) -> dict[int, NamedSpec]:
-        """Return the values whose handles something still holds, by their serial numbers."""
-        self.stack.scalars.clear()
-        handles = [reference() for reference in self._handles]
-        return {handle.serial_number: handle.spec for handle in handles if handle is not None}
-
-    def graph(self, outputs: Sequence[NamedSpec]) -> Graph:
-        """Return the graph so far, with these outputs."""
-        graph = Graph(self.label, self._inputs, self._nodes, outputs)
-        if any(node.op == CUSTOM_GRADIENT.name for node in self._nodes):
-            graph._closed_over = {spec.name: serial for serial, spec in self.surviving().items()}
-        return graph
+        return handle if isinstance(handle, Tracer) else self.take_array(handle.numpy())
 
     def why_no_value(self) -> str:
         """Return the end of the message for reading one of this trace's values."""
@@ -169,10 +206,9 @@ class Trace(Context):
         vars(self).clear()
         self.label, self.is_open = label, False
 
-    def _new_handle(self, spec: NamedSpec, source: Source) -> TracedHandle:
-        handle = TracedHandle(self, spec, source)
-        self._handles.append(weakref.ref(handle))
-        return handle
+    def _new_handle(self, spec: ValueSpec, source: Source) -> Tracer:
+        tracer = self.tracers[spec.name] = Tracer(self, spec, source)
+        return tracer
 
 
 class _AddNode(Operation):

@@ -118,11 +118,12 @@ class Context(ABC):
     is_trusted: ClassVar[bool] = False
     _is_trace: ClassVar[bool] = False
     compiles_in_parallel: ClassVar[bool] = False  # outside Python, so another thread can go on
-    _takes_donations: ClassVar[bool] = False  # see Graph._donated
+    # From this many bytes, an op that consumes an input deletes it, as XLA does with what is
+    # donated. None if ops never do.
+    min_donated_bytes: ClassVar[int | None] = None
     compiles_named_sizes: ClassVar[bool] = False  # else `compile` gets a graph for each size
     _root: Stack | None = None
     _functions: upward.FunctionLibrary | None = None
-    _sketch: Any = None  # the graph that is being built by hand
 
     @property
     def functions(self) -> upward.FunctionLibrary:
@@ -195,13 +196,6 @@ class Context(ABC):
 
     def _admit(self, replaced: TensorHandle) -> None:  # noqa: B027  # optional
         """Raise if a tensor that points at `replaced` may not point at a handle of this context."""
-
-    def _start_sketch(self) -> Any:
-        """Return the graph that placeholders go into, if this backend builds any."""
-        return None
-
-    def _leave(self) -> None:  # noqa: B027  # optional
-        """Note that a `with backend(...)` block has ended, and this backend is active no more."""
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {getattr(self, 'name', '?')!r}>"

@@ -96,6 +96,7 @@ class Definition(HasTraits):
         self._rule = rule
         self._promotion = promotion
         self._declare(rule, traits)
+        self._promotes = self.is_elementwise and self.arity in (1, 2) and not self.attrs
         self._accepted: set[Hashable] = set()  # shapes, dtypes and attributes that passed the rule
         DEFINITIONS[name] = self
 

@@ -12,7 +12,7 @@ from unified._interface.annotations import Annotations
 from unified._interface.context import Context, Executable, Handles, TensorHandle
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.replay import replay
-from unified._interface.spec import NamedSpec, describe
+from unified._interface.spec import ValueSpec, describe
 from unified._interface.stack import Stack, active_stack
 from unified._interface.wrapper import stack_of
 from unified._support.caching import BoundedCache
@@ -43,8 +43,8 @@ class Node(NamedTuple):
 
     name: str
     op: str
-    inputs: tuple[NamedSpec, ...]
-    outputs: tuple[NamedSpec, ...]
+    inputs: tuple[ValueSpec, ...]
+    outputs: tuple[ValueSpec, ...]
     attrs: Mapping[str, Any]
     source: Source
     annotations: Annotations = ()  # from the `with` blocks that it was traced in
@@ -96,22 +96,21 @@ class Graph:
 
     __module__ = "unified"
 
-    # The inputs whose buffers a backend may use up for the last outputs, which take their place.
-    _donated: tuple[int, ...] = ()
+    # The positions of the inputs that a compiled function updates in place. Their new values are
+    # the last outputs.
+    updates: tuple[int, ...] = ()
 
     def __init__(
         self,
         name: str,
-        inputs: Sequence[NamedSpec],
+        inputs: Sequence[ValueSpec],
         nodes: Sequence[Node],
-        outputs: Sequence[NamedSpec],
+        outputs: Sequence[ValueSpec],
     ) -> None:
         self.name = name
         self.inputs = tuple(inputs)
         self.nodes = tuple(nodes)
         self.outputs = tuple(outputs)
-        # The values that a custom backward function may hold, with their traced serial numbers.
-        self._closed_over: Mapping[str, int] = {}
         # The trees in which users pass the inputs and get the outputs. None: flat tuples.
         self._layout: Layout | None = None
         self._caches: dict[int, BoundedCache[Any]] = {}
@@ -171,10 +170,6 @@ class Graph:
         return f"<Graph {self.name}({inputs}) -> ({outputs}), {len(self.nodes)} nodes>"
 
     def __getstate__(self) -> dict[str, Any]:
-        from unified._graph.sealing import refuse_unsealed
-
-        for node in self.nodes:
-            refuse_unsealed("pickle", node)
         return {**vars(self), "_caches": {}}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Graph:
@@ -184,7 +179,7 @@ class Graph:
         """Return this graph with other `inputs`, `nodes` or `outputs`."""
         own: Any = {"inputs": self.inputs, "nodes": self.nodes, "outputs": self.outputs}
         graph = Graph(self.name, **own | parts)
-        graph._closed_over, graph._layout = self._closed_over, self._layout
+        graph._layout = self._layout
         return graph
 
     @property
@@ -225,7 +220,7 @@ class Graph:
             needed.update(names)
         return last_uses[::-1]
 
-    def _replay(self, stack: Stack, inputs: Sequence[TensorHandle]) -> Handles:
+    def _replayed(self, stack: Stack, inputs: Sequence[TensorHandle]) -> Handles:
         return replay(self, stack, inputs)
 
     def _executable(self, stack: Stack) -> Executable:

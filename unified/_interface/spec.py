@@ -52,7 +52,7 @@ class TensorSpec:
         return f"TensorSpec({self.shape}, {self.dtype}{name}{', weak=True' * self.weak})"
 
 
-class NamedSpec(TensorSpec):
+class ValueSpec(TensorSpec):
     """The spec of one value of a graph, where its name is unique."""
 
     __slots__ = ()

@@ -41,7 +41,7 @@ class Stack:
 
     __slots__ = (
         "backend", "wrapper", "below", "tapes", "trace", "operations", "scalars", "handle_context",
-        "device", "_root",
+        "builder", "device", "_root",
     )  # fmt: skip
 
     def __init__(self, backend: Context) -> None:
@@ -50,6 +50,8 @@ class Stack:
         self.below: Stack | None = None
         self.tapes: tuple[Tape, ...] = ()
         self.trace: upward.Trace | None = None
+        # The graph that ops may join: the trace, or one that is being built by hand.
+        self.builder: upward.Trace | None = None
         self.operations: dict[Hashable, Any] = {}  # by name, and executables by graph
         self.scalars: dict[Hashable, TensorHandle] = {}
         # The context that the backend's handles name: another one, if the backend delegates.
@@ -68,6 +70,7 @@ class Stack:
         stack.wrapper, stack.below = wrapper, self
         stack.tapes = (*self.tapes, cast(Tape, wrapper)) if wrapper._is_tape else self.tapes
         stack.trace, stack.scalars, stack.operations = self.trace, self.scalars, {}
+        stack.builder = wrapper._builder or self.builder
         stack.device = wrapper._device_on(self.backend) or self.device
         return stack
 
@@ -78,6 +81,13 @@ class Stack:
         if self.below is None or self.wrapper is None:
             return root_stack(backend)
         return self.below.moved_to(backend).pushed(self.wrapper)
+
+    def over(self, wrapper: WrapperContext | None, without: type | None = None) -> Stack:
+        """Return this stack with a wrapper under all others, and none of the class `without`."""
+        if self.below is None or self.wrapper is None:
+            return self if wrapper is None else self.pushed(wrapper)
+        below = self.below.over(wrapper, without)
+        return below if type(self.wrapper) is without else below.pushed(self.wrapper)
 
     def find(self, wrapper: WrapperContext) -> Stack | None:
         """Return the part of this stack that has `wrapper` on top, if there is one."""
@@ -94,19 +104,19 @@ class Stack:
     @property
     def is_building(self) -> bool:
         """Whether ops may become the nodes of a graph, so that values cannot be counted on."""
-        return self.trace is not None or self.backend._sketch is not None
+        return self.builder is not None and self.builder.is_open
 
     @property
-    def has_values(self) -> bool:
-        """Whether every handle here is one of the backend's own, with values to read."""
+    def lets_consume(self) -> bool:
+        """Whether no wrapper minds if an op writes over its input."""
         if self.wrapper is None or self.below is None:
-            return not self.is_building
-        return not self.wrapper._is_within(self) and self.below.has_values
+            return self.trace is None
+        return self.wrapper._lets_consume and self.below.lets_consume
 
     @property
     def wants_sources(self) -> bool:
         """Whether anything here asks for the user's line of each op, which is slow to find."""
-        if self.wrapper is None or self.below is None:
+        if self.is_building or self.wrapper is None or self.below is None:
             return self.is_building
         return self.wrapper._wants_sources or self.below.wants_sources
 
@@ -137,8 +147,8 @@ class Stack:
 
     def run_graph(self, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
         """Run a graph as compiled by the top context. A trace takes in its nodes."""
-        if self.trace is not None or self.backend._sketch is not None:
-            return graph._replay(self, inputs)
+        if self.builder is not None and self.builder.is_open:
+            return graph._replayed(self, inputs)
         if self.wrapper is not None:
             return self.wrapper._run_graph(self, graph, inputs)
         executable = graph._derived.get(self)
@@ -220,13 +230,21 @@ def set_default_stack(backend: Context) -> Stack:
     return _default
 
 
-def is_entered(backend: Context) -> bool:
-    """Tell whether a `with` block that is still open, or the default, has chosen `backend`."""
-    stacks, scope = [_active.get()], _scopes.get()
-    while scope is not None:
-        stacks.append(scope[1])
-        scope = scope[2]
-    return any(stack is not None and stack.backend is backend for stack in (*stacks, _default))
+def change_open_stacks(backend: Context, change: Callable[[Stack], Stack]) -> None:
+    """Change the active stack, and those that `with` blocks will go back to, if on `backend`."""
+
+    def changed(stack: Stack | None, is_outermost: bool) -> Stack | None:
+        present = stack or default_stack()
+        if present.backend is not backend:
+            return stack
+        new = change(present)
+        return None if new is _default and is_outermost else new  # so that it follows the default
+
+    def rebuilt(scope: _Scope | None) -> _Scope | None:
+        return scope and (scope[0], changed(scope[1], scope[2] is None), rebuilt(scope[2]))
+
+    _active.set(changed(_active.get(), _scopes.get() is None))
+    _scopes.set(rebuilt(_scopes.get()))
 
 
 def open_scope(owner: object, stack: Stack) -> None:

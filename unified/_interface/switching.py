@@ -11,7 +11,6 @@ from unified._interface.plugins import get_backend
 from unified._interface.stack import (
     active_stack,
     close_scope,
-    is_entered,
     open_scope,
     set_default_stack,
 )
@@ -35,10 +34,7 @@ class backend(ContextDecorator):
         return self._context
 
     def __exit__(self, *exception: object) -> None:
-        inner = active_stack().backend
         close_scope(self)
-        if inner._sketch is not None and not is_entered(inner):
-            inner._leave()
 
     def __call__(self, fn: Any) -> Any:
         if isgeneratorfunction(fn) or isasyncgenfunction(fn):

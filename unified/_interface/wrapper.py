@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import unified._upward as upward
@@ -20,6 +21,8 @@ from unified._interface.context import (
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import Array, DType
 from unified._interface.guard import all_new
+from unified._interface.ownership import withholding
+from unified._interface.replay import replay
 from unified._interface.stack import Stack, active_stack, close_scope, open_scope, root_stack
 
 if TYPE_CHECKING:
@@ -39,6 +42,9 @@ class WrapperContext(Context):
     name = "wrapper"
     _is_tape: ClassVar[bool] = False
     _wants_sources: ClassVar[bool] = False
+    _builder: upward.Trace | None = None  # the graph to which it adds nodes, if any
+    # It neither keeps nor reads the inputs of an op that has run, so the op may consume them.
+    _lets_consume: ClassVar[bool] = False
     _parent: Context | None = None
 
     def __init__(self, parent: Context | None = None) -> None:
@@ -68,7 +74,7 @@ class WrapperContext(Context):
         if library is not None and (call := library._operation(name, self._layer())):
             return call
         self._below().operation(name)  # an unknown name fails here, not when it runs
-        return self.wrap(_ParentOperation(self, name))
+        return self.wrap(OperationFrom(name, partial(self._run_below, name)))
 
     def handle(self, array: Array, device: Device | None = None) -> TensorHandle:
         """Return the backend's handle for an array."""
@@ -138,6 +144,11 @@ class WrapperContext(Context):
         assert below is not None
         return below
 
+    def _run_below(self, name: str, inputs: Handles, attrs: Mapping[str, Any]) -> Handles:
+        """Run the op of whatever is below this wrapper at this moment."""
+        below = self._below()
+        return below.operation(name).execute(*map(below.adopt, inputs), **attrs)
+
     def _device_on(self, backend: Context) -> Device | None:
         """Return the device on which this wrapper has tensors made, if it chooses one."""
         return None
@@ -153,7 +164,7 @@ class WrapperContext(Context):
         """Return this wrapper's operation for a stack that has `below` under it."""
         inner = below.operation(name)
         definition = DEFINITIONS.get(name)
-        if definition and definition.runs_subgraphs and below.has_values and not self.is_trusted:
+        if definition and definition.runs_subgraphs and not self.is_trusted and _has_values(below):
             return definition._interpreted(below.pushed(self))  # so that it sees the ops inside
         if type(self).operation is WrapperContext.operation:
             outer = self.wrap(inner)
@@ -162,53 +173,58 @@ class WrapperContext(Context):
                 outer = below.call(self.operation, name)
             except UnsupportedOpError:  # it asked a plugin for an op that we supply
                 outer = inner
-        return outer if outer is inner or self.is_trusted else _Intercepted(name, outer, below)
+        if outer is inner or self.is_trusted:
+            return outer
+        return OperationFrom(name, partial(_run_users, below, outer.execute))
 
     def _run_graph(self, layer: Stack, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
         """Run a graph on `layer`, the stack that has this wrapper on top."""
         if type(self).compile is Context.compile:
-            return graph._replay(layer, inputs)
+            return replay(graph, layer, inputs)
         assert layer.below is not None
         if graph not in layer.operations:
             layer.operations[graph] = layer.below.call(self.compile, graph)
         return _run_users(layer.below, layer.operations[graph], inputs, {})
 
 
-class _ParentOperation(Operation):
-    """The op of whatever is below a wrapper at the moment it runs."""
+class OperationFrom(Operation):
+    """An operation that calls a function with its inputs and its attributes."""
 
-    __slots__ = ("name", "_wrapper")
+    __slots__ = ("name", "_run")
 
-    def __init__(self, wrapper: WrapperContext, name: str) -> None:
+    def __init__(self, name: str, run: Callable[[Handles, dict[str, Any]], Handles]) -> None:
         self.name = name
-        self._wrapper = wrapper
+        self._run = run
 
     def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        below = self._wrapper._below()
-        return below.operation(self.name).execute(*map(below.adopt, inputs), **attrs)
+        return self._run(inputs, attrs)
 
 
-class _Intercepted(Operation):
-    """A user's operation, run with only the contexts below it active, so it cannot recurse."""
-
-    __slots__ = ("name", "_operation", "_below")
-
-    def __init__(self, name: str, operation: Operation, below: Stack) -> None:
-        self.name = name
-        self._operation = operation
-        self._below = below
-
-    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        return _run_users(self._below, self._operation.execute, inputs, attrs)
+def without_consuming(operation: Operation) -> Operation:
+    """Return an operation that runs another, and does not let it write over an input."""
+    return OperationFrom(
+        operation.name,
+        lambda inputs, attrs: withholding(partial(operation.execute, *inputs, **attrs)),
+    )
 
 
 def _run_users(
     below: Stack, run: Callable[..., Any], inputs: Sequence[TensorHandle], attrs: Mapping[str, Any]
 ) -> Handles:
-    """Run a user's code on `below`. An old handle among its results would mislead a tape."""
+    """Run a user's code with only the contexts below it active, so that it cannot recurse.
+
+    Its results become new handles, since an old one would mislead a tape.
+    """
     mark = next_serial_number()
     outputs = below.call(run, *inputs, **attrs)
     return all_new(outputs, mark, lambda handle: below.operation("identity").execute(handle)[0])
+
+
+def _has_values(stack: Stack) -> bool:
+    """Tell whether every handle on a stack is one of the backend's own, with values to read."""
+    if stack.is_building or stack.wrapper is None or stack.below is None:
+        return not stack.is_building
+    return not stack.wrapper._is_within(stack) and _has_values(stack.below)
 
 
 def stack_of(context: Context) -> Stack:

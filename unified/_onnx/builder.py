@@ -89,7 +89,7 @@ class Builder:
 
     def zeros(self, shape: Shape, dtype: DType) -> Value:
         """Return zeros, which take no room in the file."""
-        return self.constant(0, int64).expand(*shape).cast(dtype)
+        return self.constant(0, int64)._expand(*shape).cast(dtype)
 
     def once(self, key: Any, make: Callable[[], Value]) -> Value:
         """Return what `make` gives, calling it only if this graph cannot see an earlier result."""

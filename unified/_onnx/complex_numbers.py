@@ -111,7 +111,7 @@ RULES: dict[str, Rule] = {
     "not_equal": lambda x, y: ~_equal(x, y),
     "where": lambda condition, x, y: select(condition.unsqueeze(-1), x, y),
     "reshape": lambda z, *, shape: z.reshape(*shape, 2),
-    "broadcast_to": lambda z, *, shape: z.expand(*shape, 2),
+    "broadcast_to": lambda z, *, shape: z._expand(*shape, 2),
     "permute_dims": _permute_dims,
     **{op: _whole_last_axis(layout.RULES[op]) for op in ("slice", "update_slice")},
     **_AS_FOR_REALS,

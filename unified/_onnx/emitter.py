@@ -12,7 +12,7 @@ from unified._graph.lowering import lower
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import Array, DType, float32, int64, is_half, real_dtype, uint64
 from unified._interface.graph import Graph, Node
-from unified._interface.spec import NamedSpec
+from unified._interface.spec import ValueSpec
 from unified._onnx import (
     arithmetic,
     checks,
@@ -104,7 +104,7 @@ def _emit_node(builder: Builder, node: Node, inputs: list[Value], blamed: Node) 
     return [x.cast(real_dtype(spec.dtype)) for x, spec in zip(results, node.outputs, strict=True)]
 
 
-def _is_empty(spec: NamedSpec) -> bool:
+def _is_empty(spec: ValueSpec) -> bool:
     return any(type(size) is int and size == 0 for size in spec.shape)
 
 
@@ -123,7 +123,7 @@ def _decomposed(node: Node) -> Graph:
     if not isinstance(DEFINITIONS[node.op], Composition):
         kind = " on complex numbers" if _has_complex(node) and node.op in RULES else ""
         raise Refusal(f"ONNX Runtime has no op for that{kind}. Compute it outside the graph")
-    inputs = [NamedSpec(x.shape, x.dtype, f"{node.name}:in{i}") for i, x in enumerate(node.inputs)]
+    inputs = [ValueSpec(x.shape, x.dtype, f"{node.name}:in{i}") for i, x in enumerate(node.inputs)]
     alone = Graph(node.op, inputs, [node._replace(inputs=tuple(inputs))], node.outputs)
     return prepared(alone, taking_apart=node.op)
 
@@ -143,5 +143,5 @@ def _constant(builder: Builder, array: Array) -> Value:
         array.size > 1 and 0 in array.strides and not is_half(array.dtype)
     ):  # store what repeats once
         distinct = array[tuple(slice(None if stride else 1) for stride in array.strides)]
-        return builder.constant(distinct).expand(*array.shape)
+        return builder.constant(distinct)._expand(*array.shape)
     return builder.constant(array)

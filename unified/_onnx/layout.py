@@ -60,7 +60,7 @@ def _update_slice(
     places = builder.count(count) * builder.size(step[axis]) + builder.size(start[axis])
     places = places.unsqueeze(*range(1, len(x.shape) - axis))
     return x.apply(
-        "ScatterElements", places.expand(*resized(x.shape, axis, count)), inner, axis=axis
+        "ScatterElements", places._expand(*resized(x.shape, axis, count)), inner, axis=axis
     )
 
 
@@ -82,7 +82,7 @@ def _scatter(x: Value, values: Value, *indices: Value, reduction: str = "none") 
     """ScatterElements writes in order, where the threads of ScatterND race at a repeated index."""
     count = prod(broadcast("scatter", *[index.shape for index in indices]))
     rows, width = prod(x.shape[: len(indices)]), prod(x.shape[len(indices) :])
-    places = _row_numbers(x, indices).reshape(count, 1).expand(count, width)
+    places = _row_numbers(x, indices).reshape(count, 1)._expand(count, width)
     written = x.reshape(rows, width).apply(
         "ScatterElements", places, values.reshape(count, width), reduction=reduction
     )
@@ -92,7 +92,7 @@ def _scatter(x: Value, values: Value, *indices: Value, reduction: str = "none") 
 RULES: dict[str, Rule] = {
     "reshape": lambda x, *, shape: x.reshape(*shape),
     "permute_dims": permute_dims,
-    "broadcast_to": lambda x, *, shape: x.expand(*shape),
+    "broadcast_to": lambda x, *, shape: x._expand(*shape),
     "flip": flip,
     "concat": concat,
     "slice": _slice,

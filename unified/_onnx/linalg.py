@@ -37,7 +37,7 @@ def _grid(a: Value) -> tuple[Value, Value]:
 
 def _diagonal(a: Value) -> Value:
     """Return the diagonal as a column."""
-    places = _grid(a)[0].expand(*a.shape[:-1], 1)
+    places = _grid(a)[0]._expand(*a.shape[:-1], 1)
     return a.apply("GatherElements", places, axis=-1)
 
 
@@ -53,7 +53,7 @@ def _eliminated(a: Value) -> list[Value]:
         sizes = where(rows < index, -1, abs(_column(m, index)))
         best = a.builder.node("ArgMax", [sizes], int64, axis=-2)
         order = where(rows.equals(index), best, where(rows.equals(best), index, rows))
-        m = m.apply("GatherElements", order.expand(*a.shape), axis=-2)
+        m = m.apply("GatherElements", order._expand(*a.shape), axis=-2)
         row, column = _row(m, index), _column(m, index)
         pivot = _column(row, index)
         is_changed = (rows > index) & ~pivot.equals(0)
@@ -62,7 +62,7 @@ def _eliminated(a: Value) -> list[Value]:
             where(best.equals(index), sign, -sign),
         ]
 
-    return _for_each_row(step, a, a.like(1).expand(*a.shape[:-2], 1, 1))
+    return _for_each_row(step, a, a.like(1)._expand(*a.shape[:-2], 1, 1))
 
 
 def _solve_triangular(a: Value, b: Value, *, lower: bool) -> Value:

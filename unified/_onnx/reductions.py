@@ -35,7 +35,7 @@ def total(x: Value, *, axis: Axes, keepdims: bool) -> Value:
     if x.dtype.kind == "f":
         return reduce("ReduceSum", x, axis, keepdims)
     columns = _as_columns(x, axis)
-    ones = columns.like(1).expand(1, columns.shape[0])
+    ones = columns.like(1)._expand(1, columns.shape[0])
     return ones.apply("MatMul", columns).reshape(*reduced(x.shape, axis, keepdims))
 
 
@@ -48,7 +48,7 @@ def _running_product(columns: Value) -> list[Value]:
         product = product * columns.apply("Gather", index)
         return [always, product, product]
 
-    return loop(length, always, [columns.like(1).expand(width)], [row, row], step)
+    return loop(length, always, [columns.like(1)._expand(width)], [row, row], step)
 
 
 def _prod(x: Value, *, axis: Axes, keepdims: bool) -> Value:

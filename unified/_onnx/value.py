@@ -53,7 +53,7 @@ class Value:
         """Return the elements in another shape."""
         return replace(self.apply("Reshape", self.builder.sizes(shape), allowzero=1), shape=shape)
 
-    def expand(self, *shape: Any) -> Value:
+    def _expand(self, *shape: Any) -> Value:
         """Broadcast to a shape."""
         return replace(self.apply("Expand", self.builder.sizes(shape)), shape=shape)
 

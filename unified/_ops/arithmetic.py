@@ -20,38 +20,38 @@ from unified._primitives import elementwise as primitive
 from unified._primitives.elementwise import binary_rule, unary_rule
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
-from unified._tensor.dispatch import apply, binary, copy, operand, promote, promoted_dtype, unary
+from unified._tensor.dispatch import apply, copy, operand, promote, promoted_dtype
 from unified._tensor.tensor import Tensor, TensorLike
 
 
 def add(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return `x1 + x2`; for bools, that is `or`."""
-    return binary(primitive.ADD, x1, x2)
+    return apply(primitive.ADD, x1, x2)
 
 
 def subtract(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return `x1 - x2`; two bools are refused."""
-    return binary(primitive.SUBTRACT, x1, x2)
+    return apply(primitive.SUBTRACT, x1, x2)
 
 
 def multiply(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return `x1 * x2`; zero times infinity is NaN."""
-    return binary(primitive.MULTIPLY, x1, x2)
+    return apply(primitive.MULTIPLY, x1, x2)
 
 
 def divide(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return `x1 / x2`; two integers give float64."""
-    return binary(primitive.DIVIDE, x1, x2)
+    return apply(primitive.DIVIDE, x1, x2)
 
 
 def floor_divide(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return `x1 // x2`, rounded down; an integer over zero gives 0."""
-    return binary(primitive.FLOOR_DIVIDE, x1, x2)
+    return apply(primitive.FLOOR_DIVIDE, x1, x2)
 
 
 def remainder(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return `x1 % x2`, which has the sign of `x2`; an integer over zero gives 0."""
-    return binary(primitive.REMAINDER, x1, x2)
+    return apply(primitive.REMAINDER, x1, x2)
 
 
 def pow(x1: TensorLike, x2: TensorLike, /) -> Tensor:
@@ -64,57 +64,57 @@ def pow(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     elif dtype.kind == "i" and (isinstance(x2, Tensor) or x2 < 0):
         x1, x2 = promote(primitive.POW, x1, x2)
         x2 = in_range(x2, 0, np.iinfo(np.int64).max + 1, "pow", "exponent")
-    return binary(primitive.POW, x1, x2)
+    return apply(primitive.POW, x1, x2)
 
 
 def negative(x: TensorLike, /) -> Tensor:
     """Return `-x`; unsigned integers wrap, and bools are refused."""
-    return unary(primitive.NEGATIVE, x)
+    return apply(primitive.NEGATIVE, x)
 
 
 def positive(x: TensorLike, /) -> Tensor:
     """Return `+x`, a copy; bools are refused."""
-    return unary(_positive, x)
+    return apply(_positive, x)
 
 
 def abs(x: TensorLike, /) -> Tensor:
     """Return the magnitude of `x`, a real number; its gradient at 0 is 0."""
     x = as_tensor("abs", x)
-    return hypot(real(x), imag(x)) if x.dtype.kind == "c" else unary(primitive.ABS, x)
+    return hypot(real(x), imag(x)) if x.dtype.kind == "c" else apply(primitive.ABS, x)
 
 
 def hypot(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return `sqrt(x1**2 + x2**2)` without overflow or underflow; its gradient at 0 is 0."""
-    return binary(primitive.HYPOT, x1, x2)
+    return apply(primitive.HYPOT, x1, x2)
 
 
 def sign(x: TensorLike, /) -> Tensor:
     """Return `x / abs(x)`, 0 for 0, and NaN for NaN."""
     x = as_tensor("sign", x)
     if x.dtype.kind != "c":
-        return unary(primitive.SIGN, x)
+        return apply(primitive.SIGN, x)
     a, b = real(x), imag(x)
     return from_parts(direction_cosine(a, b), direction_cosine(b, a))
 
 
 def reciprocal(x: TensorLike, /) -> Tensor:
     """Return `1 / x`; as in NumPy an integer stays one, so it gives 0 unless it is 1 or -1."""
-    return unary(_reciprocal, x)
+    return apply(_reciprocal, x)
 
 
 def square(x: TensorLike, /) -> Tensor:
     """Return `x * x`."""
-    return unary(_square, x)
+    return apply(_square, x)
 
 
 def maximum(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return the greater of each pair; NaN wins, and a tie shares the gradient evenly."""
-    return binary(primitive.MAXIMUM, x1, x2)
+    return apply(primitive.MAXIMUM, x1, x2)
 
 
 def minimum(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return the lesser of each pair; NaN wins, and a tie shares the gradient evenly."""
-    return binary(primitive.MINIMUM, x1, x2)
+    return apply(primitive.MINIMUM, x1, x2)
 
 
 def clip(x: TensorLike, /, min: TensorLike = None, max: TensorLike = None) -> Tensor:
@@ -135,22 +135,22 @@ def clip(x: TensorLike, /, min: TensorLike = None, max: TensorLike = None) -> Te
 
 def multiply_no_nan(a: TensorLike, b: TensorLike) -> Tensor:
     """Return `a * b`, but 0 where either is 0, whatever the other. Its gradient is a product's."""
-    return binary(_multiply_no_nan, a, b)
+    return apply(_multiply_no_nan, a, b)
 
 
 def div_no_nan(a: TensorLike, b: TensorLike) -> Tensor:
     """Return `a / b`, but 0, with gradients of 0, where `b` is 0."""
-    return binary(_div_no_nan, a, b)
+    return apply(_div_no_nan, a, b)
 
 
 def divide_keeping_zeros(a: TensorLike, b: TensorLike, /) -> Tensor:
     """Return `a / b` as `multiply_no_nan(a, 1 / b)` would, without the overflow of `1 / b`."""
-    return binary(_divide_keeping_zeros, a, b)
+    return apply(_divide_keeping_zeros, a, b)
 
 
 def direction_cosine(x: TensorLike, y: TensorLike, /) -> Tensor:
     """Return `x / hypot(x, y)`, or 0 at the origin, with a gradient that does not cancel."""
-    return binary(_direction_cosine, x, y)
+    return apply(_direction_cosine, x, y)
 
 
 @composition(unary_rule, NUMBERS)

@@ -12,7 +12,7 @@ from unified._primitives import elementwise as primitive
 from unified._primitives.elementwise import comparison_rule, predicate_rule
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
-from unified._tensor.dispatch import apply, binary, cast, operand, promote, unary
+from unified._tensor.dispatch import apply, cast, operand, promote
 from unified._tensor.tensor import Tensor, TensorLike
 from unified._tensor.weak import WeakScalar
 
@@ -51,17 +51,17 @@ def greater_equal(x1: TensorLike, x2: TensorLike, /) -> Tensor:
 
 def isnan(x: TensorLike, /) -> Tensor:
     """Return where `x`, or a part of it, is NaN."""
-    return unary(_isnan, x)
+    return apply(_isnan, x)
 
 
 def isinf(x: TensorLike, /) -> Tensor:
     """Return where `x`, or a part of it, is an infinity of either sign."""
-    return unary(_isinf, x)
+    return apply(_isinf, x)
 
 
 def isfinite(x: TensorLike, /) -> Tensor:
     """Return where `x` is neither an infinity nor NaN."""
-    return unary(_isfinite, x)
+    return apply(_isfinite, x)
 
 
 def where(condition: TensorLike, x1: TensorLike, x2: TensorLike, /) -> Tensor:
@@ -81,12 +81,12 @@ def _compare(op: Definition, x: TensorLike, y: TensorLike) -> Tensor:
         x, y = _at_full_width(x, y), _at_full_width(y, x)
     if isinstance(x, Tensor) and isinstance(y, Tensor):
         if {x.dtype.kind, y.dtype.kind} == {"i", "u"} and uint64 in (x.dtype, y.dtype):
-            unsigned = binary(op, cast(x, uint64), cast(y, uint64))
+            unsigned = apply(op, cast(x, uint64), cast(y, uint64))
             # A negative number is below the other side, which floats tell exactly.
-            in_floats = binary(op, cast(x, float64), cast(y, float64))
+            in_floats = apply(op, cast(x, float64), cast(y, float64))
             return where((x if x.dtype.kind == "i" else y) < 0, in_floats, unsigned)
-        return binary(op, x, y)
-    return binary(op, _comparable(x, y), _comparable(y, x))
+        return apply(op, x, y)
+    return apply(op, _comparable(x, y), _comparable(y, x))
 
 
 def _at_full_width(value: TensorLike, other: TensorLike) -> TensorLike:
@@ -123,12 +123,12 @@ def _isnan(x: Tensor) -> Tensor:
 @composition(predicate_rule)
 def _isinf(x: Tensor) -> Tensor:
     if x.dtype.kind == "c":
-        return isinf(unary(primitive.REAL, x)) | isinf(unary(primitive.IMAG, x))
+        return isinf(apply(primitive.REAL, x)) | isinf(apply(primitive.IMAG, x))
     return abs(x) == math.inf
 
 
 @composition(predicate_rule)
 def _isfinite(x: Tensor) -> Tensor:
     if x.dtype.kind == "c":
-        return isfinite(unary(primitive.REAL, x)) & isfinite(unary(primitive.IMAG, x))
+        return isfinite(apply(primitive.REAL, x)) & isfinite(apply(primitive.IMAG, x))
     return abs(x) < math.inf

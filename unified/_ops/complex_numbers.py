@@ -10,30 +10,30 @@ from unified._primitives.elementwise import unary_rule
 from unified._primitives.layout import PERMUTE_DIMS
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
-from unified._tensor.dispatch import apply_valid, binary, cast, copy, unary
+from unified._tensor.dispatch import apply, cast, copy
 from unified._tensor.tensor import Tensor, TensorLike
 
 
 def real(x: TensorLike, /) -> Tensor:
     """Return the real part."""
     x = as_tensor("real", x)
-    return unary(primitive.REAL, x) if x.dtype.kind == "c" else copy(x)
+    return apply(primitive.REAL, x) if x.dtype.kind == "c" else copy(x)
 
 
 def imag(x: TensorLike, /) -> Tensor:
     """Return the imaginary part, which for a real number is 0."""
     x = as_tensor("imag", x)
-    return unary(primitive.IMAG, x) if x.dtype.kind == "c" else zeros_like(x)
+    return apply(primitive.IMAG, x) if x.dtype.kind == "c" else zeros_like(x)
 
 
 def conj(x: TensorLike, /) -> Tensor:
     """Return the complex conjugate, which for a real number is the number."""
-    return unary(_conj, x)
+    return apply(_conj, x)
 
 
 def from_parts(real: TensorLike, imag: TensorLike, /) -> Tensor:
     """Return `real + 1j * imag`, without the NaN that this makes of an infinite part."""
-    return binary(primitive.COMPLEX, real, imag)
+    return apply(primitive.COMPLEX, real, imag)
 
 
 def conjugated(x: Tensor) -> Tensor:
@@ -44,7 +44,7 @@ def conjugated(x: Tensor) -> Tensor:
 def adjoint(x: Tensor) -> Tensor:
     """Return the conjugate transpose of a stack of matrices."""
     if len(x._handle.shape) == 2 and x._handle.dtype.kind != "c":  # twice in each layer's gradient
-        return apply_valid(PERMUTE_DIMS, x, axes=(1, 0))
+        return apply(PERMUTE_DIMS, x, axes=(1, 0))
     return conjugated(matrix_transpose(x))
 
 

@@ -67,7 +67,7 @@ def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = Non
     stack = active_stack()
     if isinstance(x, Tensor):
         refuse_to_cut(x, "exporting it with DLPack")
-        return placed("from_dlpack", dispatch.unary(STOP_GRADIENT, x), device)
+        return placed("from_dlpack", dispatch.apply(STOP_GRADIENT, x), device)
     if copy or stack.trace is not None:  # a trace keeps the values
         from unified._interface.dlpack import array_from
 

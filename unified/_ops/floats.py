@@ -10,7 +10,7 @@ from unified._primitives import elementwise as primitive
 from unified._primitives.elementwise import binary_rule, unary_rule
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
-from unified._tensor.dispatch import binary, cast, copy, unary
+from unified._tensor.dispatch import apply, cast, copy
 from unified._tensor.tensor import Tensor, TensorLike
 
 _MAX_DECIMALS = 308  # beyond it, no power of ten is a float
@@ -39,7 +39,7 @@ def round(x: TensorLike, /, decimals: int = 0) -> Tensor:
     if x.dtype.kind in "iu" and decimals >= 0:
         return copy(x)
     if not decimals:
-        return unary(primitive.ROUND, x)
+        return apply(primitive.ROUND, x)
     scale = 10.0 ** min(abs(decimals), _MAX_DECIMALS)
     if decimals < 0:
         whole = round(x / scale)
@@ -50,22 +50,22 @@ def round(x: TensorLike, /, decimals: int = 0) -> Tensor:
 
 def signbit(x: TensorLike, /) -> Tensor:
     """Return where the sign bit is set, as it is in -0.0."""
-    return unary(primitive.SIGNBIT, x)
+    return apply(primitive.SIGNBIT, x)
 
 
 def copysign(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return the magnitude of `x1` with the sign bit of `x2`; its gradient at 0 is 0."""
-    return binary(_copysign, x1, x2)
+    return apply(_copysign, x1, x2)
 
 
 def nextafter(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return the float next to `x1` in the direction of `x2`; its gradient is that of `x1`."""
-    return binary(primitive.NEXTAFTER, x1, x2)
+    return apply(primitive.NEXTAFTER, x1, x2)
 
 
 def _to_whole(op: Definition, x: TensorLike) -> Tensor:
     x = as_tensor(op.name, x)
-    return copy(x) if kind(x.dtype) in "biu" else unary(op, x)
+    return copy(x) if kind(x.dtype) in "biu" else apply(op, x)
 
 
 @composition(unary_rule, REAL_SMALLEST_FLOAT)

@@ -7,7 +7,7 @@ from unified._errors import DTypeError
 from unified._primitives.markers import STOP_GRADIENT
 from unified._support.trees import tree_map
 from unified._tensor.conversion import as_tensor, is_array, is_python_scalar
-from unified._tensor.dispatch import copy, unary
+from unified._tensor.dispatch import apply, copy
 from unified._tensor.tensor import Tensor, TensorLike
 
 
@@ -26,4 +26,4 @@ def stop_gradient(tree: Any) -> Any:
 def _stopped(leaf: Any) -> Any:
     if not is_array(leaf) and not is_python_scalar(leaf):
         return leaf
-    return unary(STOP_GRADIENT, leaf)
+    return apply(STOP_GRADIENT, leaf)

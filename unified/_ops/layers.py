@@ -22,7 +22,7 @@ from unified._ops.special import ndtr
 from unified._ops.transcendental import sqrt
 from unified._primitives.markers import STOP_GRADIENT
 from unified._tensor.conversion import as_number, as_tensor
-from unified._tensor.dispatch import cast, unary, widened
+from unified._tensor.dispatch import apply, cast, widened
 from unified._tensor.tensor import Tensor, TensorLike
 
 # (1 + tanh(u)) / 2 is sigmoid(2 * u), which does not round the lower tail to 0.
@@ -89,9 +89,9 @@ def layer_norm(
 def _standardised(x: Tensor, axes: Axes, eps: Tensor) -> Tensor:
     # Measured from one of the elements, a large offset costs no digits; scaled by a power of two,
     # no square overflows. The result depends on neither choice, so they need no gradient.
-    shifted = x - unary(STOP_GRADIENT, leading(x, axes))
+    shifted = x - apply(STOP_GRADIENT, leading(x, axes))
     exponents: int = float_info(x.dtype).maxexp
-    size = mean(abs(unary(STOP_GRADIENT, shifted)), axes, keepdims=True)
+    size = mean(abs(apply(STOP_GRADIENT, shifted)), axes, keepdims=True)
     is_huge = size > 2.0 ** (exponents // 4)
     scale = where(is_huge, 2.0 ** -(exponents * 5 // 8), ones((), x.dtype))
     scaled = shifted * scale

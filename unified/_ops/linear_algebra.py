@@ -9,7 +9,7 @@ from unified._ops.complex_numbers import conjugated
 from unified._ops.manipulation import moveaxis, permute_dims, reshape
 from unified._primitives.reductions import MATMUL, inner_size_error
 from unified._tensor.conversion import as_tensor
-from unified._tensor.dispatch import apply, apply_pair, promote
+from unified._tensor.dispatch import apply, promote
 from unified._tensor.tensor import Tensor, TensorLike
 
 
@@ -19,7 +19,7 @@ def matmul(x1: TensorLike, x2: TensorLike, /) -> Tensor:
         left, right = x1._handle, x2._handle
         are_matrices = len(left.shape) == 2 == len(right.shape) and left.dtype is right.dtype
         if are_matrices and left.shape[1] == right.shape[0]:
-            return apply_pair(MATMUL, x1, x2)
+            return apply(MATMUL, x1, x2)
     a, b = as_tensor("matmul", x1), as_tensor("matmul", x2)
     if a.dtype is not b.dtype:
         a, b = promote(MATMUL, a, b)

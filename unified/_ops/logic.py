@@ -5,53 +5,53 @@ from unified._ops.comparison import truth
 from unified._primitives import elementwise as primitive
 from unified._primitives.elementwise import comparison_rule
 from unified._tensor.composition import composition
-from unified._tensor.dispatch import binary, unary
+from unified._tensor.dispatch import apply
 from unified._tensor.tensor import Tensor, TensorLike
 
 
 def bitwise_and(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return `x1 & x2`, for bools and integers."""
-    return binary(primitive.BITWISE_AND, x1, x2)
+    return apply(primitive.BITWISE_AND, x1, x2)
 
 
 def bitwise_or(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return `x1 | x2`, for bools and integers."""
-    return binary(primitive.BITWISE_OR, x1, x2)
+    return apply(primitive.BITWISE_OR, x1, x2)
 
 
 def bitwise_xor(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return `x1 ^ x2`, for bools and integers."""
-    return binary(primitive.BITWISE_XOR, x1, x2)
+    return apply(primitive.BITWISE_XOR, x1, x2)
 
 
 def bitwise_invert(x: TensorLike, /) -> Tensor:
     """Return `~x`, for bools and integers."""
-    return unary(primitive.BITWISE_INVERT, x)
+    return apply(primitive.BITWISE_INVERT, x)
 
 
 def bitwise_left_shift(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return `x1 << x2`; a negative count, or one of the dtype's width or more, gives 0."""
-    return binary(primitive.BITWISE_LEFT_SHIFT, x1, x2)
+    return apply(primitive.BITWISE_LEFT_SHIFT, x1, x2)
 
 
 def bitwise_right_shift(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return `x1 >> x2`, which keeps the sign; a count out of range gives 0 or -1."""
-    return binary(primitive.BITWISE_RIGHT_SHIFT, x1, x2)
+    return apply(primitive.BITWISE_RIGHT_SHIFT, x1, x2)
 
 
 def logical_and(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return where both are true; any number but 0 is."""
-    return binary(_logical_and, truth("logical_and", x1), truth("logical_and", x2))
+    return apply(_logical_and, truth("logical_and", x1), truth("logical_and", x2))
 
 
 def logical_or(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return where either is true; any number but 0 is."""
-    return binary(_logical_or, truth("logical_or", x1), truth("logical_or", x2))
+    return apply(_logical_or, truth("logical_or", x1), truth("logical_or", x2))
 
 
 def logical_xor(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return where just one is true; any number but 0 is."""
-    return binary(_logical_xor, truth("logical_xor", x1), truth("logical_xor", x2))
+    return apply(_logical_xor, truth("logical_xor", x1), truth("logical_xor", x2))
 
 
 def logical_not(x: TensorLike, /) -> Tensor:

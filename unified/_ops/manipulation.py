@@ -10,7 +10,7 @@ from unified._interface.shapes import Shape, as_axes, as_axis, as_shape, broadca
 from unified._primitives import layout as primitive
 from unified._support.source import at
 from unified._tensor.conversion import as_tensor, is_array
-from unified._tensor.dispatch import apply, apply_valid, promote
+from unified._tensor.dispatch import apply, promote
 from unified._tensor.tensor import Tensor, TensorLike
 
 
@@ -83,7 +83,7 @@ def matrix_transpose(x: TensorLike, /) -> Tensor:
     ndim = x.ndim
     if ndim < 2:
         raise ShapeError(f"matrix_transpose: expected two axes or more; got the shape {x.shape}.")
-    return apply_valid(primitive.PERMUTE_DIMS, x, axes=(*range(ndim - 2), ndim - 1, ndim - 2))
+    return apply(primitive.PERMUTE_DIMS, x, axes=(*range(ndim - 2), ndim - 1, ndim - 2))
 
 
 def broadcast_to(x: TensorLike, /, shape: Any) -> Tensor:

@@ -22,7 +22,7 @@ from unified._primitives.primitive import common_dtype
 from unified._primitives.reductions import REDUCTION_ATTRS, check_axes, reduction_rule
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
-from unified._tensor.dispatch import apply, cast, copy, promote, unary, widened
+from unified._tensor.dispatch import apply, cast, copy, promote, widened
 from unified._tensor.tensor import Tensor, TensorLike
 
 _CHANNEL_AXES = {"NHWC": -1, "NCHW": 1}
@@ -30,17 +30,17 @@ _CHANNEL_AXES = {"NHWC": -1, "NCHW": 1}
 
 def relu(x: TensorLike) -> Tensor:
     """Return `maximum(x, 0)`, with a gradient of 0 at 0."""
-    return unary(_relu, x)
+    return apply(_relu, x)
 
 
 def sigmoid(x: TensorLike) -> Tensor:
     """Return `1 / (1 + exp(-x))`; it and its gradient are accurate in both tails."""
-    return unary(_sigmoid, x)
+    return apply(_sigmoid, x)
 
 
 def softplus(x: TensorLike) -> Tensor:
     """Return `log(1 + exp(x))` without overflow; its gradient is `sigmoid`."""
-    return unary(_softplus, x)
+    return apply(_softplus, x)
 
 
 def softmax(x: TensorLike, axis: Axis = -1) -> Tensor:
@@ -134,7 +134,7 @@ def _softplus(x: Tensor) -> Tensor:
 
 
 def _peak(x: Tensor, axis: Axes) -> Tensor:
-    return unary(STOP_GRADIENT, max(x, axis, keepdims=True))
+    return apply(STOP_GRADIENT, max(x, axis, keepdims=True))
 
 
 def _log_total(shifted: Tensor, axis: Axes) -> Tensor:

@@ -28,7 +28,7 @@ from unified._ops.reductions import argmax, max
 from unified._ops.sorting import argsort
 from unified._primitives.markers import STOP_GRADIENT
 from unified._tensor.conversion import as_tensor
-from unified._tensor.dispatch import cast, unary, widened
+from unified._tensor.dispatch import apply, cast, widened
 from unified._tensor.tensor import Tensor, TensorLike
 
 _LEAST = -(2**63)  # of int64
@@ -125,7 +125,7 @@ def categorical(key: TensorLike, logits: TensorLike, *, axis: int = -1) -> Tenso
     axis = as_axis(op, axis, logits.ndim)
     if logits.shape[axis] == 0:
         raise ShapeError(f"{op}: expected a class or more along axis {axis}; got {logits.shape}.")
-    logits = cast(unary(STOP_GRADIENT, logits), float64)
+    logits = cast(apply(STOP_GRADIENT, logits), float64)
     # Beside huge logits the noise would round away.
     peak = max(where(logits == logits, logits, 0), axis, keepdims=True)
     gaps = where(logits == peak, 0, logits - peak)

@@ -15,7 +15,7 @@ from unified._primitives import reductions as primitive
 from unified._primitives.reductions import REDUCTION_ATTRS, reduction_rule
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
-from unified._tensor.dispatch import apply, apply_valid, cast, widened
+from unified._tensor.dispatch import apply, cast, widened
 from unified._tensor.tensor import Tensor, TensorLike
 
 Axis: TypeAlias = int | Sequence[int] | None
@@ -31,7 +31,7 @@ def sum(
     x = as_tensor("sum", x)
     if dtype is None and x._handle.dtype in _SUMMED_AS_THEY_ARE:
         axes = as_axes("sum", axis, len(x._handle.shape))
-        return apply_valid(primitive.SUM, x, axis=axes, keepdims=bool(keepdims))
+        return apply(primitive.SUM, x, axis=axes, keepdims=bool(keepdims))
     dtype = accumulator_dtype("sum", x, dtype)
     if dtype == bool_:
         return reduce(_any, cast(x, bool_), axis, keepdims)

@@ -14,7 +14,7 @@ from unified._interface.context import TensorHandle
 from unified._interface.dim import Size
 from unified._interface.dtypes import int64
 from unified._interface.graph import Node
-from unified._interface.spec import NamedSpec
+from unified._interface.spec import ValueSpec
 from unified._interface.stack import active_stack
 from unified._primitives.sizes import SIZE
 from unified._support.caching import exact_key
@@ -38,7 +38,7 @@ class Distance(NamedTuple):
 
 class _Traced(NamedTuple):
     trace: Any
-    spec: NamedSpec
+    spec: ValueSpec
 
 
 class _Rows(NamedTuple):

@@ -12,7 +12,7 @@ from unified._primitives import special as primitive
 from unified._primitives.elementwise import binary_rule, unary_rule
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
-from unified._tensor.dispatch import apply, binary, cast, promote, unary, widened
+from unified._tensor.dispatch import apply, cast, promote, widened
 from unified._tensor.tensor import Tensor, TensorLike
 
 
@@ -53,7 +53,7 @@ def digamma(x: TensorLike, /) -> Tensor:
 
 def expit(x: TensorLike, /) -> Tensor:
     """Return `1 / (1 + exp(-x))`; it and its derivatives are accurate in both tails."""
-    return unary(_expit, x)
+    return apply(_expit, x)
 
 
 def logit(p: TensorLike, /) -> Tensor:
@@ -63,7 +63,7 @@ def logit(p: TensorLike, /) -> Tensor:
 
 def xlogy(x: TensorLike, y: TensorLike, /) -> Tensor:
     """Return `x * log(y)`, but 0, with a gradient of 0 for `y`, where `x` is 0 and `y` not NaN."""
-    return binary(_xlogy, x, y)
+    return apply(_xlogy, x, y)
 
 
 def log_ndtr_slope(x: TensorLike, /) -> Tensor:
@@ -79,7 +79,7 @@ def polygamma(x: TensorLike, /, order: int) -> Tensor:
 def _in_full_precision(op: Definition, x: TensorLike) -> Tensor:
     """Run an op that takes half precision as float32, as its gradient then does, and round once."""
     x = as_tensor(op.name, x)
-    result = unary(op, x)
+    result = apply(op, x)
     return cast(result, x.dtype) if is_half(x.dtype) else result
 
 

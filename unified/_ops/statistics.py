@@ -21,7 +21,7 @@ from unified._primitives.markers import STOP_GRADIENT
 from unified._primitives.reductions import REDUCTION_ATTRS, reduction_rule
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_number, as_tensor
-from unified._tensor.dispatch import apply, cast, unary, widened
+from unified._tensor.dispatch import apply, cast, widened
 from unified._tensor.tensor import Tensor, TensorLike
 
 
@@ -86,7 +86,7 @@ def _arguments(
 
 def _deviations(x: Tensor, axes: Axes) -> Tensor:
     """Measured from one of the elements, equal ones give exactly 0; their mean could be off."""
-    shifted = widened(x) - unary(STOP_GRADIENT, leading(x, axes))
+    shifted = widened(x) - apply(STOP_GRADIENT, leading(x, axes))
     return shifted - mean(shifted, axes, keepdims=True)
 
 
@@ -109,7 +109,7 @@ def _root_of_squares(x: Tensor, *, axis: Axes, keepdims: bool, correction: float
 
 def _safe_scale(x: Tensor, axis: Axes) -> Tensor:
     """Return a power of two, so exact, that keeps the squares in range. Mostly it is 1."""
-    peak = max(never_empty(abs(unary(STOP_GRADIENT, x)), axis, 0), axis, keepdims=True)
+    peak = max(never_empty(abs(apply(STOP_GRADIENT, x)), axis, 0), axis, keepdims=True)
     exponents = float_info(peak.dtype).maxexp
     limit, factor = 2.0 ** (exponents // 4), 2.0 ** (exponents * 5 // 8)
     return where(peak > limit, 1 / factor, where(peak < 1 / limit, factor, ones_like(peak)))

@@ -36,7 +36,7 @@ class CustomOp(Definition):
         DEFINITIONS.generation += name in DEFINITIONS
         super().__init__(name, _inferring_rule, output_count=None)
 
-    def declared(self, inputs: Sequence[Shaped], attrs: Mapping[str, Any]) -> Any:
+    def _declared(self, inputs: Sequence[Shaped], attrs: Mapping[str, Any]) -> Any:
         """Return what `infer` says: one spec, or a sequence of specs."""
         specs = [TensorSpec(x.shape, x.dtype) for x in inputs]
         if self._infer is not None:
@@ -46,7 +46,7 @@ class CustomOp(Definition):
         return specs[0]
 
     def output_types(self, inputs: Sequence[Shaped], attrs: Mapping[str, Any]) -> Sequence[Result]:
-        declared = self.declared(inputs, attrs)
+        declared = self._declared(inputs, attrs)
         specs = declared if isinstance(declared, tuple | list) else (declared,)
         if not specs or not all(isinstance(spec, TensorSpec) for spec in specs):
             raise DTypeError(

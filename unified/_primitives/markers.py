@@ -90,8 +90,9 @@ TO_DEVICE = _ToDevice("to_device", {"device": str})
 # Lets a compiler split an axis, and the work on it, over the devices of all processes.
 SHARD = Marker("shard", {"axis": int}, works_along_axes=True)
 
-# Inputs: the `count` results of a function, its `arity` arguments, and the other values it used.
-# `backward` is a Python function, until the node is sealed.
+# Inputs: the `count` results of a function, its `arity` arguments, and the other values it used,
+# and those that `backward` closes over. That is a `Closure`, or a graph from the last kind, the
+# outputs and their cotangents to the gradient of each argument.
 CUSTOM_GRADIENT = Marker(
     "custom_gradient",
     {"count": int, "arity": int, "label": str, "backward": Callable},
@@ -99,7 +100,7 @@ CUSTOM_GRADIENT = Marker(
     output_count=None,
 )
 # A backward function may call its own function, without end. Beyond this order `backward` is None.
-MAX_SEALED_ORDER = 4
+MAX_TRACED_ORDER = 4
 
 
 def label_of(op: str, attrs: Mapping[str, Any]) -> str:

@@ -15,14 +15,6 @@ class Underlay(WrapperContext):
 
     is_trusted: ClassVar[bool] = True
 
-    def under(self, stack: Stack, *, replacing: bool) -> Stack:
-        """Return a stack with this wrapper at the bottom, if `replacing` as the one of its kind."""
-        if stack.below is None or stack.wrapper is None:
-            return stack.pushed(self)
-        below = self.under(stack.below, replacing=replacing)
-        is_replaced = replacing and type(stack.wrapper) is type(self)
-        return below if is_replaced else below.pushed(stack.wrapper)
-
 
 class Block(ContextDecorator):
     """A setting for a `with` block or a decorated function. It can be used again."""

@@ -17,6 +17,7 @@ from unified._interface.context import Handles, Operation, TensorHandle
 from unified._interface.definitions import DEFINITIONS, Definition
 from unified._interface.dtypes import DIFFERENTIABLE, Array
 from unified._interface.graph import Graph
+from unified._interface.replay import replay
 from unified._interface.spec import describe
 from unified._interface.stack import Stack
 from unified._runtime.blocks import Block, Underlay
@@ -35,7 +36,7 @@ class check_numerics(Block):
     _annotations = ((CHECK_NUMERICS, "on"),)
 
     def _stack(self, outer: Stack) -> Stack:
-        return _Checking().under(outer, replacing=True)
+        return outer.over(_Checking(), without=_Checking)
 
 
 def run_checked(graph: Graph, stack: Stack, *inputs: TensorHandle) -> Handles:
@@ -60,7 +61,7 @@ class _Checking(Underlay):
         return _Checked(operation, self)
 
     def _run_graph(self, layer: Stack, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
-        outputs = layer.call(graph._replay, layer, inputs)
+        outputs = layer.call(replay, graph, layer, inputs)
         self._note_gradients(outputs)
         return outputs
 

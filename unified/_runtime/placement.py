@@ -10,12 +10,12 @@ from unified._interface.context import Context, Device, Handles, Operation, Tens
 from unified._interface.devices import TRACED, as_device, moved
 from unified._interface.dtypes import bool_
 from unified._interface.graph import Graph
-from unified._interface.spec import NamedSpec
+from unified._interface.spec import ValueSpec
 from unified._interface.stack import Stack, active_stack
 from unified._primitives.markers import ASSIGN, TO_DEVICE
 from unified._runtime.blocks import Block, Underlay
 
-_ANCHOR = NamedSpec((), bool_, "/anchor")
+_ANCHOR = ValueSpec((), bool_, "/anchor")
 
 
 class device(Block):
@@ -34,7 +34,9 @@ class device(Block):
         return as_device("device", self._name, active_stack().backend)
 
     def _stack(self, outer: Stack) -> Stack:
-        return _Placing(as_device("device", self._name, outer.backend)).under(outer, replacing=True)
+        return outer.over(
+            _Placing(as_device("device", self._name, outer.backend)), without=_Placing
+        )
 
 
 class _Placing(Underlay):

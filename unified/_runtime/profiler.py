@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from time import perf_counter_ns
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from unified._errors import AlreadyExistsError, DTypeError, TraceError
 from unified._interface.context import Context, Handles, Operation, TensorHandle
@@ -68,7 +68,7 @@ class profile:
             timer = _Timing(self._log, folder)
             cleanup.callback(timer.stop)
             timer.meet(stack.backend)
-            open_scope(self, timer.under(stack, replacing=False))
+            open_scope(self, stack.over(timer))
             self._cleanup = cleanup.pop_all()
         return self
 
@@ -81,6 +81,7 @@ class profile:
 
 class _Timing(Underlay):
     name = "profile"
+    _lets_consume: ClassVar[bool] = True
 
     def __init__(self, log: Log, folder: str | None) -> None:
         super().__init__()

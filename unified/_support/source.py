@@ -4,6 +4,7 @@ import linecache
 import sys
 import warnings
 from collections.abc import Callable
+from contextvars import ContextVar
 from types import FrameType
 from typing import Any, NamedTuple, TypeVar
 
@@ -28,35 +29,50 @@ class Source(NamedTuple):
         return f"{self}: {code}" if code else str(self)
 
 
-def on_behalf_of(
-    source: Source, rule: str | None, fn: Callable[..., Result], /, *args: Any, **kwargs: Any
-) -> Result:
-    """Call `fn` as if from `source`: to replay a node, or to run the gradient rule of an op.
+# The line that the library is acting for, if any; and the gradient rule that is running, if any.
+_acting_for: ContextVar[tuple[Source | None, tuple[str, Source] | None]]
+_acting_for = ContextVar("unified.acting_for", default=(None, None))
 
-    The functions below find this call on the stack, so it costs next to nothing until they look.
-    """
-    return fn(*args, **kwargs)
+
+def on_behalf_of(source: Source | None, fn: Callable[..., Result], /, *args: Any) -> Result:
+    """Call `fn` as if from `source`, as when a node is replayed. None is for a user's code."""
+    token = _acting_for.set((source, _acting_for.get()[1]))
+    try:
+        return fn(*args)
+    finally:
+        _acting_for.reset(token)
+
+
+def as_rule_of(
+    op: str, source: Source, is_users: bool, fn: Callable[..., Result], /, *args: Any
+) -> Result:
+    """Call `fn` as part of the gradient rule of an op that the user called at `source`."""
+    token = _acting_for.set((None if is_users else source, (op, source)))
+    try:
+        return fn(*args)
+    finally:
+        _acting_for.reset(token)
 
 
 def user_source() -> Source:
-    """Return the innermost line outside the library, or that which the library is acting for."""
+    """Return the line that the library is acting for, or else the innermost one outside it."""
+    source = _acting_for.get()[0]
+    if source is not None:
+        return source
     frame = sys._getframe(1)
     while frame.f_back and not is_users(frame):
-        if frame.f_code is on_behalf_of.__code__:
-            source: Source = frame.f_locals["source"]
-            return source
         frame = frame.f_back
     return Source(frame.f_code.co_filename, frame.f_lineno)
 
 
 def running_rule() -> tuple[str, Source] | None:
     """Return the op whose gradient rule is running, and the line that called that op."""
-    frame: FrameType | None = sys._getframe(1)
-    while frame is not None:
-        if frame.f_code is on_behalf_of.__code__ and frame.f_locals["rule"] is not None:
-            return frame.f_locals["rule"], frame.f_locals["source"]
-        frame = frame.f_back
-    return None
+    return _acting_for.get()[1]
+
+
+def is_ours(fn: object) -> bool:
+    """Tell whether a function was written in the library."""
+    return f"{getattr(fn, '__module__', None)}.".startswith("unified.")
 
 
 def warn_user(message: str, category: type[Warning] = UserWarning) -> None:

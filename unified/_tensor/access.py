@@ -1,16 +1,15 @@
 """Getting at what a tensor points to: as a handle for an op, or as values for Python."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
-from unified._errors import GradientError, ShapeError, TraceError
-from unified._interface.context import TensorHandle
+from unified._errors import GradientError, ShapeError, TraceError, UnsupportedOpError
+from unified._interface.context import Context, TensorHandle
 from unified._interface.dtypes import Array
 from unified._interface.spec import describe
 from unified._interface.stack import Stack, active_stack
 from unified._support.source import at
-from unified._tensor.rebinding import rebound
 from unified._tensor.tensor import Tensor
 
 
@@ -23,7 +22,7 @@ def read(tensor: Tensor, stack: Stack) -> TensorHandle:
     handle = tensor._handle
     if handle.context is not stack.handle_context:
         tensor = local(tensor, stack)
-        handle = stack.adopt(rebound(tensor._handle))
+        handle = stack.adopt(tensor._handle)
     if tensor._is_variable:
         for tape in stack.tapes:
             tape._note_variable(tensor, handle)
@@ -37,7 +36,7 @@ def local(tensor: Tensor, stack: Stack) -> Tensor:
 
 def present_handle(tensor: Tensor) -> TensorHandle:
     """Return what `tensor` points at, on whichever backend that is."""
-    return rebound(local(tensor, active_stack())._handle)
+    return local(tensor, active_stack())._handle
 
 
 def values(tensor: Tensor, how: str) -> Array:
@@ -49,7 +48,7 @@ def values(tensor: Tensor, how: str) -> Array:
             "traced has none. Use un.where in place of a branch, return the tensor and read it "
             f"outside, or name the argument in `static`.{at()}"
         )
-    view = np.asarray(rebound(tensor._handle).numpy()).view()
+    view = np.asarray(tensor._handle.numpy()).view()
     view.setflags(write=False)
     return view
 
@@ -80,7 +79,7 @@ def refuse_to_cut(tensor: Tensor, act: str) -> None:
     stack = active_stack()
     if not stack.tapes or stack.trace is not None:
         return
-    handle = rebound(tensor._handle)
+    handle = tensor._handle
     follows = None
     while follows is None and stack.wrapper is not None and stack.below is not None:
         follows, stack = stack.wrapper._follows(tensor, handle), stack.below
@@ -90,3 +89,16 @@ def refuse_to_cut(tensor: Tensor, act: str) -> None:
             "gradient. Use the functions of `unified`; to read the value on purpose, call "
             f".numpy(), .item() or un.stop_gradient.{at()}"
         )
+
+
+class Unavailable(Context):
+    """The context of handles that are on no backend. Every op has to adopt one, and so reads it."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def operation(self, name: str) -> NoReturn:
+        raise UnsupportedOpError(f"{name}: a tensor that is {self.name} has no backend.")
+
+    def handle(self, array: Any, device: Any = None) -> NoReturn:
+        self.operation("handle")

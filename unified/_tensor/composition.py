@@ -28,7 +28,7 @@ class Composition(Definition):
         super().__init__(body.__name__.lstrip("_"), rule, promotion, attrs, **traits)
         self._body = body
 
-    def expand(
+    def _expand(
         self, stack: Stack, inputs: Sequence[TensorHandle], attrs: Mapping[str, Any]
     ) -> Handles:
         """Run the ops that this one is made of on `stack`."""
@@ -57,4 +57,4 @@ class _Expanded(Operation):
         self._backend = backend
 
     def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        return self._op.expand(root_stack(self._backend), inputs, attrs)
+        return self._op._expand(root_stack(self._backend), inputs, attrs)

@@ -7,7 +7,7 @@ import numpy as np
 from unified._errors import DomainError, DTypeError, ShapeError, UnifiedError
 from unified._interface.context import TensorHandle
 from unified._interface.dim import Dim, bounds
-from unified._interface.dtypes import Array, DType, as_dtype, names, promote_types
+from unified._interface.dtypes import Array, DType, as_dtype, float64, names, promote_types
 from unified._interface.shapes import MAX_RANK
 from unified._interface.stack import Stack, active_stack
 from unified._primitives.sizes import CHECK_SIZE, SIZE
@@ -128,7 +128,9 @@ def scalar(op: str, value: Any, dtype: DType, stack: Stack) -> TensorHandle:
     if handle is None:
         if len(stack.scalars) >= _MAX_CACHED_SCALARS:
             stack.scalars.clear()
-        handle = stack.scalars[key] = stack.root.constant(host_array(op, value, dtype))
+        is_exact = type(value) is float and dtype is float64  # such as a learning rate that decays
+        array = np.array(value) if is_exact else host_array(op, value, dtype)
+        handle = stack.scalars[key] = stack.root.constant(array)
     return handle
 
 

@@ -1,6 +1,6 @@
 """The gate that every op goes through: promote, check, and ask the active context."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -22,103 +22,83 @@ from unified._tensor.tensor import Tensor, TensorLike, box
 _new = object.__new__
 _NUMBERS = frozenset({int, float})
 _MAX_REMEMBERED = 256
+_ABSENT: Any = object()
 _broadcastable: set[Hashable] = set()
 
 
-def apply(op: Definition, /, *inputs: Tensor, **attrs: Any) -> Tensor:
-    """Run an op with one output on tensors that have the dtypes it takes."""
+def apply(
+    op: Definition, x: Any = _ABSENT, y: Any = _ABSENT, /, *more: Tensor, **attrs: Any
+) -> Tensor:
+    """Run an op that has one output.
+
+    An elementwise op of one or two inputs takes anything like a tensor, and promotes it. Any other
+    op takes tensors that have the dtypes it runs in.
+    """
     stack = entered_stack() or active_stack()
+    operation = stack.operations.get(op.name) or stack.operation(op.name)
+    if not op._promotes:
+        inputs = (x, y, *more) if y is not _ABSENT else () if x is _ABSENT else (x,)
+        outputs = operation.execute(*_checked_handles(op, stack, inputs, attrs), **attrs)
+    elif y is _ABSENT:  # these two carry most calls, so a plain tensor on its backend needs no call
+        if (
+            type(x) is not Tensor
+            or (a := x._handle).context is not stack.handle_context
+            or op._promotion.get(a.dtype) is not a.dtype
+        ):
+            (a,) = _promoted_handles(op, stack, x)
+        outputs = operation.execute(a)
+    else:
+        if (
+            type(x) is not Tensor
+            or type(y) is not Tensor
+            or not (a := x._handle).context is (b := y._handle).context is stack.handle_context
+            or not op._promotion.get(a.dtype) is a.dtype is b.dtype
+        ):
+            if type(y) in _NUMBERS and _sets_dtype(op, x):
+                a, b = read(x, stack), scalar(op.name, y, x._handle.dtype, stack)
+            elif type(x) in _NUMBERS and _sets_dtype(op, y):
+                a, b = scalar(op.name, x, y._handle.dtype, stack), read(y, stack)
+            else:
+                a, b = _promoted_handles(op, stack, x, y)
+        if a.shape != b.shape and a.shape and b.shape and (a.shape, b.shape) not in _broadcastable:
+            broadcast(op.name, a.shape, b.shape)
+            _remember(_broadcastable, (a.shape, b.shape))
+        outputs = operation.execute(a, b)
+    if op.output_count != 1:
+        return list(map(box, outputs))  # type: ignore[return-value]  # see apply_many
+    result = _new(Tensor)
+    result._handle = outputs[0]
+    return result
+
+
+def apply_many(op: Definition, /, *inputs: Tensor, **attrs: Any) -> list[Tensor]:
+    """Like `apply`, for an op with any number of outputs, which come in a list."""
+    outputs: Any = apply(op, *inputs, **attrs)
+    return outputs if type(outputs) is list else [outputs]
+
+
+def _checked_handles(
+    op: Definition, stack: Stack, inputs: Sequence[Tensor], attrs: Mapping[str, Any]
+) -> list[TensorHandle]:
+    """Return the handles of some inputs, once the op's shape rule has accepted them."""
     handles, signature = [], list(attrs.values())
     for x in inputs:
         if type(x) is not Tensor or (handle := x._handle).context is not stack.handle_context:
             handle = read(x, stack)
         handles.append(handle)
         signature += (handle.shape, handle.dtype)
-    if (key := tuple(signature)) not in op._accepted:  # a rule takes longer than a small kernel
-        op._rule(op, *handles, **attrs)
+    if op.output_count is None:  # its attributes may be graphs, or a user's objects
+        op.output_types(handles, attrs)
+    elif (key := tuple(signature)) not in op._accepted:  # a rule takes longer than a small kernel
+        op.output_types(handles, attrs)
         _remember(op._accepted, key)
-    operation = stack.operations.get(op.name) or stack.operation(op.name)
-    result = _new(Tensor)
-    result._handle = operation.execute(*handles, **attrs)[0]
-    return result
-
-
-def apply_valid(op: Definition, x: Tensor, /, **attrs: Any) -> Tensor:
-    """Like `apply`, for one input, where the caller has made sure that the shape rule holds."""
-    stack = entered_stack() or active_stack()
-    if type(x) is not Tensor or (handle := x._handle).context is not stack.handle_context:
-        handle = read(x, stack)
-    operation = stack.operations.get(op.name) or stack.operation(op.name)
-    result = _new(Tensor)
-    (result._handle,) = operation.execute(handle, **attrs)
-    return result
-
-
-def apply_pair(op: Definition, x: Tensor, y: Tensor, /) -> Tensor:
-    """Like `apply_valid`, for two inputs and no attributes."""
-    stack = entered_stack() or active_stack()
-    if type(x) is not Tensor or (a := x._handle).context is not stack.handle_context:
-        a = read(x, stack)
-    if type(y) is not Tensor or (b := y._handle).context is not stack.handle_context:
-        b = read(y, stack)
-    result = _new(Tensor)
-    (result._handle,) = (stack.operations.get(op.name) or stack.operation(op.name)).execute(a, b)
-    return result
+    return handles
 
 
 def _remember(accepted: set[Hashable], key: Hashable) -> None:
     if len(accepted) >= _MAX_REMEMBERED:
         accepted.clear()
     accepted.add(key)
-
-
-def apply_many(op: Definition, /, *inputs: Tensor, **attrs: Any) -> list[Tensor]:
-    """Run an op with any number of outputs."""
-    stack = active_stack()
-    handles = [read(tensor, stack) for tensor in inputs]
-    op.output_types(handles, attrs)
-    return [box(handle) for handle in stack.operation(op.name).execute(*handles, **attrs)]
-
-
-# `unary` and `binary` are `apply` with promotion, for elementwise ops. They carry most calls, so
-# they do inline what there is to do for plain tensors that are on the right backend already.
-
-
-def unary(op: Definition, x: TensorLike) -> Tensor:
-    """Run an elementwise op of one argument."""
-    stack = entered_stack() or active_stack()
-    if (
-        type(x) is not Tensor
-        or (a := x._handle).context is not stack.handle_context
-        or op._promotion.get(a.dtype) is not a.dtype
-    ):
-        (a,) = _promoted_handles(op, stack, x)
-    result = _new(Tensor)
-    (result._handle,) = (stack.operations.get(op.name) or stack.operation(op.name)).execute(a)
-    return result
-
-
-def binary(op: Definition, x: TensorLike, y: TensorLike) -> Tensor:
-    """Run an elementwise op of two arguments."""
-    stack = entered_stack() or active_stack()
-    if (
-        type(x) is not Tensor
-        or type(y) is not Tensor
-        or not (a := x._handle).context is (b := y._handle).context is stack.handle_context
-        or not op._promotion.get(a.dtype) is a.dtype is b.dtype
-    ):
-        if type(y) in _NUMBERS and _sets_dtype(op, x):
-            a, b = read(x, stack), scalar(op.name, y, x._handle.dtype, stack)
-        elif type(x) in _NUMBERS and _sets_dtype(op, y):
-            a, b = scalar(op.name, x, y._handle.dtype, stack), read(y, stack)
-        else:
-            a, b = _promoted_handles(op, stack, x, y)
-    if a.shape != b.shape and a.shape and b.shape and (a.shape, b.shape) not in _broadcastable:
-        broadcast(op.name, a.shape, b.shape)
-        _remember(_broadcastable, (a.shape, b.shape))
-    result = _new(Tensor)
-    (result._handle,) = (stack.operations.get(op.name) or stack.operation(op.name)).execute(a, b)
-    return result
 
 
 def promote(op: Definition, *values: TensorLike) -> list[Tensor]:
@@ -144,9 +124,9 @@ def cast(x: Tensor, dtype: DType) -> Tensor:
     if x._handle.dtype.kind != "c" or dtype.kind == "c":
         return apply(ASTYPE, x, dtype=dtype)
     if dtype == bool_:
-        return binary(NOT_EQUAL, x, 0)
+        return apply(NOT_EQUAL, x, 0)
     warn_user(f"converting {x.dtype} to {dtype} discards the imaginary part.", ComplexWarning)
-    return cast(unary(REAL, x), dtype)
+    return cast(apply(REAL, x), dtype)
 
 
 def widened(x: Tensor) -> Tensor:
@@ -157,7 +137,7 @@ def widened(x: Tensor) -> Tensor:
 
 def copy(x: Tensor) -> Tensor:
     """Return the value of `x` under a new identity, through which gradients flow."""
-    return unary(IDENTITY, x)
+    return apply(IDENTITY, x)
 
 
 def _sets_dtype(op: Definition, x: TensorLike) -> bool:

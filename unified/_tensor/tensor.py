@@ -51,7 +51,7 @@ def _arithmetic(op: Definition, reflected: str) -> Operator:
     def method(self: Tensor, other: TensorLike) -> Any:
         if type(other) is not Tensor and _defers_to(other, reflected):
             return NotImplemented
-        return dispatch.binary(op, self, other)
+        return dispatch.apply(op, self, other)
 
     return method
 
@@ -186,7 +186,7 @@ class Tensor(ArrayMethods):
 
     def __setitem__(self, key: Any, value: TensorLike) -> None:
         updates.refuse_slice(self)
-        updates.update("setitem", self, upward.with_item(self, key, value))
+        updates.update_part("setitem", self, lambda x: upward.with_item(x, key, value))
 
     def __len__(self) -> int:
         if not self.shape:

@@ -5,14 +5,15 @@ from __future__ import annotations
 import copy
 from typing import Any, ClassVar, NoReturn, Self
 
-from unified._errors import NotFoundError, TraceError, UnsupportedOpError
-from unified._interface.context import Context, TensorHandle
+from unified._errors import NotFoundError, TraceError
+from unified._interface.context import TensorHandle
 from unified._interface.spec import describe
 from unified._interface.stack import active_stack
 from unified._primitives.markers import STOP_GRADIENT
 from unified._support.source import at
+from unified._tensor.access import Unavailable
 from unified._tensor.conversion import as_tensor
-from unified._tensor.dispatch import operand, promoted_dtype, unary
+from unified._tensor.dispatch import apply, operand, promoted_dtype
 from unified._tensor.tensor import Tensor, TensorLike
 from unified._tensor.updates import update
 
@@ -31,7 +32,7 @@ class Variable(Tensor):
 
     def __init__(self, value: TensorLike, trainable: bool = True, name: str | None = None) -> None:
         _refuse_in_trace()
-        self._handle = unary(STOP_GRADIENT, as_tensor("Variable", value))._handle
+        self._handle = apply(STOP_GRADIENT, as_tensor("Variable", value))._handle
         self.trainable = bool(trainable)
         self.name = name
 
@@ -59,7 +60,7 @@ class Variable(Tensor):
 
     def __copy__(self) -> Self:
         _refuse_in_trace()
-        return self._standing_for(unary(STOP_GRADIENT, self)._handle)
+        return self._standing_for(apply(STOP_GRADIENT, self)._handle)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = memo[id(self)] = self.__copy__()
@@ -85,20 +86,8 @@ class Variable(Tensor):
         return stand_in
 
 
-class _Nowhere(Context):
-    """Holds what is destroyed. Every op has to adopt such a value, and so finds out."""
-
-    name = "destroyed"
-
-    def operation(self, name: str) -> NoReturn:
-        raise UnsupportedOpError(f"{name}: a destroyed variable has no backend.")
-
-    def handle(self, array: Any, device: Any = None) -> NoReturn:
-        self.operation("handle")
-
-
 class _Destroyed(TensorHandle):
-    context = _Nowhere()
+    context = Unavailable("destroyed")
 
     def __init__(self, variable: Variable) -> None:
         self.shape, self.dtype, self._name = variable.shape, variable.dtype, variable.name

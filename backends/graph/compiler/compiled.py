@@ -9,7 +9,6 @@ import numpy as np
 from unified import Dim, Graph, TraceError
 from unified.extend import BoundedCache, bind_sizes, host_backend, substitute_sizes
 
-from ..._shared.compiling import without_collections
 from ..._shared.types import Array
 from .arenas import NoArenaError
 from .executable import Executable
@@ -32,7 +31,6 @@ Runner: TypeAlias = Callable[[Sequence[Array]], Sequence[Array] | None]
 class Compiled:
     """A graph as a function from a list of arrays to one, for any numbers in its named sizes."""
 
-    @without_collections()
     def __init__(self, graph: Graph) -> None:
         self._graph = graph.replace()  # the original holds this object, and a cycle delays freeing
         self._is_named = any(type(size) is Dim for spec in graph.inputs for size in spec.shape)

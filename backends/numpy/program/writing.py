@@ -62,8 +62,8 @@ class Program:
 
     def __init__(self, graph: un.Graph, backend: str, ownership: Ownership | None = None) -> None:
         """With `ownership`, the graph is a subgraph of another program, and optimised already."""
+        ready = graph if ownership else _optimised(graph)
         with without_collections():
-            ready = graph if ownership else _optimised(graph)
             writer = _Writer(ready, backend, ownership or Ownership())
         self.source = writer.source
         self._backend = backend

@@ -119,10 +119,9 @@ def test_the_gradient_of_a_while_loop(mode):
     assert mode(un.grad(halvings))(un.asarray(40.0), 9).item() == 1 / 64
 
 
-def test_only_a_traced_while_loop_needs_max_steps_for_derivatives(backend):
+def test_a_while_loop_needs_no_max_steps_for_derivatives(backend):
     assert un.grad(halvings)(40.0).item() == un.jvp(halvings, (40.0,), (1.0,))[1].item() == 1 / 64
-    with pytest.raises(un.GradientError, match="max_steps"):
-        un.grad(un.function(halvings))(un.asarray(40.0))
+    assert un.grad(un.function(halvings))(un.asarray(40.0)).item() == 1 / 64
 
 
 def test_a_bad_index_ends_a_loop_that_would_not_end(mode):

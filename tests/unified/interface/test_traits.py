@@ -14,7 +14,7 @@ from unified._graph.edits import without_dead_code
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dim import evaluated
 from unified._interface.host import host_backend
-from unified._interface.spec import NamedSpec
+from unified._interface.spec import ValueSpec
 from unified._interface.stack import active_stack
 from unified._interface.traits import HasTraits, Linear, Traits
 from unified._tensor.composition import Composition
@@ -64,7 +64,7 @@ class _Collected(un.Operation):
         if kind not in calls and len(calls) < MAX_CALLS and is_small:
             calls[kind] = Call(self.name, [x.numpy().copy() for x in inputs], attrs)
             if isinstance(op, Composition):
-                op.expand(active_stack().pushed(self._collector), inputs, attrs)
+                op._expand(active_stack().pushed(self._collector), inputs, attrs)
         return outputs
 
 
@@ -241,7 +241,7 @@ def test_a_rule_that_passed_with_a_name_passes_with_any_positive_size(op):
         return tuple(map(change, value)) if type(value) is tuple else change(value)
 
     def results(call, change):
-        specs = [NamedSpec(replaced(x.shape, change), x.dtype, "x") for x in call.arrays]
+        specs = [ValueSpec(replaced(x.shape, change), x.dtype, "x") for x in call.arrays]
         sized = {k: replaced(x, change) for k, x in call.attrs.items() if k in ("shape", "n")}
         return op.output_types(specs, call.attrs | sized)
 

@@ -77,7 +77,7 @@ def test_a_compiled_call_is_one_real_call(backend, monkeypatch):
         return un.sin(x) * 2
 
     wave(x := un.ones(3))
-    monkeypatch.setattr(un.Graph, "_replay", None)
+    monkeypatch.setattr("unified._interface.wrapper.replay", None)
     with un.profile() as p:
         results = [wave(x) for _ in range(3)]
     assert calls(p) == {"wave (compiled)": 3}

@@ -11,7 +11,7 @@ from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import Array
 from unified._interface.graph import CONSTANT, Node
 from unified._interface.host import host_backend
-from unified._interface.spec import NamedSpec
+from unified._interface.spec import ValueSpec
 from unified._primitives.primitive import Primitive
 from unified._primitives.sizes import has_named_size
 from unified._support.quiet import quiet
@@ -22,7 +22,7 @@ from unified._tensor.composition import Composition
 _MAX_GROWN_CONSTANT = 1 << 16
 
 
-def fold(rewriter: Rewriter, node: Node) -> Sequence[NamedSpec] | None:
+def fold(rewriter: Rewriter, node: Node) -> Sequence[ValueSpec] | None:
     """The rule. The constant keeps the name of the node."""
     arrays = []
     for spec in node.inputs:

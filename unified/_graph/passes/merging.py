@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from unified._graph.passes.rewriting import Rewriter, Rule
 from unified._interface.annotations import MATMUL_PRECISION, annotation
 from unified._interface.graph import Node
-from unified._interface.spec import NamedSpec
+from unified._interface.spec import ValueSpec
 from unified._support.caching import exact_key
 
 # Larger constants are merged only if they are one array: comparing them would copy them.
@@ -16,7 +16,7 @@ def merging() -> Rule:
     """Return the rule for one rewrite. It goes last, since it counts on a node that it leaves."""
     first: dict[Hashable, Node] = {}
 
-    def merge(rewriter: Rewriter, node: Node) -> Sequence[NamedSpec] | None:
+    def merge(rewriter: Rewriter, node: Node) -> Sequence[ValueSpec] | None:
         twin = first.setdefault(_identity(node), node)
         return None if twin is node else twin.outputs
 

@@ -8,7 +8,7 @@ from unified._graph.passes.merging import merging
 from unified._graph.passes.pruning import pruned
 from unified._graph.passes.rewriting import Rewriter, Rule, rewrite
 from unified._interface.graph import Graph, Node
-from unified._interface.spec import NamedSpec
+from unified._interface.spec import ValueSpec
 from unified._primitives.markers import IDENTITY
 
 
@@ -26,7 +26,7 @@ def optimize(graph: Graph, *rules: Rule, simplify: bool = True, fold: bool = Tru
     if fold:
         graph = rewrite(graph, folding.fold, merging())
     has_subgraphs = any(node.runs_subgraphs for node in graph.nodes)
-    return pruned(graph) if has_subgraphs and not graph._closed_over else graph
+    return pruned(graph) if has_subgraphs else graph
 
 
 def optimise_keeping_gradients(graph: Graph) -> Graph:
@@ -35,12 +35,12 @@ def optimise_keeping_gradients(graph: Graph) -> Graph:
     return with_distinct_outputs(rewrite(outer, _drop_identity, folding.fold, merging()))
 
 
-def _fold_but_broadcasts(rewriter: Rewriter, node: Node) -> Sequence[NamedSpec] | None:
+def _fold_but_broadcasts(rewriter: Rewriter, node: Node) -> Sequence[ValueSpec] | None:
     """Other rules move work ahead of a broadcast, which they could not see in a constant."""
     return None if node.op == "broadcast_to" else folding.fold(rewriter, node)
 
 
-def _drop_identity(rewriter: Rewriter, node: Node) -> Sequence[NamedSpec] | None:
+def _drop_identity(rewriter: Rewriter, node: Node) -> Sequence[ValueSpec] | None:
     return node.inputs[:1] if node.op == IDENTITY.name else None
 
 

@@ -9,11 +9,11 @@ from unified._interface.definitions import get_definition
 from unified._interface.dtypes import Array
 from unified._interface.graph import CONSTANT, Graph, Node
 from unified._interface.scopes import Names
-from unified._interface.spec import NamedSpec, describe
+from unified._interface.spec import ValueSpec, describe
 
 # Returns the values that replace the outputs of a node, or None to leave it. The node's inputs are
 # rewritten already. What a rule adds is offered to all rules again, so it must be nearer an end.
-Rule: TypeAlias = "Callable[[Rewriter, Node], Sequence[NamedSpec] | None]"
+Rule: TypeAlias = "Callable[[Rewriter, Node], Sequence[ValueSpec] | None]"
 
 
 def rewrite(graph: Graph, *rules: Rule) -> Graph:
@@ -23,7 +23,7 @@ def rewrite(graph: Graph, *rules: Rule) -> Graph:
     outputs, or None to leave it. The nodes that a rule adds are offered to all rules in turn.
     """
     rewriter = Rewriter(graph, rules)
-    replaced: dict[str, NamedSpec] = {}
+    replaced: dict[str, ValueSpec] = {}
     for node in without_dead_code(graph).nodes:
         node = rewired(node, replaced)
         found = rewriter.add(node)
@@ -43,11 +43,11 @@ class Rewriter:
         self._makers: dict[str, Node] = {}
         self._names: Names | None = None
 
-    def maker(self, spec: NamedSpec) -> Node | None:
+    def maker(self, spec: ValueSpec) -> Node | None:
         """Return the node that makes a value, or None for an input of the graph."""
         return self._makers.get(spec.name)
 
-    def uniform_value(self, spec: NamedSpec) -> Any:
+    def uniform_value(self, spec: ValueSpec) -> Any:
         """Return the number that a value repeats, if it is a constant or a broadcast of one number.
 
         For any other value it returns None.
@@ -60,29 +60,28 @@ class Rewriter:
         value = maker.attrs["value"]
         return value.flat[0] if value.size == 1 or (value.size and not any(value.strides)) else None
 
-    def add(self, node: Node) -> Sequence[NamedSpec]:
+    def add(self, node: Node) -> Sequence[ValueSpec]:
         """Offer a node to the rules, or else append it. Return what stands for its outputs."""
         for rule in self._rules:
             found = rule(self, node)
             if found is not None:
                 _check_replacement(rule, node, found)
-                if self._may_replace(node, found):
-                    return found
+                return found
         self._nodes.append(node)
         for spec in node.outputs:
             self._makers[spec.name] = node
         return node.outputs
 
-    def make(self, like: Node, op: str, /, *inputs: NamedSpec, **attrs: Any) -> NamedSpec:
+    def make(self, like: Node, op: str, /, *inputs: ValueSpec, **attrs: Any) -> ValueSpec:
         """Add an op with one output, at the user's line and with the annotations of `like`."""
         (result,) = get_definition(op).output_types(inputs, attrs)
-        spec = NamedSpec(*result, self.fresh(op))
+        spec = ValueSpec(*result, self.fresh(op))
         node = Node(spec.name, op, inputs, (spec,), attrs, like.source, like.annotations)
         return self.add(node)[0]
 
-    def constant(self, like: Node, array: Array) -> NamedSpec:
+    def constant(self, like: Node, array: Array) -> ValueSpec:
         """Add a constant, at the user's line of `like`. Nothing may write to the array."""
-        spec = NamedSpec(array.shape, array.dtype, self.fresh(CONSTANT))
+        spec = ValueSpec(array.shape, array.dtype, self.fresh(CONSTANT))
         return self.add(Node(spec.name, CONSTANT, (), (spec,), {"value": array}, like.source))[0]
 
     def fresh(self, stem: str) -> str:
@@ -90,11 +89,6 @@ class Rewriter:
         if self._names is None:
             self._names = Names(self._graph._names())
         return self._names.fresh(stem)
-
-    def _may_replace(self, node: Node, found: Sequence[NamedSpec]) -> bool:
-        """A custom gradient knows the values that it closes over by their names."""
-        kept, pairs = self._graph._closed_over, zip(node.outputs, found, strict=True)
-        return not kept or all(old.name == new.name or old.name not in kept for old, new in pairs)
 
 
 def _check_replacement(rule: Rule, node: Node, found: Any) -> None:
@@ -108,5 +102,5 @@ def _check_replacement(rule: Rule, node: Node, found: Any) -> None:
         )
 
 
-def _can_stand_for(new: Any, old: NamedSpec) -> bool:
-    return isinstance(new, NamedSpec) and new.shape == old.shape and new.dtype == old.dtype
+def _can_stand_for(new: Any, old: ValueSpec) -> bool:
+    return isinstance(new, ValueSpec) and new.shape == old.shape and new.dtype == old.dtype

@@ -12,14 +12,14 @@ from unified._graph.passes.rewriting import Rewriter
 from unified._interface.annotations import GRADIENT_OF, annotation
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.graph import Node
-from unified._interface.spec import NamedSpec
+from unified._interface.spec import ValueSpec
 
 _UNGUARDED = {"multiply_no_nan": "multiply", "divide_keeping_zeros": "divide"}
 _COMMUTING = frozenset({"add", "multiply", "multiply_no_nan"})
 _OPPOSITES = {"add": "subtract", "subtract": "add"}
 
 
-def simplify(rewriter: Rewriter, node: Node) -> Sequence[NamedSpec] | None:
+def simplify(rewriter: Rewriter, node: Node) -> Sequence[ValueSpec] | None:
     """The rule. It keeps all values and checks."""
     found = _simplified(rewriter, node) if len(node.outputs) == 1 and node.inputs else None
     return None if found is None else (found,)
@@ -30,7 +30,7 @@ def is_backward(node: Node) -> bool:
     return annotation(GRADIENT_OF, node.annotations) is not None
 
 
-def _padded_with_zeros(rewriter: Rewriter, spec: NamedSpec) -> Node | None:
+def _padded_with_zeros(rewriter: Rewriter, spec: ValueSpec) -> Node | None:
     """Return the node that makes a value by writing a window into zeros, as a slice's rule does."""
     maker = rewriter.maker(spec)
     if maker is None or maker.op != "update_slice":
@@ -38,17 +38,17 @@ def _padded_with_zeros(rewriter: Rewriter, spec: NamedSpec) -> Node | None:
     return maker if rewriter.uniform_value(maker.inputs[0]) == 0 else None
 
 
-def _operand_of(rewriter: Rewriter, op: str, spec: NamedSpec) -> NamedSpec | None:
+def _operand_of(rewriter: Rewriter, op: str, spec: ValueSpec) -> ValueSpec | None:
     maker = rewriter.maker(spec)
     return maker.inputs[0] if maker is not None and maker.op == op else None
 
 
-def _spread(rewriter: Rewriter, node: Node, spec: NamedSpec) -> NamedSpec:
+def _spread(rewriter: Rewriter, node: Node, spec: ValueSpec) -> ValueSpec:
     shape = node.outputs[0].shape
     return spec if spec.shape == shape else rewriter.make(node, "broadcast_to", spec, shape=shape)
 
 
-def _simplified(rewriter: Rewriter, node: Node) -> NamedSpec | None:
+def _simplified(rewriter: Rewriter, node: Node) -> ValueSpec | None:
     op, first, (result,) = node.op, node.inputs[0], node.outputs
     if op in ("reshape", "broadcast_to"):
         if first.shape == result.shape:
@@ -69,7 +69,7 @@ def _simplified(rewriter: Rewriter, node: Node) -> NamedSpec | None:
     return _arithmetic(rewriter, node) if result.dtype.kind == "f" else None
 
 
-def _sum_of_copies(rewriter: Rewriter, node: Node, small: NamedSpec) -> NamedSpec | None:
+def _sum_of_copies(rewriter: Rewriter, node: Node, small: ValueSpec) -> ValueSpec | None:
     """The sum of n copies is a product. That rounds once, where the sum may round n times."""
     full, axes = node.inputs[0].shape, node.attrs["axis"]
     sizes = (1,) * (len(full) - len(small.shape)) + small.shape
@@ -84,7 +84,7 @@ def _sum_of_copies(rewriter: Rewriter, node: Node, small: NamedSpec) -> NamedSpe
     return _spread(rewriter, node, rewriter.make(node, "reshape", product, shape=tuple(kept)))
 
 
-def _arithmetic(rewriter: Rewriter, node: Node) -> NamedSpec | None:
+def _arithmetic(rewriter: Rewriter, node: Node) -> ValueSpec | None:
     op, operands = node.op, node.inputs
     if op == "negative":
         return _operand_of(rewriter, "negative", operands[0])
@@ -102,7 +102,7 @@ def _arithmetic(rewriter: Rewriter, node: Node) -> NamedSpec | None:
     return _sum_of_windows(rewriter, node) if op == "add" and is_backward(node) else None
 
 
-def _sum_of_windows(rewriter: Rewriter, node: Node) -> NamedSpec | None:
+def _sum_of_windows(rewriter: Rewriter, node: Node) -> ValueSpec | None:
     a, b = (_padded_with_zeros(rewriter, spec) for spec in node.inputs)
     if a is None or b is None or a.attrs != b.attrs or a.outputs[0].shape != b.outputs[0].shape:
         return None

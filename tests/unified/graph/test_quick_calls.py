@@ -1,6 +1,7 @@
 """A repeated call takes a quicker way, which must notice all that the first call would."""
 
 import numpy as np
+import pytest
 
 import unified as un
 
@@ -43,3 +44,24 @@ def test_a_placeholder_gets_nodes():
         x = un.placeholder((), un.float64)
         graph = context.finalize([x], double(x) + double(un.ones(())))
     assert graph(3.0) == 8
+
+
+def test_a_step_notices_each_change_of_its_state_and_arguments(backend):
+    state = {"w": un.Variable(1.0)}
+
+    @un.function
+    def step(x, rate, *, times=1):
+        state["w"].assign_add(times * rate * x)
+        return state["w"], x + 0
+
+    w, x, expected = state["w"], un.asarray(1.0), 1.0
+    for rate in (0.5, 0.25, -0.0, 2.0):
+        for given, times in [(x, 1), (x, 1), (np.array(2.0), 1), (x, 3), (x, True), (w, 1)]:
+            expected += times * rate * given.item()
+            returned, _ = step(given, rate, times=times)
+            assert returned is w
+            assert w.item() == expected
+    assert step.trace_count == 4
+    w.destroy()
+    with pytest.raises(un.NotFoundError):
+        step(x, 0.5, times=1)

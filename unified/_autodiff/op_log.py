@@ -1,0 +1,115 @@
+"""A log of the ops that a tape follows, from which a function can run again without its Python.
+
+`jacobian` knows the cheaper mode only once the function has run, and must not call it twice.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, ClassVar, NamedTuple
+
+from unified._autodiff.recording import Recording
+from unified._interface.annotations import Annotations, active_annotations, annotated
+from unified._interface.context import Handles, Operation, TensorHandle
+from unified._interface.definitions import DEFINITIONS, Definition
+from unified._interface.graph import Graph
+from unified._interface.ownership import withholding
+from unified._interface.stack import Stack, active_stack
+from unified._interface.wrapper import OperationFrom, WrapperContext
+from unified._support.source import Source, on_behalf_of, user_source
+from unified._tensor.access import read
+from unified._tensor.tensor import Tensor, box
+from unified._tensor.updates import consuming
+
+
+class _Step(NamedTuple):
+    """An op or a compiled call. Its values go by their serial numbers."""
+
+    what: str | Graph
+    attrs: Mapping[str, Any]
+    inputs: list[int]
+    outputs: list[int]
+    annotations: Annotations
+    source: Source | None
+
+    def run(self, values: Mapping[int, Tensor]) -> Handles:
+        stack = active_stack()
+        inputs = [read(values[serial], stack) for serial in self.inputs]
+        if isinstance(self.what, Graph):
+            return stack.run_graph(self.what, inputs)
+        return stack.operation(self.what).execute(*inputs, **self.attrs)
+
+
+class OpLog(WrapperContext):
+    """Goes on top of the tape of a recording. It keeps the values that no step makes."""
+
+    name = "log"
+    is_trusted: ClassVar[bool] = True
+    _lets_consume: ClassVar[bool] = True
+
+    def __init__(self, recording: Recording) -> None:
+        super().__init__()
+        self.has_effects = False
+        self.given: dict[int, TensorHandle] = {}
+        self._followed = recording.followed
+        self._steps: list[_Step] = []
+        self._made: set[int] = set()
+        self._outer_annotations = len(active_annotations.get())
+
+    def replay(self, changed: Mapping[int, Tensor], outputs: Sequence[Tensor]) -> list[Tensor]:
+        """Compute some results of the function again, with other tensors for some given values."""
+        values = {serial: box(x) for serial, x in self.given.items()} | dict(changed)
+        wanted = [y._handle.serial_number for y in outputs]
+        needed, chosen = set(wanted), []
+        for step in reversed(self._steps):
+            if not needed.isdisjoint(step.outputs):
+                chosen.append((step, set(step.inputs) - needed))
+                needed.update(step.inputs)
+        for step, finished in reversed(chosen):
+            first = step.inputs[0]
+            is_update = isinstance(step.what, str) and DEFINITIONS[step.what].updates_first
+            dying = [values[first]] if is_update and first in finished & self._made else []
+            with annotated(*step.annotations):
+                made = on_behalf_of(step.source, consuming, dying, step.run, values)
+            values.update(zip(step.outputs, map(box, made), strict=True))
+            del made
+            for serial in finished:
+                del values[serial]
+        return [values.get(serial, y) for serial, y in zip(wanted, outputs, strict=True)]
+
+    def _operation_over(self, below: Stack, name: str) -> Operation:
+        parent = below.operation(name)
+
+        def run(inputs: Handles, attrs: dict[str, Any]) -> Handles:
+            execute = partial(parent.execute, *inputs, **attrs)
+            may_die = inputs and inputs[0].serial_number in self._made  # else the log keeps it
+            return self._note(
+                name, attrs, inputs, execute() if may_die else withholding(execute), below
+            )
+
+        return OperationFrom(name, run)
+
+    def _run_graph(self, layer: Stack, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
+        assert layer.below is not None
+        return self._note(graph, {}, inputs, layer.below.run_graph(graph, inputs), layer.below)
+
+    def _note(
+        self,
+        what: str | Graph,
+        attrs: Mapping[str, Any],
+        inputs: Sequence[TensorHandle],
+        outputs: Handles,
+        below: Stack,
+    ) -> Handles:
+        made = [y.serial_number for y in outputs]
+        if self._followed.keys().isdisjoint(made):
+            return outputs
+        parts = [DEFINITIONS[what] if isinstance(what, str) else what, *attrs.values()]
+        self.has_effects |= any(x.has_effects for x in parts if isinstance(x, Graph | Definition))
+        self.given.update((x.serial_number, x) for x in inputs if x.serial_number not in self._made)
+        self._made.update(made)
+        annotations = active_annotations.get()[self._outer_annotations :]
+        source = user_source() if below.wants_sources else None
+        self._steps.append(
+            _Step(what, attrs, [x.serial_number for x in inputs], made, annotations, source)
+        )
+        return outputs

@@ -1,0 +1,183 @@
+"""The backward pass: from the cotangents of some values to the gradients of others."""
+
+from collections.abc import Collection, Container, Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from unified._autodiff.recording import (
+    ConsumingBackward,
+    MultiOutputBackward,
+    Recording,
+    SparseBackward,
+    check_count,
+    fitting_gradient,
+)
+from unified._autodiff.registry import missing_rule
+from unified._errors import GradientError
+from unified._interface.annotations import GRADIENT_OF, annotated
+from unified._interface.context import TensorHandle
+from unified._interface.dtypes import DIFFERENTIABLE, DType
+from unified._interface.shapes import Shape
+from unified._interface.stack import Stack, active_stack
+from unified._ops.complex_numbers import as_gradient
+from unified._ops.creation import ones
+from unified._tensor.access import read
+from unified._tensor.conversion import as_tensor
+from unified._tensor.dispatch import cast, copy
+from unified._tensor.tensor import Tensor, TensorLike, box
+from unified._tensor.updates import consuming
+
+_Gradients: TypeAlias = dict[int, TensorHandle]  # by serial number
+_NOTHING: Any = None
+
+
+class Recorded(NamedTuple):
+    """A value as a recording knows it. Unlike a handle, this does not keep its elements alive."""
+
+    serial_number: int
+    shape: Shape
+    dtype: DType
+
+    @classmethod
+    def of(cls, handle: TensorHandle) -> "Recorded":
+        return cls(handle.serial_number, handle.shape, handle.dtype)
+
+
+def pull_back(
+    recording: Recording,
+    cotangents: Iterable[tuple[Recorded, TensorLike]],
+    sources: Sequence[int],
+    *,
+    keep: bool = False,
+    caller: str = "gradient",
+) -> list[Tensor | None]:
+    """Return the gradient of each source, known by its serial number, or None if it has none.
+
+    A cotangent of None stands for ones. The pass runs on the active context. Unless `keep`, each
+    record is freed as soon as it is used, and the recording ends.
+    """
+    stack = active_stack()
+    seeds = [
+        (target.serial_number, _seed(caller, stack, target, cotangent))
+        for target, cotangent in cotangents
+        if target.dtype in DIFFERENTIABLE
+    ]
+    if stack.wants_sources:
+        with annotated((GRADIENT_OF, "")):
+            found = _run_records(recording, stack, seeds, set(sources), keep)
+        stack.note_gradients(found.values())
+    else:
+        found = _run_records(recording, stack, seeds, set(sources), keep)
+    return [copy(box(found[serial])) if serial in found else None for serial in sources]
+
+
+def _seed(caller: str, stack: Stack, target: Recorded, cotangent: TensorLike) -> TensorHandle:
+    _, shape, dtype = target
+    if cotangent is None and not shape:  # as for every loss
+        return stack.constant(np.array(1, dtype))
+    start = ones(shape, dtype) if cotangent is None else as_tensor(caller, cotangent, dtype)
+    if start.shape != shape:
+        raise GradientError(
+            f"{caller}: an output gradient must have its target's shape, {shape}; "
+            f"got {start.shape}."
+        )
+    return read(cast(start, dtype), stack)
+
+
+def _run_records(
+    recording: Recording,
+    stack: Stack,
+    seeds: list[tuple[int, TensorHandle]],
+    sources: Collection[int],
+    keep: bool,
+) -> _Gradients:
+    followed = recording.followed
+    wanted: Container[int] = followed
+    if not recording.roots.issubset(sources):
+        wanted = recording.reach(sources)
+    records = list(recording.records)
+    if not keep:
+        recording.records.clear()
+        recording.pauses, recording.is_spent = recording.pauses + 1, True
+
+    pending: _Gradients = {}
+    found: _Gradients = {}
+    for serial, handle in seeds:
+        if serial in wanted:
+            pending[serial] = _sum(stack, pending[serial], handle) if serial in pending else handle
+    seeds.clear()
+    while records and pending:
+        name, backward, inputs, output = records.pop()
+        # No variable here may hold a gradient that the next op could write over.
+        gradients = gradient = handle = _NOTHING
+        if type(output) is tuple:
+            gradients = _run_multi_output(backward, inputs, output, pending, found, sources, wanted)
+        else:
+            if output not in pending:
+                continue
+            if output in sources:
+                found[output] = pending[output]
+                if not any(serial in wanted for serial in inputs):
+                    del pending[output]
+                    continue
+            if backward is None:
+                raise missing_rule(name)
+            if type(backward) is SparseBackward and (serial := inputs[0]) in pending:
+                _add_sparse(backward, pending, serial, output, stack)
+                continue
+            if type(backward) is ConsumingBackward:
+                gradients = _call_consuming(backward, box(pending.pop(output)))
+            else:
+                gradients = backward(box(pending.pop(output)))
+        if type(gradients) is not list or len(gradients) != len(inputs):
+            check_count(name, gradients, len(inputs))
+        for serial, gradient in zip(inputs, gradients):  # noqa: B905  # strict is slow
+            if gradient is None or serial not in wanted:
+                continue
+            shape, dtype = followed[serial]
+            if not (
+                type(gradient) is Tensor
+                and (handle := gradient._handle).context is stack.handle_context
+                and handle.dtype is dtype
+                and handle.shape == shape
+            ):
+                handle = read(as_gradient(fitting_gradient(name, gradient, shape), dtype), stack)
+            pending[serial] = _sum(stack, pending[serial], handle) if serial in pending else handle
+    found.update((serial, pending[serial]) for serial in sources if serial in pending)
+    return found
+
+
+def _add_sparse(
+    backward: SparseBackward, pending: _Gradients, source: int, output: int, stack: Stack
+) -> None:
+    total = box(pending.pop(source))
+    pending[source] = read(consuming([total], backward.add, total, box(pending.pop(output))), stack)
+
+
+def _call_consuming(backward: ConsumingBackward, cotangent: Tensor) -> Any:
+    return consuming([cotangent], backward, cotangent)
+
+
+def _run_multi_output(
+    backward: MultiOutputBackward,
+    inputs: Sequence[int],
+    outputs: tuple[int, ...],
+    pending: _Gradients,
+    found: _Gradients,
+    sources: Container[int],
+    wanted: Container[int],
+) -> Any:
+    """Return the gradients of an op's inputs, and add those of its outputs that are sources."""
+    gradients = [pending.pop(serial, None) for serial in outputs]
+    if all(gradient is None for gradient in gradients):
+        return [None] * len(inputs)
+    results = backward(gradients, [x in wanted for x in inputs] + [x in sources for x in outputs])
+    for serial, gradient in zip(outputs, results[len(inputs) :], strict=True):
+        if gradient is not None and serial in sources:
+            found[serial] = gradient._handle
+    return results[: len(inputs)]
+
+
+def _sum(stack: Stack, a: TensorHandle, b: TensorHandle) -> TensorHandle:
+    return stack.operation("add").execute(a, b)[0]

@@ -1,0 +1,66 @@
+"""Finding where a graph touches only small parts of its large inputs."""
+
+from math import prod
+from typing import NamedTuple
+
+from unified._interface.definitions import DEFINITIONS
+from unified._interface.graph import Graph
+from unified._interface.spec import Shaped, ValueSpec
+from unified._primitives.indexing import GATHER, SLICE
+from unified._primitives.markers import IDENTITY
+
+_MIN_LARGE_BYTES = 1 << 9
+_SMALL_SHARE = 4  # a small value has at most a quarter of the bytes of the large one
+_GUESS_FOR_NAMED_SIZE = 256
+
+
+def size_in_bytes(x: Shaped) -> int:
+    """Return the size of a value, with a guess for each named size."""
+    return prod(n if type(n) is int else _GUESS_FOR_NAMED_SIZE for n in x.shape) * x.dtype.itemsize
+
+
+def small_results(graph: Graph, count: int) -> list[ValueSpec]:
+    """Return the small values that come straight from large ones among the first `count` inputs.
+
+    Large values that are computed from those inputs count as they do.
+    """
+    sizes = {x.name: size_in_bytes(x) for x in graph.inputs[:count]}
+    large, found = {name: n for name, n in sizes.items() if n >= _MIN_LARGE_BYTES}, []
+    for node in graph.nodes:
+        size = max([large.get(x.name, 0) for x in node.inputs], default=0)
+        for spec in node.outputs if size else ():
+            if size_in_bytes(spec) * _SMALL_SHARE <= size:
+                found.append(spec)
+            else:
+                large[spec.name] = size_in_bytes(spec)
+    return found
+
+
+class Accesses(NamedTuple):
+    """The nodes that read and write parts of an input, by name; and the outputs that it becomes."""
+
+    reads: set[str]
+    writes: set[str]
+    outputs: list[int]
+
+
+def accesses(graph: Graph, position: int) -> Accesses | None:
+    """Return how a graph uses a large input, if it only reads and writes small parts of it."""
+    size, versions = size_in_bytes(graph.inputs[position]), {graph.inputs[position].name}
+    reads, writes = set[str](), set[str]()
+    if size < _MIN_LARGE_BYTES:
+        return None
+    for node in graph.nodes:
+        if versions.isdisjoint(x.name for x in node.inputs):
+            continue
+        is_read, is_write = node.op in (GATHER.name, SLICE.name), DEFINITIONS[node.op].updates_first
+        if node.op != IDENTITY.name:
+            is_alone = versions.isdisjoint(x.name for x in node.inputs[1:])
+            if not is_alone or not (is_read or is_write):
+                return None
+            if size_in_bytes(node.outputs[0] if is_read else node.inputs[1]) * _SMALL_SHARE > size:
+                return None
+            (reads if is_read else writes).add(node.name)
+        if not is_read:
+            versions.add(node.outputs[0].name)
+    return Accesses(reads, writes, [i for i, x in enumerate(graph.outputs) if x.name in versions])

@@ -1,0 +1,164 @@
+"""A call plan written out as Python code, with one line per check.
+
+That is three times as quick as going through the plan, for a function that is called again on a
+backend under no wrapper. The text holds only names that are made here.
+"""
+
+from collections.abc import Callable, Sequence
+from operator import is_
+from typing import Any
+
+import numpy as np
+
+from unified._graph.calling import CallPlan
+from unified._graph.signature import Call
+from unified._interface.definitions import DEFINITIONS
+from unified._interface.dtypes import float64
+from unified._interface.stack import Stack
+from unified._support.trees import Structure, flatten_known
+from unified._tensor.conversion import as_tensor, scalar
+from unified._tensor.tensor import Tensor, box
+from unified._tensor.updates import point, set_handle
+from unified._tensor.variable import Variable
+
+# Takes the arguments, the keywords and the active stack. It gives the result, or else MISSED.
+QuickCall = Callable[[tuple[Any, ...], dict[str, Any], Stack], Any]
+
+MISSED = object()
+
+_MAX_INPUTS = 2000
+_FIXED = (int, bool, str, type(None))
+_HELPERS = {
+    "MISSED": MISSED, "DEFINITIONS": DEFINITIONS, "Tensor": Tensor, "Variable": Variable,
+    "as_tensor": as_tensor, "box": box, "flatten": flatten_known, "float64": float64,
+    "ndarray": np.ndarray, "new": object.__new__, "point": point, "scalar": scalar,
+    "set_handle": set_handle,
+}  # fmt: skip
+
+
+def write_quick_call(
+    plan: CallPlan, call: Call, stack: Stack, build: Structure | Callable[..., Any]
+) -> QuickCall | None:
+    """Return the code for calls like this one, or None if it is too unusual.
+
+    `build` is the structure of a result that holds just the outputs, or else a function of the
+    inputs and the outputs.
+    """
+    run, positions = plan.graph._derived.get(stack), [i for i in call.positions if i is not None]
+    is_usual = len(plan.graph.inputs) <= _MAX_INPUTS and len(set(positions)) == len(positions)
+    if run is None or not is_usual or plan.ties or plan.donates_on(stack):
+        return None
+    writer = _Writer(plan, stack, run)
+    writer.unpack(call)
+    if not all(map(writer.check_leaf, range(len(call.leaves)), call.leaves, call.positions)):
+        return None
+    writer.finish(len(positions), build)
+    exec("\n    ".join(writer.lines), writer.known)
+    quick_call: QuickCall = writer.known.pop("quick_call")
+    return quick_call
+
+
+class _Writer:
+    """Leaf i is `a{i}`. Input i of the graph is the tensor `x{i}`, with the handle `h{i}`."""
+
+    def __init__(self, plan: CallPlan, stack: Stack, run: Callable[..., Any]) -> None:
+        self.lines = ["def quick_call(args, kwargs, stack):"]
+        self.known: dict[str, Any] = _HELPERS | {
+            "own": stack,
+            "context": stack.handle_context,
+            "run": run,
+        }
+        self._plan, self._stack = plan, stack
+        self._given: list[str] = []  # the arguments that are tensors
+        versions = [f"{self._name(x)}._version != {n}" for x, n in plan.consulted.items()]
+        self._miss_if(
+            "stack is not own", f"DEFINITIONS.generation != {DEFINITIONS.generation}", *versions
+        )
+
+    def unpack(self, call: Call) -> None:
+        args, kwargs = call.arguments
+        if not kwargs and len(args) == len(call.leaves) and all(map(is_, args, call.leaves)):
+            self._miss_if("kwargs", f"len(args) != {len(args)}")
+        else:
+            self.lines.append("args, found = flatten((args, kwargs))")
+            self._miss_if(f"found != {self._name(call.structure)}")
+        self.lines.append(f"[{', '.join(f'a{i}' for i in range(len(call.leaves)))}] = args")
+
+    def check_leaf(self, index: int, leaf: Any, position: int | None) -> bool:
+        a, x, h, kind = f"a{index}", f"x{position}", f"h{position}", type(leaf)
+        self._miss_if(f"type({a}) is not {self._name(kind)}")
+        if position is None:
+            self._miss_if(f"{a} != {self._name(leaf)}")
+            return kind in _FIXED
+        spec = self._plan.graph.inputs[position]
+        if kind is float:
+            self.lines.append(f"{x} = None; {h} = scalar('function', {a}, float64, stack)")
+        elif kind is np.ndarray:
+            self._miss_if(*self._misfits(a, leaf))
+            self.lines.append(f"{x} = as_tensor('function', {a}); {h} = {x}._handle")
+        else:
+            self.lines.append(f"{x} = {a}")
+            self._given.append(x)
+            changes = (
+                [f"{x}.trainable is not {self._name(leaf.trainable)}"] if kind is Variable else []
+            )
+            self._miss_if(
+                f"({h} := {x}._handle).context is not context", *self._misfits(h, spec), *changes
+            )
+        is_written = position in self._plan.written
+        return kind in (Tensor, Variable) or (kind in (float, np.ndarray) and not is_written)
+
+    def finish(self, argument_count: int, build: Structure | Callable[..., Any]) -> None:
+        plan, lines = self._plan, self.lines
+        captured = []
+        for i, reference in enumerate(plan.captured, argument_count):
+            captured.append(f"x{i}")
+            self._miss_if(
+                f"(x{i} := {self._name(reference)}()) is None",
+                f"(h{i} := x{i}._handle).context is not context",
+            )
+        self._check_distinct(self._given, captured)
+        self._miss_if(*[f"hasattr(x{i}, '_is_slice')" for i in plan.assigned_into])
+        inputs = range(len(plan.graph.inputs))
+        outputs = [f"y{i}" for i in range(len(plan.graph.outputs))]
+        lines.append(f"[{', '.join(outputs)}] = run({', '.join(f'h{i}' for i in inputs)})")
+        count = len(outputs) - len(plan.written)
+        self._write_back([f"x{i}" for i in plan.written], outputs[count:])
+        results = _tuple(outputs[:count])
+        if not isinstance(build, Structure):
+            lines.append(
+                f"return {self._name(build)}({_tuple([f'x{i}' for i in inputs])}, {results})"
+            )
+        elif build.is_leaf():
+            lines += ["y = new(Tensor)", "y._handle = y0", "return y"]
+        else:
+            lines.append(f"return {self._name(build.unflatten)}(map(box, {results}))")
+
+    def _check_distinct(self, given: Sequence[str], captured: Sequence[str]) -> None:
+        tensors = [*given, *captured]
+        if len(given) * len(tensors) <= 16:
+            self._miss_if(*[f"{a} is {b}" for i, a in enumerate(given) for b in tensors[i + 1 :]])
+        else:
+            self._miss_if(f"len(set(map(id, {_tuple(tensors)}))) < {len(tensors)}")
+
+    def _write_back(self, tensors: Sequence[str], handles: Sequence[str]) -> None:
+        if tensors and len(self._stack.backend.devices()) > 1:
+            self.lines.append(f"point({_tuple(tensors)}, {_tuple(handles)}, stack)")
+        elif tensors:  # as in `point`
+            self.lines.append(f"any(map(set_handle, {_tuple(tensors)}, {_tuple(handles)}))")
+
+    def _misfits(self, value: str, like: Any) -> list[str]:
+        shape, dtype = self._name(like.shape), self._name(like.dtype)
+        return [f"{value}.shape != {shape}", f"{value}.dtype is not {dtype}"]
+
+    def _miss_if(self, *conditions: str) -> None:
+        if conditions:
+            self.lines.append(f"if {' or '.join(conditions)}: return MISSED")
+
+    def _name(self, value: Any) -> str:
+        self.known[name := f"k{len(self.known)}"] = value
+        return name
+
+
+def _tuple(names: Sequence[str]) -> str:
+    return f"({''.join(f'{name}, ' for name in names)})"
