@@ -155,7 +155,15 @@ class GraphContext(un.Context):
         from .compiler import Compiled  # LLVM loads on first use
 
         run, take = Compiled(graph), self.take_array
-        return lambda *inputs: tuple(map(take, run([x.native for x in inputs])))
+
+        def call(*inputs: Any) -> Handles:
+            arrays = []
+            for x in inputs:  # `native`, spelled out to save a call for each
+                results = type(x) is GraphHandle and x.node.results
+                arrays.append(results[x.index] if results else x.native)
+            return tuple(map(take, run(arrays)))
+
+        return call
 
     def stages(self, graph: un.Graph) -> Stages:
         """Return what the compiler makes of a graph, as text: `graph`, `loops` and `llvm`."""

@@ -12,7 +12,7 @@ from unified.extend import annotation, may_consume
 from .._shared.types import Executable, Handles
 from .devices import sharding_for
 from .executable import Failure, compile_graph
-from .handles import is_donatable, new_handle, operands
+from .handles import HostNumber, is_donatable, new_handle, operands
 
 
 def caller(context: un.Context, graph: un.Graph) -> Executable:
@@ -26,20 +26,28 @@ def caller(context: un.Context, graph: un.Graph) -> Executable:
         donated: tuple[int, ...] = ()
         if updates and any(may_consume(inputs[position]) for position in updates):
             donated, inputs = updates, _with_private_arrays(inputs, updates)
-        arrays: list[jax.Array] = []
-        place = None
+        arrays: list[Any] = []
+        place, has_numbers = None, False
         for handle in inputs:  # the usual case of `operands`, spelled out to save a call
             if handle.context is not context or handle.place is not None:
                 arrays, place = operands(context, inputs)
                 break
-            arrays.append(handle.native)
+            if type(handle) is HostNumber and handle.is_new:
+                handle.is_new, has_numbers = False, True
+                arrays.append(handle.value)
+            else:
+                arrays.append(handle.native)
         precision = annotation("matmul_precision")
         key = (place, precision, donated) if precision or donated else place
         compiled = variants.get(key)
         if compiled is None:
             compiled = variants[key] = compile_graph(graph, place, donated=donated)
         try:
-            outputs = compiled(*arrays)
+            if has_numbers:
+                with jax.enable_x64(True):  # or JAX would round them to float32
+                    outputs = compiled(*arrays)
+            else:
+                outputs = compiled(*arrays)
         except Failure as failure:
             for position, array in zip(donated[::-1], failure.outputs[::-1], strict=False):
                 if inputs[position].native.is_deleted():

@@ -38,6 +38,23 @@ class JaxHandle(un.TensorHandle):
         return new_handle(self.context, self.native, (self.shape, self.dtype), self.place)
 
 
+class HostNumber(JaxHandle):
+    """A Python float. Putting it on the device takes ten times as long as passing it to a call."""
+
+    __slots__ = ("value", "is_new", "_array")
+
+    def __init__(self, context: un.Context, value: Array) -> None:
+        self.shape, self.dtype, self.context, self.place = (), value.dtype, context, None
+        self.value, self.is_new = value, True  # until its first call; one that returns is moved
+        self._array: jax.Array | None = None
+
+    @property
+    def native(self) -> jax.Array:  # type: ignore[override]
+        if self._array is None:
+            self._array, self.is_new = on_device(self.value), False
+        return self._array
+
+
 def new_handle(context: un.Context, array: jax.Array, result: Result, place: Place) -> JaxHandle:
     """Return a handle. Being told the shape and dtype is quicker than asking the array."""
     handle = _new(JaxHandle)
@@ -65,4 +82,4 @@ def operands(context: un.Context, handles: Sequence[Any]) -> tuple[list[jax.Arra
 
 def is_donatable(handle: un.TensorHandle) -> bool:
     """Tell whether XLA may delete the array of an input, and use its memory for a result."""
-    return may_consume(handle) and is_sole_holder(handle, "native")
+    return type(handle) is JaxHandle and may_consume(handle) and is_sole_holder(handle, "native")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from unified._autodiff.tangent_context import push_forward
-from unified._autodiff.tangent_rules import Tangent, defined
+from unified._autodiff.tangent_table import Tangent, defined
 from unified._autodiff.transforms import differentiated, split_result
 from unified._errors import DTypeError, GradientError
 from unified._interface.dtypes import keeps_kind

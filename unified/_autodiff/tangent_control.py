@@ -10,8 +10,8 @@ from typing import Any
 
 from unified._autodiff.flow import through_graph, through_op
 from unified._autodiff.registry import gradient_registry
-from unified._autodiff.tangent_context import Pushed, push_forward
-from unified._autodiff.tangent_rules import Tangent, Undefined
+from unified._autodiff.tangent_context import push_forward
+from unified._autodiff.tangent_table import Pushed, Tangent, Undefined
 from unified._control.branches import COND, cond
 from unified._control.checkpoint import checkpoint
 from unified._control.scan import SCAN, scan

@@ -1,175 +1,170 @@
-"""The tangent of one op, from its traits or from its gradient rule. No op has a second rule.
+"""The tangent of one op. It follows from the op's traits, or from its gradient rule.
 
-Each function here runs on the contexts below forward mode, and gives None for a tangent of zeros.
+Traits count only while the gradient rule is the library's own.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
-from unified._autodiff.linearity import check_linear
-from unified._autodiff.pullback import Recorded, pull_back
-from unified._autodiff.recording import Recording
-from unified._autodiff.registry import ForwardOperation, Rule, gradient_registry
-from unified._autodiff.tape_context import gradients_of, recorded
-from unified._graph.edits import without_dead_code
-from unified._graph.tracing import derived, replayed, trace
-from unified._interface.context import Handles, TensorHandle
+from unified._autodiff.registry import ForwardOperation, Rule, missing_rule
+from unified._autodiff.tangent_table import TangentTable, Undefined, undefined_among
+from unified._autodiff.transposing import by_cached_transposing, by_transposing
+from unified._interface.annotations import GRADIENT_OF, annotated, annotation
+from unified._interface.context import Handles, Operation, TensorHandle
 from unified._interface.definitions import Definition
 from unified._interface.dtypes import DIFFERENTIABLE
-from unified._interface.graph import Graph, Node
-from unified._interface.replay import replay, run_node
-from unified._interface.spec import ValueSpec
-from unified._interface.stack import Stack, active_stack
+from unified._interface.ownership import may_consume
+from unified._interface.stack import Stack
+from unified._interface.traits import Linear
+from unified._ops.arithmetic import MULTIPLY_NO_NAN
 from unified._ops.creation import zeros
 from unified._ops.manipulation import broadcast_to
-from unified._support.caching import BoundedCache, exact_key
-from unified._support.source import on_behalf_of, user_source
-from unified._tensor.tensor import Tensor, box
-
-
-class Undefined(NamedTuple):
-    """The tangent of a value that has none. Its error is raised only if a result depends on it."""
-
-    error: Exception
-
-
-Tangent: TypeAlias = TensorHandle | Undefined | None
-Tangents: TypeAlias = Sequence[TensorHandle | None]
+from unified._primitives.elementwise import ADD
+from unified._support.source import as_rule_of, is_ours, user_source
+from unified._tensor.tensor import box
+from unified._tensor.updates import consuming
 
 _new = object.__new__
-_graphs: BoundedCache[tuple[Graph, list[bool]]] = BoundedCache(256)
 
 
-def linear_inputs(inputs: Handles, tangents: Tangents) -> list[TensorHandle]:
-    """Return the inputs on which an op that is linear in all its floats gives its own tangent."""
-    return [
-        t or (zeros(x.shape, x.dtype)._handle if x.dtype in DIFFERENTIABLE else x)
-        for x, t in zip(inputs, tangents, strict=True)
-    ]
+class TangentOperation(Operation):
+    """Runs an op that computes, and then the ops that give its tangent, on the contexts below."""
+
+    __slots__ = ("name", "_table", "_op", "_rule", "_parent", "_below", "_locates", "_ways")
+
+    def __init__(
+        self,
+        table: TangentTable,
+        op: Definition,
+        rule: Rule | None,
+        parent: Operation,
+        below: Stack,
+    ) -> None:
+        self.name, self._table, self._op, self._rule = op.name, table, op, rule
+        self._parent, self._below, self._locates = parent, below, below.wants_sources
+        self._ways = _ways_for(op) if is_ours(rule) and not op.has_effects else None
+
+    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
+        table, op, parent = self._table, self._op, self._parent
+        tangents: list[Any] = []
+        count, is_complex, is_defined = 0, False, self._rule is not None
+        for x in inputs:
+            tangents.append(tangent := table.tangent_of(x))
+            count += tangent is not None
+            is_complex |= x.dtype.kind == "c"
+            is_defined = is_defined and type(tangent) is not Undefined
+        if not count:
+            return parent.execute(*inputs, **attrs)
+        del x, tangent  # so that an update may write over either
+        if not is_defined:
+            outputs = parent.execute(*inputs, **attrs)
+            undefined = undefined_among(tangents) or Undefined(missing_rule(self.name))
+            return table.attached(outputs, [undefined] * len(outputs))
+        if self._ways is None:
+            return table.attached(
+                *self._below.call(by_transposing, self.name, inputs, attrs, tangents)
+            )
+        derive = self._ways[is_complex]
+        if derive is None:
+            return table.attached(
+                *self._below.call(by_cached_transposing, op, inputs, attrs, tangents)
+            )
+        outputs = parent.execute(*inputs, **attrs) if attrs else parent.execute(*inputs)
+        if outputs[0].dtype not in DIFFERENTIABLE:
+            return outputs
+        if self._locates:
+            with annotated((GRADIENT_OF, annotation(GRADIENT_OF) or self.name)):
+                found = as_rule_of(
+                    self.name, user_source(), False, derive, self, inputs, attrs, outputs, tangents
+                )
+        else:
+            found = derive(self, inputs, attrs, outputs, tangents)
+        table.attach(outputs[0], found)
+        return outputs
+
+    def _linear(
+        self, inputs: Handles, attrs: Mapping[str, Any], outputs: Handles, tangents: list[Any]
+    ) -> TensorHandle | None:
+        """An op that is linear in all its floats together gives its own tangent."""
+        op, below = self._op, self._below
+        for index, x in enumerate(inputs):
+            if tangents[index] is None and x.dtype in DIFFERENTIABLE:
+                tangents[index] = below.call(zeros, x.shape, x.dtype)._handle
+            elif tangents[index] is None:
+                tangents[index] = x
+        if not (op.updates_first and may_consume(inputs[0])):
+            return self._parent.execute(*tangents, **attrs)[0]
+        # The old value has died, so its tangent may be written over too.
+        self._table.entries.pop(inputs[0].serial_number, None)
+        dying = box(tangents.pop(0))
+        run = partial(self._parent.execute, **attrs)
+        found: Handles = below.call(consuming, [dying], lambda: run(dying._handle, *tangents))
+        return found[0]
+
+    def _sum(
+        self, inputs: Handles, attrs: Mapping[str, Any], outputs: Handles, tangents: list[Any]
+    ) -> TensorHandle | None:
+        """Adding a constant changes no tangent."""
+        if tangents[0] and tangents[1]:
+            return self._parent.execute(*tangents)[0]
+        tangent: TensorHandle = tangents[0] or tangents[1]
+        if tangent.shape == outputs[0].shape:
+            return tangent
+        return self._below.call(broadcast_to, box(tangent), outputs[0].shape)._handle
+
+    def _product(
+        self, inputs: Handles, attrs: Mapping[str, Any], outputs: Handles, tangents: list[Any]
+    ) -> TensorHandle | None:
+        """The product rule. Elementwise, zero beats infinity, as it does in reverse mode."""
+        below, total = self._below, None
+        product = below.operation(MULTIPLY_NO_NAN.name) if self._op.is_elementwise else self._parent
+        for index, tangent in enumerate(tangents):
+            if tangent is not None:
+                factors = list(inputs)
+                factors[index] = tangent
+                (term,) = product.execute(*factors, **attrs)
+                total = term if total is None else below.operation(ADD.name).execute(total, term)[0]
+        return total
+
+    def _elementwise(
+        self, inputs: Handles, attrs: Mapping[str, Any], outputs: Handles, tangents: list[Any]
+    ) -> TensorHandle | None:
+        """The Jacobian of a real elementwise op is diagonal, so its backward function serves."""
+        return self._below.call(self._by_backward, inputs, attrs, outputs, tangents)
+
+    def _by_backward(
+        self, inputs: Handles, attrs: Mapping[str, Any], outputs: Handles, tangents: list[Any]
+    ) -> TensorHandle | None:
+        assert self._rule is not None
+        shape, total = outputs[0].shape, None
+        for index, tangent in enumerate(tangents):
+            if tangent is None:
+                continue
+            op = _new(ForwardOperation)
+            op.name, op.attrs, op._inputs, op._outputs = self.name, attrs, inputs, outputs
+            op._followed = followed = [False] * len(inputs)
+            followed[index] = True
+            if tangent.shape != shape:  # or the rule would sum over the repeats
+                wide, tangent = (
+                    broadcast_to(box(x), shape)._handle for x in (inputs[index], tangent)
+                )
+                op._inputs = (*inputs[:index], wide, *inputs[index + 1 :])
+            term = self._rule(op)(box(tangent))[index]
+            if term is not None:
+                total = term if total is None else total + term
+        return None if total is None else total._handle
 
 
-def of_product(
-    name: str, inputs: Handles, attrs: Mapping[str, Any], tangents: Tangents
-) -> TensorHandle:
-    """For an op that is linear in each input: the product rule."""
-    stack, total = active_stack(), None
-    for i, tangent in enumerate(tangents):
-        if tangent is not None:
-            (term,) = stack.operation(name).execute(*inputs[:i], tangent, *inputs[i + 1 :], **attrs)
-            total = term if total is None else stack.operation("add").execute(total, term)[0]
-    assert total is not None
-    return total
+_Way = Callable[..., TensorHandle | None] | None
 
 
-def of_elementwise(
-    name: str,
-    rule: Rule,
-    inputs: Handles,
-    attrs: Mapping[str, Any],
-    outputs: Handles,
-    tangents: Tangents,
-) -> TensorHandle | None:
-    """For a real elementwise op. Its Jacobian is diagonal, so its backward function serves."""
-    shape, total = outputs[0].shape, None
-    for index, tangent in enumerate(tangents):
-        if tangent is None:
-            continue
-        op = _new(ForwardOperation)
-        op.name, op.attrs, op._inputs, op._outputs = name, attrs, inputs, outputs
-        op._followed = followed = [False] * len(inputs)
-        followed[index] = True
-        if tangent.shape != shape:  # or the rule would sum over the repeats
-            wide, tangent = (broadcast_to(box(x), shape)._handle for x in (inputs[index], tangent))
-            op._inputs = (*inputs[:index], wide, *inputs[index + 1 :])
-        term = rule(op)(box(tangent))[index]
-        if term is not None:
-            total = term if total is None else total + term
-    return None if total is None else total._handle
-
-
-def by_transposing(
-    name: str, inputs: Sequence[TensorHandle], attrs: Mapping[str, Any], tangents: Tangents
-) -> tuple[Handles, Sequence[Tangent]]:
-    """For any op: run it under a tape, and differentiate its backward pass, which is linear."""
-    recording = Recording(gradient_registry)
-    directions = {x.serial_number: box(t) for x, t in zip(inputs, tangents, strict=True) if t}
-    for x in inputs:
-        if x.serial_number in directions:
-            recording.watch(x)
-    outputs = recorded(recording, lambda: active_stack().operation(name).execute(*inputs, **attrs))
-    targets = [Recorded.of(y) for y in outputs if y.serial_number in recording.followed]
-    found: dict[Recorded, Tangent]
-    try:
-        found = dict(zip(targets, _transposed(recording, targets, directions), strict=True))
-    except Exception as error:  # reverse mode would not have run this backward function either
-        found = dict.fromkeys(targets, Undefined(error))
-    return outputs, [found.get(Recorded.of(y)) for y in outputs]
-
-
-def _transposed(
-    recording: Recording, targets: Sequence[Recorded], directions: Mapping[int, Tensor]
-) -> list[TensorHandle]:
-    connected: list[Tensor] = []
-
-    def backward(cotangents: Sequence[Tensor]) -> list[Tensor]:
-        found = pull_back(recording, zip(targets, cotangents, strict=True), list(directions))
-        connected.extend(
-            t for t, g in zip(directions.values(), found, strict=True) if g is not None
-        )
-        return [g for g in found if g is not None]
-
-    def transposed(_: Sequence[Tensor]) -> list[Tensor]:
-        origin = [zeros(x.shape, x.dtype) for x in targets]
-        fn, sources = partial(replayed, linear.graph), range(len(targets))
-        inputs, seeds = origin + linear.captured, dict(enumerate(connected))
-        return list(gradients_of(gradient_registry, fn, inputs, sources, seeds).values())
-
-    linear = trace("jvp", backward, [ValueSpec(x.shape, x.dtype, "cotangent") for x in targets])
-    check_linear(without_dead_code(linear.graph, keep_checks=False), len(targets))
-    # Traced, so that the run on zeros, whose results nothing needs, can be left out.
-    traced = trace("jvp", transposed)
-    graph = without_dead_code(traced.graph, keep_checks=False)
-    return [x._handle for x in replayed(graph, traced.captured)]
-
-
-def by_cached_transposing(
-    op: Definition, inputs: Handles, attrs: Mapping[str, Any], tangents: Tangents
-) -> tuple[Handles, Sequence[Tangent]]:
-    """Like `by_transposing`, for a rule of ours, which gives the same graph for the same shapes."""
-    signature = [(x.shape, x.dtype, t is None) for x, t in zip(inputs, tangents, strict=True)]
-    key = (op, exact_key(dict(attrs)), gradient_registry._version, *signature)
-    graph, flags = _graphs.get(key) or _graphs.put(key, _tangent_graph(op, inputs, attrs, tangents))
-    stack = active_stack()
-    run = partial(_run_at, user_source()) if stack.wants_sources else run_node
-    values = iter(replay(graph, stack, [*inputs, *filter(None, tangents)], run))
-    outputs = tuple([next(values) for _ in flags])
-    return outputs, [next(values) if flag else None for flag in flags]
-
-
-def _tangent_graph(
-    op: Definition, inputs: Handles, attrs: Mapping[str, Any], tangents: Tangents
-) -> tuple[Graph, list[bool]]:
-    flags: list[bool] = []
-
-    def both(values: Sequence[Tensor]) -> list[Tensor]:
-        primals, given = [x._handle for x in values[: len(inputs)]], iter(values[len(inputs) :])
-        outputs, found = by_transposing(
-            op.name, primals, attrs, [t and next(given)._handle for t in tangents]
-        )
-        flags.extend(t is not None for t in found)
-        return [*map(box, outputs), *[box(defined(t)) for t in found if t is not None]]
-
-    specs = [ValueSpec(x.shape, x.dtype, "input") for x in (*inputs, *filter(None, tangents))]
-    return derived(op.name, both, specs).graph.optimize(), flags
-
-
-def _run_at(source: Any, node: Node, stack: Stack, inputs: list[TensorHandle]) -> Handles:
-    return on_behalf_of(source, run_node, node._replace(source=source), stack, inputs)
-
-
-def defined(tangent: TensorHandle | Undefined) -> TensorHandle:
-    """Return a tangent, or raise the error that says why there is none."""
-    if isinstance(tangent, Undefined):
-        raise tangent.error
-    return tangent
+def _ways_for(op: Definition) -> tuple[_Way, _Way]:
+    """Return the method that gives the tangent for real inputs, and that for complex ones."""
+    if op is ADD:
+        return TangentOperation._sum, TangentOperation._sum
+    if op.linear is Linear.TOGETHER and op.output_count == 1:
+        return TangentOperation._linear, TangentOperation._linear
+    if op.linear is Linear.EACH:
+        return TangentOperation._product, None if op.is_elementwise else TangentOperation._product
+    return TangentOperation._elementwise if op.is_elementwise else None, None

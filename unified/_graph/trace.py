@@ -96,6 +96,11 @@ class Trace(Context):
         """Those of the backend that asked for the trace."""
         return self._caller.backend.resources
 
+    @property
+    def captured(self) -> list[Tensor]:
+        """The tensors from outside that are no arguments."""
+        return self.outside[len(self._arguments) :]
+
     def operation(self, name: str) -> Operation:
         definition_of(name, self.name)
         if name == CHECK_RANGE.name and not self.checks_bounds:

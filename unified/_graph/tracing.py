@@ -92,8 +92,7 @@ def trace(
         return [builder.spec_of(read(tensor, builder.stack)) for tensor in tensors]
 
     try:
-        count = sum(isinstance(x, Tensor) for x in parameters)
-        traced = _finished(builder, builder.stack.call(results), count, copies_outputs)
+        traced = _finished(builder, builder.stack.call(results), copies_outputs)
     finally:
         builder.close()
     if outer is not None:
@@ -115,9 +114,7 @@ def _parameter(builder: Trace, x: TensorSpec | Tensor) -> Tensor:
     return (weak_scalar if x.weak else box)(builder.add_input(x, x.name or "input", x.weak))
 
 
-def _finished(
-    builder: Trace, results: list[ValueSpec], argument_count: int, copies_outputs: bool
-) -> Traced:
+def _finished(builder: Trace, results: list[ValueSpec], copies_outputs: bool) -> Traced:
     outside, first = builder.outside, len(builder.inputs) - len(builder.outside)
     finals = [builder.spec_of(x._handle) for x in builder.stand_ins]
     written = [i for i, spec in enumerate(finals) if spec is not builder.inputs[first + i]]
@@ -125,8 +122,8 @@ def _finished(
     graph = Graph(builder.label, builder.inputs, builder.nodes, outputs)
     return Traced(
         with_distinct_outputs(graph) if copies_outputs else graph,
-        outside[:argument_count],
-        outside[argument_count:],
+        outside[: len(outside) - len(builder.captured)],
+        builder.captured,
         [outside[i] for i in written],
         [outside[i] for i, x in enumerate(builder.stand_ins) if id(x) in builder.assigned_into],
         builder.ties,

@@ -10,7 +10,6 @@ from unified._interface.context import TensorHandle
 from unified._interface.definitions import Definition
 from unified._interface.dim import Dim
 from unified._interface.dtypes import DIFFERENTIABLE, DType, bool_, float32, is_half, promote_types
-from unified._interface.shapes import broadcast
 from unified._interface.stack import Stack, active_stack, entered_stack
 from unified._primitives.elementwise import ASTYPE, NOT_EQUAL, REAL
 from unified._primitives.markers import IDENTITY
@@ -23,7 +22,6 @@ _new = object.__new__
 _NUMBERS = frozenset({int, float})
 _MAX_REMEMBERED = 256
 _ABSENT: Any = object()
-_broadcastable: set[Hashable] = set()
 
 
 def apply(
@@ -36,37 +34,30 @@ def apply(
     """
     stack = entered_stack() or active_stack()
     operation = stack.operations.get(op.name) or stack.operation(op.name)
-    if not op._promotes:
-        inputs = (x, y, *more) if y is not _ABSENT else () if x is _ABSENT else (x,)
-        outputs = operation.execute(*_checked_handles(op, stack, inputs, attrs), **attrs)
-    elif y is _ABSENT:  # these two carry most calls, so a plain tensor on its backend needs no call
-        if (
-            type(x) is not Tensor
-            or (a := x._handle).context is not stack.handle_context
-            or op._promotion.get(a.dtype) is not a.dtype
-        ):
-            (a,) = _promoted_handles(op, stack, x)
-        outputs = operation.execute(a)
-    else:
-        if (
-            type(x) is not Tensor
-            or type(y) is not Tensor
-            or not (a := x._handle).context is (b := y._handle).context is stack.handle_context
-            or not op._promotion.get(a.dtype) is a.dtype is b.dtype
-        ):
-            if type(y) in _NUMBERS and _sets_dtype(op, x):
-                a, b = read(x, stack), scalar(op.name, y, x._handle.dtype, stack)
-            elif type(x) in _NUMBERS and _sets_dtype(op, y):
-                a, b = scalar(op.name, x, y._handle.dtype, stack), read(y, stack)
-            else:
-                a, b = _promoted_handles(op, stack, x, y)
-        if a.shape != b.shape and a.shape and b.shape and (a.shape, b.shape) not in _broadcastable:
-            broadcast(op.name, a.shape, b.shape)
-            _remember(_broadcastable, (a.shape, b.shape))
-        outputs = operation.execute(a, b)
+    result = _new(Tensor)
+    # Most calls are on one or two plain tensors on this backend, and of a kind that was checked.
+    if type(x) is Tensor and (a := x._handle).context is stack.handle_context:
+        dtype = a.dtype
+        is_ready = op._promotes and op._promotion.get(dtype) is dtype
+        if y is _ABSENT:
+            if is_ready:
+                (result._handle,) = operation.execute(a)
+                return result
+            if (a.shape, dtype, *attrs.values()) in op._accepted:
+                (result._handle,) = operation.execute(a, **attrs)
+                return result
+        elif type(y) is Tensor and (b := y._handle).context is a.context and not more and not attrs:
+            is_alike = is_ready and b.dtype is dtype and a.shape == b.shape
+            if is_alike or (a.shape, dtype, b.shape, b.dtype) in op._accepted:
+                (result._handle,) = operation.execute(a, b)
+                return result
+        elif is_ready and type(y) in _NUMBERS and dtype in DIFFERENTIABLE:
+            (result._handle,) = operation.execute(a, scalar(op.name, y, dtype, stack))
+            return result
+    inputs = (x, y, *more) if y is not _ABSENT else () if x is _ABSENT else (x,)
+    outputs = operation.execute(*_checked_handles(op, stack, inputs, attrs), **attrs)
     if op.output_count != 1:
         return list(map(box, outputs))  # type: ignore[return-value]  # see apply_many
-    result = _new(Tensor)
     result._handle = outputs[0]
     return result
 
@@ -80,17 +71,23 @@ def apply_many(op: Definition, /, *inputs: Tensor, **attrs: Any) -> list[Tensor]
 def _checked_handles(
     op: Definition, stack: Stack, inputs: Sequence[Tensor], attrs: Mapping[str, Any]
 ) -> list[TensorHandle]:
-    """Return the handles of some inputs, once the op's shape rule has accepted them."""
-    handles, signature = [], list(attrs.values())
-    for x in inputs:
-        if type(x) is not Tensor or (handle := x._handle).context is not stack.handle_context:
-            handle = read(x, stack)
-        handles.append(handle)
+    """Return the handles of some inputs, promoted, once the op's shape rule has accepted them."""
+    if not op._promotes:
+        handles = [read(x, stack) for x in inputs]
+    elif type(inputs[0]) in _NUMBERS and _sets_dtype(op, inputs[-1]):
+        return [scalar(op.name, inputs[0], inputs[1]._handle.dtype, stack), read(inputs[1], stack)]
+    elif len(inputs) == 2 and type(inputs[1]) in _NUMBERS and _sets_dtype(op, inputs[0]):
+        return [read(inputs[0], stack), scalar(op.name, inputs[1], inputs[0]._handle.dtype, stack)]
+    else:
+        handles = _promoted_handles(op, stack, *inputs)
+    if op.output_count != 1:  # its attributes may be graphs, or a user's objects
+        op.output_types(handles, attrs)
+        return handles
+    signature: list[Any] = []
+    for handle in handles:
         signature += (handle.shape, handle.dtype)
-    if op.output_count is None:  # its attributes may be graphs, or a user's objects
-        op.output_types(handles, attrs)
-    elif (key := tuple(signature)) not in op._accepted:  # a rule takes longer than a small kernel
-        op.output_types(handles, attrs)
+    if (key := (*signature, *attrs.values())) not in op._accepted:
+        op.output_types(handles, attrs)  # which takes longer than a small kernel
         _remember(op._accepted, key)
     return handles
 

@@ -297,6 +297,9 @@ class Tensor(ArrayMethods):
         return un
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        stack = entered_stack() or active_stack()
+        if copy is not False and stack.wrapper is None and stack.trace is None:  # as for a result
+            return np.array(self._handle.numpy(), dtype)
         access.refuse_to_cut(self, "converting it to a NumPy array")
         values = access.values(self, "converting to a NumPy array")
         return np.array(values, dtype, copy=copy is not False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import attrgetter
 from typing import TypeAlias
 
 import numpy as np
@@ -27,6 +28,8 @@ _MAX_SIGNATURES, _MAX_VARIANTS = 64, 8
 # Returns the outputs; or None, having done nothing, if an input is not contiguous.
 Runner: TypeAlias = Callable[[Sequence[Array]], Sequence[Array] | None]
 
+_shape_and_dtype = attrgetter("shape", "dtype")
+
 
 class Compiled:
     """A graph as a function from a list of arrays to one, for any numbers in its named sizes."""
@@ -42,7 +45,7 @@ class Compiled:
         self._conditions = Conditions(graph, self._simplified) if self._simplified else None
 
     def __call__(self, arrays: Sequence[Array]) -> Sequence[Array]:
-        signature, last = [(x.shape, x.dtype) for x in arrays], self._last
+        signature, last = list(map(_shape_and_dtype, arrays)), self._last
         if last is None or signature != last[0]:
             key = tuple(signature)
             run = self._runners.get(key) or self._runners.put(key, self._runner(arrays))

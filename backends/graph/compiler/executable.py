@@ -1,7 +1,7 @@
 """Machine code as a function on NumPy arrays. Threads can share it, and it can call itself."""
 
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -77,7 +77,7 @@ class Executable:
         if self._uses_threads and not Workers.are_started:
             Workers.start()
         arena = self._arenas.take(arena_bytes)
-        outputs = [np.empty(shape, dtype) for shape, dtype in specs]
+        outputs = list(starmap(np.empty, specs))
         has_run = self._run(callback, arena, table, *(starts or inputs), *outputs)
         self._arenas.give_back(arena)
         if not has_run:

@@ -1,0 +1,69 @@
+"""Where forward mode keeps tangents. Each leaves the table when its value dies."""
+
+import weakref
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+from unified._interface.context import Handles, TensorHandle
+from unified._interface.dtypes import DIFFERENTIABLE
+
+
+class Undefined(NamedTuple):
+    """The tangent of a value that has none. Its error is raised only if a result depends on it."""
+
+    error: Exception
+
+
+Tangent: TypeAlias = TensorHandle | Undefined | None  # None for zeros
+Pushed: TypeAlias = tuple[Handles, Sequence[Tangent]]  # the outputs of an op, and their tangents
+
+
+def defined(tangent: TensorHandle | Undefined) -> TensorHandle:
+    """Return a tangent, or raise the error that says why there is none."""
+    if isinstance(tangent, Undefined):
+        raise tangent.error
+    return tangent
+
+
+def undefined_among(tangents: Sequence[Tangent]) -> Undefined | None:
+    """Return the first tangent that is undefined, if any is."""
+    return next((t for t in tangents if type(t) is Undefined), None)
+
+
+class _Entry(weakref.ref[TensorHandle]):
+    __slots__ = ("serial_number", "tangent", "original")
+
+    serial_number: int
+    tangent: TensorHandle | Undefined
+    original: TensorHandle | None
+
+
+class TangentTable:
+    """The tangents of the values that are alive, by serial number."""
+
+    __slots__ = ("entries", "_drop")
+
+    def __init__(self) -> None:
+        self.entries = entries = dict[int, _Entry]()
+        self._drop = lambda entry: entries.pop(entry.serial_number, None)
+
+    def attach(self, value: TensorHandle, tangent: Tangent) -> None:
+        """Give a value a tangent, if it can have one."""
+        if tangent is not None and value.dtype in DIFFERENTIABLE:
+            entry = self.entries[value.serial_number] = _Entry(value, self._drop)
+            entry.serial_number, entry.tangent = value.serial_number, tangent
+
+    def attached(self, outputs: Handles, tangents: Sequence[Tangent]) -> Handles:
+        """Give each output its tangent, and return the outputs."""
+        for output, tangent in zip(outputs, tangents, strict=True):
+            self.attach(output, tangent)
+        return outputs
+
+    def tangent_of(self, value: TensorHandle) -> Tangent:
+        """Return the tangent of a value."""
+        entry = self.entries.get(value.serial_number)
+        if entry is None:
+            return None
+        if entry() is not value:  # a copy on another backend, which may outlive the original
+            entry.original = entry()
+        return entry.tangent
