@@ -51,7 +51,7 @@ class Comparison:
     ) -> None:
         for name, value in (("rtol", rtol), ("atol", atol)):
             if value is not None and not (isinstance(value, Real) and float(value) >= 0):
-                raise un.DTypeError(
+                raise un.ArgumentError(
                     f"{op}: expected a number, 0 or more, as {name}; got {value!r}."
                 )
         self.subject = getattr(fn, "__name__", type(fn).__name__)

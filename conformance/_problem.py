@@ -40,7 +40,9 @@ class Problem:
         whether they are passed or closed over.
         """
         if not callable(fn):
-            raise un.DTypeError(f"{op}: expected a function, then its arguments; got {fn!r:.60}.")
+            raise un.ArgumentError(
+                f"{op}: expected a function, then its arguments; got {fn!r:.60}."
+            )
         leaves, structure = flatten(tuple(args))
         paths = [f"args{path}" for path in leaf_paths(structure)]
         places = [

@@ -85,7 +85,7 @@ class SuiteRun:
     ) -> None:
         for name, number in (("examples", examples), ("seed", seed)):
             if type(number) is not int or number < 0:
-                raise un.DTypeError(
+                raise un.ArgumentError(
                     f"expected a whole number, 0 or more, as {name}; got {number!r}."
                 )
         self.backend = as_context(backend)

@@ -21,6 +21,7 @@ from unified._autodiff.tape_context import TapeContext
 from unified._autodiff.transforms import grad, value_and_grad, vjp
 from unified._errors import (
     AlreadyExistsError,
+    ArgumentError,
     BackendError,
     BoundsError,
     DomainError,
@@ -330,8 +331,8 @@ __all__ = [
     # Further namespaces
     "linalg", "fft", "special", "nn", "random", "distributed",
     # Errors
-    "AlreadyExistsError", "BackendError", "BoundsError", "DomainError", "DTypeError", "FormatError",
-    "GradientError", "MissingGradientError", "NotFoundError", "NumericsError", "ShapeError",
-    "TraceError", "UnifiedError", "UnsupportedOpError",
+    "AlreadyExistsError", "ArgumentError", "BackendError", "BoundsError", "DomainError",
+    "DTypeError", "FormatError", "GradientError", "MissingGradientError", "NotFoundError",
+    "NumericsError", "ShapeError", "TraceError", "UnifiedError", "UnsupportedOpError",
 ]
 # fmt: on

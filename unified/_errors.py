@@ -14,7 +14,13 @@ class ShapeError(UnifiedError, ValueError):
 
 
 class DTypeError(UnifiedError, TypeError):
-    """A dtype, or the type of an argument, does not fit."""
+    """A dtype does not fit, or a call has a form that the function does not take."""
+
+    __module__ = "unified"
+
+
+class ArgumentError(DTypeError):
+    """An argument has the wrong Python type, such as a number where a function is expected."""
 
     __module__ = "unified"
 

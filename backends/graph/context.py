@@ -170,5 +170,5 @@ class GraphContext(un.Context):
         from .compiler import stages
 
         if not isinstance(graph, un.Graph):
-            raise un.DTypeError(f"stages: expected a Graph from make_graph; got {graph!r:.60}.")
+            raise un.ArgumentError(f"stages: expected a Graph from make_graph; got {graph!r:.60}.")
         return stages(graph)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NoReturn
 
 from unified._autodiff.recording import check_count, fitting_gradient
 from unified._autodiff.registry import Backward
-from unified._errors import DTypeError, GradientError
+from unified._errors import ArgumentError, GradientError
 from unified._graph.closures import converted, saved_count
 from unified._graph.tracing import replayed
 from unified._interface.context import Handles, Operation, TensorHandle
@@ -35,7 +35,7 @@ def custom_gradient(fn: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callab
     use a followed tensor that is not among its positional arguments.
     """
     if not callable(fn):
-        raise DTypeError(f"custom_gradient: expected a function; got {type(fn).__name__}.")
+        raise ArgumentError(f"custom_gradient: expected a function; got {type(fn).__name__}.")
     label = getattr(fn, "__name__", type(fn).__name__)
 
     @wraps(fn)

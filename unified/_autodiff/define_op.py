@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from unified._autodiff.registry import Rule, gradient_registry
-from unified._errors import AlreadyExistsError, DTypeError
+from unified._errors import AlreadyExistsError, ArgumentError
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.graph import CONSTANT
 from unified._primitives.custom import CustomOp
@@ -62,7 +62,7 @@ def define_op(
 def _attribute(op: str, key: str, value: Any) -> Any:
     """Return an attribute that later changes by the caller cannot reach."""
     if any(isinstance(leaf, Tensor) for leaf in tree_leaves(value)):
-        raise DTypeError(
+        raise ArgumentError(
             f"{op}: the keyword {key!r} is an attribute, which cannot hold a tensor. "
             "Pass tensors by position."
         )
@@ -71,12 +71,12 @@ def _attribute(op: str, key: str, value: Any) -> Any:
 
 def _check_definition(name: Any, kernels: Any, gradient: Any, infer: Any) -> None:
     if not isinstance(name, str) or not name:
-        raise DTypeError(f"define_op: expected a name as a string; got {name!r}.")
+        raise ArgumentError(f"define_op: expected a name as a string; got {name!r}.")
     if not (isinstance(kernels, Mapping) and kernels and all(map(callable, kernels.values()))):
-        raise DTypeError(
+        raise ArgumentError(
             f"define_op: expected kernels by the name of their backend, as in {{'numpy': fn}}; "
             f"got {kernels!r}."
         )
     for what, value in (("gradient", gradient), ("infer", infer)):
         if value is not None and not callable(value):
-            raise DTypeError(f"define_op: expected a function or None as {what}; got {value!r}.")
+            raise ArgumentError(f"define_op: expected a function or None as {what}; got {value!r}.")

@@ -6,7 +6,7 @@ from typing import Any
 from unified._autodiff.tangent_context import push_forward
 from unified._autodiff.tangent_table import Tangent, defined
 from unified._autodiff.transforms import differentiated, split_result
-from unified._errors import DTypeError, GradientError
+from unified._errors import ArgumentError, GradientError
 from unified._interface.dtypes import keeps_kind
 from unified._interface.spec import describe
 from unified._interface.stack import active_stack
@@ -27,7 +27,7 @@ def jvp(
     values, so nothing is kept. A custom backward function that is not linear is a `GradientError`.
     """
     if not isinstance(primals, tuple | list) or not isinstance(tangents, tuple | list):
-        raise DTypeError(
+        raise ArgumentError(
             "jvp: expected the primals and the tangents in tuples, as in jvp(f, (x,), (v,)); got "
             f"{type(primals).__name__} and {type(tangents).__name__}."
         )

@@ -9,7 +9,12 @@ from unified._autodiff.pullback import Recorded, pull_back
 from unified._autodiff.recording import Recording
 from unified._autodiff.registry import gradient_registry
 from unified._autodiff.tape_context import recorded
-from unified._errors import AlreadyExistsError, DTypeError, GradientError, NotFoundError
+from unified._errors import (
+    AlreadyExistsError,
+    ArgumentError,
+    GradientError,
+    NotFoundError,
+)
 from unified._graph.edits import with_distinct_outputs, without_dead_code
 from unified._graph.layout import flat_layout
 from unified._graph.making import finished
@@ -110,7 +115,7 @@ def _value(graph: Graph, what: str, item: Any, ends: Sequence[ValueSpec]) -> Val
         return ends[position]
     name = item.name if isinstance(item, TensorSpec) else item
     if not isinstance(name, str):
-        raise DTypeError(
+        raise ArgumentError(
             f"gradients: expected names, specs or positions as `{what}`; got {item!r:.60}."
         )
     values: dict[str, ValueSpec] = graph.cached(
@@ -126,7 +131,7 @@ def _value(graph: Graph, what: str, item: Any, ends: Sequence[ValueSpec]) -> Val
 
 def _free_prefix(graph: Graph, prefix: str, is_default: bool) -> str:
     if not isinstance(prefix, str) or not prefix.strip("/"):
-        raise DTypeError(f"gradients: expected a name as the prefix; got {prefix!r}.")
+        raise ArgumentError(f"gradients: expected a name as the prefix; got {prefix!r}.")
     prefix, names = str(prefix).strip("/"), graph._names()
     if is_default:
         return Names({name.partition("/")[0] for name in names}).fresh(prefix)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from typing import Any, TypeAlias, TypeVar
 
-from unified._errors import AlreadyExistsError, DTypeError, MissingGradientError
+from unified._errors import AlreadyExistsError, ArgumentError, MissingGradientError
 from unified._interface.context import TensorHandle
 from unified._interface.definitions import Definition
 from unified._tensor.tensor import Tensor, box
@@ -92,7 +92,7 @@ class GradientRegistry:
     def register(self, name: str, rule: Rule, replace: bool = False) -> None:
         """Make `rule` the gradient rule of the op `name`, which must have none unless `replace`."""
         if not isinstance(name, str) or not callable(rule):
-            raise DTypeError(
+            raise ArgumentError(
                 f"register: expected the name of an op and a rule; got {name!r} and {rule!r}."
             )
         self._load()
@@ -175,7 +175,9 @@ gradient_registry: GradientRegistry = _SharedRegistry()
 def register_gradient(name: str, *, replace: bool = False) -> Callable[[AnyRule], AnyRule]:
     """Return a decorator that registers a rule for the op `name` in `un.gradient_registry`."""
     if not isinstance(name, str):
-        raise DTypeError(f'register_gradient: write @register_gradient("op name"); got {name!r}.')
+        raise ArgumentError(
+            f'register_gradient: write @register_gradient("op name"); got {name!r}.'
+        )
 
     def register(rule: AnyRule) -> AnyRule:
         gradient_registry.register(name, rule, replace)

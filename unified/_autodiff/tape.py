@@ -11,7 +11,7 @@ from unified._autodiff.pullback import Recorded, pull_back
 from unified._autodiff.recording import Recording
 from unified._autodiff.registry import Backward, GradientRegistry, gradient_registry
 from unified._autodiff.tape_context import TapeContext
-from unified._errors import DTypeError, GradientError, TraceError
+from unified._errors import ArgumentError, GradientError, TraceError
 from unified._interface.dtypes import DIFFERENTIABLE
 from unified._interface.spec import describe
 from unified._interface.stack import Stack, active_stack
@@ -37,7 +37,7 @@ class GradientTape:
 
     def __init__(self, persistent: bool = False, registry: GradientRegistry | None = None) -> None:
         if registry is not None and not isinstance(registry, GradientRegistry):
-            raise DTypeError(f"GradientTape: expected a GradientRegistry; got {registry!r}.")
+            raise ArgumentError(f"GradientTape: expected a GradientRegistry; got {registry!r}.")
         self._recording = Recording(gradient_registry if registry is None else registry, persistent)
         self._context: TapeContext | None = None
         self._trace = active_stack().trace
@@ -85,7 +85,9 @@ class GradientTape:
         """Record that `outputs` came from `inputs`, with `backward` as their gradient."""
         stack = self._stack("record_operation")
         if backward is not None and not callable(backward):
-            raise DTypeError(f"{name}: expected a function or None as backward; got {backward!r}.")
+            raise ArgumentError(
+                f"{name}: expected a function or None as backward; got {backward!r}."
+            )
         results = _tensors("record_operation", "outputs", *flatten(outputs))
         arguments = [as_tensor("record_operation", leaf) for leaf in flatten(inputs)[0]]
         for tensor in arguments:

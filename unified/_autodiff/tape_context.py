@@ -16,7 +16,7 @@ from unified._autodiff.registry import (
     Rule,
     not_differentiable,
 )
-from unified._errors import DTypeError, GradientError
+from unified._errors import ArgumentError, GradientError
 from unified._interface.annotations import GRADIENT_OF, annotated, annotation
 from unified._interface.context import Context, Executable, Handles, Operation, TensorHandle
 from unified._interface.definitions import DEFINITIONS, Definition
@@ -54,7 +54,7 @@ class TapeContext(WrapperContext):
     def __init__(self, tape: GradientTape, parent: Context | None = None) -> None:
         super().__init__(parent)
         if not isinstance(getattr(tape, "_recording", None), Recording):
-            raise DTypeError(f"TapeContext: expected a GradientTape; got {tape!r}.")
+            raise ArgumentError(f"TapeContext: expected a GradientTape; got {tape!r}.")
         self._recording = tape._recording
 
     def wrap(self, operation: Operation) -> Operation:

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 from unified._autodiff.registry import gradient_registry
 from unified._batching.context import Call, Rule
 from unified._batching.control import lane_by_lane
-from unified._errors import AlreadyExistsError, DTypeError, ShapeError
+from unified._errors import AlreadyExistsError, ArgumentError, DTypeError, ShapeError
 from unified._interface.definitions import DEFINITIONS, get_definition
 from unified._interface.spec import TensorSpec, describe
 from unified._interface.stack import active_stack
@@ -30,7 +30,9 @@ def register_batching(name: str, *, replace: bool = False) -> Callable[[UsersRul
     each. A batched input has the batch as its first axis, and so must each output that it returns.
     """
     if not isinstance(name, str):
-        raise DTypeError(f'register_batching: write @register_batching("op name"); got {name!r}.')
+        raise ArgumentError(
+            f'register_batching: write @register_batching("op name"); got {name!r}.'
+        )
 
     def register(rule: UsersRule) -> UsersRule:
         op = get_definition(name)
@@ -39,7 +41,7 @@ def register_batching(name: str, *, replace: bool = False) -> Callable[[UsersRul
                 f"register_batching: {name!r} is a built-in op, which vmap knows already."
             )
         if not callable(rule):
-            raise DTypeError(f"register_batching: expected a function; got {rule!r:.60}.")
+            raise ArgumentError(f"register_batching: expected a function; got {rule!r:.60}.")
         if op in _rules and not replace:
             raise AlreadyExistsError(
                 f"register_batching: the op {name!r} has a batching rule already. Pass "

@@ -7,7 +7,7 @@ from typing import Any
 from unified._batching.context import Batch, Value
 from unified._batching.rules import rule_for
 from unified._control.scan import scan
-from unified._errors import DTypeError, ShapeError
+from unified._errors import ArgumentError, ShapeError
 from unified._graph.layout import Slot, with_slots
 from unified._graph.tracing import Flat
 from unified._interface.shapes import as_axis, as_int
@@ -30,7 +30,7 @@ def vmap(
     With `chunk_size`, `fn` runs in a loop on so many slices at a time, which bounds the memory.
     """
     if not callable(fn):
-        raise DTypeError(f"vmap: expected a function; got {fn!r:.60}.")
+        raise ArgumentError(f"vmap: expected a function; got {fn!r:.60}.")
     chunk_size = checked_chunk_size("vmap", chunk_size)
 
     @wraps(fn, updated=())

@@ -15,7 +15,7 @@ from unified._control.structured import (
     results_of,
     write_back,
 )
-from unified._errors import DTypeError
+from unified._errors import ArgumentError
 from unified._graph.edits import with_distinct_outputs
 from unified._graph.tracing import merged, spec_like, trace
 from unified._interface.definitions import Definition, Result
@@ -40,7 +40,9 @@ def cond(
     have the same structure, shapes and dtypes.
     """
     if not callable(true_fn) or not callable(false_fn):
-        raise DTypeError(f"cond: expected two functions; got {true_fn!r:.40} and {false_fn!r:.40}.")
+        raise ArgumentError(
+            f"cond: expected two functions; got {true_fn!r:.40} and {false_fn!r:.40}."
+        )
     predicate, operands = as_predicate("cond", pred), as_arguments("cond", operands)
     branches = _Branch(true_fn, operands), _Branch(false_fn, operands)
     if not is_known(predicate):

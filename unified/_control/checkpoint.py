@@ -13,7 +13,7 @@ from unified._control.structured import (
     results_of,
     write_back,
 )
-from unified._errors import DTypeError
+from unified._errors import ArgumentError
 from unified._graph.layout import filled, with_slots
 from unified._graph.tracing import replayed, trace
 from unified._interface.definitions import Definition, Result
@@ -30,7 +30,7 @@ def checkpoint(fn: Callable[..., Any]) -> Callable[..., Any]:
     That trades time for memory. Under a tape `fn` is traced, so it cannot read values.
     """
     if not callable(fn):
-        raise DTypeError(f"checkpoint: expected a function; got {fn!r:.60}.")
+        raise ArgumentError(f"checkpoint: expected a function; got {fn!r:.60}.")
 
     @wraps(fn, updated=())
     def with_checkpoint(*args: Any, **kwargs: Any) -> Any:

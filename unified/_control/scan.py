@@ -12,7 +12,7 @@ from unified._control.structured import (
     results_of,
     write_back,
 )
-from unified._errors import DTypeError, ShapeError
+from unified._errors import ArgumentError, DTypeError, ShapeError
 from unified._graph.tracing import merged
 from unified._interface.definitions import Definition, Result
 from unified._interface.dim import Dim
@@ -52,7 +52,7 @@ class Scan:
 
     def __init__(self, fn: Step, init: Any, xs: Any, length: Any, reverse: bool) -> None:
         if not callable(fn):
-            raise DTypeError(f"scan: expected a function; got {fn!r:.60}.")
+            raise ArgumentError(f"scan: expected a function; got {fn!r:.60}.")
         self._fn, self._reverse = fn, bool(reverse)
         self._state, self._state_structure = values_in("scan", init)
         leaves, self._row_structure = flatten(xs)

@@ -16,7 +16,7 @@ from unified._control.structured import (
     results_of,
     write_back,
 )
-from unified._errors import DTypeError, ShapeError, TraceError
+from unified._errors import ArgumentError, ShapeError, TraceError
 from unified._graph.tracing import Flat, merged, spec_like, trace
 from unified._interface.definitions import Definition, Result
 from unified._interface.dim import Dim
@@ -38,7 +38,7 @@ def while_loop(
     is one node. Its derivatives cost the steps that were taken, with or without `max_steps`.
     """
     if not callable(cond_fn) or not callable(body_fn):
-        raise DTypeError(
+        raise ArgumentError(
             f"while_loop: expected two functions; got {cond_fn!r:.40} and {body_fn!r:.40}."
         )
     left = None if max_steps is None else as_shape("while_loop", (max_steps,))[0]

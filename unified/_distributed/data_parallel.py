@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from unified._errors import DTypeError, ShapeError
+from unified._errors import ArgumentError, ShapeError
 from unified._graph.function import Function
 from unified._interface.shapes import as_axis
 from unified._primitives.markers import SHARD
@@ -20,7 +20,7 @@ def data_parallel(fn: Callable[..., Any], in_axes: Any = 0) -> Callable[..., Any
     `in_axes` names the batch axes as for `vmap`. Scalars and variables are never split.
     """
     if not callable(fn):
-        raise DTypeError(f"data_parallel: expected a function; got {fn!r:.60}.")
+        raise ArgumentError(f"data_parallel: expected a function; got {fn!r:.60}.")
 
     @wraps(fn, updated=())
     def sharded_fn(*args: Any, **kwargs: Any) -> Any:

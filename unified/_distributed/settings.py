@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from unified._distributed import launcher_link as link
-from unified._errors import BoundsError, DomainError, DTypeError
+from unified._errors import ArgumentError, BoundsError, DomainError, DTypeError
 
 MAX_TIMEOUT = 10**6  # the engine counts in 32 bits
 
@@ -30,7 +30,7 @@ def settings_from(coordinator: Any, size: Any, rank: Any, timeout: Any) -> Setti
     """Return the settings, or None if neither the arguments nor the environment name a group."""
     timeout = _from_environment(link.TIMEOUT, float, timeout)
     if isinstance(timeout, bool) or not isinstance(timeout, numbers.Real):
-        raise DTypeError(f"initialize: expected seconds as the timeout; got {timeout!r}.")
+        raise ArgumentError(f"initialize: expected seconds as the timeout; got {timeout!r}.")
     if not 0 < float(timeout) <= MAX_TIMEOUT:
         raise DomainError(
             f"initialize: expected a timeout above 0, and up to {MAX_TIMEOUT} s; got {timeout}."
@@ -59,7 +59,7 @@ def settings_from(coordinator: Any, size: Any, rank: Any, timeout: Any) -> Setti
 def whole_number(op: str, name: str, value: Any) -> int:
     """Return an argument as an int."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise DTypeError(f"{op}: expected an int as {name}; got {value!r}.")
+        raise ArgumentError(f"{op}: expected an int as {name}; got {value!r}.")
     return int(value)
 
 
@@ -74,7 +74,7 @@ def as_rank(op: str, name: str, value: Any, size: int) -> int:
 def _check_address(coordinator: Any) -> None:
     problem = f"initialize: expected 'host:port' as the coordinator; got {coordinator!r}."
     if not isinstance(coordinator, str):
-        raise DTypeError(problem)
+        raise ArgumentError(problem)
     host, _, port = coordinator.rpartition(":")
     if not (host.strip("[]") and port.isascii() and port.isdecimal() and 0 < int(port) < 1 << 16):
         raise DomainError(problem)

@@ -6,7 +6,7 @@ from typing import Any, overload
 
 from unified._autodiff.define_op import define_op
 from unified._autodiff.registry import Rule, gradient_registry
-from unified._errors import AlreadyExistsError, DTypeError, ShapeError, TraceError
+from unified._errors import AlreadyExistsError, ArgumentError, DTypeError, ShapeError, TraceError
 from unified._graph.tracing import trace
 from unified._interface.context import Context, Handles, Operation, TensorHandle
 from unified._interface.definitions import DEFINITIONS, Definition, Result
@@ -60,15 +60,17 @@ def composition(
 
 def _define(body: Any, name: Any, gradient: Any, infer: Any, replace: bool) -> Function:
     if not callable(body):
-        raise DTypeError(
+        raise ArgumentError(
             f"composition: expected a function; got {body!r:.60}. Give a name as name=..."
         )
     name = getattr(body, "__name__", None) if name is None else name
     if not isinstance(name, str) or not name or name == "<lambda>":
-        raise DTypeError(f"composition: expected a string as name=...; got {name!r}.")
+        raise ArgumentError(f"composition: expected a string as name=...; got {name!r}.")
     for what, value in (("gradient", gradient), ("infer", infer)):
         if value is not None and not callable(value):
-            raise DTypeError(f"composition: expected a function or None as {what}; got {value!r}.")
+            raise ArgumentError(
+                f"composition: expected a function or None as {what}; got {value!r}."
+            )
     old = DEFINITIONS.get(name)
     if name == CONSTANT or (old is not None and not isinstance(old, CustomOp)):
         raise AlreadyExistsError(f"composition: {name!r} is a built-in op. Pick another name.")

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, TypeAlias
 
-from unified._errors import DTypeError, FormatError
+from unified._errors import ArgumentError, FormatError
 
 Path: TypeAlias = str | os.PathLike[str]
 Options: TypeAlias = Mapping[str, Any] | None
@@ -23,9 +23,9 @@ class Place:
 
     def __init__(self, op: str, path: Path, options: Options) -> None:
         if not isinstance(path, str | os.PathLike):
-            raise DTypeError(f"{op}: expected a path or a URL; got {path!r:.60}.")
+            raise ArgumentError(f"{op}: expected a path or a URL; got {path!r:.60}.")
         if not isinstance(options, Mapping | None):
-            raise DTypeError(f"{op}: storage_options is a dict; got {type(options).__name__}.")
+            raise ArgumentError(f"{op}: storage_options is a dict; got {type(options).__name__}.")
         self.name = os.fsdecode(path)
         self._path = os.path.expanduser(self.name)
         self._system: Any = None

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from unified._errors import DTypeError, ShapeError
+from unified._errors import ArgumentError, DTypeError, ShapeError
 from unified._files.branches import Branch, Keys, branch_of, where
 from unified._files.checksum import bytes_of
 from unified._files.leaves import Leaf
@@ -31,7 +31,7 @@ class Restorer:
     def restored(self, saved: Any, like: Any, keys: Keys = ()) -> Any:
         """Return a part of the tree. Where `like` is None, it has the classes that were saved."""
         if isinstance(like, type) and not isinstance(saved, type):
-            raise DTypeError(
+            raise ArgumentError(
                 f"{self._misfit}: {where(keys)}, give an instance of {like.__name__}, not the "
                 "class. Its leaves may be None."
             )

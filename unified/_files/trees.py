@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from unified._errors import DTypeError
+from unified._errors import ArgumentError
 from unified._files import container, limits
 from unified._files.branches import Keys, branch_of, dotted, plain, where
 from unified._files.header import METADATA
@@ -78,7 +78,7 @@ class _TreeEncoder:
             arrays[name] = _array_of(value, f"save ({where(keys)})")
             if isinstance(value, Variable):
                 if not isinstance(value.name, str | None):
-                    raise DTypeError(
+                    raise ArgumentError(
                         f"save: the variable {where(keys)} needs a string as its name."
                     )
                 first = first_slots.setdefault(id(value), slot)
@@ -110,7 +110,7 @@ class _TreeEncoder:
         try:
             self._values(value)
         except Unencodable:
-            raise DTypeError(
+            raise ArgumentError(
                 f"save: expected {expected}; got a {type(value).__name__} {where(keys)}. "
                 "Nothing is pickled: convert it, or leave it out."
             ) from None

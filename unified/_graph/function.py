@@ -11,7 +11,7 @@ from typing import Any, Generic, ParamSpec, TypeVar, overload
 
 import numpy as np
 
-from unified._errors import DTypeError
+from unified._errors import ArgumentError
 from unified._graph.function_plan import FunctionPlan, plan_call
 from unified._graph.quick_calls import MISSED, QuickCall
 from unified._graph.signature import Call, Parameters
@@ -36,7 +36,7 @@ class Function(Generic[Params, Result]):
         self, fn: Callable[Params, Result], static: str | Iterable[str], check_bounds: bool
     ) -> None:
         if not callable(fn):
-            raise DTypeError(f"function: expected a function; got {fn!r}.")
+            raise ArgumentError(f"function: expected a function; got {fn!r}.")
         functools.update_wrapper(self, fn, updated=())
         self.trace_count = 0
         self._fn = fn

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Hashable
 from typing import Any
 
-from unified._errors import AlreadyExistsError, DTypeError, NotFoundError
+from unified._errors import AlreadyExistsError, ArgumentError, DTypeError, NotFoundError
 from unified._graph import sizes
 from unified._interface.context import Handles, Operation, TensorHandle
 from unified._interface.definitions import DEFINITIONS
@@ -23,7 +23,9 @@ class FunctionLibrary:
     def add(self, name: str, graph: Graph) -> None:
         """Keep a graph under a name, which must be free or hold the same program already."""
         if not isinstance(name, str) or not name or not isinstance(graph, Graph):
-            raise DTypeError(f"add: expected a name and a Graph; got {name!r} and {graph!r:.60}.")
+            raise ArgumentError(
+                f"add: expected a name and a Graph; got {name!r} and {graph!r:.60}."
+            )
         if name in DEFINITIONS or name == CONSTANT:
             raise AlreadyExistsError(f"add: {name!r} is the name of an op. Pick another name.")
         with self._lock:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from unified._errors import DTypeError, NotFoundError
+from unified._errors import ArgumentError, NotFoundError
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import complex128, float64
 from unified._interface.spec import describe
@@ -55,7 +55,7 @@ class Parameters:
         )
         for name in self.static:
             if not isinstance(name, str):
-                raise DTypeError(f"function: expected argument names in `static`; got {name!r}.")
+                raise ArgumentError(f"function: expected argument names in `static`; got {name!r}.")
             if name not in self._names and self._more_keywords is None:
                 raise NotFoundError(
                     f"function: `static` names {name!r}, and the parameters are {self._names}."

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from unified._errors import DTypeError, NotFoundError
+from unified._errors import ArgumentError, NotFoundError
 from unified._interface.context import Context, Device, Handles, TensorHandle
 
 DeviceLike: TypeAlias = Device | str | None
@@ -20,7 +20,9 @@ def as_device(op: str, device: DeviceLike, backend: Context) -> Device:
             raise NotFoundError(f"{op}: expected a device such as 'cpu:1'; got {device!r:.60}.")
         device = Device(kind, int(index or 0))
     if not isinstance(device, Device):
-        raise DTypeError(f"{op}: expected a Device, or a name such as 'cpu:1'; got {device!r:.60}.")
+        raise ArgumentError(
+            f"{op}: expected a Device, or a name such as 'cpu:1'; got {device!r:.60}."
+        )
     if not backend._is_trace and device != TRACED and device not in backend.devices():
         raise NotFoundError(
             f"{op}: the {backend.name!r} backend has no device {device}. It has "

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import unified._upward as upward
-from unified._errors import DTypeError
+from unified._errors import ArgumentError
 from unified._interface.dim_algebra import (
     Products,
     Size,
@@ -65,7 +65,7 @@ class Dim:
 
     def __init__(self, name: str) -> None:
         if not isinstance(name, str) or not name:
-            raise DTypeError(f"Dim: expected a name; got {name!r}.")
+            raise ArgumentError(f"Dim: expected a name; got {name!r}.")
         self._products: Products = {(name,): 1}
 
     def __add__(self, other: Any) -> Any:

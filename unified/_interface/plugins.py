@@ -6,7 +6,12 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-from unified._errors import AlreadyExistsError, BackendError, DTypeError, NotFoundError
+from unified._errors import (
+    AlreadyExistsError,
+    ArgumentError,
+    BackendError,
+    NotFoundError,
+)
 from unified._interface.context import Context
 from unified._interface.guard import validate
 from unified._support.suggest import did_you_mean
@@ -27,9 +32,9 @@ _lock = threading.RLock()  # a factory may ask for another backend
 def register_backend(name: str, factory: Callable[[], Context]) -> None:
     """Make a backend available under `name`. `factory` is called once, on first use."""
     if not isinstance(name, str) or not name:
-        raise DTypeError(f"register_backend: expected a name as a string; got {name!r}.")
+        raise ArgumentError(f"register_backend: expected a name as a string; got {name!r}.")
     if not callable(factory):
-        raise DTypeError(
+        raise ArgumentError(
             f"register_backend: expected a class or a function that makes the Context; got "
             f"{factory!r}. For a context that exists already, pass `lambda: context`."
         )
@@ -49,7 +54,7 @@ def list_backends() -> list[str]:
 def get_backend(name: str) -> Context:
     """Return the one context for `name`, creating it on first use."""
     if not isinstance(name, str):
-        raise DTypeError(
+        raise ArgumentError(
             f"get_backend: expected the name of a backend, such as 'jax'; got {name!r}."
         )
     if name not in _instances:

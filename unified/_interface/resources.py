@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, NamedTuple, TypeAlias
 
-from unified._errors import AlreadyExistsError, DTypeError, NotFoundError
+from unified._errors import AlreadyExistsError, ArgumentError, NotFoundError
 from unified._support.suggest import did_you_mean
 
 Deleter: TypeAlias = Callable[[Any], object] | None
@@ -58,7 +58,7 @@ class ResourceManager:
         """
         key = _key("lookup_or_create", container, name, deleter)
         if not callable(create):
-            raise DTypeError(
+            raise ArgumentError(
                 f"lookup_or_create: expected a function as create; got {create!r:.60}."
             )
         with self._changed:
@@ -118,12 +118,12 @@ class ResourceManager:
 
 def _key(op: str, container: Any, name: Any, deleter: Any = None) -> _Key:
     if not isinstance(container, str) or not isinstance(name, str):
-        raise DTypeError(
+        raise ArgumentError(
             f"{op}: expected strings as the container and the name; got {container!r:.40} and "
             f"{name!r:.40}."
         )
     if deleter is not None and not callable(deleter):
-        raise DTypeError(f"{op}: expected a function or None as deleter; got {deleter!r:.60}.")
+        raise ArgumentError(f"{op}: expected a function or None as deleter; got {deleter!r:.60}.")
     return container, name
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from unified._errors import DTypeError
+from unified._errors import ArgumentError
 
 # Empty, or a path that ends in "/".
 scope: ContextVar[str] = ContextVar("unified.scope", default="")
@@ -14,7 +14,7 @@ scope: ContextVar[str] = ContextVar("unified.scope", default="")
 def name_scope(name: str) -> Iterator[None]:
     """Name the nodes that a `with` block makes `name/...`. Scopes nest; eager ops ignore them."""
     if not isinstance(name, str) or not name.strip("/"):
-        raise DTypeError(f"name_scope: expected a name; got {name!r}.")
+        raise ArgumentError(f"name_scope: expected a name; got {name!r}.")
     token = scope.set(f"{scope.get()}{name.strip('/')}/")
     try:
         yield

@@ -4,7 +4,7 @@ import operator
 from itertools import zip_longest
 from typing import Any, TypeAlias
 
-from unified._errors import BoundsError, DTypeError, ShapeError, TraceError
+from unified._errors import ArgumentError, BoundsError, ShapeError, TraceError
 from unified._interface.dim import Dim
 
 # Each size is an int or a Dim. Typing them so would force a check on every user of a shape.
@@ -23,7 +23,7 @@ def as_int(op: str, what: str, value: Any) -> int:
             raise
         except TypeError:
             pass
-    raise DTypeError(f"{op}: expected an integer for {what}; got {value!r}.")
+    raise ArgumentError(f"{op}: expected an integer for {what}; got {value!r}.")
 
 
 def as_size(op: str, what: str, value: Any) -> Any:

@@ -3,7 +3,7 @@
 from itertools import count
 from typing import Any, Protocol
 
-from unified._errors import DTypeError
+from unified._errors import ArgumentError
 from unified._interface.dim import Dim
 from unified._interface.dtypes import DType, as_dtype
 from unified._interface.shapes import Shape, as_shape
@@ -34,7 +34,7 @@ class TensorSpec:
         self.shape: Shape = as_shape("TensorSpec", tuple(sizes))
         self.dtype: DType = as_dtype("TensorSpec", dtype)
         if name is not None and (not isinstance(name, str) or not name):
-            raise DTypeError(f"TensorSpec: expected a string or None as the name; got {name!r}.")
+            raise ArgumentError(f"TensorSpec: expected a string or None as the name; got {name!r}.")
         self.name = name
         self.weak = bool(weak)
 

@@ -5,7 +5,7 @@ from functools import wraps
 from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
 from typing import Any
 
-from unified._errors import DTypeError
+from unified._errors import ArgumentError
 from unified._interface.context import Context
 from unified._interface.plugins import get_backend
 from unified._interface.stack import (
@@ -38,7 +38,7 @@ class backend(ContextDecorator):
 
     def __call__(self, fn: Any) -> Any:
         if isgeneratorfunction(fn) or isasyncgenfunction(fn):
-            raise DTypeError(
+            raise ArgumentError(
                 "backend: a generator runs after its call has returned, so it cannot be decorated. "
                 "Put the `with` block around the loop that uses it."
             )
@@ -67,7 +67,7 @@ def set_default_backend(name: str | Context) -> None:
     """Choose the backend for all threads, outside any `with backend(...)` block."""
     context = as_context(name)
     if isinstance(context, WrapperContext):
-        raise DTypeError(
+        raise ArgumentError(
             f"set_default_backend: expected a backend; got the wrapper {context!r}. "
             "Enter a wrapper with a `with` block."
         )

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import unified._upward as upward
-from unified._errors import DTypeError, UnsupportedOpError
+from unified._errors import ArgumentError, UnsupportedOpError
 from unified._interface.context import (
     Context,
     Device,
@@ -49,7 +49,7 @@ class WrapperContext(Context):
 
     def __init__(self, parent: Context | None = None) -> None:
         if parent is not None and not isinstance(parent, Context):
-            raise DTypeError(
+            raise ArgumentError(
                 f"{type(self).__name__}: expected a Context or None as the parent; got "
                 f"{parent!r}. un.get_backend(name) gives the context for a name."
             )

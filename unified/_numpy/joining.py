@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import unified as un
-from unified._errors import DTypeError, ShapeError
+from unified._errors import ArgumentError, ShapeError
 from unified._interface.dim import minimum
 from unified._interface.shapes import as_axis, as_int
 from unified._numpy.arguments import converted, flat, promoted, ranked, with_rank
@@ -118,7 +118,7 @@ def apply_along_axis(
 def _joined_blocks(blocks: Any) -> tuple[Tensor, int]:
     """Return the blocks as one tensor, and how deep their lists nest."""
     if isinstance(blocks, tuple):
-        raise DTypeError("block: expected nested lists; got a tuple.")
+        raise ArgumentError("block: expected nested lists; got a tuple.")
     if not isinstance(blocks, list):
         return un.asarray(blocks), 0
     joined = [_joined_blocks(one) for one in blocks]

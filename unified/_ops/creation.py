@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from unified._errors import DomainError, DTypeError, ShapeError
+from unified._errors import ArgumentError, DomainError, ShapeError
 from unified._interface.devices import DeviceLike
 from unified._interface.dim import Dim, bounds, maximum, minimum
 from unified._interface.dtypes import as_dtype, float64
@@ -61,7 +61,7 @@ def asarray(
 def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = None) -> Tensor:
     """Return a tensor that shares the memory of `x` where the backend can, unless `copy=True`."""
     if not hasattr(x, "__dlpack__"):
-        raise DTypeError(
+        raise ArgumentError(
             f"from_dlpack: expected an object with __dlpack__; got {type(x).__name__}."
         )
     stack = active_stack()

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unified._errors import DTypeError, ShapeError
+from unified._errors import ArgumentError, DTypeError, ShapeError
 from unified._interface.dtypes import as_dtype
 from unified._interface.shapes import Shape, as_int, as_option
 from unified._ops.creation import arange
@@ -73,7 +73,7 @@ def einsum(
 
 def _as_subscripts(operands: Sequence[Any]) -> tuple[str, Sequence[Any]]:
     if len(operands) < 2:
-        raise DTypeError("einsum: expected subscripts, and then at least one tensor.")
+        raise ArgumentError("einsum: expected subscripts, and then at least one tensor.")
     if isinstance(operands[0], str):
         return operands[0], operands[1:]
     count = len(operands) // 2
@@ -84,7 +84,7 @@ def _as_subscripts(operands: Sequence[Any]) -> tuple[str, Sequence[Any]]:
 
 def _spelled(labels: Any) -> str:
     if not isinstance(labels, tuple | list | range) and np.ndim(labels) != 1:
-        raise DTypeError(
+        raise ArgumentError(
             "einsum: expected subscripts first, or a list of ints after each tensor; got "
             f"{type(labels).__name__}."
         )

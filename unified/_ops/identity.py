@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from unified._errors import DTypeError
+from unified._errors import ArgumentError
 from unified._primitives.markers import STOP_GRADIENT
 from unified._support.trees import tree_map
 from unified._tensor.conversion import as_tensor, is_array, is_python_scalar
@@ -14,7 +14,7 @@ from unified._tensor.tensor import Tensor, TensorLike
 def identity_n(xs: Sequence[TensorLike]) -> list[Tensor]:
     """Return a copy of each tensor. The gradient of each copy reaches its own original alone."""
     if not isinstance(xs, list | tuple):
-        raise DTypeError(f"identity_n: expected a list or tuple; got {type(xs).__name__}.")
+        raise ArgumentError(f"identity_n: expected a list or tuple; got {type(xs).__name__}.")
     return [copy(as_tensor("identity_n", x)) for x in xs]
 
 

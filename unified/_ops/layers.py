@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from unified._errors import DomainError, DTypeError, ShapeError
+from unified._errors import ArgumentError, DomainError, DTypeError, ShapeError
 from unified._interface.dtypes import as_dtype, float64, float_info, kind
 from unified._interface.shapes import Axes, as_axes, as_shape
 from unified._ops.arithmetic import div_no_nan, multiply, multiply_no_nan, reciprocal, square
@@ -33,7 +33,7 @@ _CUBIC = 0.044715 * _LINEAR
 def gelu(x: TensorLike, approximate: bool = False) -> Tensor:
     """Return `x * ndtr(x)`, or its approximation by tanh; accurate in both tails, 0 at -inf."""
     if not isinstance(approximate, bool | np.bool):
-        raise DTypeError(f"gelu: expected True or False for approximate; got {approximate!r}.")
+        raise ArgumentError(f"gelu: expected True or False for approximate; got {approximate!r}.")
     x = _as_floats("gelu", x)
     wide = widened(x)
     gate = sigmoid(wide * (_LINEAR + _CUBIC * square(wide))) if approximate else ndtr(wide)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any
 
-from unified._errors import DTypeError, ShapeError, TraceError
+from unified._errors import ArgumentError, ShapeError, TraceError
 from unified._interface.dim import Dim, bounds
 from unified._interface.shapes import Shape, as_axes, as_axis, as_shape, broadcast, check_rank
 from unified._primitives import layout as primitive
@@ -136,7 +136,9 @@ def stack(arrays: Sequence[TensorLike], /, axis: int = 0) -> Tensor:
 
 def _parts(op: str, arrays: Any) -> list[Tensor]:
     if not isinstance(arrays, tuple | list) and not (is_array(arrays) and arrays.shape):
-        raise DTypeError(f"{op}: expected a list or tuple of tensors; got {type(arrays).__name__}.")
+        raise ArgumentError(
+            f"{op}: expected a list or tuple of tensors; got {type(arrays).__name__}."
+        )
     if not len(arrays):
         raise ShapeError(f"{op}: expected at least one tensor; got none.")
     return [as_tensor(op, part) for part in arrays]

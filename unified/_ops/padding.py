@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from unified._errors import DTypeError, ShapeError
+from unified._errors import ArgumentError, DTypeError, ShapeError
 from unified._interface.dim import Dim, maximum
 from unified._interface.dtypes import Array
 from unified._interface.shapes import as_axis, as_option, as_size, resized
@@ -74,7 +74,7 @@ def _widths(pad_width: Any, ndim: int) -> Array:
         return named
     widths = host_array("pad", pad_width)
     if widths.dtype.kind not in "iu" and widths.size:
-        raise DTypeError(f"pad: expected integers as the widths; got {pad_width!r}.")
+        raise ArgumentError(f"pad: expected integers as the widths; got {pad_width!r}.")
     if np.any(widths < 0):
         raise ShapeError(f"pad: a width cannot be negative; got {pad_width!r}. Slice to crop.")
     pairs: Array = _per_side("pad_width", widths, ndim)

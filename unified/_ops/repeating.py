@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from unified._errors import DTypeError, ShapeError
+from unified._errors import ArgumentError, ShapeError
 from unified._interface.dim import Dim, maximum
 from unified._interface.dtypes import int64
 from unified._interface.shapes import as_axis, as_shape, as_size, resized
@@ -84,5 +84,5 @@ def roll(
 
 def _as_sequence(value: Any) -> Sequence[Any]:
     if isinstance(value, str):
-        raise DTypeError(f"roll: expected an integer or several; got {value!r}.")
+        raise ArgumentError(f"roll: expected an integer or several; got {value!r}.")
     return value if isinstance(value, tuple | list) or np.ndim(value) else (value,)

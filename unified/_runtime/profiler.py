@@ -8,7 +8,7 @@ from functools import partial
 from time import perf_counter_ns
 from typing import Any, ClassVar, Self
 
-from unified._errors import AlreadyExistsError, DTypeError, TraceError
+from unified._errors import AlreadyExistsError, ArgumentError, DTypeError, TraceError
 from unified._interface.context import Context, Handles, Operation, TensorHandle
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.graph import Graph
@@ -33,7 +33,9 @@ class profile:
 
     def __init__(self, outdir: str | os.PathLike[str] | None = None) -> None:
         if not isinstance(outdir, str | os.PathLike | None):
-            raise DTypeError(f"profile: expected a folder or None as outdir; got {outdir!r:.60}.")
+            raise ArgumentError(
+                f"profile: expected a folder or None as outdir; got {outdir!r:.60}."
+            )
         self._outdir = None if outdir is None else os.fsdecode(outdir)
         if self._outdir is not None and "://" in self._outdir:
             raise DTypeError(f"profile: expected a local folder; got the URL {outdir!r:.60}.")

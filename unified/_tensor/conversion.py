@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from unified._errors import DomainError, DTypeError, ShapeError, UnifiedError
+from unified._errors import ArgumentError, DomainError, DTypeError, ShapeError, UnifiedError
 from unified._interface.context import TensorHandle
 from unified._interface.dim import Dim, bounds
 from unified._interface.dtypes import Array, DType, as_dtype, float64, names, promote_types
@@ -66,7 +66,7 @@ def host_array(op: str, value: Any, dtype: DType | None = None) -> Array:
     if type(value) is Dim:
         value.__index__()  # raises, saying that it is no number
     if type(value).__name__ == "MaskedArray":
-        raise DTypeError(f"{op}: a masked array would lose its mask. Call .filled() first.")
+        raise ArgumentError(f"{op}: a masked array would lose its mask. Call .filled() first.")
     try:
         array: Array = np.array(value)
     except UnifiedError:
@@ -78,7 +78,7 @@ def host_array(op: str, value: Any, dtype: DType | None = None) -> Array:
     huge = array.dtype.hasobject and array.size > 0 and all(map(is_python_scalar, array.flat))
     if array.dtype.kind not in "biufc" and array.dtype.name != "bfloat16" and not huge:
         got = f"an array of {array.dtype}" if is_array(value) else f"{value!r:.60}"
-        raise DTypeError(
+        raise (DTypeError if is_array(value) else ArgumentError)(
             f"{op}: expected a tensor, an array or a Python scalar, with one of the dtypes "
             f"{names()}; got {got}."
         )

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 import numpy as np
 
 import unified._upward as upward
-from unified._errors import DTypeError, TraceError
+from unified._errors import ArgumentError, DTypeError, TraceError
 from unified._interface.context import Device, TensorHandle
 from unified._interface.definitions import Definition
 from unified._interface.dim import Dim
@@ -102,7 +102,7 @@ class Tensor(ArrayMethods):
 
     def __init__(self, handle: TensorHandle) -> None:
         if not isinstance(handle, TensorHandle):
-            raise DTypeError(
+            raise ArgumentError(
                 f"Tensor: expected a TensorHandle; got {type(handle).__name__}. "
                 "un.asarray makes a tensor from values."
             )
@@ -178,7 +178,7 @@ class Tensor(ArrayMethods):
     def to_device(self, device: Device | str, /, *, stream: None = None) -> Tensor:
         """Return the values on a device of the active backend. They are copied only to another."""
         if stream is not None:
-            raise DTypeError(f"to_device: expected None as the stream; got {stream!r:.60}.")
+            raise ArgumentError(f"to_device: expected None as the stream; got {stream!r:.60}.")
         return placing.moved_copy("to_device", self, device)
 
     def __getitem__(self, key: Any) -> Tensor:

@@ -117,3 +117,35 @@ def test_a_bad_call(mode, backend, error, op, call):
     with un.backend("numpy"), pytest.raises(error) as on_numpy:
         call(*tensors(floats, ints))
     assert str(raised.value).startswith(str(on_numpy.value))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: un.function(3),
+        lambda: un.get_backend(3),
+        lambda: un.grad(3),
+        lambda: un.grad(un.sin, argnums="x"),
+        lambda: un.vmap(un.sin, chunk_size=1.5),
+        lambda: un.cond(True, 1, 2),
+        lambda: un.make_graph(3),
+        lambda: un.define_op(3, {}),
+        lambda: un.load(3),
+        lambda: un.exp(None),
+        lambda: un.sum([1.0], axis="0"),
+        lambda: un.concat(3),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_an_argument_error(call):
+    with pytest.raises(un.DTypeError) as raised:
+        call()
+    assert type(raised.value) is un.ArgumentError
+
+
+@pytest.mark.parametrize(
+    "call", [lambda: un.bitwise_and(1.0, 2.0), lambda: un.exp(np.array(["text"]))]
+)
+def test_a_wrong_dtype_is_no_argument_error(call):
+    with pytest.raises(un.DTypeError) as raised:
+        call()
+    assert type(raised.value) is un.DTypeError
