@@ -8,15 +8,19 @@ import numpy as np
 from unified._errors import DTypeError, ShapeError
 from unified._graph.tracing import Traced, spec_like, trace
 from unified._interface.dim import Dim
-from unified._interface.dtypes import keeps_kind
+from unified._interface.dtypes import bool_, complex128, float64, int64, keeps_kind
+from unified._interface.graph import Graph
 from unified._interface.spec import TensorSpec, describe
 from unified._ops.checks import in_range
+from unified._primitives.elementwise import ASTYPE
 from unified._support.source import at
 from unified._support.trees import Structure, flatten, leaf_paths
 from unified._tensor.conversion import as_tensor, is_python_scalar
 from unified._tensor.dispatch import cast, copy
 from unified._tensor.tensor import Tensor
 from unified._tensor.weak import weak_scalar
+
+_OF_NUMBERS = (int64, float64, complex128)
 
 
 def values_in(op: str, tree: Any) -> tuple[list[Tensor], Structure]:
@@ -105,9 +109,23 @@ def settled(
     while True:
         before = [spec_like(x, "state") for x in state]
         body = trace(op, noting, [*before, *others])
-        if before == after:
+        keeps_dtypes = all(a.dtype == b.dtype for a, b in zip(before, after, strict=True))
+        if before == after or (keeps_dtypes and not _may_adapt_numbers(body.graph)):
             return body, state
         state = [adapted(x, spec) for x, spec in zip(state, after, strict=True)]
+
+
+def _may_adapt_numbers(graph: Graph) -> bool:
+    """Tell whether a Python number may have taken another dtype than a tensor in its place would.
+
+    If not, there is no need to trace the step again, which would double the time at each level of
+    nested loops.
+    """
+    casts = (node for node in graph.all_nodes() if node.op == ASTYPE.name)
+    return any(
+        node.inputs[0].dtype in _OF_NUMBERS and node.outputs[0].dtype not in (bool_, *_OF_NUMBERS)
+        for node in casts
+    )
 
 
 def as_if_traced(

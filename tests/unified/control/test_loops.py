@@ -187,3 +187,23 @@ def test_a_number_gets_its_dtype_in_the_shortest_loops(mode):
         return rows, un.while_loop(lambda x: x > 5, lambda x: x + xs[0], 0)
 
     assert [x.dtype for x in short(un.ones(1, un.float32))] == [un.float32] * 2
+
+
+def test_nested_loops_that_start_from_numbers_are_traced_once():
+    calls = []
+
+    def nested(depth, x):
+        if not depth:
+            calls.append(x)
+            return x
+        return un.scan(lambda total, _: (total + nested(depth - 1, x), None), 0.0, length=2)[0]
+
+    assert un.function(nested)(6, un.asarray(1.0)) == 64
+    assert len(calls) == 1
+
+
+def test_a_number_in_the_state_is_a_float64_once_a_step_has_made_it_one():
+    def step(total, _):
+        return total + un.asarray(0.1), total * un.ones((), un.float32)
+
+    assert un.function(lambda: un.scan(step, 0.0, length=3)[1])().tolist() == [0, 0.1, 0.2]

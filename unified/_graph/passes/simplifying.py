@@ -90,11 +90,14 @@ def _arithmetic(rewriter: Rewriter, node: Node) -> ValueSpec | None:
         return _operand_of(rewriter, "negative", operands[0])
     if len(operands) != 2:
         return None
+    if op in _UNGUARDED and is_backward(node):
+        numbers = map(rewriter.uniform_value, operands)
+        if any(number is not None and number != 0 and np.isfinite(number) for number in numbers):
+            return rewriter.make(node, _UNGUARDED[op], *operands)
     for a, b in (operands, operands[::-1]) if op in _COMMUTING else (operands,):
         number = rewriter.uniform_value(b)
-        is_tame = number is not None and number != 0 and np.isfinite(number)
-        if op in _UNGUARDED and is_tame and is_backward(node):
-            return rewriter.make(node, _UNGUARDED[op], a, b)
+        if op in _OPPOSITES and number == 0 and is_backward(node):
+            return _spread(rewriter, node, a)
         if op in ("multiply", "divide") and number == 1:
             return _spread(rewriter, node, a)
         if op in _OPPOSITES and (positive := _operand_of(rewriter, "negative", b)):
