@@ -5,7 +5,7 @@ import typing as _typing
 from importlib import import_module as _import_module
 from math import e, inf, nan, pi
 
-# First, because its methods and the ops are written in terms of each other.
+# Imported first, because the methods of `Tensor` and the ops are written in terms of each other.
 from unified._tensor.tensor import Tensor
 
 # isort: split
@@ -184,7 +184,7 @@ from unified._support.trees import tree_leaves, tree_map
 from unified._tensor.variable import Variable
 from unified._version import __version__ as __version__
 
-# What a first gradient does not need loads on first use, by the table below.
+# To keep `import unified` quick, what a simple gradient does not need loads on first use (`_LAZY`).
 if _typing.TYPE_CHECKING:
     from unified import distributed, extend, fft, linalg, nn, random, special
     from unified._autodiff.custom_gradient import custom_gradient

@@ -1,8 +1,8 @@
-"""The one way up the stack of layers.
+"""The one place where a lower layer calls a higher one.
 
 Some public methods of `Tensor`, `Dim`, `Graph` and `Context` do work that belongs to a higher
 layer: `x + y` is an op, and `graph.save()` writes a file. They call it through this module, which
-loads each function by name on first use. Type checkers see ordinary imports.
+imports each function on first use. Type checkers see ordinary imports.
 """
 
 import sys
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from unified._runtime.numerics import run_checked
     from unified._tensor.weak import size_as_scalar
 else:
-    namespace = sys.modules["unified"]  # still being filled
+    namespace = sys.modules["unified"]  # it is still being imported, so use its names only in calls
 
 _MODULES = {
     "API_VERSIONS": "_ops.inspection",
@@ -51,7 +51,7 @@ __all__ = [
     "size_as_scalar", "with_gradients", "with_item",
 ]  # fmt: skip
 
-if not TYPE_CHECKING:  # or they would accept any name
+if not TYPE_CHECKING:  # or type checkers would accept any name
 
     def __getattr__(name: str) -> Any:
         if name not in _MODULES:

@@ -68,7 +68,7 @@ _LAZY = {
     "unbroadcast": "_extend.rules.unbroadcast",
 }
 
-if not _typing.TYPE_CHECKING:  # or they would accept any name
+if not _typing.TYPE_CHECKING:  # or type checkers would accept any name
 
     def __getattr__(name: str) -> _typing.Any:
         if name not in _LAZY:

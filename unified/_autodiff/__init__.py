@@ -1,1 +1,1 @@
-"""Reverse-mode differentiation: the registry, the tape, and the transforms on top."""
+"""Differentiation in reverse and forward mode. docs/architecture.md has an overview."""

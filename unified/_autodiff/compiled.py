@@ -1,7 +1,7 @@
 """A compiled call as one op of a tape. Both of its passes are compiled too, and cached.
 
-The residuals become further outputs of the call. Those are followed like any others, so higher
-orders need nothing more.
+The residuals (the values that the backward pass reads) become further outputs of the call. A tape
+follows those like any other output, so higher orders need nothing more.
 """
 
 from collections.abc import Sequence
@@ -41,7 +41,7 @@ def record_call(
 
 
 class _TapedCall:
-    """The forward pass with its residuals as outputs. `names` are of its inputs and outputs."""
+    """The forward pass, with its residuals as outputs. `names` lists its inputs, then outputs."""
 
     def __init__(self, passes: Passes, is_persistent: bool) -> None:
         forward, usual = passes.forward, passes.usual

@@ -1,8 +1,8 @@
-"""The gradients of the ops that run subgraphs. Each is such an op again, so higher orders work.
+"""The gradients of control flow and checkpoints. They are such ops again, so they nest.
 
-A tape keeps their inputs, and for a scan the state before each step. The backward pass computes the
-rest of a subgraph again. The parts that it reads from a large array are kept too, so that the array
-itself need not be.
+A tape keeps the inputs of the op, and for a scan the state before each step. The backward pass
+computes the rest of a subgraph again. If a subgraph reads small parts of a large array, those parts
+are kept, so that a loop need not keep the array at every step.
 """
 
 from __future__ import annotations
@@ -63,7 +63,7 @@ def _bits(flags: Iterable[bool]) -> int:
 
 
 class _Rule(MultiOutputBackward):
-    """One run of an op, as its backward pass needs it. A set of inputs has a bit for each."""
+    """The record of one run of an op. A set of inputs, such as `followed`, is a bit mask."""
 
     def __init__(
         self,
@@ -84,7 +84,7 @@ class _Rule(MultiOutputBackward):
 
     @abstractmethod
     def gradients(self, sources: list[int], seeds: Gradients) -> Gradients:
-        """Return the gradients of some inputs, given those of some outputs."""
+        """Return the gradients of the inputs `sources`, given `seeds`: some outputs' cotangents."""
 
     def reached(self, flags: list[bool], arity: int) -> Sequence[bool]:
         flagged = _bits(flags[:arity])
@@ -152,9 +152,10 @@ class _Checkpoint(_Rule):
 
 
 class _Subgraph:
-    """The passes of a branch or a loop's body. `kept` are the values for its backward pass.
+    """The forward and backward passes of a branch or a loop's body.
 
-    Those are its first `changing` inputs, and the small results of ops on `large` inputs.
+    `kept` are the values that the backward pass need not compute again: the first `changing`
+    inputs, and the small values that are read from the first `large` inputs.
     """
 
     def __init__(self, passes: Passes, changing: int, large: int) -> None:
@@ -170,7 +171,10 @@ class _Subgraph:
         return replayed(traced.graph, [*inputs, *traced.captured])
 
     def backward(self, seeds: Iterable[int], sums: Iterable[int], sources: Iterable[int]) -> _Step:
-        """Return the backward pass from some outputs to some inputs, of which some have sums."""
+        """Return the backward pass from the outputs `seeds` to the inputs `sources`.
+
+        For each input in `sums`, it also takes a running total, and adds the gradient to that.
+        """
         given = [*[self._outputs[i] for i in seeds], *[self._inputs[i] for i in sums]]
         wanted = {index: self._inputs[index] for index in sources}
         backward = self._passes.backward(Request(tuple(given), tuple(wanted.values())))
@@ -210,7 +214,7 @@ class _Step(NamedTuple):
 
 @own_gradient(COND)
 class _Cond(_Rule):
-    """The further outputs are what the first branch keeps, and what the second does, or zeros."""
+    """Adds outputs for the values that each branch keeps. The branch not taken gives zeros."""
 
     def run(self, operation: Operation, inputs: Sequence[TensorHandle]) -> Handles:
         graphs = {key: self.attrs[key] for key in ("if_true", "if_false")}
@@ -263,7 +267,7 @@ class _Loop(_Rule):
         return _Subgraph(passes, self.carried, self.carried)
 
     def state_cotangents(self, sources: list[int], seeds: Gradients) -> Gradients:
-        """A part of the state has one if it lies between a source and a seed, at any step."""
+        """Return a cotangent for each part of the state that is on a path from source to seed."""
         needed, wanted = union(self.needs[index] for index in seeds), sum(1 << i for i in sources)
         flowing = [i for i in range(self.carried) if needed >> i & 1 and self.needs[i] & wanted]
         return {i: seeds[i] if i in seeds else zeros_like(self.inputs[i]) for i in flowing}
@@ -271,7 +275,7 @@ class _Loop(_Rule):
 
 @own_gradient(SCAN)
 class _Scan(_Loop):
-    """The further outputs are what each step keeps. A compiler drops those that nothing reads."""
+    """Adds outputs for the values that each step keeps. A compiler drops those that go unread."""
 
     def run(self, operation: Operation, inputs: Sequence[TensorHandle]) -> Handles:
         self.carried = self.attrs["carried"]
@@ -308,7 +312,7 @@ class _Scan(_Loop):
 
 @own_gradient(WHILE_LOOP)
 class _WhileLoop(_Loop):
-    """The forward pass only counts the steps, since a graph cannot keep any number of states."""
+    """Only counts the steps, since a graph cannot keep an unknown number of states."""
 
     def run(self, operation: Operation, inputs: Sequence[TensorHandle]) -> Handles:
         self.carried = count = self.output_count

@@ -1,4 +1,4 @@
-"""Functions that bring their own gradient."""
+"""`custom_gradient`: functions that come with their own backward function."""
 
 from __future__ import annotations
 
@@ -142,7 +142,7 @@ def _flat_backward(
             raise GradientError(
                 f"{label}: a gradient must be a tree like its argument: {error}"
             ) from None
-    for index in weak:  # eager, it is a Python number, whose gradient may have any shape
+    for index in weak:  # eager code passes a Python number here, so allow a gradient of any shape
         flat[index] = reductions.sum(flat[index]) if is_array(flat[index]) else flat[index]
     return [
         None if flat[index] is None else fitting_gradient(label, flat[index], shape)
@@ -151,7 +151,7 @@ def _flat_backward(
 
 
 class _Enclosure(WrapperContext):
-    """Notes which values a function makes, and which it takes from elsewhere."""
+    """Notes the values that a function makes, and those it uses that are not its arguments."""
 
     name = "custom_gradient"
     is_trusted: ClassVar[bool] = True
@@ -187,4 +187,4 @@ class _Enclosure(WrapperContext):
         return self.note(inputs, layer.below.run_graph(graph, inputs))
 
     def _follows(self, tensor: Tensor, handle: TensorHandle) -> bool | None:
-        return False if self._owns(handle) else None  # the function gives their gradient itself
+        return False if self._owns(handle) else None  # `backward` gives their gradient

@@ -1,4 +1,7 @@
-"""Which outputs of a graph depend on which inputs. A set of inputs is an int: a bit for each."""
+"""Dependency analysis: which outputs of a graph depend on which inputs.
+
+Each value has a mark, an int whose bits stand for inputs. An op passes the bits on.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial, reduce
@@ -20,7 +23,7 @@ def union(marks: Iterable[int]) -> int:
 
 
 def through_graph(registry: GradientRegistry | None, graph: Graph, marks: list[int]) -> list[int]:
-    """Return the marks that reach each output: as gradients do, or with no registry, in any way."""
+    """Return the marks of the outputs: along differentiable paths, or with no registry, all."""
     key = ("dependencies", registry and registry._version)
     return [
         union(mark for index, mark in enumerate(marks) if needs >> index & 1)

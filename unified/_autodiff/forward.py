@@ -1,4 +1,4 @@
-"""Derivatives in forward mode."""
+"""`jvp`: derivatives in forward mode."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -1,8 +1,9 @@
-"""Making sure that a traced backward pass is linear in its cotangents.
+"""Checking that a traced backward function is linear in its cotangents, as transposing needs.
 
-Each value has a mark: 0 if it is all zeros, `LINEAR` if it is linear in the cotangents, and `FIXED`
-if it is independent of them. A sum of the last two kinds has both bits, and is refused. What comes
-from a cotangent through `stop_gradient` is `LOOKED_AT`: it may only make masks, for edge cases.
+Each value gets a mark: 0 if it is all zeros, `LINEAR` if it is linear in the cotangents, and
+`FIXED` if it is independent of them. The sum of a linear and a fixed value has both bits, and is
+refused. A cotangent that went through `stop_gradient` is `LOOKED_AT`: it may only be used to
+compute boolean masks, as rules do for edge cases.
 """
 
 from collections.abc import Sequence
@@ -67,9 +68,9 @@ def _node_marks(node: Node, marks: list[int]) -> list[int]:
         if marks.count(LINEAR) <= min(factors.count(LINEAR), 1):
             return [min(factors)]
         is_linear = False
-    elif LINEAR in marks:  # the op declares nothing, so its rule is asked, which takes longer
+    elif LINEAR in marks:  # no trait tells, so trace its gradient rule, which takes longer
         is_linear = _is_linear_in(node, [i for i, mark in enumerate(marks) if mark == LINEAR])
-    else:  # what a rule does to the zeros that stand for a missing cotangent
+    else:  # an op on the zeros that stand for a missing cotangent
         zeros = [i for i, x in enumerate(node.inputs) if not marks[i] and x.dtype in DIFFERENTIABLE]
         return [0 if _keeps_zeros(node, zeros) else FIXED] * count
     if not is_linear:

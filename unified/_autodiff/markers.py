@@ -35,7 +35,7 @@ def _shard(op: ForwardOperation) -> Backward:
 @own_gradient(markers.CUSTOM_GRADIENT)
 def _custom_gradient(op: ForwardOperation) -> Backward:
     count, arity = op.attrs["count"], op.attrs["arity"]
-    from unified._autodiff.custom_gradient import backward_of  # a first gradient does not need it
+    from unified._autodiff.custom_gradient import backward_of  # here, for a quick start
 
     backward, saved = backward_of(op.attrs, op.inputs, op.outputs)
     others = range(count + arity, len(op.inputs) - saved)

@@ -1,6 +1,7 @@
-"""A log of the ops that a tape follows, from which a function can run again without its Python.
+"""A log of the ops that a tape follows, to compute a function again without calling it.
 
-`jacobian` knows the cheaper mode only once the function has run, and must not call it twice.
+`jacobian` knows the cheaper mode only once the function has run, and must not call it twice,
+because of its side effects. For forward mode it replays this log with tangents.
 """
 
 from collections.abc import Mapping, Sequence
@@ -40,7 +41,7 @@ class _Step(NamedTuple):
 
 
 class OpLog(WrapperContext):
-    """Goes on top of the tape of a recording. It keeps the values that no step makes."""
+    """A wrapper above a tape that logs what the tape follows. `given` holds the log's inputs."""
 
     name = "log"
     is_trusted: ClassVar[bool] = True
@@ -56,7 +57,7 @@ class OpLog(WrapperContext):
         self._outer_annotations = len(active_annotations.get())
 
     def replay(self, changed: Mapping[int, Tensor], outputs: Sequence[Tensor]) -> list[Tensor]:
-        """Compute some results of the function again, with other tensors for some given values."""
+        """Compute `outputs` again, with the tensors of `changed` in place of some given values."""
         values = {serial: box(x) for serial, x in self.given.items()} | dict(changed)
         wanted = [y._handle.serial_number for y in outputs]
         needed, chosen = set(wanted), []

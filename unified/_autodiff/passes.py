@@ -1,8 +1,8 @@
 """Splitting the gradient of a graph into a forward pass and backward passes.
 
 The graph is replayed under a tape in one trace, and the backward pass runs in a second trace inside
-that. What the second captures from the first are the residuals: the values that the backward pass
-reads. Whoever runs the two chooses which values to keep, and the others are computed again.
+the first. The values that the second trace captures from the first are the residuals. The caller
+chooses which values to keep from the forward pass; other residuals are computed again.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ _MAX_BACKWARD_PASSES = 16
 class Request(NamedTuple):
     """The names of the values that get a cotangent, and of those whose gradients are wanted.
 
-    If a value is among both, its cotangent is a sum that its gradient is added to.
+    For a value in both, the given cotangent is a running total, to which its gradient is added.
     """
 
     given: tuple[str, ...]
@@ -41,10 +41,11 @@ class Request(NamedTuple):
 
 
 class Passes:
-    """A graph taken apart for one choice of followed inputs, and one version of a registry.
+    """The passes of a graph, for one choice of followed inputs and one version of a registry.
 
-    `forward` has the graph's inputs and outputs. Values go by their names in it, which are the
-    same each time that it is traced.
+    `forward` has the graph's inputs and outputs. Values are known by their names in it, which are
+    the same each time that it is traced. With `looks_ahead`, the backward pass from all outputs to
+    all followed inputs is traced at once, as `usual`.
     """
 
     def __init__(
@@ -61,7 +62,7 @@ class Passes:
         self.forward, self._recording, self._serials = self._trace(looks_ahead, None)[:3]
 
     def reached(self, names: Collection[str]) -> set[str]:
-        """Return the values whose gradients lead to any of these."""
+        """Return the names of the values that depend, differentiably, on any of these."""
         serials = self._recording.reach([self._serials[name] for name in names])
         return {name for name, serial in self._serials.items() if serial in serials}
 
@@ -142,7 +143,7 @@ class BackwardPass:
         return self._plan.is_current()
 
     def recomputation(self, kept: frozenset[str]) -> Graph:
-        """Return the graph to the residuals from such of the kept values as they need."""
+        """Return the graph that computes the residuals from those kept values that it needs."""
         if kept not in self._recomputations:
             self._recomputations[kept] = _computing(self.residuals, self._forward_nodes, kept)
         return self._recomputations[kept]
@@ -167,7 +168,7 @@ class BackwardPass:
 
 
 def _with_residuals_as_arguments(traced: Traced, forward: Trace) -> tuple[Traced, list[ValueSpec]]:
-    """Give each value that a backward pass reads from the forward one an input."""
+    """Turn the tracers that a backward pass captured into arguments. Return those residuals too."""
     graph, first = without_dead_code(traced.graph), len(traced.parameters)
     used = {x.name for node in graph.nodes for x in node.inputs} | {x.name for x in graph.outputs}
     constants: list[Node] = []

@@ -1,4 +1,4 @@
-"""The backward pass: from the cotangents of some values to the gradients of others."""
+"""`pull_back`, the one backward pass: from the cotangents of targets to gradients of sources."""
 
 from collections.abc import Collection, Container, Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -109,7 +109,7 @@ def _run_records(
     seeds.clear()
     while records and pending:
         name, backward, inputs, output = records.pop()
-        # No variable here may hold a gradient that the next op could write over.
+        # Drop these references, or the next op could not consume the gradient that they refer to.
         gradients = gradient = handle = _NOTHING
         if type(output) is tuple:
             gradients = _run_multi_output(backward, inputs, output, pending, found, sources, wanted)

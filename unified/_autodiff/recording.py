@@ -1,6 +1,7 @@
-"""What a tape holds.
+"""What a tape holds: a record of each op that had a followed input.
 
-Values are known by their serial numbers. Only the closures that rules return hold any.
+A value is followed if it is watched, or computed from one that is. Records know values by serial
+number. Only the residuals, which backward functions close over, are kept alive.
 """
 
 from __future__ import annotations
@@ -24,7 +25,8 @@ from unified._tensor.tensor import Tensor, box
 class MultiOutputBackward(ABC):
     """The backward pass of an op with several outputs, not all of which need have a gradient.
 
-    Its `flags` and its results have an entry for each input, and then one for each output.
+    `flags` marks the values whose gradients are wanted. It and the result of a call have an entry
+    for each input, and then one for each output.
     """
 
     def reached(self, flags: list[bool], arity: int) -> Sequence[bool]:
@@ -37,10 +39,10 @@ class MultiOutputBackward(ABC):
 
 
 class SparseBackward:
-    """A backward pass whose gradient is mostly zeros, and is for the first of `arity` inputs.
+    """The backward function of an op that reads a small part of the first of its `arity` inputs.
 
-    `add(total, g)` adds it to another gradient in the time of the part that is not zero. The op
-    that writes that part may consume `total`, so it must be the last to use it.
+    `whole(g)` returns that input's gradient, which is mostly zeros. `add(total, g)` adds it to
+    another gradient, in the time of the part. Its last op may write over `total`.
     """
 
     __slots__ = ("whole", "add", "_rest")
@@ -57,7 +59,7 @@ class SparseBackward:
 
 
 class ConsumingBackward:
-    """A backward pass whose last op writes a part of the cotangent, which it may then consume."""
+    """A backward function whose last op updates a part of the cotangent, and may do so in place."""
 
     __slots__ = ("backward",)
 

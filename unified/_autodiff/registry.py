@@ -134,7 +134,7 @@ class GradientRegistry:
         return self._rules
 
     def _table_for(self, name: str) -> dict[str, Rule]:
-        """Return a table that is sure to be right about one op."""
+        """Return a table that has the rule of one op, if there is one. It may lack other rules."""
         return self._rules
 
     def _load(self) -> None:
@@ -160,7 +160,8 @@ class _SharedRegistry(GradientRegistry):
         self._import("unified.gradients.further")
 
     def _import(self, module: str) -> None:
-        if getattr(self._importing, "flag", False):  # a module of rules is registering its own
+        # That module is loading now, and registers its rules.
+        if getattr(self._importing, "flag", False):
             return
         version, self._importing.flag = self._version, True
         try:

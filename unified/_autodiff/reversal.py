@@ -1,9 +1,9 @@
-"""Running a loop backwards in fixed memory, when the number of its steps is known only at run time.
+"""The backward pass of a `while_loop`, in fixed memory though the number of steps is unknown.
 
-The steps are taken in blocks. To reverse a block, it runs forwards again and writes what each step
-keeps into a log. To get to the state at the start of each block, there is a stack of snapshots,
-placed as in Griewank's binomial checkpointing. So n steps take n log n time, and the base of that
-logarithm is so large that a few forward passes serve for any loop.
+The steps are taken in blocks, the last block first. A block runs forwards again, and writes what
+each step keeps into a log. The backward steps then read that log. The state at the start of a block
+is computed again from a stack of snapshots, placed as in Griewank's binomial checkpointing. So n
+steps take n log n time, with so large a base that a few forward passes serve for any loop.
 """
 
 from collections.abc import Callable, Sequence
@@ -28,7 +28,8 @@ from unified._tensor.tensor import Tensor
 
 Tensors = list[Tensor]
 
-# The log and the stack start as zeros at each gradient, which a short loop should hardly notice.
+# Each gradient first fills the log and the stack with zeros, so these are kept small for short
+# loops.
 _LOG_BYTES, _MIN_BLOCK, _MAX_BLOCK = 1 << 18, 4, 1 << 10
 _STACK_BYTES, _MIN_SNAPSHOTS, _MAX_SNAPSHOTS = 1 << 26, 8, 32
 
@@ -58,7 +59,7 @@ def reverse_loop(
     steps: Tensor,
     max_steps: Any,
 ) -> Tensors:
-    """Return what becomes of `cotangents` in so many steps backwards, the last step first.
+    """Return the cotangents before a loop, given those after `steps` steps from the state `first`.
 
     `forward(state)` gives the next state, and then values like `kept`. `backward` takes those and
     the cotangents after that step, and gives the cotangents before it.

@@ -1,6 +1,7 @@
 """The wrapper of forward mode, which carries a tangent along with each value.
 
-Values stay the handles of the contexts below, so Python can branch on them.
+Tangents are kept in a table beside the values. So values stay plain handles, and Python can branch
+on them.
 """
 
 from __future__ import annotations
@@ -60,9 +61,9 @@ class TangentContext(WrapperContext):
         self.table = TangentTable()
 
     def close(self) -> None:
-        """Let go of all tangents. A task that still has this wrapper then just runs its ops."""
+        """Let go of all tangents. An asyncio task that outlives the call just runs its ops."""
         self.table.entries.clear()
-        if (trace := active_stack().trace) is not None:  # the trace now holds these rules
+        if (trace := active_stack().trace) is not None:  # so that changing a rule retraces
             trace.consulted[gradient_registry] = gradient_registry._version
 
     def _note_variable(self, variable: Any, handle: TensorHandle) -> None:
@@ -86,7 +87,7 @@ class TangentContext(WrapperContext):
         return operation if is_ours(rule) else without_consuming(operation)
 
     def _run_graph(self, layer: Stack, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
-        from unified._autodiff.tangent_control import push_call  # which needs this module
+        from unified._autodiff.tangent_control import push_call  # here, to avoid a cycle
 
         below, tangents = layer.below, list(map(self.table.tangent_of, inputs))
         assert below is not None
@@ -112,7 +113,7 @@ class TangentContext(WrapperContext):
         tangents = list(map(self.table.tangent_of, inputs))
         if (
             op is markers.CUSTOM_GRADIENT
-        ):  # those of its results are replaced, and saved ones unused
+        ):  # only the tangents of its arguments, and of other values that it used, count
             used = range(attrs["count"], len(inputs) - saved_count(attrs))
             tangents = [t if index in used else None for index, t in enumerate(tangents)]
         if not any(tangents):
@@ -129,6 +130,7 @@ class TangentContext(WrapperContext):
             tangents = [undefined_among(tangents)] * len(outputs)
         elif op is markers.ASSIGN:
             tangents = tangents[1:]
-        elif op.arity == 1 and attrs and isinstance(tangents[0], TensorHandle):  # it moves values
+        # `to_device` or `shard`.
+        elif op.arity == 1 and attrs and isinstance(tangents[0], TensorHandle):
             tangents = list(parent.execute(tangents[0], **attrs))
         return self.table.attached(outputs, tangents)

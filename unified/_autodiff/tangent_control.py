@@ -31,7 +31,10 @@ Directions = dict[int, Tensor]  # tangents, by the position of an input or an ou
 
 
 class _Pusher:
-    """Runs subgraphs with tangents for the outputs that `flags` names, and notes undefined ones."""
+    """Runs subgraphs in forward mode, and returns a tangent for each flagged output.
+
+    A graph cannot carry an undefined tangent, so that becomes zeros and is noted in `undefined`.
+    """
 
     def __init__(self, flags: Sequence[Any]) -> None:
         self.positions = list(compress(range(len(flags)), flags))
@@ -109,7 +112,7 @@ def push_control(
         op.name, _checkpoint
     )
     outputs, found = rule(push, list(map(box, inputs)), attrs, directions)
-    # A part of a loop's state that a step leaves undefined is so for the next step too.
+    # If a step leaves a tangent of the state undefined, it is undefined for the next step too.
     carried = len(outputs) if op is WHILE_LOOP else attrs.get("carried", 0)
     sources = [push.undefined.get(i, t) if i < carried else t for i, t in enumerate(tangents)]
     return tuple([y._handle for y in outputs]), _merged(found, push.undefined, sources, needs)

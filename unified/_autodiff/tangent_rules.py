@@ -1,6 +1,6 @@
 """The tangent of one op. It follows from the op's traits, or from its gradient rule.
 
-Traits count only while the gradient rule is the library's own.
+If a user has replaced the gradient rule, the traits are ignored and that rule is transposed.
 """
 
 from collections.abc import Callable, Mapping
@@ -86,7 +86,7 @@ class TangentOperation(Operation):
     def _linear(
         self, inputs: Handles, attrs: Mapping[str, Any], outputs: Handles, tangents: list[Any]
     ) -> TensorHandle | None:
-        """An op that is linear in all its floats together gives its own tangent."""
+        """For an op that is linear in all its float inputs at once: run it on the tangents."""
         op, below = self._op, self._below
         for index, x in enumerate(inputs):
             if tangents[index] is None and x.dtype in DIFFERENTIABLE:
@@ -95,7 +95,7 @@ class TangentOperation(Operation):
                 tangents[index] = x
         if not (op.updates_first and may_consume(inputs[0])):
             return self._parent.execute(*tangents, **attrs)[0]
-        # The old value has died, so its tangent may be written over too.
+        # The old value may be consumed, so its tangent may be too.
         self._table.entries.pop(inputs[0].serial_number, None)
         dying = box(tangents.pop(0))
         run = partial(self._parent.execute, **attrs)
@@ -105,7 +105,7 @@ class TangentOperation(Operation):
     def _sum(
         self, inputs: Handles, attrs: Mapping[str, Any], outputs: Handles, tangents: list[Any]
     ) -> TensorHandle | None:
-        """Adding a constant changes no tangent."""
+        """For `add`: add the tangents, or pass on the only one."""
         if tangents[0] and tangents[1]:
             return self._parent.execute(*tangents)[0]
         tangent: TensorHandle = tangents[0] or tangents[1]
@@ -130,7 +130,7 @@ class TangentOperation(Operation):
     def _elementwise(
         self, inputs: Handles, attrs: Mapping[str, Any], outputs: Handles, tangents: list[Any]
     ) -> TensorHandle | None:
-        """The Jacobian of a real elementwise op is diagonal, so its backward function serves."""
+        """For a real elementwise op: its Jacobian is diagonal, so run its backward function."""
         return self._below.call(self._by_backward, inputs, attrs, outputs, tangents)
 
     def _by_backward(
@@ -160,7 +160,7 @@ _Way = Callable[..., TensorHandle | None] | None
 
 
 def _ways_for(op: Definition) -> tuple[_Way, _Way]:
-    """Return the method that gives the tangent for real inputs, and that for complex ones."""
+    """Return the methods for the tangent of real and of complex inputs; None means transpose."""
     if op is ADD:
         return TangentOperation._sum, TangentOperation._sum
     if op.linear is Linear.TOGETHER and op.output_count == 1:

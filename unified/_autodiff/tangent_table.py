@@ -1,4 +1,4 @@
-"""Where forward mode keeps tangents. Each leaves the table when its value dies."""
+"""Where forward mode keeps tangents. An entry is dropped when its value is freed."""
 
 import weakref
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from unified._interface.dtypes import DIFFERENTIABLE
 
 
 class Undefined(NamedTuple):
-    """The tangent of a value that has none. Its error is raised only if a result depends on it."""
+    """A tangent that cannot be computed. Its error is raised only if a result depends on it."""
 
     error: Exception
 
@@ -64,6 +64,7 @@ class TangentTable:
         entry = self.entries.get(value.serial_number)
         if entry is None:
             return None
-        if entry() is not value:  # a copy on another backend, which may outlive the original
+        # `value` is a copy on another backend: keep the original, and so this entry.
+        if entry() is not value:
             entry.original = entry()
         return entry.tangent

@@ -1,4 +1,4 @@
-"""The tape that users hold."""
+"""`GradientTape`, the public interface to recording ops and asking for gradients."""
 
 from __future__ import annotations
 

@@ -73,13 +73,13 @@ class TapeContext(WrapperContext):
     def __exit__(self, *exception: object) -> None:
         super().__exit__()
         trace = active_stack().trace
-        if trace is not None:  # the trace now holds these rules
+        if trace is not None:  # so that changing a rule retraces
             registry = self._recording.registry
             trace.consulted[registry] = registry._version
 
     def _operation_over(self, below: Stack, name: str) -> Operation:
         op = DEFINITIONS.get(name)
-        if type(self) is not TapeContext and not _is_control(op):  # it may have a `wrap` of its own
+        if type(self) is not TapeContext and not _is_control(op):  # a subclass may override `wrap`
             return without_consuming(super()._operation_over(below, name))
         parent = below.operations.get(name) or below.operation(name)
         recorded = self._recorded(parent, op, below.wants_sources)
@@ -107,7 +107,7 @@ class TapeContext(WrapperContext):
         assert layer.below is not None
         if not self._is_open:
             return layer.below.run_graph(graph, inputs)
-        from unified._autodiff.compiled import record_call  # a first gradient does not wait for it
+        from unified._autodiff.compiled import record_call  # here, for a quick start
 
         return record_call(self._recording, layer.below, graph, inputs)
 
@@ -209,7 +209,7 @@ class _ControlOperation(Operation):
 
 
 class _TracedForwardOperation(ForwardOperation):
-    """Holds tensors in place of handles, which closure conversion could not point elsewhere."""
+    """For a user's rule in a trace. It holds tensors, since closure conversion finds only those."""
 
     __slots__ = ("_tensors",)
 
@@ -252,7 +252,7 @@ def _located(rule: Rule, op: ForwardOperation) -> Backward:
 def recorded(
     recording: Recording, fn: Callable[..., Result], /, *args: Any, **kwargs: Any
 ) -> Result:
-    """Call `fn` under a tape of its own, which follows only what `recording` has been told to."""
+    """Call `fn` under a tape of its own, which does not watch variables unasked."""
     context = TapeContext.__new__(TapeContext)
     context._recording, context._watches_variables = recording, False
     with context:

@@ -1,4 +1,4 @@
-"""Functions that give gradients of functions."""
+"""`grad`, `value_and_grad` and `vjp`, and the parts that the other transforms share with them."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps

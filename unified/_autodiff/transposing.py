@@ -1,6 +1,7 @@
-"""The tangent of any op, from its gradient rule.
+"""The tangent of any op, by transposing its backward function.
 
-A backward function is linear in its cotangents, so its own backward pass is the op's derivative.
+A backward function is linear in its cotangents: it multiplies them by the transposed Jacobian. So
+differentiating it in reverse mode, with a tangent as the seed, multiplies that by the Jacobian.
 """
 
 from collections.abc import Mapping, Sequence
@@ -45,7 +46,7 @@ def by_transposing(
     found: dict[Recorded, Tangent]
     try:
         found = dict(zip(targets, _transposed(recording, targets, directions), strict=True))
-    except Exception as error:  # reverse mode would not have run this backward function either
+    except Exception as error:  # raise only if a result needs this tangent, as in reverse mode
         found = dict.fromkeys(targets, Undefined(error))
     return outputs, [found.get(Recorded.of(y)) for y in outputs]
 

@@ -1,4 +1,7 @@
-"""The wrapper under which each value may stand for a batch of values."""
+"""The wrapper of `vmap`, under which a value may stand for a whole batch.
+
+A lane is one row of the batch. The mapped function is written for one lane, and sees its shapes.
+"""
 
 from __future__ import annotations
 
@@ -55,12 +58,13 @@ class Call(NamedTuple):
         return apply_many(self.op, *inputs, **{**self.attrs, **changed})
 
 
-# It runs below the wrapper, and returns the outputs. A plain tensor counts as batched.
+# A batching rule. It runs below the wrapper, and returns the outputs. A plain tensor counts as
+# batched.
 Rule = Callable[[Call], Sequence[Tensor | Value]]
 
 
 class BatchHandle(TensorHandle):
-    """One lane of a batch: it has the shape of `whole` without the first axis."""
+    """A batch, as the mapped function sees it: with the shape of `whole` less the first axis."""
 
     __slots__ = ("shape", "dtype", "context", "whole")
 

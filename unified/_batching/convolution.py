@@ -1,4 +1,4 @@
-"""Batching rules for convolution and pooling. The lanes join the samples, or else the groups."""
+"""Batching rules for convolution and pooling. The batch is merged into the samples or groups."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from unified._tensor.tensor import Tensor
 
 
 def _joined(x: Tensor, axis: int) -> Tensor:
-    """Merge the batch into one axis of the lanes, as the slower part of its index."""
+    """Merge the batch axis with the lanes' `axis`, so that each lane is one contiguous run."""
     moved = moveaxis(x, 0, axis) if axis else x
     shape = moved.shape
     return reshape(moved, (*shape[:axis], shape[axis] * shape[axis + 1], *shape[axis + 2 :]))
@@ -27,7 +27,7 @@ def _lane_shape(call: Call) -> tuple[Any, ...]:
 
 
 def _as_groups(call: Call, axes: tuple[int, int, int]) -> list[Tensor]:
-    """`axes` hold the groups in the two inputs and in the output."""
+    """Run each lane as its own groups. `axes` are the group axes of both inputs and the output."""
     size, shape = call.batch.size, _lane_shape(call)
     if size == 0:
         return [zeros((0, *shape), call.inputs[0].tensor.dtype)]

@@ -13,7 +13,7 @@ from unified._tensor.tensor import Tensor
 
 
 def batch_custom_gradient(call: Call) -> list[Tensor]:
-    """Mark the whole batch. See `CUSTOM_GRADIENT` for what the inputs are."""
+    """Apply the marker to the whole batch. See `CUSTOM_GRADIENT` for what the inputs are."""
     batch, attrs = call.batch, call.attrs
     count, arity, saved = attrs["count"], attrs["arity"], saved_count(attrs)
     flags = [value.is_batched for value in call.inputs]
@@ -31,7 +31,8 @@ def batch_custom_gradient(call: Call) -> list[Tensor]:
 
         values = batch.call(in_one_lane, [*held, *[Value(g, True) for g in cotangents]])
         gradients = {
-            index: g if flags[count + index] else reductions.sum(g, 0)  # the lanes share that one
+            # All lanes share this argument.
+            index: g if flags[count + index] else reductions.sum(g, 0)
             for index, g in zip(given, map(batch.spread, values), strict=True)
         }
         return [gradients.get(index) for index in range(arity)]

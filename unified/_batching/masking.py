@@ -1,7 +1,7 @@
-"""Running a subgraph for some lanes of a batch, when a branch or a loop differs between them.
+"""Running a subgraph for only some lanes, when the condition of a branch or loop is batched.
 
-All lanes run. Those outside the mask get the inputs of one inside it, since on their own they might
-fail or never end, and their results are dropped.
+All lanes run, and the results of those outside the mask are dropped. On their own inputs those
+lanes might fail or never end, so they get the inputs of a lane inside the mask.
 """
 
 from collections.abc import Collection, Sequence
@@ -34,14 +34,14 @@ def chosen(mask: Tensor, a: Tensor, b: Tensor) -> Tensor:
 def run_for_lanes(
     batch: Batch, mask: Tensor, graph: Graph, inputs: Sequence[Value]
 ) -> list[Tensor]:
-    """Return the outputs of a branch. They are right for the lanes of a mask, which has some."""
+    """Return the outputs of a branch, valid only in the lanes of `mask`, which is not all False."""
     return _MaskedRun(batch, mask, graph, carried=0).outputs(inputs)
 
 
 def step_for_lanes(
     batch: Batch, mask: Tensor, body: Graph, inputs: Sequence[Value]
 ) -> list[Tensor]:
-    """Return a loop's state, after one more step for the lanes of a mask, which has some."""
+    """Return a loop's state after one more step in the lanes of `mask`, which is not all False."""
     run = _MaskedRun(batch, mask, body, carried=len(body.outputs))
     return [
         x if index in run.in_parts else chosen(mask, x, inputs[index].tensor)
@@ -50,7 +50,7 @@ def step_for_lanes(
 
 
 class _MaskedRun:
-    """For a large input of which only parts are used, those parts are masked, not the whole."""
+    """One masked run of a graph. Of a large input, it masks only the parts that are used."""
 
     def __init__(self, batch: Batch, mask: Tensor, graph: Graph, carried: int) -> None:
         self._batch, self._mask, self._graph = Batch(batch.size, batch.rule_for), mask, graph
@@ -65,7 +65,7 @@ class _MaskedRun:
 
     def outputs(self, inputs: Sequence[Value]) -> list[Tensor]:
         batch = self._batch
-        if any(map(_has_users_rule, self._graph.all_nodes())):  # it may not keep a zero cotangent
+        if any(map(_has_users_rule, self._graph.all_nodes())):  # it may not map zeros to zeros
             inputs = [
                 Value(batch.spread(x), True) if x.tensor.dtype in DIFFERENTIABLE else x
                 for x in inputs

@@ -1,6 +1,7 @@
 """How each op runs on a whole batch. A composition without a rule here is taken apart.
 
-One with a gradient rule of its own needs a rule here too, or a tape outside `vmap` would miss it.
+So a composition with its own gradient rule needs a batching rule, from here or from its traits.
+Otherwise a tape outside `vmap` would see only its parts.
 """
 
 from collections.abc import Callable, Sequence
@@ -115,7 +116,7 @@ def _scatter(call: Call) -> list[Tensor]:
 
 
 def _with_lane(call: Call, indices: Sequence[Value]) -> list[Tensor]:
-    """Return the indices after one more, by which each lane addresses its own part."""
+    """Return the indices with `arange(batch size)` in front, so each lane indexes its own row."""
     return _aligned([Value(arange(call.batch.size), True), *indices])
 
 

@@ -27,7 +27,7 @@ def vmap(
 
     `in_axes` is an axis, None for an argument that all share, or a tree of those over the
     positional arguments; keywords are mapped along axis 0. `out_axes` is the same for the result.
-    With `chunk_size`, `fn` runs in a loop on so many slices at a time, which bounds the memory.
+    With `chunk_size`, `fn` runs in a loop on that many slices at a time, which bounds the memory.
     """
     if not callable(fn):
         raise ArgumentError(f"vmap: expected a function; got {fn!r:.60}.")

@@ -36,7 +36,8 @@ def cond(
 ) -> Any:
     """Return `true_fn(*operands)` if the scalar `pred` holds, and else `false_fn(*operands)`.
 
-    Eager, only that function runs. In a graph both are traced, to one node, and their results must
+    Eager, only that function runs; but if it returns a Python number, the other is traced to find
+    the dtype, side effects and all. In a graph both are traced, to one node, and their results must
     have the same structure, shapes and dtypes.
     """
     if not callable(true_fn) or not callable(false_fn):
@@ -50,7 +51,7 @@ def cond(
     taken, other = branches if predicate else branches[::-1]
     values = taken.values()
     if any(x._is_weak for x in values):  # a number takes its dtype from the other branch
-        with suppress(Exception):  # which was not to run, so it may fail in any way
+        with suppress(Exception):  # that branch was not taken, so it may fail in any way
             other.trace()
         values = _adapted(values, other.specs)
     return taken.structure.unflatten(values)

@@ -54,7 +54,7 @@ def checkpoint(fn: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class _Checkpoint(Structured):
-    """Takes and gives what its body does."""
+    """The op of `checkpoint`. Its inputs and outputs are those of its body."""
 
     _is_inlined: ClassVar[bool] = True
 

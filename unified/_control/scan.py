@@ -31,7 +31,7 @@ from unified._tensor.tensor import Tensor
 
 Step = Callable[[Any, Any], tuple[Any, Any]]
 
-# Rows are cut out and joined in groups of this many, so that the gradient of n takes n log n time.
+# Rows are cut out and joined in groups of this many, so the gradient of n rows takes n log n time.
 _GROUP = 32
 
 
@@ -151,7 +151,7 @@ def _stacked(rows: Sequence[Tensor]) -> Tensor:
 
 
 def until_stable(through: Through, body: Graph, marks: list[int], carried: int) -> list[int]:
-    """Return the marks of a loop's outputs, after any number of steps."""
+    """Return the marks of a loop's outputs: the fixed point of passing them through the body."""
     state = marks[:carried]
     while True:
         outputs = through(body, state + marks[carried:])
@@ -164,7 +164,8 @@ def until_stable(through: Through, body: Graph, marks: list[int], carried: int) 
 class _Scan(Structured):
     """Inputs: `carried` values of the state, `sliced` ones to take rows of, and any others.
 
-    The body takes the same, with rows. Both give the state, and then what is stacked.
+    The body takes the same, with one row of each sliced input. It gives the next state, and then
+    the values to stack. The op gives the last state, and then the stacks.
     """
 
     def rule(self, op: Definition, /, *inputs: Shaped, **attrs: Any) -> list[Result]:

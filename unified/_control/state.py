@@ -1,4 +1,4 @@
-"""The values that a loop carries, or a branch returns. A Python number adapts its dtype."""
+"""The values that a loop carries or a branch returns, and the dtypes of Python numbers in them."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -36,7 +36,7 @@ def _value(op: str, leaf: Any) -> Tensor:
 
 
 def strong(op: str, values: Sequence[Tensor]) -> list[Tensor]:
-    """Return values that keep their dtypes from now on."""
+    """Return the values as tensors that are not weak, and so keep their dtypes from now on."""
     return [as_tensor(op, x) for x in values]
 
 
@@ -82,7 +82,7 @@ def _shown(structure: Structure) -> str:
 
 
 def next_state(op: str, before: Sequence[Tensor], structure: Structure, tree: Any) -> list[Tensor]:
-    """Return what a step made of a loop's state, which must be like what it was given."""
+    """Return the leaves of the state after a step, checking that it is like the state before."""
     after, found = values_in(op, tree)
     if found == structure:
         after = [adapted(y, x) for x, y in zip(before, after, strict=True)]
@@ -97,7 +97,7 @@ def settled(
     state: list[Tensor],
     others: Sequence[TensorSpec] = (),
 ) -> tuple[Traced, list[Tensor]]:
-    """Trace a step until its state keeps its dtypes, and return the first state in those."""
+    """Trace a step until its state's dtypes stop changing. Return it, and `state` cast to those."""
     count = len(state)
     after: list[TensorSpec] = []
 
@@ -134,7 +134,7 @@ def as_if_traced(
     state: list[Tensor],
     others: Sequence[TensorSpec] = (),
 ) -> Sequence[TensorSpec]:
-    """Return what a step gives once its state has settled, for a loop too short to show it."""
+    """Return the specs that `settled` finds, for an eager loop too short to show them; or ()."""
     try:
         return settled(op, step, state, others)[0].results
     except Exception:  # eager code need not be traceable

@@ -20,7 +20,8 @@ from unified._tensor.tensor import Tensor, TensorLike, box
 from unified._tensor.updates import point
 
 Runner: TypeAlias = Callable[[Graph, Sequence[Tensor]], list[Tensor]]
-# Marks are sets of bits that values pass on, such as which inputs they depend on.
+# Dependency analysis gives each value a mark: an int whose bits say, for example, which inputs it
+# depends on. A `Through` maps the marks of a graph's inputs to those of its outputs.
 Through: TypeAlias = Callable[[Graph, list[int]], list[int]]
 
 
@@ -45,7 +46,7 @@ class Structured(Definition):
     def propagate(
         self, through: Through, marks: list[int], attrs: Mapping[str, Any], *, decisions: bool
     ) -> list[int]:
-        """Return the marks of the outputs; with `decisions`, also those of what steers the op."""
+        """Return the marks of the outputs. With `decisions`, they include the condition's."""
         raise NotImplementedError
 
     def _portable(self, backend: Context) -> Operation:

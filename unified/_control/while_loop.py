@@ -54,7 +54,7 @@ def while_loop(
     needs_node, first = active_stack().is_building, values
     while not needs_node and left != 0:
         (predicate,) = test(values)
-        needs_node = not is_known(predicate)  # under vmap, it may differ between the lanes
+        needs_node = not is_known(predicate)  # under vmap, it may differ within the batch
         if needs_node or not predicate:
             break
         values, left = step(values), None if left is None else left - 1

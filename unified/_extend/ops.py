@@ -28,7 +28,7 @@ def apply_many(op: str, /, *inputs: TensorLike, **attrs: Any) -> tuple[Tensor, .
     """Run an op by its name, and return all its outputs. It promotes nothing."""
     definition = get_definition(op)
     tensors = [x if type(x) is Tensor else as_tensor(op, x) for x in inputs]
-    # The gate remembers the attributes that passed the shape rule by their order, not their names.
+    # `dispatch.apply` caches checks by the values of the attributes in order, not by their names.
     if definition._promotes or tuple(attrs) != tuple(definition.attrs):
         definition.output_types(tensors, attrs)
     return tuple(dispatch.apply_many(definition, *tensors, **attrs))

@@ -1,4 +1,4 @@
-"""What it takes to run a traced graph in place of the Python code that it came from."""
+"""Call plans: running a traced graph in place of the Python function that it came from."""
 
 import weakref
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ class CallPlan:
     def __init__(self, traced: Traced) -> None:
         tensors = [*traced.arguments, *traced.captured]
         positions = {id(x): position for position, x in enumerate(tensors)}
-        # Held weakly: once one has died, the code would close over something else.
+        # Weak references: if a tensor is freed, the function must now close over another one.
         self.captured = [weakref.ref(x) for x in traced.captured]
         self.ties = [(position, weakref.ref(x)) for position, x in traced.ties]
         self.written = [positions[id(x)] for x in traced.updated]
@@ -34,7 +34,7 @@ class CallPlan:
         self._donatable_bytes = 0 if moves else sum(n for n in sizes if type(n) is int)
 
     def is_current(self) -> bool:
-        """Tell whether all that the trace closed over or consulted is still the same."""
+        """Tell whether the captured tensors are alive, and the gradient rules are unchanged."""
         is_alive = all(reference() is not None for reference in self.captured)
         return is_alive and all(x._version == version for x, version in self.consulted.items())
 

@@ -1,7 +1,8 @@
 """Closure conversion for the backward function of a custom gradient.
 
-That function runs long after the trace in which it was made, and may close over the trace's values.
-So the node takes those values as further inputs, and the function gets them back when it runs.
+That function may close over tracers, and runs after their trace has ended. So the node takes those
+tensors as further inputs, its saved values. While the function runs, the tensors point at the
+values that those inputs have in that run.
 """
 
 import gc
@@ -43,7 +44,7 @@ class Closure:
         return self._bind(saved, outputs)
 
     def refuse(self, act: str) -> NoReturn:
-        """Raise, for a graph that is to leave this process."""
+        """Raise for an attempt to save or pickle a graph that holds this function."""
         raise GradientError(
             f"{act}: the custom gradient of {self._label} cannot be saved, since its backward "
             "function cannot be traced. Write that in ops, with no reading of values and no update "
@@ -55,7 +56,7 @@ class Closure:
 
 
 def saved_count(attrs: Mapping[str, Any]) -> int:
-    """Return how many inputs, at the end, a custom gradient's node has for its backward."""
+    """Return how many of the last inputs of a custom gradient's node are saved for `backward`."""
     backward = attrs["backward"]
     if type(backward) is Graph:
         return len(backward.inputs) - 2 * int(attrs["count"])
@@ -67,7 +68,8 @@ def converted(
 ) -> tuple[Closure, list[Tensor]]:
     """Return a function as a `Closure`, and the tensors that its node must save.
 
-    `results` has the position of the output that a tensor is to stand for, by the tensor's id.
+    If `fn` closes over a result of the forward function, that tensor is bound to the node's output
+    and not saved. `results` maps the id of each such tensor to the position of its output.
     """
     builder = active_stack().builder
     found = list(filter(_is_symbolic, _tensors_in(fn))) if builder and builder.is_open else []
@@ -98,7 +100,8 @@ def _call_bound(
         try:
             for (tensor, original, _), handle in zip(bindings, handles, strict=True):
                 present = tensor._handle
-                # One that was updated in place after the call has a value that was not saved.
+                # Leave alone a tensor that was updated in place after the call: that value was not
+                # saved.
                 if (
                     original is None
                     or present is original
@@ -112,12 +115,13 @@ def _call_bound(
 
 
 def _is_symbolic(tensor: Tensor) -> bool:
-    """Tell whether a tensor is a tracer, or a row of a `vmap`, that is still in use."""
+    """Tell whether a tensor is a tracer, or a lane of a `vmap`, whose call is still running."""
     context = tensor._handle.context
     return isinstance(context, Trace | WrapperContext) and getattr(context, "is_open", False)
 
 
-# These hold no tensor that a backward function could read, or only such as are converted already.
+# The search skips these. They hold no tensor that a backward function reads, or only converted
+# ones.
 _OPAQUE = (ModuleType, FrameType, Context, Stack, Graph, Definition, Closure, TensorHandle)
 
 

@@ -1,4 +1,4 @@
-"""Getting an executable for a graph: the backend's own, and what must go around that."""
+"""Compiling a graph on a backend. Effects and moves between devices stay outside its code."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -37,7 +37,7 @@ def is_compiled_whole(graph: Graph) -> bool:
 
 
 def _guarded(backend: Context, graph: Graph) -> Executable:
-    """Return a plugin's executable under guard. It gets the graph in the ops that it has."""
+    """Compile a graph on an untrusted backend: lowered to the ops that it has, and under guard."""
     lowered = lower(
         graph,
         lambda name: (

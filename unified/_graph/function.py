@@ -1,4 +1,4 @@
-"""Compiled functions."""
+"""`un.function`: finding the trace that fits a call, or making one."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ class Function(Generic[Params, Result]):
         self._parameters = Parameters(fn, static)
         self._check_bounds = check_bounds
         self._plans: BoundedCache[tuple[FunctionPlan, ...]] = BoundedCache(MAX_SIGNATURES)
-        self._recent: tuple[QuickCall, ...] = ()  # of the plans that were used last
+        self._recent: tuple[QuickCall, ...] = ()  # the quick calls of the latest plans
         self._last_described: dict[str, str] = {}
         self._tracing = threading.RLock()
 
@@ -73,7 +73,8 @@ class Function(Generic[Params, Result]):
         return self if instance is None else MethodType(self, instance)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        # Used as a decorator, it has taken the name by which pickle would find the plain function.
+        # As a decorator, this object has the name under which pickle would look for the plain
+        # function.
         name: str = getattr(self, "__qualname__", "")
         holder: Any = sys.modules.get(self.__module__)
         for part in name.split("."):
@@ -94,7 +95,8 @@ class Function(Generic[Params, Result]):
 
     def _trace(self, call: Call) -> tuple[FunctionPlan, list[Tensor]]:
         self._warn_of_retracing(call)
-        self._recent = ()  # so that none outlives its plan, and `_plans` sees which are in use
+        # No quick call may outlive its plan, and `_plans` must see what is in use.
+        self._recent = ()
         plan, inputs = plan_call(self._label, self._fn, call, self._check_bounds)
         others = (self._plans.get(call.key) or ())[: _MAX_TRACES_PER_SIGNATURE - 1]
         self._plans.put(call.key, (plan, *others))

@@ -44,13 +44,13 @@ class FunctionPlan(CallPlan):
         self._quick_calls: dict[Stack, QuickCall | None] = {}
 
     def result(self, inputs: Sequence[Tensor], outputs: Handles) -> Any:
-        """Return what the function would, given the outputs of its graph but for the updates."""
+        """Return the function's result, given the outputs of its graph without the updates."""
         if self._is_plain:
             return self._structure.unflatten(map(box, outputs))
         return _built(self._structure, self._leaves, inputs, outputs)
 
     def quick_call(self, call: Call, stack: Stack) -> QuickCall | None:
-        """Return a function that repeats a call with all its checks, if the call is a usual one."""
+        """Return generated code for calls like this one, or None if the call is too unusual."""
         if stack.wrapper is not None or stack.trace is not None or self.numeric_keys:
             return None
         if self._quick_calls.get(stack) is None:

@@ -1,6 +1,6 @@
 """The trees in which a graph takes its inputs and gives its outputs.
 
-A leaf of a layout that is no `Slot` was fixed when the graph was traced.
+A `Slot` marks where a tensor goes. Any other leaf is a value that was fixed during tracing.
 """
 
 from collections.abc import Sequence
@@ -54,7 +54,7 @@ def filled(template: Any, tensors: Sequence[Tensor]) -> Any:
 
 
 def call_graph(graph: Graph, stack: Stack, args: tuple[Any, ...]) -> Any:
-    """Run a graph on the arguments that it was traced for, or on its inputs in a row."""
+    """Run a graph on the arguments that it was traced for, or on its inputs as a flat list."""
     layout = graph._layout or flat_layout(graph)
     found: list[Any] = [None] * len(graph.inputs)
     problem = _match(layout.arguments, args, "args", found)
@@ -69,7 +69,7 @@ def call_graph(graph: Graph, stack: Stack, args: tuple[Any, ...]) -> Any:
 
 
 def _as_input(graph: Graph, value: Any, spec: ValueSpec) -> Tensor:
-    """What has no dtype of its own takes the spec's, if it is of that kind."""
+    """Return an argument as a tensor. A Python number or list takes the spec's dtype, if it can."""
     tensor = as_tensor(graph.name, value)
     is_weak = spec.weak or not is_array(value) or getattr(value, "_is_weak", False)
     if not is_weak or tensor.dtype == spec.dtype:

@@ -1,4 +1,4 @@
-"""Making a graph for users to keep, from a function."""
+"""`make_graph`: tracing a function to a graph that users can call, inspect and save."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

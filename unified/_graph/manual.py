@@ -41,7 +41,7 @@ def placeholder(shape: Any, dtype: Any, name: str | None = None) -> Tensor:
 
 
 class ManualTrace(Trace):
-    """Takes the ops that depend on a placeholder, until `finalize`. It captures no tensor."""
+    """The trace of a graph built by hand, open until `finalize`. Other tensors become constants."""
 
     _is_trace: ClassVar[bool] = False
 
@@ -73,7 +73,7 @@ class ManualTrace(Trace):
 
 
 class _Routing(WrapperContext):
-    """Gives an op to the graph that is being built by hand, if it has no value without that."""
+    """Sends an op to the `ManualTrace` if it uses a placeholder or a named size; else runs it."""
 
     name = "placeholders"
     is_trusted: ClassVar[bool] = True

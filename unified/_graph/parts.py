@@ -20,9 +20,9 @@ def size_in_bytes(x: Shaped) -> int:
 
 
 def small_results(graph: Graph, count: int) -> list[ValueSpec]:
-    """Return the small values that come straight from large ones among the first `count` inputs.
+    """Return the small values that an op computes directly from a large one, as a slice does.
 
-    Large values that are computed from those inputs count as they do.
+    Only the first `count` inputs, and the large values computed from them, are considered.
     """
     sizes = {x.name: size_in_bytes(x) for x in graph.inputs[:count]}
     large, found = {name: n for name, n in sizes.items() if n >= _MIN_LARGE_BYTES}, []

@@ -1,7 +1,7 @@
-"""A call plan written out as Python code, with one line per check.
+"""Quick calls: a call plan written out as Python code, with one line per check.
 
-That is three times as quick as going through the plan, for a function that is called again on a
-backend under no wrapper. The text holds only names that are made here.
+That is three times as quick as going through the plan. It serves a repeated call outside any
+wrapper. The generated source holds only names that are made here, never a user's text.
 """
 
 from collections.abc import Callable, Sequence
@@ -41,7 +41,7 @@ def write_quick_call(
 ) -> QuickCall | None:
     """Return the code for calls like this one, or None if it is too unusual.
 
-    `build` is the structure of a result that holds just the outputs, or else a function of the
+    `build` makes the result: it is a tree structure to fill with the outputs, or a function of the
     inputs and the outputs.
     """
     run, positions = plan.graph._derived.get(stack), [i for i in call.positions if i is not None]
@@ -59,7 +59,7 @@ def write_quick_call(
 
 
 class _Writer:
-    """Leaf i is `a{i}`. Input i of the graph is the tensor `x{i}`, with the handle `h{i}`."""
+    """Writes the source. Leaf i is `a{i}`; input i is the tensor `x{i}`, with the handle `h{i}`."""
 
     def __init__(self, plan: CallPlan, stack: Stack, run: Callable[..., Any]) -> None:
         self.lines = ["def quick_call(args, kwargs, stack):"]

@@ -128,7 +128,7 @@ class Call:
         return parts
 
     def numeric_keys(self) -> Hashable:
-        """Return the dict keys that are numbers, of which the structure equates 1, 1.0 and True."""
+        """Return exact keys for non-string dict keys: a structure equates 1, 1.0 and True."""
         entries = [entry for path in self.structure.accessors() for entry in path]
         keys = [entry.entry for entry in entries if entry.kind.name.endswith("DICT")]
         return tuple([exact_key(key) for key in keys if not isinstance(key, str)])

@@ -1,4 +1,4 @@
-"""The context that turns ops into the nodes of a graph."""
+"""`Trace`, the context that turns ops into the nodes of a graph, and its handles, the tracers."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from unified._tensor.tensor import Tensor
 
 
 class Versioned(Protocol):
-    """Something that a trace consults, and that counts its changes."""
+    """Something that a trace depends on, such as a registry of rules. It counts its changes."""
 
     _version: int
 
@@ -61,7 +61,8 @@ class Trace(Context):
     """Builds one graph. It is the backend while a function is traced, whichever will run it.
 
     A tensor from outside that the function uses is captured: it becomes an input of the graph, and
-    a stand-in plays its part. Reads and updates go to the stand-in, so the real one stays as it is.
+    gets a stand-in, a tensor that points at that input's tracer. Reads and updates go to the
+    stand-in, so the real tensor stays as it is.
     """
 
     name = "trace"
@@ -76,7 +77,8 @@ class Trace(Context):
         self.inputs: list[ValueSpec] = []
         self.nodes: list[Node] = []
         self.tracers: dict[str, Tracer] = {}  # by the name of their value
-        # The tensors that the last inputs are for, arguments first; and the stand-in for each.
+        # The real tensors behind the last inputs, arguments before captured ones; and their
+        # stand-ins.
         self.outside: list[Tensor] = []
         self.stand_ins: list[Tensor] = []
         self.ties: list[tuple[int, Tensor]] = []  # captured tensors that are also arguments
@@ -93,7 +95,7 @@ class Trace(Context):
 
     @property
     def resources(self) -> ResourceManager:
-        """Those of the backend that asked for the trace."""
+        """The resources of the backend that asked for the trace."""
         return self._caller.backend.resources
 
     @property
@@ -139,9 +141,9 @@ class Trace(Context):
         return self.stand_ins[-1]
 
     def local(self, tensor: Tensor, stack: Stack) -> Tensor:
-        """Return the tensor that holds the state of `tensor` on a stack of this trace."""
+        """Return the stand-in for an outside tensor, capturing it on first use; else `tensor`."""
         context = tensor._handle.context
-        if context is self or context._is_within(stack):  # the latter for a vmap inside the trace
+        if context is self or context._is_within(stack):  # the latter for a lane of a vmap
             return tensor
         if isinstance(context, Trace) and not context.is_open:
             tensor._handle.numpy()  # raises, naming the trace that it leaked from
@@ -232,7 +234,7 @@ class _AddNode(Operation):
 
 
 class _Clamp(Operation):
-    """Takes the place of a check that was opted out of, so that all backends still agree."""
+    """Replaces a bounds check under `check_bounds=False`, so that all backends still agree."""
 
     __slots__ = ("_trace",)
 

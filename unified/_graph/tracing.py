@@ -1,4 +1,4 @@
-"""Turning a function on tensors into a graph. Every graph but one built by hand comes from here."""
+"""`trace`: turning a function on tensors into a graph. All but hand-built graphs use it."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from unified._tensor.access import read
 from unified._tensor.tensor import Tensor, box
 from unified._tensor.weak import weak_scalar
 
-# From tensors to tensors, without trees.
+# A function from a list of tensors to a list of tensors, with no trees.
 Flat = Callable[[Sequence[Tensor]], Sequence[Tensor]]
 
 _order: ContextVar[int] = ContextVar("unified.order_of_traced_backward", default=0)
@@ -54,7 +54,11 @@ class Traced(NamedTuple):
         return self.graph.outputs[: len(self.graph.outputs) - len(self.updated)]
 
     def ports(self, tensors: Sequence[Tensor]) -> tuple[list[ValueSpec], list[ValueSpec]]:
-        """Return an input for each tensor, unused if it was not captured; and its final value."""
+        """Return the graph's input for each of `tensors`, and its value after any update.
+
+        A tensor that was not captured gets a new, unused input. So several subgraphs can share
+        inputs.
+        """
         graph, names = self.graph, Names(self.graph._names())
         before = dict(zip(map(id, self.captured[::-1]), graph.inputs[::-1], strict=False))
         after = dict(zip(map(id, self.updated[::-1]), graph.outputs[::-1], strict=False))
@@ -103,7 +107,7 @@ def trace(
 def derived(
     label: str, fn: Flat, parameters: Sequence[TensorSpec] = (), *, copies_outputs: bool = True
 ) -> Traced:
-    """Trace a transform of a graph. It is cached, so no enclosing trace may affect it."""
+    """Like `trace`, for a transform of a graph. It is cached, so it ignores enclosing traces."""
     options = {"check_bounds": True, "traces_backward": False, "copies_outputs": copies_outputs}
     return trace(label, fn, parameters, **options)
 
@@ -149,7 +153,8 @@ class _WithTracedBackward(Operation):
         if isinstance(closure, Closure) and _order.get() >= MAX_TRACED_ORDER:
             inputs, attrs["backward"] = inputs[: len(inputs) - closure.saved], None
         elif isinstance(closure, Closure) and (traced := _traced_backward(inputs, attrs)):
-            # What it captures is saved too, so that goes ahead of the outputs and their cotangents.
+            # What `backward` captures is saved too, so those inputs go before the outputs and
+            # cotangents.
             own, ports = traced.parameters, traced.graph.inputs[len(traced.parameters) :]
             graph = traced.graph.replace(inputs=(*own[: -2 * count], *ports, *own[-2 * count :]))
             inputs = (*inputs, *[read(x, builder.stack) for x in traced.captured])
@@ -173,7 +178,7 @@ def _traced_backward(inputs: Sequence[TensorHandle], attrs: Mapping[str, Any]) -
     token = _order.set(_order.get() + 1)
     try:
         traced = trace(f"{attrs['label']}_backward", gradients, specs, check_bounds=True)
-    except Exception:  # it may never run, or work on real values; if not, it raises when it runs
+    except Exception:  # keep the Python function: it may never run, or work on real values
         return None
     finally:
         _order.reset(token)

@@ -1,9 +1,9 @@
-"""What a `with` block says about the ops inside it. A trace keeps it with each node."""
+"""Annotations: settings that a `with` block gives to the ops inside it. Nodes remember them."""
 
 from contextvars import ContextVar
 from typing import TypeAlias
 
-# Keys with their values, the innermost last.
+# Pairs of a key and a value, with the innermost block's last.
 Annotations: TypeAlias = tuple[tuple[str, str], ...]
 
 MATMUL_PRECISION = "matmul_precision"

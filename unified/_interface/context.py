@@ -1,4 +1,4 @@
-"""The three classes that a backend implements."""
+"""The three classes that a backend implements: `TensorHandle`, `Operation` and `Context`."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ Handles: TypeAlias = "tuple[TensorHandle, ...]"
 Executable: TypeAlias = "Callable[..., tuple[TensorHandle, ...]]"
 
 # Tapes know a value by its serial number: holding the handle would pin the value, and id() is
-# reused. A copy on another backend is the same value, and has the same number. None has 0.
+# reused. A copy on another backend is the same value, and has the same number. No value has 0.
 next_serial_number = itertools.count(1).__next__
 
 
@@ -73,7 +73,7 @@ class TensorHandle(ABC):
         """Return the value as a NumPy array, which the caller will not write to."""
 
     def new_alias(self) -> TensorHandle:
-        """Return a handle on the same buffer that tapes take for another value."""
+        """Return a handle on the same buffer with a new serial number: to tapes, a new value."""
         alias = TensorHandle.__new__(type(self))
         state = object.__getstate__(self)
         for attributes in state if isinstance(state, tuple) else (state,):
@@ -97,7 +97,7 @@ class Operation(ABC):
 
 
 class _AllDTypes:
-    """The default of `Context.dtypes`. Naming them all loads bfloat16, so it waits to be asked."""
+    """The default of `Context.dtypes`. It is lazy, because listing them all imports bfloat16."""
 
     def __get__(self, instance: object, owner: type | None = None) -> frozenset[DType]:
         return frozenset(all_dtypes())
@@ -113,13 +113,14 @@ class Context(ABC):
     # For the conformance suite: why the backend fails "op", "op:property" or "*:property".
     known_differences: Mapping[str, str] = MappingProxyType({})
 
-    # A trusted backend is not guarded, which saves half the time of a small op. It must return new
-    # handles, raise errors of ours, and `compile` graphs that have not been lowered.
+    # A trusted backend runs without the checks of `guard.py`, which saves half the time of a small
+    # op. It must return new handles, raise `UnifiedError`s, and `compile` graphs that are not
+    # lowered.
     is_trusted: ClassVar[bool] = False
     _is_trace: ClassVar[bool] = False
-    compiles_in_parallel: ClassVar[bool] = False  # outside Python, so another thread can go on
-    # From this many bytes, an op that consumes an input deletes it, as XLA does with what is
-    # donated. None if ops never do.
+    compiles_in_parallel: ClassVar[bool] = False  # `compile` releases the GIL while it works
+    # For a backend whose ops delete the inputs that they consume, as XLA's donation does: the size
+    # from which that pays. None for any other backend.
     min_donated_bytes: ClassVar[int | None] = None
     compiles_named_sizes: ClassVar[bool] = False  # else `compile` gets a graph for each size
     _root: Stack | None = None
@@ -128,9 +129,9 @@ class Context(ABC):
     @property
     def functions(self) -> upward.FunctionLibrary:
         """The graphs that this context knows by name, and runs as ops."""
-        from unified._interface.stack import root_stack  # which needs this module
+        from unified._interface.stack import root_stack  # here, to avoid a cycle
 
-        root_stack(self)  # on which its graphs run
+        root_stack(self)  # make sure that the stack on which its graphs run exists
         library: upward.FunctionLibrary = vars(self).setdefault(
             "_functions", upward.FunctionLibrary()
         )
@@ -191,11 +192,11 @@ class Context(ABC):
         return False
 
     def _is_within(self, stack: Stack) -> bool:
-        """Tell whether ops on `stack` take this context's handles, though it is not the backend."""
+        """Tell whether this context's handles are valid on `stack`, as those of a `vmap` are."""
         return False
 
     def _admit(self, replaced: TensorHandle) -> None:  # noqa: B027  # optional
-        """Raise if a tensor that points at `replaced` may not point at a handle of this context."""
+        """Raise if an update in place may not replace `replaced` by a handle of this context."""
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {getattr(self, 'name', '?')!r}>"

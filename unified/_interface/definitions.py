@@ -33,7 +33,7 @@ _MODULES_WITH_OPS = (
 
 
 class _Table(dict[str, "Definition"]):
-    """An op enters when its module loads. A miss, or a listing, loads all the modules."""
+    """The ops by name. Each is added when its module loads; a miss or a listing loads them all."""
 
     # Counts the redefinitions of custom ops. A cache of kernels or of their shapes is keyed on it.
     generation = 0
@@ -73,13 +73,15 @@ DEFINITIONS = _Table()
 class Definition(HasTraits):
     """An op that a context can be asked for by name."""
 
-    # A marker passes values on unchanged, for tapes or for a compiler. Backends need no kernel.
+    # A marker passes values on unchanged, to tell a tape or a compiler something. A backend needs
+    # no kernel for one, though `to_device` may copy, and a compiler may act on `barrier` and
+    # `shard`.
     is_marker: ClassVar[bool] = False
     runs_subgraphs: ClassVar[bool] = False
     _is_inlined: ClassVar[bool] = False  # lowering puts the nodes of its subgraph in its place
     # An op with effects runs at its call: once, in its turn, and whether or not its result is used.
     has_effects = False
-    _can_repeat = True  # as the gradients of control flow and checkpoints do
+    _can_repeat = True  # whether the gradient of control flow or a checkpoint may run it again
     # For markers and control flow: the gradient rule, which no registry holds or can replace.
     _own_gradient: Callable[..., Any] | None = None
 
@@ -134,7 +136,7 @@ class Definition(HasTraits):
         return None
 
     def _portable(self, backend: Context) -> Operation | None:
-        """Return an operation that runs on `backend` though it has no kernel for the op."""
+        """Return the fallback operation for a backend that has no kernel for the op, if any."""
         kernel = self.host_kernel(backend.name)
         return None if kernel is None else _HostOperation(self.name, backend, kernel)
 
@@ -170,7 +172,7 @@ def get_definition(name: str) -> Definition:
 
 
 def definition_of(name: str, backend: str) -> Definition:
-    """Return the op called `name`, which `backend` was asked for."""
+    """Like `get_definition`, with an error that names the backend that was asked for the op."""
     if name not in DEFINITIONS:
         raise UnsupportedOpError(
             f"the {backend!r} backend has no op called {name!r}." + did_you_mean(name, DEFINITIONS)

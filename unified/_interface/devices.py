@@ -8,7 +8,7 @@ from unified._interface.context import Context, Device, Handles, TensorHandle
 
 DeviceLike: TypeAlias = Device | str | None
 
-# Where a traced value is: on whichever device its function comes to run.
+# The device of a traced value. It stands for whichever device the function will run on.
 TRACED = Device("traced", 0)
 
 

@@ -1,4 +1,4 @@
-"""Sizes that are known by name only."""
+"""`Dim`: the size of an axis that is known only by a name, such as "batch"."""
 
 from __future__ import annotations
 
@@ -75,7 +75,7 @@ class Dim:
 
     def __mul__(self, other: Any) -> Any:
         if isinstance(other, Sequence):
-            self.__index__()  # raises: `[x] * n` repeats
+            self.__index__()  # raises, since `[x] * n` would need a number
         if not _is_size(other):
             return upward.size_as_scalar(self) * other
         return multiplied(self, other)
@@ -151,7 +151,7 @@ class Dim:
     def _needs_a_number(self, other: Any) -> Any:
         if _is_size(other):
             raise not_a_number(self)
-        return NotImplemented  # a tensor can do it
+        return NotImplemented  # so that a tensor's reflected method runs
 
     __and__ = __rand__ = __or__ = __ror__ = __xor__ = __rxor__ = _needs_a_number
     __rlshift__ = __rrshift__ = _needs_a_number

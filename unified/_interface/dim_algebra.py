@@ -97,7 +97,7 @@ def _sorted(factors: Any) -> Factors:
 
 
 def weight(product: tuple[Factors, int]) -> tuple[int, list[str]]:
-    """Order products by degree, as long division needs."""
+    """Return the key that sorts products by degree, as polynomial long division needs."""
     return len(product[0]), sorted(map(repr, product[0]), reverse=True)
 
 

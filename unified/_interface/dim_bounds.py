@@ -1,4 +1,4 @@
-"""What a named size can stand for: its limits, the lesser of two, and its value for numbers."""
+"""Reasoning about named sizes: their bounds, minima and maxima, and their values for numbers."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ def floor_divided(dividend: Size, divisor: Size) -> Size:
 
 
 def _cases(size: Size) -> tuple[bool, list[Size]]:
-    """Return two sizes of which a size with one minimum is the lesser (True), or the greater."""
+    """Split a size that holds one minimum into its two cases; True if it is the lesser of them."""
     products = products_of(size)
     terms = [f[0] for f in products if len(f) == 1 and isinstance(f[0], Term)]
     terms = [term for term in terms if term.kind == "min"]
@@ -95,7 +95,7 @@ def evaluated(size: Size, values: Mapping[str, Any], least: Callable[..., Any] =
 
 
 def bounds(size: Size, smallest: int = 0) -> tuple[float, float]:
-    """Return limits that a size keeps to, if no name stands for less than `smallest`."""
+    """Return a lower and an upper bound of a size, if no name stands for less than `smallest`."""
     return _least(size, smallest), -_least(-size, smallest)
 
 
@@ -107,7 +107,8 @@ def _least(size: Size, smallest: int) -> float:
     terms = [term for term in terms if term.kind == "min" or is_positive(term.right)]
     if not terms or len(products) == 1:
         return least
-    # A term may cancel against the rest, as in `n - n // 2`. The longest holds the others.
+    # A term may cancel against the rest, as in `n - n // 2`. Take the longest, which may contain
+    # the others.
     term = max(terms, key=lambda term: len(str(term)))
     count = products[term,]
     rest = size - from_products({(term,): count})

@@ -37,7 +37,7 @@ def refuse_if_maybe_equal(a: Size, b: Size) -> None:
 
 
 def _asking_op() -> str:
-    """Return the opening of a message: the op that the user called, or whose gradient is due."""
+    """Return the prefix of an error: the op that the user called, or whose gradient rule runs."""
     if rule := running_rule():
         return f"the gradient of {rule[0]}: "
     frame, opening = sys._getframe(1), ""
@@ -56,8 +56,11 @@ def _undecided(question: str) -> TraceError:
 
 
 def asked_while_tracing() -> bool:
-    """Tell whether user code is about to branch on a size. Our own asks if two are always equal."""
-    from unified._interface.stack import active_stack  # which needs shapes, and so this
+    """Tell whether a user's code compares sizes in a trace, where "maybe equal" must raise.
+
+    In the library's own code, `==` means that two sizes are equal for all numbers.
+    """
+    from unified._interface.stack import active_stack  # here, to avoid a cycle
 
     caller = sys._getframe(2)
     while caller.f_back and _package(caller) in ("collections", "functools", "weakref"):

@@ -37,7 +37,7 @@ NAMES_BY_KIND = {
     "c": "complex64, complex128",
 }
 
-# These two gain bfloat16 when it is loaded, which is before any tensor has it.
+# `load_bfloat16` adds bfloat16 to these two tables, before any tensor can have that dtype.
 DIFFERENTIABLE = {float16, float32, float64, *COMPLEX}
 # Equal dtypes need not be one object, and the fast paths compare them with `is`.
 _CANONICAL = {dtype: dtype for dtype in (bool_, *INTEGERS, *DIFFERENTIABLE)}

@@ -25,7 +25,7 @@ _MAX_DERIVED = 32
 
 
 class _Default(str):
-    """A default that can be told from the same word, given on purpose."""
+    """A default argument that can be told from an equal string that the caller passed."""
 
 
 _GRADIENTS = _Default("gradients")
@@ -184,7 +184,7 @@ class Graph:
 
     @property
     def _derived(self) -> BoundedCache[Any]:
-        """What was made from this graph since a custom op was last redefined."""
+        """The cache of what is derived from this graph. Redefining a custom op empties it."""
         generation = DEFINITIONS.generation
         cache = self._caches.get(generation)
         if cache is None:
@@ -193,7 +193,7 @@ class Graph:
         return cache
 
     def cached(self, key: Any, make: Callable[[], Any]) -> Any:
-        """Return what `make` derives from this graph, calling it only if that is not at hand."""
+        """Return `make()`, which is cached on this graph under `key`."""
         found = self._derived.get(key)
         return self._derived.put(key, make()) if found is None else found
 

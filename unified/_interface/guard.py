@@ -1,4 +1,4 @@
-"""Holding a plugin to the interface, so that its faults are named and cannot mislead a tape."""
+"""The guard: checks around an untrusted backend, which name its faults and keep tapes right."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -20,7 +20,7 @@ from unified._interface.devices import moved, shared_device
 
 
 def validate(backend: Context, plugin: str | None = None) -> Context:
-    """Check the members that Python cannot, and return the context that its handles name."""
+    """Check that a backend implements the interface. Return the `context` of its handles."""
     plugin = plugin or getattr(backend, "name", type(backend).__name__)
 
     def invalid(problem: str) -> BackendError:
@@ -75,7 +75,7 @@ def own_operation(backend: Context, name: str) -> Operation | None:
 
 
 def executable(backend: Context, name: str, run: Callable[..., Any]) -> Executable:
-    """Return `run` with its errors named and its results made new handles."""
+    """Return `run` under guard: its errors name the op and backend, and its results are new."""
     has_several_devices = len(backend.devices()) > 1
 
     def guarded(*inputs: TensorHandle, **attrs: Any) -> Handles:
@@ -145,7 +145,7 @@ class _Guarded(Operation):
         self._run = executable(backend, name, own.execute)
 
     def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        if self.name == "astype":  # the two ways to a dtype that do not go through `handle`
+        if self.name == "astype":  # only these two ops can bring in a new dtype
             check_dtype(self._backend, attrs["dtype"])
         elif self.name == "complex":
             check_dtype(self._backend, dtypes.complex_dtype(inputs[0].dtype))

@@ -1,6 +1,7 @@
-"""How an operation learns that it may consume an input: write its result over that one's buffer.
+"""How an operation learns that it may consume an input: write its result over that buffer.
 
-`_tensor/updates.py` decides, where it knows that a value is about to die.
+`_tensor/updates.py` offers the handles of values that it is about to replace, for the length of one
+call. The backend asks `may_consume`.
 """
 
 import sys
@@ -33,7 +34,7 @@ def offering(ids: Collection[int], fn: Callable[..., Result], /, *args: Any) -> 
 
 
 def withholding(fn: Callable[..., Result], /, *args: Any) -> Result:
-    """Call `fn` with nothing on offer."""
+    """Call `fn`, in which no op may consume anything."""
     return offering((), fn, *args) if _offered.get() else fn(*args)
 
 
@@ -41,7 +42,7 @@ def _references(owner: Any, key: str | int) -> int:
     return sys.getrefcount(getattr(owner, key) if isinstance(key, str) else owner[key])
 
 
-# What the count itself adds differs between versions of Python.
+# The count for an object with one holder. What counting adds differs between versions of Python.
 _ONE = _references([[]], 0)
 
 

@@ -15,10 +15,10 @@ from unified._interface.dtypes import (
 
 
 class Promotion(dict[DType, DType]):
-    """From the common dtype of an op's arguments to the dtype that its kernel gets.
+    """Maps the common dtype of an op's arguments to the dtype that its kernel gets.
 
-    It takes the dtypes of `kinds`, and raises `KeyError` for the others. It fills on first use,
-    so the fast paths ask it with `get`, and take the slow way once.
+    It accepts the dtypes of `kinds`, and raises `KeyError` for the others. Entries are added on
+    first use, so a fast path that asks with `get` misses once for each dtype.
     """
 
     def __init__(self, kinds: str, choose: Callable[[DType], DType] = lambda dtype: dtype) -> None:
@@ -68,6 +68,6 @@ REAL_SMALLEST_FLOAT = Promotion("biuf", _smallest_float)
 DEFAULT_FLOAT = Promotion("biufc", _default_float)
 REAL_DEFAULT_FLOAT = Promotion("biuf", _default_float)
 
-# That, and float32 for half precision, which LAPACK and SciPy lack.
+# Like DEFAULT_FLOAT, with float32 for half precision, which LAPACK and SciPy lack.
 FULL_FLOAT = Promotion("biufc", _full_float)
 REAL_FULL_FLOAT = Promotion("biuf", _full_float)

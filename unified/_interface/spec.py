@@ -1,4 +1,4 @@
-"""What is known of a tensor without its values."""
+"""Specs: the shape and dtype of a tensor, without its values."""
 
 from itertools import count
 from typing import Any, Protocol

@@ -50,11 +50,12 @@ class Stack:
         self.below: Stack | None = None
         self.tapes: tuple[Tape, ...] = ()
         self.trace: upward.Trace | None = None
-        # The graph that ops may join: the trace, or one that is being built by hand.
+        # Where ops may become nodes: the trace, or the `ManualTrace` of a graph built by hand.
         self.builder: upward.Trace | None = None
-        self.operations: dict[Hashable, Any] = {}  # by name, and executables by graph
+        self.operations: dict[Hashable, Any] = {}  # operations by name, executables by graph
         self.scalars: dict[Hashable, TensorHandle] = {}
-        # The context that the backend's handles name: another one, if the backend delegates.
+        # The `context` of the backend's handles. It is another one if the backend delegates to
+        # that.
         self.handle_context = backend if backend.is_trusted else guard.validate(backend)
         self.device: Device | None = None  # where tensors are made, if not on the default one
         self._root: Stack | None = None
@@ -75,7 +76,7 @@ class Stack:
         return stack
 
     def moved_to(self, backend: Context) -> Stack:
-        """Return the same wrappers on another backend. A trace goes on, whatever the backend."""
+        """Return the same wrappers on another backend. Inside a trace, the stack stays as it is."""
         if backend is self.backend or self.trace is not None:
             return self
         if self.below is None or self.wrapper is None:
@@ -83,7 +84,7 @@ class Stack:
         return self.below.moved_to(backend).pushed(self.wrapper)
 
     def over(self, wrapper: WrapperContext | None, without: type | None = None) -> Stack:
-        """Return this stack with a wrapper under all others, and none of the class `without`."""
+        """Return this stack with `wrapper` under all others, less those of the class `without`."""
         if self.below is None or self.wrapper is None:
             return self if wrapper is None else self.pushed(wrapper)
         below = self.below.over(wrapper, without)
@@ -103,12 +104,12 @@ class Stack:
 
     @property
     def is_building(self) -> bool:
-        """Whether ops may become the nodes of a graph, so that values cannot be counted on."""
+        """Whether ops may become the nodes of a graph, so that tensors may have no values."""
         return self.builder is not None and self.builder.is_open
 
     @property
     def lets_consume(self) -> bool:
-        """Whether no wrapper minds if an op writes over its input."""
+        """Whether every wrapper allows an op to write over its input."""
         if self.wrapper is None or self.below is None:
             return self.trace is None
         return self.wrapper._lets_consume and self.below.lets_consume
@@ -146,7 +147,7 @@ class Stack:
         return operation
 
     def run_graph(self, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
-        """Run a graph as compiled by the top context. A trace takes in its nodes."""
+        """Run a graph as compiled by the top context. In a trace, its nodes are inlined."""
         if self.builder is not None and self.builder.is_open:
             return graph._replayed(self, inputs)
         if self.wrapper is not None:
@@ -196,7 +197,7 @@ class Stack:
 def root_stack(backend: Context) -> Stack:
     """Return the stack that is `backend` alone."""
     root = backend._root
-    if root is None or root.backend is not backend:  # the latter in a copy of a context
+    if root is None or root.backend is not backend:  # a copied context has the original's
         root = vars(backend)["_root"] = Stack(backend)
     return root
 

@@ -1,6 +1,6 @@
-"""What is true of an op, for the passes, transforms and backends that treat ops by their kind.
+"""Traits: facts about an op that passes, transforms and backends rely on, such as linearity.
 
-A shape rule declares what holds for all the ops that share it, and an op adds its own.
+A shape rule declares the traits of all the ops that share it, and an op adds its own.
 """
 
 from collections.abc import Callable
@@ -13,9 +13,9 @@ AnyRule = TypeVar("AnyRule", bound=Callable[..., Any])
 class Linear(Enum):
     """The inputs in which an op is linear over the reals, while the others stay fixed."""
 
-    TOGETHER = auto()  # all its float and complex ones at once, as a sum
-    EACH = auto()  # any one, as a product
-    FIRST = auto()  # as a quotient
+    TOGETHER = auto()  # all its float and complex inputs at once, as in a sum
+    EACH = auto()  # any one input, as in a product
+    FIRST = auto()  # the first input, as in a quotient
 
 
 class Traits(TypedDict, total=False):
@@ -35,7 +35,7 @@ class Traits(TypedDict, total=False):
 
 
 class HasTraits:
-    """The traits of an op, as they are unless declared."""
+    """The traits of an op, with their defaults."""
 
     # The numbers of inputs and outputs, or None for a number that varies.
     arity: int | None = None
@@ -49,7 +49,7 @@ class HasTraits:
     updates_first = False
     # Its inputs broadcast, and it works on each element alone.
     is_elementwise = False
-    # It treats alike all places along the axes that its attribute `axis` does not name.
+    # It works along the axes that its attribute `axis` names, and treats the others as batch axes.
     works_along_axes = False
     # Given one more leading axis on each input, it maps over that.
     takes_batch_axes = False
@@ -80,10 +80,10 @@ def elementwise(arity: int | None) -> Callable[[AnyRule], AnyRule]:
 
 
 def along_axes(arity: int | None = 1) -> Callable[[AnyRule], AnyRule]:
-    """Declare a shape rule for ops that work along `axis`, whatever its length but 0."""
+    """Declare a shape rule for ops that work along `axis`, which may have any positive length."""
     return traits(arity=arity, works_along_axes=True, fits_any_size=True)
 
 
 def stacked(arity: int | None = 1, outputs: int = 1) -> Callable[[AnyRule], AnyRule]:
-    """Declare a shape rule for ops on the last axes of a stack, whatever their lengths but 0."""
+    """Declare a shape rule for ops that work on the last axes, and map over the leading ones."""
     return traits(arity=arity, output_count=outputs, takes_batch_axes=True, fits_any_size=True)

@@ -1,4 +1,4 @@
-"""Contexts that see ops on their way to a backend."""
+"""Wrappers: contexts that intercept ops on their way to a backend, as tapes and `vmap` do."""
 
 from __future__ import annotations
 
@@ -43,7 +43,8 @@ class WrapperContext(Context):
     _is_tape: ClassVar[bool] = False
     _wants_sources: ClassVar[bool] = False
     _builder: upward.Trace | None = None  # the graph to which it adds nodes, if any
-    # It neither keeps nor reads the inputs of an op that has run, so the op may consume them.
+    # Set if the wrapper does not keep or read an op's inputs afterwards, so the op may consume
+    # them.
     _lets_consume: ClassVar[bool] = False
     _parent: Context | None = None
 
@@ -154,10 +155,10 @@ class WrapperContext(Context):
         return None
 
     def _note_gradients(self, handles: Iterable[TensorHandle]) -> None:
-        """Take note of the results of a backward pass. Only one that wants sources is told."""
+        """See the results of a backward pass. For this, a wrapper must set `_wants_sources`."""
 
     def _follows(self, tensor: upward.namespace.Tensor, handle: TensorHandle) -> bool | None:
-        """Tell whether a gradient depends on `tensor` staying a tensor; None asks further down."""
+        """Tell whether a derivative flows through `tensor`; None asks the wrappers below."""
         return None
 
     def _operation_over(self, below: Stack, name: str) -> Operation:
@@ -171,7 +172,7 @@ class WrapperContext(Context):
         else:
             try:
                 outer = below.call(self.operation, name)
-            except UnsupportedOpError:  # it asked a plugin for an op that we supply
+            except UnsupportedOpError:  # the backend lacks the op, and `inner` is the fallback
                 outer = inner
         if outer is inner or self.is_trusted:
             return outer

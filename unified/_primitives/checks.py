@@ -14,7 +14,7 @@ from unified._interface.spec import Shaped
 from unified._interface.traits import stacked
 from unified._primitives.primitive import Primitive, common_dtype
 
-# What `check_bounds=False` leaves checked, since it is no index.
+# The kinds of check that are not of an index, and so stay with `check_bounds=False`.
 NOT_BOUNDS = frozenset({"exponent", "empty range", "number"})
 
 

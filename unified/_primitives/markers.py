@@ -1,4 +1,4 @@
-"""Ops that compute nothing. They pass values on under new identities, for the sake of tapes."""
+"""Markers: ops that pass values on unchanged, to tell a tape or a compiler something."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, Unpack
@@ -90,16 +90,17 @@ TO_DEVICE = _ToDevice("to_device", {"device": str})
 # Lets a compiler split an axis, and the work on it, over the devices of all processes.
 SHARD = Marker("shard", {"axis": int}, works_along_axes=True)
 
-# Inputs: the `count` results of a function, its `arity` arguments, and the other values it used,
-# and those that `backward` closes over. That is a `Closure`, or a graph from the last kind, the
-# outputs and their cotangents to the gradient of each argument.
+# The inputs are, in order: the `count` results of the function, its `arity` arguments, the other
+# values that it used, and the values saved for `backward`. `backward` is a `Closure`, or a graph
+# from the saved values, the outputs and their cotangents to the gradient of each argument.
 CUSTOM_GRADIENT = Marker(
     "custom_gradient",
     {"count": int, "arity": int, "label": str, "backward": Callable},
     arity=None,
     output_count=None,
 )
-# A backward function may call its own function, without end. Beyond this order `backward` is None.
+# A backward function may call the function that it belongs to, so tracing it might never end.
+# Beyond this order of derivative, `backward` is None.
 MAX_TRACED_ORDER = 4
 
 

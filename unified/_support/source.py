@@ -29,13 +29,14 @@ class Source(NamedTuple):
         return f"{self}: {code}" if code else str(self)
 
 
-# The line that the library is acting for, if any; and the gradient rule that is running, if any.
+# The user's line to attribute ops to, if it cannot be found on Python's call stack (as for a
+# replayed node); and the op whose gradient rule is running, with the line that called that op.
 _acting_for: ContextVar[tuple[Source | None, tuple[str, Source] | None]]
 _acting_for = ContextVar("unified.acting_for", default=(None, None))
 
 
 def on_behalf_of(source: Source | None, fn: Callable[..., Result], /, *args: Any) -> Result:
-    """Call `fn` as if from `source`, as when a node is replayed. None is for a user's code."""
+    """Call `fn`, and attribute its ops to `source`. With None, they get their own lines again."""
     token = _acting_for.set((source, _acting_for.get()[1]))
     try:
         return fn(*args)
@@ -55,7 +56,7 @@ def as_rule_of(
 
 
 def user_source() -> Source:
-    """Return the line that the library is acting for, or else the innermost one outside it."""
+    """Return the user's line for the running op, also when a graph or a gradient rule runs it."""
     source = _acting_for.get()[0]
     if source is not None:
         return source

@@ -16,7 +16,7 @@ Structure = optree.PyTreeSpec
 
 _SORTED = "unified"
 _ORDERED = "unified.ordered"
-# Entered for good: this namespace tells dicts apart by the order of their keys.
+# This block is never left. It makes the `_ORDERED` namespace keep the order of a dict's keys.
 _insertion_order = optree.dict_insertion_ordered(True, namespace=_ORDERED)
 _insertion_order.__enter__()
 
@@ -40,9 +40,9 @@ def tree_map(fn: Callable[..., Any], tree: Any, *rest: Any) -> Any:
 
 
 def flatten(tree: Any, *, ordered: bool = False) -> tuple[list[Any], Structure]:
-    """Split a tree into leaves and structure; with `ordered`, more must match for equal structures.
+    """Split a tree into its leaves and its structure.
 
-    That is the order of dict keys, and the attributes of containers that hold no leaves.
+    With `ordered`, structures also differ by the order of dict keys, and by containers' attributes.
     """
     namespace = _ORDERED if ordered else _SORTED
     while True:
@@ -89,7 +89,7 @@ def has_same_static_fields(a: Any, b: Any) -> bool:
 
 
 def spread(prefix: Any, tree: Any) -> list[Any]:
-    """Return for each leaf of `tree` the leaf of `prefix` that stands over it. None is a leaf.
+    """Broadcast `prefix`, a tree cut short, to one entry for each leaf of `tree`. None is a leaf.
 
     A `ValueError` says where the two differ.
     """
@@ -127,7 +127,7 @@ def _register(kind: type, split: Any, join: Any, entry: Any) -> None:
 
 
 class _Blueprint:
-    """What it takes to build a container again; equal when the part that matters is."""
+    """What is needed to rebuild a container. Two are equal if their `matters` are."""
 
     __slots__ = ("key", "parts")
 

@@ -16,8 +16,8 @@ from unified._tensor.tensor import Tensor
 def read(tensor: Tensor, stack: Stack) -> TensorHandle:
     """Return the handle that an op on `stack` gets for `tensor`.
 
-    Operations see only handles, so all that needs the box happens here: a trace captures it,
-    another backend adopts its value, and tapes watch it if it is a variable.
+    Operations see only handles, so all that needs the tensor itself happens here: a trace captures
+    it, another backend copies its value, and tapes watch it if it is a variable.
     """
     handle = tensor._handle
     if handle.context is not stack.handle_context:
@@ -30,7 +30,7 @@ def read(tensor: Tensor, stack: Stack) -> TensorHandle:
 
 
 def local(tensor: Tensor, stack: Stack) -> Tensor:
-    """Return the box that holds the state of `tensor`: in a trace, that may be a stand-in."""
+    """Return the tensor to read and update in place of `tensor`: in a trace, its stand-in."""
     return tensor if stack.trace is None else stack.trace.local(tensor, stack)
 
 
@@ -92,7 +92,7 @@ def refuse_to_cut(tensor: Tensor, act: str) -> None:
 
 
 class Unavailable(Context):
-    """The context of handles that are on no backend. Every op has to adopt one, and so reads it."""
+    """The context of handles without a value. It is no backend, so any op calls their `numpy`."""
 
     def __init__(self, name: str) -> None:
         self.name = name

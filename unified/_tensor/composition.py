@@ -15,7 +15,7 @@ Body = Callable[..., Tensor]
 
 
 class Composition(Definition):
-    """An op that a backend without a kernel for it, or a tape without a rule, takes apart."""
+    """An op made of other ops. Its body runs where a backend has no kernel, or a tape no rule."""
 
     def __init__(
         self,

@@ -20,7 +20,7 @@ _SCALAR_TYPES = frozenset({bool, int, float, complex})
 
 
 def is_python_scalar(value: object) -> bool:
-    """Tell whether `value` is weak. `np.float64` is a subclass of float, but is not."""
+    """Tell whether `value` is a Python number, and so weak. `np.float64` does not count."""
     return type(value) in _SCALAR_TYPES or (
         isinstance(value, int | float | complex) and not isinstance(value, np.generic)
     )
@@ -51,7 +51,7 @@ def as_tensor(op: str, value: TensorLike, dtype: DType | None = None) -> Tensor:
 
 
 def _size_as_tensor(op: str, size: Dim, dtype: DType | None, stack: Stack) -> Tensor:
-    """As with a Python int, one that an integer dtype cannot hold raises, and does not wrap."""
+    """Return a named size as a tensor. If `dtype` cannot hold it, the graph raises when called."""
     if dtype is not None and dtype.kind in "iu":
         info, problem = np.iinfo(dtype), f"{op}: {size} does not fit {dtype}. Use a wider dtype."
         margins = [size - info.min] * (dtype.kind == "u" or info.bits < 64)
@@ -107,7 +107,7 @@ def _castable(value: Any, dtype: DType) -> Any:
 
 
 def as_number(op: str, what: str, value: Any) -> Any:
-    """Return a real scalar that settles how an op runs, as a Python or NumPy number."""
+    """Return a setting of an op, which must be a real scalar, as a Python or NumPy number."""
     if isinstance(value, Tensor):
         refuse_to_cut(value, f"using it as {what} of {op}")
         value = values(value, f"{op}: {what}")

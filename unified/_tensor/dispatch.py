@@ -1,4 +1,4 @@
-"""The gate that every op goes through: promote, check, and ask the active context."""
+"""The gate that every op goes through: it promotes dtypes, checks shapes, and runs the op."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cache
@@ -35,7 +35,8 @@ def apply(
     stack = entered_stack() or active_stack()
     operation = stack.operations.get(op.name) or stack.operation(op.name)
     result = _new(Tensor)
-    # Most calls are on one or two plain tensors on this backend, and of a kind that was checked.
+    # Fast paths: one or two plain tensors on this backend, with shapes and dtypes known to be
+    # valid.
     if type(x) is Tensor and (a := x._handle).context is stack.handle_context:
         dtype = a.dtype
         is_ready = op._promotes and op._promotion.get(dtype) is dtype
@@ -133,7 +134,7 @@ def widened(x: Tensor) -> Tensor:
 
 
 def copy(x: Tensor) -> Tensor:
-    """Return the value of `x` under a new identity, through which gradients flow."""
+    """Return the value of `x` with a new serial number. Gradients flow through the copy."""
     return apply(IDENTITY, x)
 
 

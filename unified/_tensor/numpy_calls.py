@@ -39,7 +39,7 @@ def call_ufunc(ufunc: np.ufunc, method: str, args: tuple[Any, ...], kwargs: dict
         try:
             return getattr(un, name)(*args)
         except DTypeError:
-            pass  # the long way also tries the host
+            pass  # the general path below can also fall back to NumPy
     return _dispatcher().call_ufunc(ufunc, method, args, kwargs)
 
 
@@ -51,7 +51,7 @@ def call_function(
         try:
             host_args, host_kwargs = _on_host(args), _on_host(kwargs)
         except (GradientError, TraceError):
-            pass  # only ours can keep the gradient, or the trace
+            pass  # only our own function can keep the gradient, or be traced
         else:
             return _writable(function(*host_args, **host_kwargs))
     return _dispatcher().call_function(function, args, kwargs)
@@ -73,7 +73,7 @@ def call_on_host(
     lacking: str,
     written: Any = None,
 ) -> Any:
-    """Run NumPy's own code on read-only values, because we have nothing for `lacking`."""
+    """Run NumPy's own function on read-only values. `lacking` names what we do not support."""
     out = kwargs.get("out", written)
     if any(isinstance(target, Tensor) for target in (out if isinstance(out, tuple) else (out,))):
         raise DTypeError(

@@ -33,9 +33,9 @@ _OPERANDS = (float, int, ArrayMethods, complex, list, tuple, Dim)
 
 
 def _operator(function: str, reflected: str) -> Operator:
-    """Return the method for `tensor op other`. An operand that we do not know gets its turn."""
+    """Return the method for `tensor op other`. It defers to an unknown operand's method."""
 
-    namespace = vars(un)  # still being filled; a look-up in it is quicker than getattr
+    namespace = vars(un)  # still being imported; a look-up in it is quicker than getattr
 
     def method(self: Tensor, other: TensorLike) -> Any:
         if type(other) is not Tensor and _defers_to(other, reflected):
@@ -46,7 +46,7 @@ def _operator(function: str, reflected: str) -> Operator:
 
 
 def _arithmetic(op: Definition, reflected: str) -> Operator:
-    """Like `_operator`, where the function only runs a primitive: the commonest calls skip it."""
+    """Like `_operator`, for a function that only runs a primitive. It saves that call."""
 
     def method(self: Tensor, other: TensorLike) -> Any:
         if type(other) is not Tensor and _defers_to(other, reflected):
@@ -172,7 +172,7 @@ class Tensor(ArrayMethods):
         return access.values(self, ".tolist()").tolist()
 
     def copy(self, order: str = "C") -> Tensor:
-        """Return an equal tensor that is updated, and watched by tapes, apart from this one."""
+        """Return an equal tensor, which updates in place and tapes treat as a separate one."""
         return dispatch.copy(self)
 
     def to_device(self, device: Device | str, /, *, stream: None = None) -> Tensor:
@@ -298,7 +298,7 @@ class Tensor(ArrayMethods):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         stack = entered_stack() or active_stack()
-        if copy is not False and stack.wrapper is None and stack.trace is None:  # as for a result
+        if copy is not False and stack.wrapper is None and stack.trace is None:  # the usual case
             return np.array(self._handle.numpy(), dtype)
         access.refuse_to_cut(self, "converting it to a NumPy array")
         values = access.values(self, "converting to a NumPy array")
@@ -363,7 +363,7 @@ class Tensor(ArrayMethods):
         return f"{kind}({values}{shape}, dtype={self.dtype}, backend={self.backend!r}{extra})"
 
     def _standing_for(self, handle: TensorHandle) -> Self:
-        """Return a tensor of the same kind that points at `handle`, to take its part in a trace."""
+        """Return a tensor of the same class that points at `handle`, as a stand-in for this one."""
         stand_in = object.__new__(type(self))
         stand_in._handle = handle
         if hasattr(self, "__dict__"):  # a user's subclass

@@ -1,7 +1,7 @@
 """Updates in place: pointing a tensor at a new value.
 
-This is also the one place that decides when a buffer may be reused: the old value dies here, so the
-op that makes the new one may write over it, if nothing else refers to it.
+This is also the one place that decides when a buffer may be reused. The old value is dropped here,
+so the op that makes the new one may consume it (write over it), if nothing else refers to it.
 """
 
 import threading
@@ -25,7 +25,8 @@ Result = TypeVar("Result")
 
 _MIN_CONSUMED_BYTES = 1 << 15  # a smaller array is quicker to copy
 
-# Mapped over many tensors it runs no Python code, so Ctrl-C finds all of them set, or none.
+# The C setter of `Tensor._handle`. `any(map(set_handle, ...))` runs no Python code, and so no
+# signal handler: Ctrl-C finds all of the tensors set, or none.
 set_handle: Callable[[Tensor, TensorHandle], None] = vars(Tensor)["_handle"].__set__
 
 
@@ -36,11 +37,11 @@ def update(op: str, tensor: Tensor, result: Tensor) -> None:
 
 
 def update_part(op: str, tensor: Tensor, with_part: Callable[[Tensor], Tensor]) -> None:
-    """Like `update`, with `with_part(tensor)`, whose last op writes a part of its first input."""
+    """Update `tensor` to `with_part(tensor)`. That function's last op may consume the old value."""
     stack = active_stack()
     if not _is_worth_consuming(tensor, stack):
         update(op, tensor, with_part(tensor))
-    elif tensor._handle.context is not stack.handle_context:  # a row of a vmap, or from elsewhere
+    elif tensor._handle.context is not stack.handle_context:  # batched, or on another backend
         update(op, tensor, consuming([tensor], with_part, tensor))
     else:
         read(tensor, stack)  # tapes must see a variable itself
@@ -80,9 +81,9 @@ def point(tensors: Sequence[Tensor], handles: Sequence[TensorHandle], stack: Sta
 
 
 def consuming(dying: Sequence[Tensor], fn: Callable[..., Result], /, *args: Any) -> Result:
-    """Call `fn`, in which an op may write over some tensors that nothing will read afterwards.
+    """Call `fn`, in which an op may write over the `dying` tensors, which nothing reads afterwards.
 
-    No other thread may know of those tensors. For a user's, there is `overwrite`.
+    No other thread may know of them. For a user's tensors, use `overwrite`.
     """
     ids = [id(x._handle) for x in dying if is_sole_holder(x, "_handle")]
     return offering(ids, fn, *args) if ids and active_stack().lets_consume else fn(*args)
@@ -111,7 +112,7 @@ def overwrite(
 
 
 class _Overwriting:
-    """While old values are being written over, whoever reads one of the tensors waits.
+    """One call of `overwrite`. While it runs, whoever reads one of the tensors waits.
 
     A backend that deletes what it consumes runs on a thread of its own. Python runs signal handlers
     on the main thread alone, so Ctrl-C cannot come between that call and storing its results.
@@ -131,7 +132,7 @@ class _Overwriting:
         self._lock = threading.RLock()
 
     def claim(self) -> None:
-        """From here on, the update counts as made."""
+        """Point the tensors at `_Awaited` handles, so that a reader gets the new values."""
         any(map(set_handle, self._tensors, [_Awaited(self, i) for i in range(len(self.values))]))
 
     def finish(self) -> None:

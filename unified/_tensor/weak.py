@@ -1,4 +1,4 @@
-"""What a Python number becomes as an argument of a compiled function, or as a loop's state."""
+"""Weak scalars: traced Python numbers, such as a float argument of a compiled function."""
 
 from __future__ import annotations
 

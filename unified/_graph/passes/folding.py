@@ -23,7 +23,7 @@ _MAX_GROWN_CONSTANT = 1 << 16
 
 
 def fold(rewriter: Rewriter, node: Node) -> Sequence[ValueSpec] | None:
-    """The rule. The constant keeps the name of the node."""
+    """Fold a node whose inputs are all constants. The new constant keeps the node's name."""
     arrays = []
     for spec in node.inputs:
         maker = rewriter.maker(spec)

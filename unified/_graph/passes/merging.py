@@ -1,4 +1,4 @@
-"""Keeping one of each set of nodes that have the same op, inputs and attributes."""
+"""Common subexpression elimination: merging nodes with the same op, inputs and attributes."""
 
 from collections.abc import Hashable, Sequence
 
@@ -13,7 +13,7 @@ _MAX_COMPARED_CONSTANT = 1 << 10
 
 
 def merging() -> Rule:
-    """Return the rule for one rewrite. It goes last, since it counts on a node that it leaves."""
+    """Return a rule for one `rewrite`. It must come last: it assumes that nodes it leaves stay."""
     first: dict[Hashable, Node] = {}
 
     def merge(rewriter: Rewriter, node: Node) -> Sequence[ValueSpec] | None:

@@ -1,4 +1,4 @@
-"""Which rules apply to which graphs."""
+"""The optimisers, which choose the passes for lowered graphs and for users' graphs."""
 
 from collections.abc import Sequence
 
@@ -36,7 +36,7 @@ def optimise_keeping_gradients(graph: Graph) -> Graph:
 
 
 def _fold_but_broadcasts(rewriter: Rewriter, node: Node) -> Sequence[ValueSpec] | None:
-    """Other rules move work ahead of a broadcast, which they could not see in a constant."""
+    """Fold all but broadcasts. Other rules move work ahead of those, so they must stay visible."""
     return None if node.op == "broadcast_to" else folding.fold(rewriter, node)
 
 

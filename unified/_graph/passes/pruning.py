@@ -1,7 +1,7 @@
-"""Dropping what loops and branches compute for nobody.
+"""Dropping the unused outputs and state of loops and branches.
 
-A gradient's forward loop keeps its whole state at each step, and its own results, whether or not
-the backward loop reads them.
+Gradients need this: their forward loop returns the state of every step, whether or not the backward
+loop reads it.
 """
 
 from collections.abc import Callable, Collection, Sequence

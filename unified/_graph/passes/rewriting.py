@@ -12,7 +12,8 @@ from unified._interface.scopes import Names
 from unified._interface.spec import ValueSpec, describe
 
 # Returns the values that replace the outputs of a node, or None to leave it. The node's inputs are
-# rewritten already. What a rule adds is offered to all rules again, so it must be nearer an end.
+# rewritten already. What a rule adds is offered to all rules again, so it must not lead back to the
+# same node.
 Rule: TypeAlias = "Callable[[Rewriter, Node], Sequence[ValueSpec] | None]"
 
 

@@ -20,7 +20,7 @@ _OPPOSITES = {"add": "subtract", "subtract": "add"}
 
 
 def simplify(rewriter: Rewriter, node: Node) -> Sequence[ValueSpec] | None:
-    """The rule. It keeps all values and checks."""
+    """Return a simpler replacement for a node, if there is one. All values and checks stay."""
     found = _simplified(rewriter, node) if len(node.outputs) == 1 and node.inputs else None
     return None if found is None else (found,)
 
