@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from itertools import repeat
+from math import prod
 from typing import Any
 
 import jax
@@ -12,14 +13,17 @@ from unified.extend import annotation, may_consume
 from .._shared.types import Executable, Handles
 from .devices import sharding_for
 from .executable import Failure, compile_graph
-from .handles import HostNumber, is_donatable, new_handle, operands
+from .handles import MIN_DONATED_BYTES, HostNumber, is_donatable, new_handle, operands
 
 
 def caller(context: un.Context, graph: un.Graph) -> Executable:
     """Return the function that runs a graph, and compiles it per device and precision."""
     results = [(spec.shape, spec.dtype) for spec in graph.outputs]
     only = results[0] if len(results) == 1 else None
-    updates, graph = graph.updates, graph.replace()  # the original holds `run`: no cycle
+    updated = [graph.inputs[position] for position in graph.updates]
+    is_large = sum(prod(x.shape) * x.dtype.itemsize for x in updated) >= MIN_DONATED_BYTES
+    updates = graph.updates if is_large else ()
+    graph = graph.replace()  # the original holds `run`: no cycle
     variants: dict[Hashable, Any] = {}
 
     def run(*inputs: Any) -> Handles:
@@ -34,7 +38,7 @@ def caller(context: un.Context, graph: un.Graph) -> Executable:
                 break
             if type(handle) is HostNumber and handle.is_new:
                 handle.is_new, has_numbers = False, True
-                arrays.append(handle.value)
+                arrays.append(handle.value.item())
             else:
                 arrays.append(handle.native)
         precision = annotation("matmul_precision")
