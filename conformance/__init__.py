@@ -1,4 +1,10 @@
-"""Checks for backends, gradient rules and models."""
+"""Checks for backends, gradient rules and models.
+
+`check_gradients` and `compare_backends` check a user's function. `run_suite` checks a backend. Each
+op has a record (`_records/`) with its reference and its valid calls. A property (`_properties.py`)
+is one check, such as "the value is the reference's". It runs on the plan, a fixed list of example
+calls, and on random ones.
+"""
 
 from . import strategies
 from ._check_gradients import check_gradients

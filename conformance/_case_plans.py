@@ -1,4 +1,4 @@
-"""The cases that every run includes: the layouts, sizes and neighbours at which compilers fail."""
+"""The fixed cases for each op: the layouts, sizes and neighbouring ops at which compilers fail."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -25,12 +25,12 @@ from ._trial import Trial
 Plan = Callable[[Trial], Iterator[Case]]
 Layout = Callable[[Array], Feed]
 
-# Too large for registers, and with a tail past any vector. A backend that compiles for each shape
-# pays once for all the cases that share one.
+# Too large for registers, and no multiple of any vector length. There are few shapes, since a
+# backend may compile for each.
 _MATRIX, _BATCH, _SQUARE = (7, 37), (3, 5, 11), (19, 19)
 _SMALL = (2, 3)
 _FIVE_AXES, _SIX_AXES = (2, 3, 2, 2, 5), (3, 2, 2, 3, 2, 2)
-_UNIFORM = (0, 1, -1, 2, 0.5)  # the constants that algebra has rules for
+_UNIFORM = (0, 1, -1, 2, 0.5)  # the constants that compilers simplify
 
 
 class _Along(Planned):

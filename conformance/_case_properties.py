@@ -97,7 +97,7 @@ def _direction(x: Array) -> Array:
 
 
 def faulty_neighbour(trial: Trial, case: Case) -> str | None:
-    """Return a neighbour of the op that is wrong beside another op too, if there is one."""
+    """Return the op before or after the tested one, if it also fails beside an unrelated op."""
     for op, control in _controls(trial, case):
         for stand_in in {"flip", "negative", "bitwise_invert"} - {trial.record.name, op}:
             other = Trial(RECORDS[stand_in], trial.backend, 0, 0)

@@ -15,10 +15,10 @@ CONSUMED = "next value"  # the output that a consumer gives; the op's own is "re
 
 
 class Case(Example):
-    """An example whose arrays are what `feeds` make.
+    """An example whose operands are computed by `feeds`, and whose result goes to `consumer`.
 
-    If it `is_passed_in`, they run before the function does, which so gets tensors that are views.
-    If it `keeps_all`, the function returns the values on either side of the op too.
+    With `is_passed_in`, the feeds run before the function, so its arguments are views. With
+    `keeps_all`, the function also returns the values before and after the op.
     """
 
     def __init__(
@@ -38,7 +38,7 @@ class Case(Example):
 
     @property
     def signature(self) -> str:
-        """A compiler sees the feeds too, unless they have run before."""
+        """What a compiler sees. That includes the feeds, unless they run before the function."""
         return super().signature if self.is_passed_in else str(id(self))
 
     @property

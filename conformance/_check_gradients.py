@@ -87,7 +87,7 @@ def _against_differences(
 
 
 def _without_narrowing(step: Step) -> Handles:
-    """Run an op, but let a float64 value stay so: differences drown in coarser rounding."""
+    """Run an op, but never narrow a float64: the rounding would swamp finite differences."""
     is_narrowing = step.op == ASTYPE.name and step.attrs["dtype"] in DIFFERENTIABLE
     if is_narrowing and step.inputs[0].dtype in (un.float64, un.complex128):
         step = step._replace(attrs={"dtype": widest_dtype(step.attrs["dtype"])})

@@ -26,7 +26,7 @@ _SEARCHED_ELEMENTS = 32
 
 
 class Slope(NamedTuple):
-    """The derivative along a direction, as the gradient has it and as one step measures it."""
+    """A directional derivative: `claimed` by the gradient, and `measured` with one step size."""
 
     claimed: float
     measured: float
@@ -220,12 +220,12 @@ def _plateaus(slopes: dict[float, Slope]) -> Iterator[tuple[float, float]]:
 
 
 def _is_kink(slope: Slope, wider: Slope) -> bool:
-    """On a smooth function the one-sided slopes draw together as the step shrinks."""
+    """Tell whether the one-sided slopes stay apart as the step shrinks, as they do at a kink."""
     return slope.bend > 16 * slope.noise and slope.bend > 0.6 * wider.bend
 
 
 def _jumps_below(step: float, slopes: dict[float, Slope]) -> bool:
-    """At a jump, the change of the function stays the same however small the step gets."""
+    """Tell whether the function's change stays the same as the step shrinks, as at a jump."""
     smaller = _STEPS[: _STEPS.index(step)]
     rises = [
         slopes[h].measured * h if abs(slopes[h].measured) > 1e3 * slopes[h].noise else 0

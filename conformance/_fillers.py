@@ -70,7 +70,7 @@ def subnormal(shape: Shape, dtype: DType, nth: int, rng: np.random.Generator) ->
 
 
 def packed(specials: Callable[[DType], Array], turn: int = 0) -> Filler:
-    """In a square, the first two arrays meet in every pair of special values.
+    """Fill square arrays so that the first two hold every pair of special values between them.
 
     The first has one value per row; or with a `turn` of 1, all of them in each row.
     """

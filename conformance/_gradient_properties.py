@@ -20,7 +20,7 @@ from ._records import Example
 from ._stencil import derivative, in_64_bits, per_element, pulled_back
 from ._trial import Trial, require_close
 
-_COMPILED = 2  # examples whose gradient is also compiled; it is made of ops that are checked so
+_COMPILED = 2  # examples whose gradient is also compiled; its ops have their own checks
 
 
 def gradient(trial: Trial, examples: Sequence[Example], compiles: bool = True) -> None:

@@ -51,7 +51,8 @@ class Judge(NamedTuple):
         finding = self._examine_for(problem, weights, gradients, rng)
         if finding.detail is not None:
             return finding
-        # A scalar has had a cotangent of one sign only. For the other, a gradient changes sign.
+        # A scalar output has been tried with a cotangent of one sign only. With the opposite
+        # cotangent, the gradient must change sign too.
         weights = {name: -w for name, w in weights.items()}
         opposite = self._gradients(problem, weights)
         if all(np.array_equal(g, -opposite[i], equal_nan=True) for i, g in gradients.items()):
@@ -92,7 +93,7 @@ class Judge(NamedTuple):
         return Finding(detail, self._blame(problem, verdict.disagreement))
 
     def _blame(self, problem: Problem, found: Disagreement) -> Fault | None:
-        """One op may curve too much at the step that suited the whole, so smaller ones follow."""
+        """Find the op at fault. One op may need a smaller step than the whole, so try several."""
         first = None
         for step in (found.step, found.step / 100, found.step / 10_000):
             fault = find_rule_fault(problem, self.backend, found._replace(step=step), self.hook)

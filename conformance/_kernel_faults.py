@@ -105,7 +105,7 @@ class _Shadow:
             outputs = step.run()
             detail = self._judge(step, arrays, outputs)
         except un.UnifiedError as error:
-            self._expected(step, arrays)  # if that raises too, the op is right to
+            self._expected(step, arrays)  # if the reference raises too, the error is no fault
             detail = f"it raised {type(error).__name__}: {error}"
         if detail is None:
             return outputs
@@ -175,7 +175,7 @@ def rounding_spread(
     def hook(step: Step) -> Handles:
         if step.is_marker or rounding_of(step.op) is Rounding.NONE or not step.inputs:
             return run(step)
-        # The first input too, as a sum in another order does, or a fused multiply and add.
+        # Disturb the first input too, to model a sum in another order, or a fused multiply and add.
         inputs = [disturbed(step.inputs[0]), *step.inputs[1:]]
         return tuple(map(disturbed, run(step._replace(inputs=inputs))))
 

@@ -17,7 +17,7 @@ from ._tolerances import Rounding
 
 
 class Feed(NamedTuple):
-    """How an operand comes about: as `make(xp, *inputs)`. Feeds that share an array alias."""
+    """Makes an operand, as `make(xp, *inputs)`. Feeds that share an input give aliased operands."""
 
     name: str  # for a report; empty if there is nothing to say
     inputs: tuple[Array, ...]
@@ -35,7 +35,7 @@ def plain(x: Array) -> Feed:
 
 
 def transposed(x: Array) -> Feed:
-    """With the first axis last in memory; among three or more, that is not its own inverse."""
+    """Return `x` as a transposed view. From three axes up, the order is not its own inverse."""
     if x.ndim < 2:
         return stepped(x)
     stored, order = np.moveaxis(x, 0, -1).copy(), (x.ndim - 1, *range(x.ndim - 1))
@@ -128,7 +128,7 @@ def reduced(x: Array) -> Feed:
 
 
 class Consumer(NamedTuple):
-    """What becomes of a result `y`: `make(xp, y, *inputs)`."""
+    """An op that takes the result `y` of the op under test, as `make(xp, y, *inputs)`."""
 
     op: str
     inputs: tuple[Array, ...]

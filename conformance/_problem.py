@@ -179,7 +179,7 @@ def _values(op: str, x: Any) -> Array:
 def random_weights(outputs: dict[str, Array], rng: np.random.Generator) -> dict[str, Array]:
     """Return a cotangent for each float output: never 1, and 0 where the output is not finite.
 
-    The outputs count about equally, however different their sizes, and the first keeps its own.
+    The outputs count about equally, however different their sizes, and the first is not rescaled.
     """
     floats = {name: x for name, x in outputs.items() if x.dtype in DIFFERENTIABLE}
     sizes = {name: largest(x) for name, x in floats.items()}

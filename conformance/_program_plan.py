@@ -20,7 +20,7 @@ _IN_BODIES = "{a}[..., ::-1] * {b}"  # a step cannot write this over the state t
 
 # Each group is one program of `x0` and `x1`: some definitions, and its results.
 _IDIOMS: list[tuple[str, list[str]]] = [
-    # What algebra has rules for, and ops that differ in one attribute or in their order.
+    # What compilers simplify, and ops that differ in one attribute or in their order.
     (
         "",
         [
@@ -100,7 +100,7 @@ def gradient(*inputs):
 
 
 class _Compared(Program):
-    """Its values and its gradient are compiled apart, so each has dead code and spent buffers."""
+    """A program whose values and gradient are compiled apart, so that each has dead code."""
 
     def check(self, backends: Backends = None) -> Report:
         scope = {"un": un, "program": self}
@@ -118,7 +118,7 @@ class _Compared(Program):
 
 
 class _Refused(Program):
-    """It has an index that is out of bounds."""
+    """A program that must raise, since it has an index that is out of bounds."""
 
     def check(self, backends: Backends = None) -> Report:
         problem = Problem(lambda *xs: {"result": self(*xs)[0]}, self.inputs, ("x0", "x1"))

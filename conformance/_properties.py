@@ -40,7 +40,7 @@ def _valid(trial: Trial) -> Sequence[Example]:
 
 
 def _valid_and_more(trial: Trial) -> Sequence[Example]:
-    """An op that may have a kernel of its own gets more values."""
+    """Return the plan, with further values for an op that a backend may have a kernel for."""
     if trial.record.name not in DEFINITIONS:
         return trial.planned
     again = trial.supported(list(samples.planned_again(trial.record, trial.dtypes)))
@@ -48,14 +48,14 @@ def _valid_and_more(trial: Trial) -> Sequence[Example]:
 
 
 def _to_compile(trial: Trial) -> Sequence[Example]:
-    """No backend sees a plain function, only its parts, and those are compiled in every dtype."""
+    """Return the examples to compile: few for a plain function, whose ops are checked anyway."""
     if trial.record.name in DEFINITIONS:
         return trial.planned
     return [*trial.planned[::6], *trial.supported(trial.record.always)]
 
 
 def _telling(trial: Trial) -> Sequence[Example]:
-    """A few of the valid calls, each of which costs a compilation per part: the special floats."""
+    """Return a few calls, mainly on special floats, since each costs several compilations."""
     special = [
         x
         for x in trial.planned
@@ -126,7 +126,7 @@ def _special(trial: Trial) -> Sequence[Example]:
 
 
 def _packed(trial: Trial) -> Sequence[Example]:
-    """Where there is a formula, all the edges are compiled for it anyway."""
+    """Return the edge cases: all if the record has a formula (so they are compiled), else one."""
     return _edges(trial)[: None if trial.record.gradient else 1]
 
 
@@ -152,7 +152,7 @@ def _for_jvp(trial: Trial) -> Sequence[Example]:
 
 
 def _cases(plan: plans.Plan) -> Callable[[Trial], Sequence[Example]]:
-    """A plain function gets a share of the plan, since its parts get all of it."""
+    """Return the maker of a plan's cases. A plain function gets a third: its ops get them all."""
 
     def planned(trial: Trial) -> Sequence[Example]:
         found = list(plan(trial)) if trial.dtypes else []

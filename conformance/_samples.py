@@ -45,7 +45,7 @@ _VARIANTS = 10  # enough for each option of each choice to have a turn
 
 
 class Planned(Source):
-    """Takes the same option of every choice: the one numbered `variant`."""
+    """The source for the fixed plan. At every choice it takes the option numbered `variant`."""
 
     def __init__(
         self, dtype: DType, shape: Shape, fill: Filler, variant: int, broadcasts: bool = True
@@ -212,7 +212,7 @@ def planned_smooth(record: Record, dtype: DType) -> Iterator[Example]:
 
 
 class Lanes(Example):
-    """A call, and a `second` set of arrays that it is valid for."""
+    """An example for `vmap`: a call, and a `second` set of arrays for another row of the batch."""
 
     second: list[Array]
 

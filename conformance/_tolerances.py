@@ -18,7 +18,7 @@ from ._dtypes import is_inexact, widest
 
 
 class Rounding(Enum):
-    """How much two correct kernels of an op may differ, in units of the dtype's epsilon."""
+    """How much two correct kernels of an op may differ. "Of x" means in epsilons relative to x."""
 
     NONE = auto()  # it moves, picks or compares values: not at all
     CORRECT = auto()  # IEEE 754 fixes the result: not at all, unless a compiler fuses ops
@@ -38,9 +38,9 @@ FUNCTION_EPSILONS = {
 }  # fmt: skip
 UNKNOWN_EPSILONS = 256
 
-# A gradient against its formula, relative to each element. And by order, against finite differences
-# of the float64 reference, relative to the largest element or 1. In float32, at least so many
-# epsilons.
+# FORMULA: a gradient against its formula, relative to each element. REFERENCE_DIFFERENCES: by
+# order, against finite differences of the float64 reference, relative to the largest element or 1.
+# In float32, the tolerance is at least GRADIENT_EPSILONS.
 FORMULA = 1e-12
 REFERENCE_DIFFERENCES = {1: 1e-9, 2: 1e-7}
 GRADIENT_EPSILONS = 32
@@ -51,8 +51,8 @@ HALF_GRADIENT_EPSILONS = 4
 PROGRAM_EPSILONS = {
     "bfloat16": 1, "float16": 1, "float32": 16, "float64": 64, "complex64": 16, "complex128": 64
 }  # fmt: skip
-# Otherwise, if no op is at fault, they may differ by NOISE_MARGIN times what it changes to disturb
-# every rounded value by NOISE_EPSILONS.
+# Otherwise, if no op is at fault, every rounded value is disturbed by NOISE_EPSILONS. The runs may
+# differ by NOISE_MARGIN times the change that this makes.
 NOISE_EPSILONS = 8
 NOISE_MARGIN = 4
 # Or, if they agree in float64, by this share of the largest element.

@@ -6,7 +6,7 @@ from unified.extend import apply, binary_backward, times_slope
 
 from ._shared import cast, conjugated, is_out_of_range, over_length, over_slope, per_input, times
 
-# Flat wherever they are continuous.
+# These ops are piecewise constant, so they pass no gradient.
 for _name in (
     "sign", "signbit", "floor", "ceil", "trunc", "round", "floor_divide", "equal", "not_equal",
     "less", "less_equal", "greater", "greater_equal", "isnan", "isinf", "isfinite",
@@ -71,7 +71,7 @@ def pow(op: ForwardOperation) -> Backward:
 
     def for_base(g: Tensor) -> Tensor:
         lower = x ** (y - 1)
-        # One power lower may leave the range of floats, where the power and the gradient do not.
+        # x ** (y - 1) may overflow or underflow where x ** y and the gradient do not.
         is_lost = is_out_of_range(lower) & (x != 0) & un.isfinite(power)
         by_quotient = over_slope(times_slope(g, times(y, power)), x)
         return un.where(is_lost, by_quotient, times_slope(g, times(y, lower)))

@@ -43,7 +43,8 @@ def prod(op: ForwardOperation) -> Backward:
         rows = un.reshape(moved, (math.prod(kept), math.prod(moved.shape[last.start :])))
         g, total = (un.reshape(z, (rows.shape[0], 1)) for z in (g, y))
         others = _others(rows)
-        # The others may leave the range of floats where the whole does not. Then none is 0.
+        # The product of the other elements may overflow or underflow where the whole product does
+        # not. No element is 0 then, so divide the whole by the element instead.
         is_lost = is_out_of_range(others) & ~is_out_of_range(total)
         gradient = un.where(
             is_lost, over_slope(times_slope(g, total), rows), times_slope(g, others)

@@ -68,7 +68,8 @@ def scatter(op: ForwardOperation) -> Backward:
     shape, indices = op.inputs[1].shape, op.inputs[2:]
 
     def for_values(g: Tensor) -> Tensor:
-        # Where an index repeats, only the value that stayed has an effect. Scatter tickets to see.
+        # Where an index repeats, only the value that stayed has an effect. To find which one that
+        # is, give each value a number (its ticket), scatter the numbers, and read them back.
         rest = g.ndim - len(indices)
         index_shape = shape[: len(shape) - rest]
         if prod(index_shape) == 1:

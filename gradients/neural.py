@@ -78,7 +78,7 @@ def cross_entropy(op: ForwardOperation) -> Backward:
 
 
 def _balanced(gradient: Tensor, p: Tensor, axes: Axes) -> Tensor:
-    """Repair a gradient that sums to 0 where cancellation has hit it: at a probability near 1."""
+    """Recompute the element at a probability near 1 from the others, since they all sum to 0."""
     dominates = p > 0.75  # clear of one half, so that rounding cannot let two pass
     others = un.sum(un.where(dominates, 0, gradient), axes, keepdims=True)
     return un.where(dominates, -others, gradient)

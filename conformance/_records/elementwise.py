@@ -64,7 +64,7 @@ def elementwise(
 
 
 def unbroadcast(g: Any, shape: tuple[int, ...]) -> Any:
-    """Sum over the axes that broadcasting added. A sum is unsettled if any of its terms is."""
+    """Sum over the axes that broadcasting added. A sum is masked if any of its terms is."""
     added = np.ndim(g) - len(shape)
     axes = (*range(added), *[added + axis for axis, size in enumerate(shape) if size == 1])
     total, mask = np.ma.filled(g, 0).sum(axes), np.ma.getmaskarray(g).any(axes)

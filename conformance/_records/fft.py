@@ -64,13 +64,13 @@ def _mended(reference: Callable[..., Array]) -> Callable[..., Array]:
 
 
 def _condition(x: Array) -> float:
-    """Whether a sum overflows depends on the order of its terms."""
+    """Allow any result near the largest float: overflow depends on the order of the terms."""
     size = largest(x)
     return np.inf if any(limit / 1e4 < size <= 2 * limit for limit in (3.4e38, 1.7e308)) else 1
 
 
 def _real_condition(x: Array) -> float:
-    """So does which real results are infinite, and whether a NaN in one part reaches them."""
+    """Like `_condition`; also allow any real result for an infinity, or a NaN in one part."""
     is_settled = np.isfinite(x) | (np.isnan(x.real) & np.isnan(x.imag))
     return _condition(x) if is_settled.all() else np.inf
 

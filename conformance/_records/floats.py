@@ -1,4 +1,4 @@
-"""Ops on the make-up of numbers: their parts, signs, neighbours and whole numbers nearby."""
+"""Ops on the representation of numbers: their parts, signs, neighbours and rounding."""
 
 import numpy as np
 

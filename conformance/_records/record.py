@@ -119,7 +119,8 @@ class Record:
     always: Sequence[Example] = ()
     # Makes calls that are long in ways that `sample` never is, from a source of arrays.
     long_calls: Callable[[Source], Iterable[Example]] = field(default=lambda source: ())
-    # What a kernel takes, if floats are converted first and so would hide their layout from it.
+    # The dtype that the kernel takes, if floats are converted first. Cases on views use it, since
+    # converting would copy the view.
     kernel_dtype: DType | None = None
     # Moves float inputs into the domain where the op is smooth. They arrive distinct, between 0.3
     # and 2 in magnitude, and clear of whole numbers. None: the op has no gradient to check.
@@ -128,9 +129,9 @@ class Record:
     smooth_sample: Callable[[Source], Example] | None = None
     # Calls at which it is smooth for a reason that `sample` misses, such as a repeated eigenvalue.
     also_smooth: Sequence[Example] = ()
-    # The gradient of each array from that of the result, as a formula that also holds at ties, in
-    # the tails and at special values. Masked elements are those that no convention settles. Without
-    # one, a smooth op is taken to be linear in each input, unless `is_linear` denies it.
+    # A formula for the gradient of each array from that of the result. It must also hold at ties,
+    # in the tails and at special values, and masks the elements that no convention settles. Without
+    # a formula, a smooth op is taken to be linear in each input, unless `is_linear` denies it.
     gradient: Callable[..., Sequence[Any]] | None = None
     is_linear: bool = True
     # Whether a zero in the result has the reference's sign; "untied": if no input has the other.

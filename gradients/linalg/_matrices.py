@@ -1,6 +1,7 @@
 """What the rules of several factorisations need.
 
-They look at a cotangent only through `stop_gradient`, by which `jvp` knows that it is for a mask.
+To compute a mask from a cotangent, they first pass it through `stop_gradient`. Otherwise `jvp`
+would refuse the rule as not linear.
 """
 
 from collections.abc import Callable

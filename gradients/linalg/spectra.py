@@ -1,8 +1,9 @@
 """Eigenvalue and singular value decompositions.
 
-The vectors of a repeated value are taken not to turn among themselves. So the gradient is right for
-whatever depends only on their span. What weights them by their values, as a matrix function does,
-lacks the part that would split the value: no cotangent tells it. Other uses give infinity or NaN.
+The rules assume that the vectors of a repeated value do not rotate within their span. So the
+gradient is right for whatever depends only on their span. If they are weighted by their values, as
+in a matrix function, the gradient lacks the part that would split the value, since the cotangents
+do not determine it. Other uses give infinity or NaN.
 """
 
 import unified as un
@@ -140,7 +141,7 @@ def _with_diagonal(x: Tensor, values: Tensor) -> Tensor:
 
 
 def _over_gaps(x: Tensor, left: Tensor, right: Tensor, scale: Tensor) -> Tensor:
-    """At a tie, an `x` that is only the rounding of cotangents of `scale` beats the infinity."""
+    """Divide by the gaps. At a tie, an `x` that is only rounding error at `scale` counts as 0."""
     gaps, is_tied = _gaps_between(left, right)
     counts = is_tied & ~on_diagonal(x) & is_significant(x, scale)
     return divide_by_gaps(x, left, right) + over(un.where(counts, x, 0), gaps)

@@ -32,7 +32,7 @@ class Rank:
         if event == Event.TIMEOUT:
             self.timeout = float(detail)
         elif event == Event.ENTERED:
-            self.entered += not self.has_lost_a_peer  # the one where it did stays the last
+            self.entered += not self.has_lost_a_peer  # stop counting once it has lost a peer
             self.waiting_since = time.monotonic()
         elif event == Event.RETURNED:
             self.waiting_since = None
@@ -87,7 +87,7 @@ def _blame(ranks: Sequence[Rank], aborted: Sequence[Rank]) -> str:
 
 
 def _behind(waiting: Rank, ranks: Sequence[Rank]) -> list[Rank]:
-    """Return the ranks that keep one waiting. For a rank that is leaving, those that stay."""
+    """Return the ranks that `waiting` waits for. If it is leaving, those that have not left."""
     if waiting.has_left and not waiting.has_lost_a_peer:
         return [x for x in ranks if x.status is None and not x.has_left]
     return [x for x in ranks if x.entered < waiting.entered]

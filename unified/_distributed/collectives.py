@@ -1,6 +1,6 @@
 """The collectives as ops. Each is linear, and its gradient is another, so all orders follow.
 
-None holds a rank's own number, so every rank traces the same graph.
+No op holds the number of its rank, so every rank traces the same graph.
 """
 
 from collections.abc import Callable
@@ -44,7 +44,8 @@ BARRIER = _collective(transfers.barrier, lambda size: TensorSpec((), bool_))
 
 def _set_transpose(op: CustomOp, transpose: CustomOp, **more: Any) -> None:
     def rule(forward: ForwardOperation) -> Backward:
-        # Also those that this rank does not follow: another rank may.
+        # Send the gradients of all floats, since another rank may follow one that this rank does
+        # not.
         is_sent = [x.dtype in DIFFERENTIABLE for x in forward.inputs]
         attrs = {key: x for key, x in forward.attrs.items() if key != "purpose"} | more
 

@@ -1,4 +1,4 @@
-"""Everything that the group asks of JAX. Importing this module imports JAX."""
+"""All of the group's calls into JAX. Importing this module imports JAX."""
 
 import math
 import os
@@ -32,7 +32,7 @@ def check_can_start(settings: Settings) -> None:
         raise BackendError(
             "initialize: jax.distributed is running already, and a process joins one group only."
         )
-    try:  # JAX has no public way to ask, but checks this before it refuses a group of none
+    try:  # JAX has no public query. It checks this before it refuses a group of size 0
         _initialize(settings._replace(size=0))
     except ValueError:
         pass
@@ -96,13 +96,13 @@ def living_ranks(seconds: float) -> list[int]:
 
 @contextmanager
 def _transfers_limited_to(timeout: float) -> Iterator[None]:
-    """Make a transfer fail where it would wait on. XLA reads this as it starts, from here alone."""
+    """Give transfers a timeout. XLA takes it only from `XLA_FLAGS`, as it starts."""
     seconds, before = _whole_seconds(timeout), os.environ.get("XLA_FLAGS")
     theirs = before or ""  # flags, or the name of a file of them
     theirs = Path(theirs).read_text("utf-8") if os.path.isfile(theirs) else theirs
     os.environ["XLA_FLAGS"] = (
         f"--xla_cpu_collective_timeout_seconds={seconds} "
-        # This one, between the devices of one process, aborts. So it must come later.
+        # This timeout, between the devices of one process, aborts it. So it must be the longer.
         f"--xla_cpu_collective_call_terminate_timeout_seconds={2 * seconds + 40} {theirs}"
     )
     try:
@@ -165,7 +165,7 @@ def _whole_seconds(seconds: float) -> int:
 
 
 def _within(seconds: float, call: Callable[[], Result]) -> Result:
-    """Make a call that has no timeout of its own, and that Ctrl-C would not interrupt."""
+    """Run a call with a timeout, where the call has none and Ctrl-C would not interrupt it."""
     results: list[Result] = []
     errors: list[Exception] = []
 

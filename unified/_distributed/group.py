@@ -135,7 +135,8 @@ class Group:
         has_crashed = _has_crashed()
         if has_crashed:
             report(Event.CRASHED)
-        if self.rank == 0 or not has_crashed:  # else the sooner it ends, the sooner the others know
+        # After a crash, any rank but 0 just exits, so that the others know soon.
+        if self.rank == 0 or not has_crashed:
             self.leave()
 
     def _exchange_headers(self, call: str, checksum: bytes = _NO_CHECKSUM) -> list[Any]:

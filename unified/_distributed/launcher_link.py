@@ -16,12 +16,12 @@ DEFAULT_TIMEOUT = 60
 class Event(StrEnum):
     """The first word of a report, which is one line."""
 
-    TIMEOUT = "timeout"  # and then the seconds
-    ENTERED = "entered"  # a collective
+    TIMEOUT = "timeout"  # followed by the seconds
+    ENTERED = "entered"  # the rank has entered a collective
     RETURNED = "returned"
-    LOST = "lost"  # a peer: so if this rank fails now, it is not the cause
+    LOST = "lost"  # it has lost a peer, so if it fails now, it is not the cause
     CRASHED = "crashed"  # with an exception; rank 0 then still waits for the others
-    LEFT = "left"  # the group
+    LEFT = "left"  # it has left the group
 
 
 def pipe_name(descriptor: int) -> str:

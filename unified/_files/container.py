@@ -40,7 +40,7 @@ class Contents(NamedTuple):
 
 @contextmanager
 def explained(verb: str, place: Place) -> Iterator[None]:
-    """Make a sentence that names the file of a `FormatError`, which only says what is wrong."""
+    """Add the action and the file's name to a `FormatError` that the block raises."""
     try:
         yield
     except FormatError as error:
@@ -97,7 +97,7 @@ def read(place: Place, form: Format, *, or_foreign: bool = False) -> Contents:
 
 def _plain(array: Array) -> Array:
     array = np.asarray(array, as_dtype("save", array.dtype))
-    if array.dtype == bool_ and not _has_plain_bools(array):  # a view of other bytes
+    if array.dtype == bool_ and not _has_plain_bools(array):  # it has bytes other than 0 and 1
         return np.asarray(array.view(np.uint8) != 0)
     return array
 

@@ -1,4 +1,4 @@
-"""A graph from JSON and arrays, of which nothing is taken on trust."""
+"""Decoding a graph from JSON and arrays. The file is not trusted, so everything is checked."""
 
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -42,7 +42,7 @@ class StoredSource(Source):
 
 
 def decode(structure: Any, arrays: Mapping[str, Array], *, needs_ops: bool = True) -> Graph:
-    """Return the graph of a file. Without `needs_ops` it may be only fit to look at."""
+    """Return the graph of a file. Without `needs_ops` it may print, but not run."""
     try:
         return _decoded(structure, arrays, needs_ops)
     except RecursionError:  # JSON that could only just be parsed is too deep even to quote

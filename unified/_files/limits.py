@@ -6,13 +6,13 @@ from unified._errors import FormatError
 
 
 class Limit(NamedTuple):
-    """The most that there may be of something."""
+    """An upper limit on the number of something in a file."""
 
     most: int
     what: str
 
     def check(self, count: int) -> None:
-        """Refuse more."""
+        """Raise if a count is beyond the limit."""
         if count > self.most:
             raise FormatError(f"it is past the limit of {self.most} {self.what}")
 

@@ -1,4 +1,4 @@
-"""Checking a node from a file against its op. Shape rules trust the namespace; a file is not it."""
+"""Checking a node from a file against its op, since shape rules assume valid attributes."""
 
 from collections.abc import Callable, Mapping, Sequence
 from types import UnionType
@@ -40,7 +40,8 @@ def check_node(op: Definition, node: Node) -> None:
         if list(results) != [(spec.shape, spec.dtype) for spec in node.outputs]:
             given = [ValueSpec(*result, "") for result in results]
             raise FormatError(f"it says {_shown(node.outputs)}, and the op gives {_shown(given)}")
-    except Exception as error:  # a rule may trip in any way over what it never expected
+    # A shape rule may fail in any way on attributes that it never expected.
+    except Exception as error:
         raise FormatError(
             f"its node {node.name!r:.80} is no valid {op.name}: {error!s:.400}"
         ) from error

@@ -122,7 +122,7 @@ def _replacing_locally(path: str) -> Iterator[Any]:
 
 @contextmanager
 def _replacing_by_a_move(system: Any, path: str) -> Iterator[Any]:
-    """Not by a transaction: that is state of a file system object, which all threads share."""
+    """Write a draft, and move it into place. fsspec's transactions are shared by all threads."""
     from fsspec import AbstractFileSystem
 
     if system.isdir(path):

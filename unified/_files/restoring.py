@@ -20,13 +20,13 @@ _KEYS_SHOWN = 5
 
 
 class Restorer:
-    """Fills the slots of one file. It takes each array out of `arrays`, in case it is copied."""
+    """Fills the slots of one file. It removes each array from `arrays`, so a copy can free it."""
 
     def __init__(self, file: str, leaves: Sequence[Leaf], arrays: dict[str, Array]) -> None:
         self._misfit = f"load: `like` does not fit {file!r}"
         self._leaves = leaves
         self._arrays = arrays
-        self._variables: dict[Any, Variable] = {}  # so that one in two places stays one
+        self._variables: dict[Any, Variable] = {}  # a variable that is in two places stays one
 
     def restored(self, saved: Any, like: Any, keys: Keys = ()) -> Any:
         """Return a part of the tree. Where `like` is None, it has the classes that were saved."""

@@ -27,7 +27,7 @@ _MAX_COPIED_BYTES = 1 << 10
 
 
 class Unencodable(Exception):
-    """No file can hold the value that is its argument."""
+    """A value cannot be stored in a file. The exception's argument is that value."""
 
 
 class ValueEncoder:
@@ -120,7 +120,7 @@ class ValueDecoder:
         self._arrays = arrays
 
     def __call__(self, data: Any, slots: list[int] | None = None, depth: int = 0) -> Any:
-        """Only a tree may have slots, whose positions are added to `slots`."""
+        """Decode a value. Only a tree may have slots, whose positions are added to `slots`."""
         limits.VALUE_DEPTH.check(depth)
         if type(data) is list:
             return tuple([self(item, slots, depth + 1) for item in data])

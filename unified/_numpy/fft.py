@@ -1,4 +1,4 @@
-"""`numpy.fft`."""
+"""The functions of `numpy.fft` on tensors."""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias

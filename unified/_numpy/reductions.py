@@ -172,7 +172,7 @@ def masked(a: TensorLike, where: TensorLike, neutral: float) -> Tensor:
 
 
 def loser(op: str, dtype: DType) -> float:
-    """Return the value that no other loses to in "max" or "min"."""
+    """Return the identity of "max" or "min": the least value of a dtype, or the greatest."""
     if dtype.kind in "iu":
         return un.iinfo(dtype).min if op == "max" else un.iinfo(dtype).max
     if dtype == un.bool:

@@ -16,7 +16,7 @@ SCIPY_UFUNCS: dict[str, Function] = {}  # by name, since SciPy may never be impo
 
 
 class Lacking(Exception):
-    """We have no differentiable form of what the message names, so NumPy must run the call."""
+    """Raised for a case that we do not implement, so that NumPy runs the call on the host."""
 
 
 def implements(*theirs: Function) -> Callable[[Ours], Ours]:
@@ -40,7 +40,7 @@ def implements_scipy(ours: Ours) -> Ours:
 
 
 def is_scipys(ufunc: np.ufunc) -> bool:
-    """Tell whether a ufunc is in `scipy.special`, which whoever has one of those has imported."""
+    """Tell whether a ufunc is one of `scipy.special`, without importing SciPy."""
     return scipys(ufunc.__name__) is ufunc
 
 

@@ -23,7 +23,7 @@ _SHARED_BYTES = 256  # equal constants up to this size are stored once
 
 
 class Refusal(Exception):
-    """Why the op that is being exported cannot be."""
+    """Raised, with the reason, for an op that cannot be exported."""
 
 
 def stored_shape(spec: Shaped) -> Shape:

@@ -85,7 +85,7 @@ def _permute_dims(z: Value, *, axes: Axes) -> Value:
 
 
 def _treats_parts_alike(op: Definition) -> bool:
-    """A linear op does, unless an attribute must mention the new last axis."""
+    """Tell whether an op can run on both parts at once, as real numbers with one more axis."""
     return op.linear is Linear.TOGETHER and (op.works_along_axes or not op.attrs)
 
 

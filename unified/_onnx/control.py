@@ -60,7 +60,8 @@ def loop(
 def _shared(values: Sequence[Value]) -> list[Value]:
     """Return values for a subgraph to read from outside.
 
-    ONNX Runtime drops a Cast that undoes another, and overlooks such readers. It keeps a Reshape.
+    ONNX Runtime drops a Cast that undoes another, even if a subgraph reads it. So each value goes
+    through a Reshape, which it keeps.
     """
     return [x if x.known is not None else x.reshape(*x.shape) for x in values]
 

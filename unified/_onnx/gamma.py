@@ -16,7 +16,7 @@ _FAR = 10  # from here on, the asymptotic series have every digit
 _EVEN = range(2, 20, 2)
 _BERNOULLI = {k: float(bernoulli(k)[k]) for k in _EVEN}
 _AROUND_TWO = [0, 1 - np.euler_gamma, *[(-1) ** k * float(zetac(k)) / k for k in range(2, 29)]]
-_DIGAMMA_ROOT = 1.4616321449683622, 9.549995429965697e-17  # as a sum
+_DIGAMMA_ROOT = 1.4616321449683622, 9.549995429965697e-17  # the sum of the two, for more digits
 
 
 def _offset(x: Value) -> Value:

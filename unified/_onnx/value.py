@@ -22,7 +22,7 @@ Rule: TypeAlias = Callable[..., "Value | list[Value]"]
 
 @dataclass(frozen=True, eq=False)
 class Value:
-    """Only the inputs of a rule know their `shape`, and the dtype that the graph `declared`."""
+    """A value of the model. Only a rule's inputs know their `shape` and their `declared` dtype."""
 
     builder: Builder
     name: str
@@ -64,7 +64,7 @@ class Value:
     def fenced(self) -> Value:
         """Return the same floats, past which the optimiser moves no constant factor.
 
-        Within a matrix product or a convolution, an infinite one gives NaN, or a model that
+        Moved into a matrix product or a convolution, an infinite factor gives NaN, or a model that
         does not load.
         """
         return self if self.known is not None else self.apply("Sum")

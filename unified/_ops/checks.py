@@ -1,4 +1,4 @@
-"""Checking that integers lie in a range, also in a compiled function."""
+"""The range check of indices and labels, which also works in a compiled function."""
 
 from unified._primitives.checks import CHECK_RANGE, range_error
 from unified._tensor.dispatch import apply

@@ -21,8 +21,8 @@ from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply
 from unified._tensor.tensor import Tensor, box
 
-# How many times larger than the part a tensor must be. An index for each element is several times
-# slower than copying rows, but compilers see through the indices of a block.
+# Direct indices are used if the tensor is this many times larger than the part. An index for each
+# element is several times slower than copying rows, but compilers turn a block's back into a slice.
 _MIN_RATIO = 32
 _MIN_RATIO_FOR_A_BLOCK = 4
 _GUESS_FOR_A_NAMED_SIZE = 1024

@@ -1,4 +1,4 @@
-"""Ops on the make-up of floats: whole numbers nearby, signs, and neighbours."""
+"""Ops on the representation of floats: rounding, signs, and neighbouring floats."""
 
 from unified._interface.definitions import Definition
 from unified._interface.dtypes import kind

@@ -123,7 +123,7 @@ def _as_floats(op: str, x: TensorLike) -> Tensor:
 
 
 def _setting(op: str, what: str, value: TensorLike, limit: float) -> Tensor:
-    """Return a number from 0 to `limit` in float64. A tensor may be traced, so it cannot raise."""
+    """Return a number from 0 to `limit` in float64. A tensor out of range gives NaN, no error."""
     if not isinstance(value, Tensor):
         if not 0 <= as_number(op, what, value) <= limit:
             raise DomainError(f"{op}: expected a number from 0 to {limit} as {what}; got {value}.")

@@ -138,7 +138,7 @@ def _peak(x: Tensor, axis: Axes) -> Tensor:
 
 
 def _log_total(shifted: Tensor, axis: Axes) -> Tensor:
-    """Return `log(sum(exp(shifted)))`. A peak's weight of 1 is set aside: it swamps the rest."""
+    """Return `log(sum(exp(shifted)))`. The maximum's term, 1, is kept apart for `log1p`."""
     is_peak = cast(shifted == 0, shifted.dtype)
     others = sum(exp(shifted) - is_peak, axis, keepdims=True)
     return log1p(others + (sum(is_peak, axis, keepdims=True) - 1))

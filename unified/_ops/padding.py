@@ -163,7 +163,7 @@ def _reflected_oddly(x: Tensor, axis: int, widths: list[int], *, repeats_edge: b
         return take(x, np.zeros(sum(widths) + 1, np.int64), axis)
     for width in widths:  # the far end is the near one of the flipped tensor
         while width:
-            if _has_name([width, period]):  # the number of turns must be known: it is one
+            if _has_name([width, period]):  # a named size allows one reflection only
                 require("pad", period, count := width)
             else:
                 count = width if width < period else period

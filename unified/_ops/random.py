@@ -1,6 +1,6 @@
 """Random numbers, as pure functions of a key. Each gives the same bits on every backend.
 
-Users rely on the stream for good: no change here may alter a value that a key gives.
+Users rely on the stream staying the same: no change here may alter a value that a key gives.
 """
 
 from typing import Any
@@ -74,7 +74,8 @@ def uniform(
     start, stop = start / scale, stop / scale
     # Since a comparison depends on the product, no backend may fuse it into the sum.
     values = cast((start + fractions * (stop - start)) * scale, dtype)
-    # Only half as many round to `low` as to its neighbour. Those that round to `high` make it up.
+    # Only half as many values round to `low` as to its neighbour. Those that round to `high`, which
+    # is excluded, become `low` and make up for that.
     return where((values == high) & ((low != high) & isfinite(high)), low, values)
 
 

@@ -1,6 +1,6 @@
 """Axes whose sizes are known by name only: what they must hold, and how they are indexed.
 
-In an index, a name is taken to stand for 1 or more, and a position that has a name to lie within
+Indexing assumes that a named size is at least 1, and that a position computed from one lies within
 its axis. The graph checks both when it is called.
 """
 
@@ -41,7 +41,7 @@ def between(x: Tensor, axis: int, start: Size, stop: Size) -> Tensor:
 
 
 def leading(x: Tensor, axes: Axes) -> Tensor:
-    """Return the first element along `axes`, which stay. If a named one is empty, that is 0."""
+    """Return the first element along `axes`, keeping them; 0 if a named axis turns out empty."""
     stop = tuple([minimum(n, 1) if axis in axes else n for axis, n in enumerate(x.shape)])
     first = apply(SLICE, x, start=(0,) * x.ndim, stop=stop, step=(1,) * x.ndim)
     unsure = tuple([axis for axis in sorted(axes) if type(stop[axis]) is Dim])
@@ -67,7 +67,7 @@ def position(op: str, index: Size, size: Size) -> Size:
 def span(
     op: str, size: Size, start: Size | None, stop: Size | None, step: Size
 ) -> tuple[Size, Size]:
-    """Return the limits of a slice, counted from the front. For a negative step, flip the rest."""
+    """Return a slice's limits, counted from the front. For a negative step, the caller flips."""
     if isinstance(step, Dim):
         raise TraceError(f"{op}: the step of a slice must be a number; got {step}.{at()}")
     if step > 0:

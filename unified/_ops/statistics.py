@@ -71,7 +71,7 @@ def divisor(shape: tuple[int, ...], axes: Axes, correction: float | None) -> Any
 
 
 def _at_least_zero(count: Tensor) -> Tensor:
-    return (count + abs(count)) / 2  # it stays weak
+    return (count + abs(count)) / 2  # unlike `maximum`, operators keep a scalar weak
 
 
 def _arguments(
@@ -85,7 +85,7 @@ def _arguments(
 
 
 def _deviations(x: Tensor, axes: Axes) -> Tensor:
-    """Measured from one of the elements, equal ones give exactly 0; their mean could be off."""
+    """Return deviations from the mean. One element is subtracted first, so equal ones give 0."""
     shifted = widened(x) - apply(STOP_GRADIENT, leading(x, axes))
     return shifted - mean(shifted, axes, keepdims=True)
 

@@ -46,7 +46,7 @@ def padded(x: Tensor, before: Ints, after: Ints, value: Any = 0) -> Tensor:
 
 
 def is_sequence(setting: Any) -> bool:
-    """Tell a setting for each axis from one for all."""
+    """Tell whether a setting has one entry per axis, rather than one for all axes."""
     return isinstance(setting, tuple | list | range) or bool(getattr(setting, "shape", ()))
 
 

@@ -11,7 +11,7 @@ from unified._interface.wrapper import WrapperContext
 
 
 class Underlay(WrapperContext):
-    """A wrapper that goes under all others, where values are the backend's own and no batches."""
+    """A wrapper that goes under all others, so that it sees the backend's own handles."""
 
     is_trusted: ClassVar[bool] = True
 

@@ -1,7 +1,8 @@
 """Finding the op that made a NaN or an infinity.
 
-In a backward pass such a value may yet be masked by a zero. So there it is only marked with its
-origin. The mark passes on with it, and raises if it gets out of the pass.
+In a backward pass, a zero cotangent may still mask such a value. So there the value is only marked
+with the op that made it. The mark spreads to results that are not finite either, and the error is
+raised if one of those leaves the backward pass.
 """
 
 import weakref
@@ -78,7 +79,7 @@ class _Checking(Underlay):
     def examine(
         self, name: str, inputs: Handles, attrs: Mapping[str, Any], outputs: Handles
     ) -> None:
-        """Raise or mark, as the results of an op deserve."""
+        """Raise if an op made a NaN or an infinity; in a backward pass, mark the result instead."""
         self._note_gradients(inputs)
         inherited, rule = self._origin_among(inputs), annotation(GRADIENT_OF)
         if inherited is None and annotation(CHECK_NUMERICS) != "on":

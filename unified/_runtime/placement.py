@@ -47,7 +47,7 @@ class _Placing(Underlay):
         self._device = device
 
     def _device_on(self, backend: Context) -> Device | None:
-        """A nested `backend()` may have moved the block to one that lacks the device."""
+        """Return the block's device, or None under a nested `backend()` that lacks it."""
         is_there = backend._is_trace or self._device in backend.devices()
         return self._device if is_there and self._device != TRACED else None
 

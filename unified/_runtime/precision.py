@@ -1,4 +1,4 @@
-"""How exact matrix products must be."""
+"""`matmul_precision`: how much matrix products may round their inputs."""
 
 from unified._interface.annotations import MATMUL_PRECISION, PRECISIONS
 from unified._interface.shapes import as_option

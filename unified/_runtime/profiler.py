@@ -89,10 +89,10 @@ class _Timing(Underlay):
         super().__init__()
         self._log = log
         self._folder = folder
-        self._is_on = True  # a task that starts in the block keeps this wrapper after its end
+        self._is_on = True  # an asyncio task may still have this wrapper after the block
         self._met: list[Context] = []
         self._own_traces = ExitStack()
-        self._counted: dict[int, int] = {}  # the nanoseconds that rows have got, by thread
+        self._counted: dict[int, int] = {}  # the nanoseconds logged so far, by thread
 
     def meet(self, backend: Context) -> None:
         """Start a backend's own trace, when the block first uses it."""

@@ -1,4 +1,4 @@
-"""Matrices on their way into a factorisation, and results on their way out."""
+"""Converting the arguments of a factorisation, and rounding its results back."""
 
 from unified._interface.dtypes import DType, is_half
 from unified._interface.promotion import DEFAULT_FLOAT

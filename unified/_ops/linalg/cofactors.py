@@ -65,7 +65,7 @@ def _peaks(x: Tensor, axis: int) -> Tensor:
 
 
 def _products_of_others(s: Tensor, log_scale: Tensor, count: int) -> Tensor:
-    """Return the scaled product of `s` less each choice of `count` distinct elements, an axis each.
+    """Return the scaled products of `s` with `count` distinct elements left out, one axis for each.
 
     It goes by logarithms, since a partial product can overflow where the whole does not.
     """
