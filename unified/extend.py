@@ -25,7 +25,7 @@ from unified._tensor.conversion import host_array
 
 # What eager work does not need loads on first use, by the table below.
 if _typing.TYPE_CHECKING:
-    from unified._batching.custom_ops import register_batching
+    from unified._extend.batching import register_batching
     from unified._extend.compositions import composition
     from unified._extend.distributed import has_left_group, rendezvous
     from unified._extend.graphs import attrs_key
@@ -57,7 +57,7 @@ _LAZY = {
     "has_left_group": "_extend.distributed.has_left_group",
     "lower": "_graph.lowering.lower",
     "optimize": "_graph.passes.optimising.optimize",
-    "register_batching": "_batching.custom_ops.register_batching",
+    "register_batching": "_extend.batching.register_batching",
     "rendezvous": "_extend.distributed.rendezvous",
     "rewrite": "_graph.passes.rewriting.rewrite",
     "size_bounds": "_extend.sizes.size_bounds",

@@ -11,12 +11,12 @@ from unified._autodiff.registry import Backward
 from unified._errors import ArgumentError, GradientError
 from unified._graph.closures import converted, saved_count
 from unified._graph.tracing import replayed
-from unified._interface.context import Handles, Operation, TensorHandle
+from unified._interface.context import Handles, Operation, OperationFrom, TensorHandle
 from unified._interface.dtypes import DIFFERENTIABLE
 from unified._interface.graph import Graph
 from unified._interface.shapes import Shape
 from unified._interface.stack import Stack
-from unified._interface.wrapper import OperationFrom, WrapperContext
+from unified._interface.wrapper import WrapperContext
 from unified._ops import reductions
 from unified._primitives.markers import CUSTOM_GRADIENT, MAX_TRACED_ORDER, STOP_GRADIENT
 from unified._support.source import at, on_behalf_of

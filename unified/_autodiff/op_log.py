@@ -10,12 +10,12 @@ from typing import Any, ClassVar, NamedTuple
 
 from unified._autodiff.recording import Recording
 from unified._interface.annotations import Annotations, active_annotations, annotated
-from unified._interface.context import Handles, Operation, TensorHandle
+from unified._interface.context import Handles, Operation, OperationFrom, TensorHandle
 from unified._interface.definitions import DEFINITIONS, Definition
 from unified._interface.graph import Graph
 from unified._interface.ownership import withholding
 from unified._interface.stack import Stack, active_stack
-from unified._interface.wrapper import OperationFrom, WrapperContext
+from unified._interface.wrapper import WrapperContext
 from unified._support.source import Source, on_behalf_of, user_source
 from unified._tensor.access import read
 from unified._tensor.tensor import Tensor, box

@@ -15,11 +15,11 @@ from unified._autodiff.tangent_rules import TangentOperation
 from unified._autodiff.tangent_table import Tangent, TangentTable, undefined_among
 from unified._autodiff.transposing import by_transposing
 from unified._graph.closures import saved_count
-from unified._interface.context import Handles, Operation, TensorHandle
+from unified._interface.context import Handles, Operation, OperationFrom, TensorHandle
 from unified._interface.definitions import DEFINITIONS, Definition
 from unified._interface.graph import Graph
 from unified._interface.stack import Stack, active_stack
-from unified._interface.wrapper import OperationFrom, WrapperContext, without_consuming
+from unified._interface.wrapper import WrapperContext, without_consuming
 from unified._primitives import markers
 from unified._support.source import is_ours
 from unified._tensor.access import read

@@ -18,7 +18,14 @@ from unified._autodiff.registry import (
 )
 from unified._errors import ArgumentError, GradientError
 from unified._interface.annotations import GRADIENT_OF, annotated, annotation
-from unified._interface.context import Context, Executable, Handles, Operation, TensorHandle
+from unified._interface.context import (
+    Context,
+    Executable,
+    Handles,
+    Operation,
+    OperationFrom,
+    TensorHandle,
+)
 from unified._interface.definitions import DEFINITIONS, Definition
 from unified._interface.dtypes import DIFFERENTIABLE
 from unified._interface.stack import Stack, active_stack
@@ -97,11 +104,19 @@ class TapeContext(WrapperContext):
         if op is None or not (op.is_marker or op.runs_subgraphs):
             rules = self._recording.registry._table_for(parent.name)
         elif _is_control(op):
-            return _ControlOperation(self, parent)
+            return OperationFrom(parent.name, partial(self._run_control, parent))
         else:
             assert op._own_gradient is not None
             rules = {op.name: op._own_gradient}
         return _TapeOperation(self, parent, rules, locates)
+
+    def _run_control(self, parent: Operation, inputs: Handles, attrs: dict[str, Any]) -> Handles:
+        recording = self._recording
+        if recording.pauses or not self._is_open or not any(recording.followed_among(inputs)):
+            return parent.execute(*inputs, **attrs)
+        from unified._autodiff import control
+
+        return control.record(recording, parent, inputs, attrs)
 
     def _run_graph(self, layer: Stack, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
         assert layer.below is not None
@@ -185,27 +200,6 @@ class _TapeOperation(Operation):
                 )
         recording.add(name, backward, serials, outputs)
         return outputs
-
-
-class _ControlOperation(Operation):
-    __slots__ = ("name", "_context", "_parent")
-
-    def __init__(self, context: TapeContext, parent: Operation) -> None:
-        self.name = parent.name
-        self._context = context
-        self._parent = parent
-
-    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        recording = self._context._recording
-        if (
-            recording.pauses
-            or not self._context._is_open
-            or not any(recording.followed_among(inputs))
-        ):
-            return self._parent.execute(*inputs, **attrs)
-        from unified._autodiff import control
-
-        return control.record(recording, self._parent, inputs, attrs)
 
 
 class _TracedForwardOperation(ForwardOperation):

@@ -11,7 +11,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn
 
 from unified._errors import TraceError
 from unified._graph.tracing import Flat, derived, replayed
-from unified._interface.context import Device, Handles, Operation, TensorHandle, next_serial_number
+from unified._interface.context import (
+    Device,
+    Handles,
+    Operation,
+    OperationFrom,
+    TensorHandle,
+    next_serial_number,
+)
 from unified._interface.definitions import DEFINITIONS, Definition
 from unified._interface.ownership import may_consume, withholding
 from unified._interface.spec import ValueSpec, describe
@@ -143,7 +150,25 @@ class Batch(WrapperContext):
             )
 
     def _operation_over(self, below: Stack, name: str) -> Operation:
-        return _BatchOperation(self, below, name)
+        return OperationFrom(name, partial(self._run_op, name, below, below.operation(name)))
+
+    def _run_op(
+        self, name: str, below: Stack, parent: Operation, inputs: Handles, attrs: dict[str, Any]
+    ) -> Handles:
+        if not any(handle.context is self for handle in inputs):
+            return parent.execute(*inputs, **attrs)
+        op = DEFINITIONS[name]
+        rule = self.rule_for(op)
+        if rule is None:
+            assert isinstance(op, Composition)
+            return op._expand(below.pushed(self), inputs, attrs)
+        call = Call(op, list(map(self.value, inputs)), attrs, self)
+        if op.updates_first and may_consume(inputs[0]) and call.inputs[0].is_batched:
+            outputs = below.call(consuming, [call.inputs[0].tensor], rule, call)
+        else:
+            outputs = below.call(withholding, rule, call)
+        values = [x if type(x) is Value else Value(x, True) for x in outputs]
+        return tuple([BatchHandle(self, x) if flag else x._handle for x, flag in values])
 
     def _run_graph(self, layer: Stack, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
         below = layer.below
@@ -172,30 +197,3 @@ class Batch(WrapperContext):
             for x, flag in zip(graph.inputs, flags, strict=True)
         ]
         return derived(graph.name, mapped, specs).graph, is_batched
-
-
-class _BatchOperation(Operation):
-    __slots__ = ("name", "_batch", "_below", "_parent")
-
-    def __init__(self, batch: Batch, below: Stack, name: str) -> None:
-        self.name = name
-        self._batch = batch
-        self._below = below
-        self._parent = below.operation(name)
-
-    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        batch, below = self._batch, self._below
-        if not any(handle.context is batch for handle in inputs):
-            return self._parent.execute(*inputs, **attrs)
-        op = DEFINITIONS[self.name]
-        rule = batch.rule_for(op)
-        if rule is None:
-            assert isinstance(op, Composition)
-            return op._expand(below.pushed(batch), inputs, attrs)
-        call = Call(op, list(map(batch.value, inputs)), attrs, batch)
-        if op.updates_first and may_consume(inputs[0]) and call.inputs[0].is_batched:
-            outputs = below.call(consuming, [call.inputs[0].tensor], rule, call)
-        else:
-            outputs = below.call(withholding, rule, call)
-        values = [x if type(x) is Value else Value(x, True) for x in outputs]
-        return tuple([BatchHandle(batch, x) if flag else x._handle for x, flag in values])

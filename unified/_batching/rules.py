@@ -7,9 +7,9 @@ Otherwise a tape outside `vmap` would see only its parts.
 from collections.abc import Callable, Sequence
 from math import prod
 
+from unified._autodiff.registry import gradient_registry
 from unified._batching import control, convolution
 from unified._batching.context import Call, Rule, Value
-from unified._batching.custom_ops import rule_for_custom
 from unified._interface.definitions import Definition
 from unified._interface.shapes import broadcast
 from unified._interface.stack import active_stack
@@ -17,6 +17,7 @@ from unified._ops.creation import arange
 from unified._ops.direct_indices import is_small_part
 from unified._ops.manipulation import matrix_transpose, moveaxis, reshape
 from unified._primitives.custom import CustomOp
+from unified._tensor.composition import Composition
 from unified._tensor.tensor import Tensor
 
 _RULES: dict[str, Rule] = {**control.RULES, **convolution.RULES}
@@ -25,7 +26,9 @@ _RULES: dict[str, Rule] = {**control.RULES, **convolution.RULES}
 def rule_for(op: Definition) -> Rule | None:
     """Return the batching rule of an op, if it has one."""
     if isinstance(op, CustomOp):
-        return rule_for_custom(op)
+        # Were an op with a gradient rule taken apart, a tape outside `vmap` would miss that rule.
+        is_taken_apart = isinstance(op, Composition) and op.name not in gradient_registry
+        return op._batching_rule or (None if is_taken_apart else control.lane_by_lane)
     if op.name in _RULES:
         return _RULES[op.name]
     if op.works_along_axes:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, TypeAlias
 
 from unified._errors import DTypeError, ShapeError
 from unified._graph.tracing import replayed
-from unified._interface.context import Context, Handles, Operation, TensorHandle
+from unified._interface.context import Context, Handles, Operation, OperationFrom
 from unified._interface.definitions import Definition, Result
 from unified._interface.dtypes import bool_
 from unified._interface.graph import Graph
@@ -53,23 +53,13 @@ class Structured(Definition):
         return self._interpreted(root_stack(backend))
 
     def _interpreted(self, stack: Stack) -> Operation:
-        return _Interpreted(self, stack)
+        def run_op(inputs: Handles, attrs: Mapping[str, Any]) -> Handles:
+            run = partial(_compiled, stack) if stack.wrapper is None else replayed
+            return tuple(
+                [copy(x)._handle for x in self.interpret(run, list(map(box, inputs)), attrs)]
+            )
 
-
-class _Interpreted(Operation):
-    def __init__(self, op: Structured, stack: Stack) -> None:
-        self.name = op.name
-        self._op = op
-        self._stack = stack
-
-    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        return self._stack.call(self._run, inputs, attrs)
-
-    def _run(self, inputs: Sequence[TensorHandle], attrs: Mapping[str, Any]) -> Handles:
-        stack = self._stack
-        run = partial(_compiled, stack) if stack.wrapper is None else replayed
-        outputs = self._op.interpret(run, list(map(box, inputs)), attrs)
-        return tuple([copy(x)._handle for x in outputs])
+        return OperationFrom(self.name, partial(stack.call, run_op))
 
 
 def _compiled(stack: Stack, graph: Graph, inputs: Sequence[Tensor]) -> list[Tensor]:

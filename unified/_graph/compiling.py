@@ -44,6 +44,7 @@ def _guarded(backend: Context, graph: Graph) -> Executable:
             not DEFINITIONS[name].is_marker and guard.own_operation(backend, name) is not None
         ),
     )
+    lowered.updates = graph.updates
     if _lacks_control_flow(backend, lowered):
         return guard.executable(backend, graph.name, lowered._replayer(backend))
     try:

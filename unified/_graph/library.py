@@ -2,11 +2,12 @@
 
 import threading
 from collections.abc import Hashable
+from functools import partial
 from typing import Any
 
 from unified._errors import AlreadyExistsError, ArgumentError, DTypeError, NotFoundError
 from unified._graph import sizes
-from unified._interface.context import Handles, Operation, TensorHandle
+from unified._interface.context import Handles, Operation, OperationFrom
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.graph import CONSTANT, Graph
 from unified._interface.stack import Stack
@@ -46,20 +47,13 @@ class FunctionLibrary:
 
     def _operation(self, name: str, stack: Stack) -> Operation | None:
         graph = self.find(name)
-        return None if graph is None else _Call(name, graph, stack)
+        return None if graph is None else OperationFrom(name, partial(_call, name, graph, stack))
 
 
-class _Call(Operation):
-    def __init__(self, name: str, graph: Graph, stack: Stack) -> None:
-        self.name = name
-        self._graph = graph
-        self._stack = stack
-
-    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        if attrs:
-            raise DTypeError(f"{self.name}: a graph takes no attributes; got {list(attrs)}.")
-        stack = self._stack
-        return stack.call(sizes.run, self._graph, stack, [stack.adopt(x) for x in inputs])
+def _call(name: str, graph: Graph, stack: Stack, inputs: Handles, attrs: dict[str, Any]) -> Handles:
+    if attrs:
+        raise DTypeError(f"{name}: a graph takes no attributes; got {list(attrs)}.")
+    return stack.call(sizes.run, graph, stack, [stack.adopt(x) for x in inputs])
 
 
 def program_key(graph: Graph) -> Hashable:

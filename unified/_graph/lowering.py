@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any, ClassVar
 
 from unified._graph.tracing import derived, replayed
-from unified._interface.context import Handles, Operation, TensorHandle
+from unified._interface.context import Handles, Operation, OperationFrom, TensorHandle
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.graph import Graph
 from unified._interface.stack import Stack, active_stack
-from unified._interface.wrapper import OperationFrom, WrapperContext
+from unified._interface.wrapper import WrapperContext
 from unified._primitives.markers import Marker
 from unified._tensor.composition import Composition
 from unified._tensor.tensor import Tensor

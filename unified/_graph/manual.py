@@ -9,12 +9,12 @@ from unified._graph.layout import with_slots
 from unified._graph.making import finished
 from unified._graph.trace import Trace, Tracer
 from unified._graph.tracing import trace_custom_gradients
-from unified._interface.context import Context, Handles, Operation, TensorHandle
+from unified._interface.context import Context, Handles, Operation, OperationFrom, TensorHandle
 from unified._interface.dim import names_in
 from unified._interface.graph import Graph, Layout
 from unified._interface.spec import TensorSpec, ValueSpec
 from unified._interface.stack import Stack, active_stack, change_open_stacks, root_stack
-from unified._interface.wrapper import OperationFrom, WrapperContext
+from unified._interface.wrapper import WrapperContext
 from unified._primitives.markers import ASSIGN
 from unified._primitives.sizes import CHECK_SIZE, has_named_size
 from unified._support.source import at

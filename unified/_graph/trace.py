@@ -4,13 +4,21 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, ClassVar, NoReturn, Protocol
 
 import numpy as np
 
 from unified._errors import TraceError
 from unified._interface.annotations import active_annotations
-from unified._interface.context import Context, Device, Handles, Operation, TensorHandle
+from unified._interface.context import (
+    Context,
+    Device,
+    Handles,
+    Operation,
+    OperationFrom,
+    TensorHandle,
+)
 from unified._interface.definitions import DEFINITIONS, Result, definition_of
 from unified._interface.devices import TRACED
 from unified._interface.dtypes import Array, as_dtype, int64
@@ -105,9 +113,8 @@ class Trace(Context):
 
     def operation(self, name: str) -> Operation:
         definition_of(name, self.name)
-        if name == CHECK_RANGE.name and not self.checks_bounds:
-            return _Clamp(self)
-        return _AddNode(self, name)
+        is_clamp = name == CHECK_RANGE.name and not self.checks_bounds
+        return OperationFrom(name, self._clamp if is_clamp else partial(self.add_op, name))
 
     def handle(self, array: Array, device: Device | None = None) -> TensorHandle:
         return self.take_array(np.array(array, as_dtype("handle", np.asarray(array).dtype)))
@@ -122,7 +129,7 @@ class Trace(Context):
         if array.flags.writeable:  # users can reach it through the node
             array = array.view()
             array.flags.writeable = False
-        return self.add_node(CONSTANT, (), {"value": array}, [(array.shape, array.dtype)])[0]
+        return self._add_node(CONSTANT, (), {"value": array}, [(array.shape, array.dtype)])[0]
 
     def add_input(self, like: Shaped, name: str = "input", weak: bool = False) -> Tracer:
         """Add an input to the graph, after those it has."""
@@ -162,7 +169,29 @@ class Trace(Context):
         """Remember that `stand_in[...] = v` ran, which a call must refuse if it is for a slice."""
         self.assigned_into[id(stand_in)] = stand_in
 
-    def add_node(
+    def add_op(
+        self, name: str, inputs: Sequence[TensorHandle], attrs: Mapping[str, Any]
+    ) -> Handles:
+        """Append the node of an op, and return its outputs."""
+        op = DEFINITIONS[name]
+        results = op.output_types(inputs, attrs)
+        if type(op) is SizeOp and type(attrs["size"]) is int:
+            return (self.take_array(op.value(**attrs)),)
+        return self._add_node(name, inputs, attrs, results)
+
+    def _clamp(self, inputs: Handles, attrs: Mapping[str, Any]) -> Handles:
+        """Replace a bounds check under `check_bounds=False`, so that all backends still agree."""
+        (x,), add = inputs, self.add_op
+        if attrs["what"] in NOT_BOUNDS:
+            return add(CHECK_RANGE.name, inputs, attrs)
+        if not has_named_size(attrs):
+            limits = [self.take_array(np.array(n, x.dtype)) for n in limits_in_dtype(x, attrs)]
+            return add("clip", (x, *limits), {})
+        ends = [add(SIZE.name, (), {"size": n})[0] for n in (attrs["low"], attrs["high"] - 1)]
+        clamped = add("clip", (*add("astype", inputs, {"dtype": int64}), *ends), {})
+        return add("astype", clamped, {"dtype": x.dtype})
+
+    def _add_node(
         self,
         op: str,
         inputs: Sequence[TensorHandle],
@@ -216,45 +245,3 @@ class Trace(Context):
     def _new_handle(self, spec: ValueSpec, source: Source) -> Tracer:
         tracer = self.tracers[spec.name] = Tracer(self, spec, source)
         return tracer
-
-
-class _AddNode(Operation):
-    __slots__ = ("name", "_trace")
-
-    def __init__(self, trace: Trace, name: str) -> None:
-        self.name = name
-        self._trace = trace
-
-    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        op = DEFINITIONS[self.name]
-        results = op.output_types(inputs, attrs)
-        if type(op) is SizeOp and type(attrs["size"]) is int:
-            return (self._trace.take_array(op.value(**attrs)),)
-        return self._trace.add_node(self.name, inputs, attrs, results)
-
-
-class _Clamp(Operation):
-    """Replaces a bounds check under `check_bounds=False`, so that all backends still agree."""
-
-    __slots__ = ("_trace",)
-
-    name = CHECK_RANGE.name
-
-    def __init__(self, trace: Trace) -> None:
-        self._trace = trace
-
-    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        (x,) = inputs
-        if attrs["what"] in NOT_BOUNDS:
-            return _AddNode(self._trace, self.name).execute(x, **attrs)
-        if not has_named_size(attrs):
-            limits = [
-                self._trace.take_array(np.array(n, x.dtype)) for n in limits_in_dtype(x, attrs)
-            ]
-            return self._add("clip", x, *limits)
-        ends = [self._add(SIZE.name, size=n)[0] for n in (attrs["low"], attrs["high"] - 1)]
-        (clamped,) = self._add("clip", *self._add("astype", x, dtype=int64), *ends)
-        return self._add("astype", clamped, dtype=x.dtype)
-
-    def _add(self, op: str, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        return _AddNode(self._trace, op).execute(*inputs, **attrs)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
+from functools import partial
 from typing import Any, NamedTuple
 
 from unified._graph.closures import Closure
 from unified._graph.edits import with_distinct_outputs, without_dead_code
 from unified._graph.trace import Trace, Versioned
-from unified._interface.context import Handles, Operation, TensorHandle
+from unified._interface.context import Handles, OperationFrom, TensorHandle
 from unified._interface.graph import Graph
 from unified._interface.replay import NodeRunner, replay, run_node
 from unified._interface.scopes import Names
@@ -137,29 +138,22 @@ def _finished(builder: Trace, results: list[ValueSpec], copies_outputs: bool) ->
 
 def trace_custom_gradients(builder: Trace) -> None:
     """Have a trace turn each custom backward function into a graph, so that it can be saved."""
-    builder.stack.operations[CUSTOM_GRADIENT.name] = _WithTracedBackward(builder)
-
-
-class _WithTracedBackward(Operation):
-    """Adds the node of a custom gradient, with a graph as `backward` if that can be traced."""
-
     name = CUSTOM_GRADIENT.name
+    builder.stack.operations[name] = OperationFrom(name, partial(_with_traced_backward, builder))
 
-    def __init__(self, builder: Trace) -> None:
-        self._builder = builder
 
-    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        builder, closure, count = self._builder, attrs["backward"], attrs["count"]
-        if isinstance(closure, Closure) and _order.get() >= MAX_TRACED_ORDER:
-            inputs, attrs["backward"] = inputs[: len(inputs) - closure.saved], None
-        elif isinstance(closure, Closure) and (traced := _traced_backward(inputs, attrs)):
-            # What `backward` captures is saved too, so those inputs go before the outputs and
-            # cotangents.
-            own, ports = traced.parameters, traced.graph.inputs[len(traced.parameters) :]
-            graph = traced.graph.replace(inputs=(*own[: -2 * count], *ports, *own[-2 * count :]))
-            inputs = (*inputs, *[read(x, builder.stack) for x in traced.captured])
-            attrs["backward"] = without_dead_code(graph)
-        return builder.operation(self.name).execute(*inputs, **attrs)
+def _with_traced_backward(builder: Trace, inputs: Handles, attrs: dict[str, Any]) -> Handles:
+    """Add the node of a custom gradient, with a graph as `backward` if that can be traced."""
+    closure, count = attrs["backward"], attrs["count"]
+    if isinstance(closure, Closure) and _order.get() >= MAX_TRACED_ORDER:
+        inputs, attrs["backward"] = inputs[: len(inputs) - closure.saved], None
+    elif isinstance(closure, Closure) and (traced := _traced_backward(inputs, attrs)):
+        # What it captures is saved too, so that goes ahead of the outputs and their cotangents.
+        own, ports = traced.parameters, traced.graph.inputs[len(traced.parameters) :]
+        graph = traced.graph.replace(inputs=(*own[: -2 * count], *ports, *own[-2 * count :]))
+        inputs = (*inputs, *[read(x, builder.stack) for x in traced.captured])
+        attrs["backward"] = without_dead_code(graph)
+    return builder.add_op(CUSTOM_GRADIENT.name, inputs, attrs)
 
 
 def _traced_backward(inputs: Sequence[TensorHandle], attrs: Mapping[str, Any]) -> Traced | None:

@@ -96,6 +96,19 @@ class Operation(ABC):
         """Run the op and return new handles, leaving the inputs as they are."""
 
 
+class OperationFrom(Operation):
+    """An operation that calls a function with its inputs and its attributes."""
+
+    __slots__ = ("name", "_run")
+
+    def __init__(self, name: str, run: Callable[[Handles, dict[str, Any]], Handles]) -> None:
+        self.name = name
+        self._run = run
+
+    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
+        return self._run(inputs, attrs)
+
+
 class _AllDTypes:
     """The default of `Context.dtypes`. It is lazy, because listing them all imports bfloat16."""
 

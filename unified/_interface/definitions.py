@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from functools import partial
 from importlib import import_module
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, Unpack
 
 from unified._errors import DTypeError, UnsupportedOpError
-from unified._interface.context import Context, Handles, Operation, TensorHandle
+from unified._interface.context import Context, Handles, Operation, OperationFrom
 from unified._interface.devices import beside
 from unified._interface.dtypes import DType, names
 from unified._interface.promotion import ANY_DTYPE, Promotion
@@ -138,7 +139,9 @@ class Definition(HasTraits):
     def _portable(self, backend: Context) -> Operation | None:
         """Return the fallback operation for a backend that has no kernel for the op, if any."""
         kernel = self.host_kernel(backend.name)
-        return None if kernel is None else _HostOperation(self.name, backend, kernel)
+        return (
+            None if kernel is None else OperationFrom(self.name, partial(_on_host, backend, kernel))
+        )
 
     def _interpreted(self, stack: Stack) -> Operation:
         """For an op that runs subgraphs: return an operation that runs them on `stack`."""
@@ -148,18 +151,10 @@ class Definition(HasTraits):
         return f"<{type(self).__name__} {self.name}>"
 
 
-class _HostOperation(Operation):
-    __slots__ = ("name", "_backend", "_kernel")
-
-    def __init__(self, name: str, backend: Context, kernel: Callable[..., Any]) -> None:
-        self.name = name
-        self._backend = backend
-        self._kernel = kernel
-
-    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        result = self._kernel(*[handle.numpy() for handle in inputs], **attrs)
-        arrays = result if isinstance(result, tuple) else (result,)
-        return beside(self._backend, inputs, tuple(map(self._backend.take_array, arrays)))
+def _on_host(backend: Context, kernel: Any, inputs: Handles, attrs: Mapping[str, Any]) -> Handles:
+    result = kernel(*[handle.numpy() for handle in inputs], **attrs)
+    arrays = result if isinstance(result, tuple) else (result,)
+    return beside(backend, inputs, tuple(map(backend.take_array, arrays)))
 
 
 def get_definition(name: str) -> Definition:

@@ -70,14 +70,14 @@ class Dim:
 
     def __add__(self, other: Any) -> Any:
         if not _is_size(other):
-            return upward.size_as_scalar(self) + other
+            return _as_scalar(self) + other
         return added(self, other)
 
     def __mul__(self, other: Any) -> Any:
         if isinstance(other, Sequence):
             self.__index__()  # raises, since `[x] * n` would need a number
         if not _is_size(other):
-            return upward.size_as_scalar(self) * other
+            return _as_scalar(self) * other
         return multiplied(self, other)
 
     __radd__ = __add__
@@ -95,32 +95,26 @@ class Dim:
         return maximum(self, -self)
 
     def __sub__(self, other: Any) -> Any:
-        return self + -_plain(other) if _is_size(other) else upward.size_as_scalar(self) - other
+        return self + -_plain(other) if _is_size(other) else _as_scalar(self) - other
 
     def __rsub__(self, other: Any) -> Any:
-        return -self + other if _is_size(other) else upward.size_as_scalar(self).__rsub__(other)
+        return -self + other if _is_size(other) else _as_scalar(self).__rsub__(other)
 
     def __floordiv__(self, other: Any) -> Any:
-        return (
-            floor_divided(self, _plain(other))
-            if _is_size(other)
-            else upward.size_as_scalar(self) // other
-        )
+        return floor_divided(self, _plain(other)) if _is_size(other) else _as_scalar(self) // other
 
     def __rfloordiv__(self, other: Any) -> Any:
         if _is_size(other):
             return quotient(_plain(other), self)
-        return upward.size_as_scalar(self).__rfloordiv__(other)
+        return _as_scalar(self).__rfloordiv__(other)
 
     def __mod__(self, other: Any) -> Any:
-        return (
-            self - self // other * other if _is_size(other) else upward.size_as_scalar(self) % other
-        )
+        return self - self // other * other if _is_size(other) else _as_scalar(self) % other
 
     def __rmod__(self, other: Any) -> Any:
         if _is_size(other):
             return _plain(other) - _plain(other) // self * self
-        return upward.size_as_scalar(self).__rmod__(other)
+        return _as_scalar(self).__rmod__(other)
 
     def __divmod__(self, other: Any) -> tuple[Any, Any]:
         return self // other, self % other
@@ -130,16 +124,12 @@ class Dim:
 
     def __lshift__(self, other: Any) -> Any:
         return (
-            self * (1 << int(other))
-            if isinstance(other, Integral)
-            else upward.size_as_scalar(self) << other
+            self * (1 << int(other)) if isinstance(other, Integral) else _as_scalar(self) << other
         )
 
     def __rshift__(self, other: Any) -> Any:
         return (
-            self // (1 << int(other))
-            if isinstance(other, Integral)
-            else upward.size_as_scalar(self) >> other
+            self // (1 << int(other)) if isinstance(other, Integral) else _as_scalar(self) >> other
         )
 
     def __invert__(self) -> Any:
@@ -157,18 +147,18 @@ class Dim:
     __rlshift__ = __rrshift__ = _needs_a_number
 
     def __truediv__(self, other: Any) -> Any:
-        return upward.size_as_scalar(self) / other
+        return _as_scalar(self) / other
 
     def __rtruediv__(self, other: Any) -> Any:
-        return upward.size_as_scalar(self).__rtruediv__(other)
+        return _as_scalar(self).__rtruediv__(other)
 
     def __pow__(self, other: Any) -> Any:
         if type(other) is int and other >= 0:
             return self * self ** (other - 1) if other else 1
-        return upward.size_as_scalar(self) ** (float(other) if type(other) is int else other)
+        return _as_scalar(self) ** (float(other) if type(other) is int else other)
 
     def __rpow__(self, other: Any) -> Any:
-        return upward.size_as_scalar(self).__rpow__(other)
+        return _as_scalar(self).__rpow__(other)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         operation = _OPERATORS.get(ufunc.__name__) if method == "__call__" and not options else None
@@ -180,7 +170,7 @@ class Dim:
             if is_equality and asked_while_tracing():
                 refuse_if_maybe_equal(left, right)
             return operation(left, right)
-        scalars = [upward.size_as_scalar(x) if isinstance(x, Dim) else x for x in inputs]
+        scalars = [_as_scalar(x) if isinstance(x, Dim) else x for x in inputs]
         return getattr(ufunc, method)(*scalars, **options)
 
     def __eq__(self, other: object) -> bool:
@@ -202,32 +192,16 @@ class Dim:
         return True
 
     def __ge__(self, other: Any) -> Any:
-        return (
-            at_least(self, other, 0, ">=")
-            if _is_size(other)
-            else upward.size_as_scalar(self) >= other
-        )
+        return at_least(self, other, 0, ">=") if _is_size(other) else _as_scalar(self) >= other
 
     def __gt__(self, other: Any) -> Any:
-        return (
-            at_least(self, other, 1, ">")
-            if _is_size(other)
-            else upward.size_as_scalar(self) > other
-        )
+        return at_least(self, other, 1, ">") if _is_size(other) else _as_scalar(self) > other
 
     def __le__(self, other: Any) -> Any:
-        return (
-            not at_least(self, other, 1, "<=")
-            if _is_size(other)
-            else upward.size_as_scalar(self) <= other
-        )
+        return not at_least(self, other, 1, "<=") if _is_size(other) else _as_scalar(self) <= other
 
     def __lt__(self, other: Any) -> Any:
-        return (
-            not at_least(self, other, 0, "<")
-            if _is_size(other)
-            else upward.size_as_scalar(self) < other
-        )
+        return not at_least(self, other, 0, "<") if _is_size(other) else _as_scalar(self) < other
 
     def __hash__(self) -> int:
         return hash(name_of(self) or frozenset(self._products.items()))
@@ -240,6 +214,10 @@ class Dim:
 
     def __repr__(self) -> str:
         return spelled(self)
+
+
+def _as_scalar(size: Dim) -> Any:
+    return upward.size_as_scalar(size)
 
 
 def _is_size(value: object) -> bool:

@@ -1,6 +1,7 @@
 """The guard: checks around an untrusted backend, which name its faults and keep tapes right."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from unified._interface.context import (
     Executable,
     Handles,
     Operation,
+    OperationFrom,
     TensorHandle,
     next_serial_number,
 )
@@ -63,7 +65,7 @@ def operation(backend: Context, name: str) -> Operation:
             f"the backend {backend.name!r} is invalid: its operation for {name!r} lacks the member "
             f"'execute'; got {own!r}."
         )
-    return _Guarded(name, backend, own)
+    return OperationFrom(name, partial(_run, name, backend, executable(backend, name, own.execute)))
 
 
 def own_operation(backend: Context, name: str) -> Operation | None:
@@ -136,25 +138,19 @@ def check_dtype(backend: Context, dtype: dtypes.DType) -> None:
         )
 
 
-class _Guarded(Operation):
-    __slots__ = ("name", "_backend", "_run")
-
-    def __init__(self, name: str, backend: Context, own: Operation) -> None:
-        self.name = name
-        self._backend = backend
-        self._run = executable(backend, name, own.execute)
-
-    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        if self.name == "astype":  # only these two ops can bring in a new dtype
-            check_dtype(self._backend, attrs["dtype"])
-        elif self.name == "complex":
-            check_dtype(self._backend, dtypes.complex_dtype(inputs[0].dtype))
-        outputs = self._run(*inputs, **attrs)
-        if len(outputs) != 1 and self.name in DEFINITIONS:
-            expected = len(DEFINITIONS[self.name].output_types(inputs, attrs))
-            if len(outputs) != expected:
-                raise BackendError(
-                    f"{self.name}: the {self._backend.name!r} backend must return {expected} "
-                    f"handles; got {len(outputs)}."
-                )
-        return outputs
+def _run(
+    name: str, backend: Context, run: Executable, inputs: Handles, attrs: dict[str, Any]
+) -> Handles:
+    if name == "astype":  # only these two ops can bring in a new dtype
+        check_dtype(backend, attrs["dtype"])
+    elif name == "complex":
+        check_dtype(backend, dtypes.complex_dtype(inputs[0].dtype))
+    outputs = run(*inputs, **attrs)
+    if len(outputs) != 1 and name in DEFINITIONS:
+        expected = len(DEFINITIONS[name].output_types(inputs, attrs))
+        if len(outputs) != expected:
+            raise BackendError(
+                f"{name}: the {backend.name!r} backend must return {expected} handles; "
+                f"got {len(outputs)}."
+            )
+    return outputs

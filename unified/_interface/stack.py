@@ -41,7 +41,7 @@ class Stack:
 
     __slots__ = (
         "backend", "wrapper", "below", "tapes", "trace", "operations", "scalars", "handle_context",
-        "builder", "device", "_root",
+        "builder", "device", "lets_consume", "_root",
     )  # fmt: skip
 
     def __init__(self, backend: Context) -> None:
@@ -58,6 +58,7 @@ class Stack:
         # that.
         self.handle_context = backend if backend.is_trusted else guard.validate(backend)
         self.device: Device | None = None  # where tensors are made, if not on the default one
+        self.lets_consume = not backend._is_trace  # no wrapper minds if an op writes over its input
         self._root: Stack | None = None
 
     def pushed(self, wrapper: WrapperContext) -> Stack:
@@ -73,6 +74,7 @@ class Stack:
         stack.trace, stack.scalars, stack.operations = self.trace, self.scalars, {}
         stack.builder = wrapper._builder or self.builder
         stack.device = wrapper._device_on(self.backend) or self.device
+        stack.lets_consume = self.lets_consume and wrapper._lets_consume
         return stack
 
     def moved_to(self, backend: Context) -> Stack:
@@ -106,13 +108,6 @@ class Stack:
     def is_building(self) -> bool:
         """Whether ops may become the nodes of a graph, so that tensors may have no values."""
         return self.builder is not None and self.builder.is_open
-
-    @property
-    def lets_consume(self) -> bool:
-        """Whether every wrapper allows an op to write over its input."""
-        if self.wrapper is None or self.below is None:
-            return self.trace is None
-        return self.wrapper._lets_consume and self.below.lets_consume
 
     @property
     def wants_sources(self) -> bool:

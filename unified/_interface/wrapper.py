@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from functools import partial
+from functools import partial, wraps
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import unified._upward as upward
@@ -15,11 +13,11 @@ from unified._interface.context import (
     Device,
     Handles,
     Operation,
+    OperationFrom,
     TensorHandle,
     next_serial_number,
 )
 from unified._interface.definitions import DEFINITIONS
-from unified._interface.dtypes import Array, DType
 from unified._interface.guard import all_new
 from unified._interface.ownership import withholding
 from unified._interface.replay import replay
@@ -27,7 +25,17 @@ from unified._interface.stack import Stack, active_stack, close_scope, open_scop
 
 if TYPE_CHECKING:
     from unified._interface.graph import Graph
-    from unified._interface.resources import ResourceManager
+
+
+def _of_backend(name: str) -> Any:
+    """Return a method or a property that passes on to the backend under a wrapper."""
+
+    def member(wrapper: WrapperContext) -> Any:
+        return getattr(wrapper._below().backend, name)
+
+    if not callable(vars(Context)[name]):
+        return property(member)
+    return wraps(vars(Context)[name], updated=())(lambda self, *a, **k: member(self)(*a, **k))
 
 
 class WrapperContext(Context):
@@ -77,53 +85,17 @@ class WrapperContext(Context):
         self._below().operation(name)  # an unknown name fails here, not when it runs
         return self.wrap(OperationFrom(name, partial(self._run_below, name)))
 
-    def handle(self, array: Array, device: Device | None = None) -> TensorHandle:
-        """Return the backend's handle for an array."""
-        return self._below().backend.handle(array, device)
-
-    def from_native(self, array: Any) -> TensorHandle:
-        """Return the backend's handle for one of its own arrays."""
-        return self._below().backend.from_native(array)
-
-    def from_dlpack(self, x: Any) -> TensorHandle:
-        """Return the backend's handle for another library's array."""
-        return self._below().backend.from_dlpack(x)
-
-    def transfer(self, handle: TensorHandle, device: Device) -> TensorHandle:
-        """Return the backend's copy of a handle on a device."""
-        return self._below().backend.transfer(handle, device)
-
-    def profile(self, outdir: str | os.PathLike[str]) -> AbstractContextManager[Any]:
-        """Return the backend's block for its own trace."""
-        return self._below().backend.profile(outdir)
-
-    def synchronize(self) -> None:
-        """Wait for the backend."""
-        self._below().backend.synchronize()
-
-    def devices(self) -> tuple[Device, ...]:
-        """Return the backend's devices."""
-        return self._below().backend.devices()
-
-    @property
-    def dtypes(self) -> frozenset[DType]:  # type: ignore[override]
-        """The backend's dtypes."""
-        return self._below().backend.dtypes
-
-    @property
-    def known_differences(self) -> Mapping[str, str]:  # type: ignore[override]
-        """The backend's known differences."""
-        return self._below().backend.known_differences
-
-    @property
-    def functions(self) -> upward.FunctionLibrary:
-        """The backend's library."""
-        return self._below().backend.functions
-
-    @property
-    def resources(self) -> ResourceManager:
-        """The backend's resources."""
-        return self._below().backend.resources
+    handle = _of_backend("handle")
+    from_native = _of_backend("from_native")
+    from_dlpack = _of_backend("from_dlpack")
+    transfer = _of_backend("transfer")
+    profile = _of_backend("profile")
+    synchronize = _of_backend("synchronize")
+    devices = _of_backend("devices")
+    dtypes = _of_backend("dtypes")
+    known_differences = _of_backend("known_differences")
+    functions = _of_backend("functions")
+    resources = _of_backend("resources")
 
     def __enter__(self) -> Self:
         open_scope(self, stacked(active_stack(), self))
@@ -186,19 +158,6 @@ class WrapperContext(Context):
         if graph not in layer.operations:
             layer.operations[graph] = layer.below.call(self.compile, graph)
         return _run_users(layer.below, layer.operations[graph], inputs, {})
-
-
-class OperationFrom(Operation):
-    """An operation that calls a function with its inputs and its attributes."""
-
-    __slots__ = ("name", "_run")
-
-    def __init__(self, name: str, run: Callable[[Handles, dict[str, Any]], Handles]) -> None:
-        self.name = name
-        self._run = run
-
-    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        return self._run(inputs, attrs)
 
 
 def without_consuming(operation: Operation) -> Operation:

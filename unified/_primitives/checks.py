@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from unified._errors import BoundsError, DomainError, UnifiedError
-from unified._interface.context import Context, Handles, Operation, TensorHandle
+from unified._interface.context import Context, Handles, Operation, OperationFrom
 from unified._interface.definitions import Definition, Result
 from unified._interface.dtypes import Array
 from unified._interface.promotion import INTEGERS
@@ -77,16 +77,12 @@ class _RangeCheck(Primitive):
         return check_array
 
     def _portable(self, backend: Context) -> Operation:
-        return _CheckOnHost()
+        return OperationFrom(self.name, _check_on_host)
 
 
-class _CheckOnHost(Operation):
-    name = "check_range"
-
-    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        (x,) = inputs
-        check_array(x.numpy(), **attrs)
-        return (x.new_alias(),)
+def _check_on_host(inputs: Handles, attrs: Mapping[str, Any]) -> Handles:
+    check_array(inputs[0].numpy(), **attrs)
+    return (inputs[0].new_alias(),)
 
 
 # Returns its input. Whatever uses the checked value takes it from here, so it runs afterwards.

@@ -1,12 +1,13 @@
 """Ops that users define by their kernels."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from unified._errors import BackendError, DTypeError, UnifiedError, UnsupportedOpError
-from unified._interface.context import Context, Handles, Operation, TensorHandle
+from unified._interface.context import Context, Handles, Operation, OperationFrom
 from unified._interface.definitions import DEFINITIONS, Definition, Result
 from unified._interface.devices import beside, moved, shared_device
 from unified._interface.dtypes import Array
@@ -22,6 +23,8 @@ def _inferring_rule(op: Definition, /, *inputs: Shaped, **attrs: Any) -> list[Re
 
 class CustomOp(Definition):
     """An op with a kernel per backend name. The "numpy" one serves where there is no other."""
+
+    _batching_rule: Callable[..., Any] | None = None  # the user's, from `register_batching`
 
     def __init__(
         self,
@@ -102,27 +105,18 @@ class CustomOp(Definition):
 
     def _portable(self, backend: Context) -> Operation:
         self.host_kernel(backend.name)  # fails now if no kernel serves
-        return _CustomOperation(self.name, backend)
+        return OperationFrom(self.name, partial(_run, self.name, backend))
 
 
-class _CustomOperation(Operation):
-    """Looks its op up when it runs, so that a redefinition reaches prepared operations."""
-
-    __slots__ = ("name", "_backend")
-
-    def __init__(self, name: str, backend: Context) -> None:
-        self.name = name
-        self._backend = backend
-
-    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        op, backend = DEFINITIONS[self.name], self._backend
-        assert isinstance(op, CustomOp)
-        own = op.kernels.get(backend.name)
-        if own is None or all(isinstance(handle.native, np.ndarray) for handle in inputs):
-            arrays = op.host_kernel(backend.name)(*[x.numpy() for x in inputs], **attrs)
-            return beside(backend, inputs, tuple(map(backend.take_array, arrays)))
-        natives = [x.native for x in moved(backend, inputs, shared_device(backend, inputs))]
-        results = op.call(backend.name, own, natives, attrs)
-        outputs = tuple(map(backend.from_native, results))
-        op.check_outputs(inputs, attrs, outputs)
-        return outputs
+def _run(name: str, backend: Context, inputs: Handles, attrs: Mapping[str, Any]) -> Handles:
+    op = DEFINITIONS[name]  # looked up now, so that a redefinition reaches prepared operations
+    assert isinstance(op, CustomOp)
+    own = op.kernels.get(backend.name)
+    if own is None or all(isinstance(handle.native, np.ndarray) for handle in inputs):
+        arrays = op.host_kernel(backend.name)(*[x.numpy() for x in inputs], **attrs)
+        return beside(backend, inputs, tuple(map(backend.take_array, arrays)))
+    natives = [x.native for x in moved(backend, inputs, shared_device(backend, inputs))]
+    results = op.call(backend.name, own, natives, attrs)
+    outputs = tuple(map(backend.from_native, results))
+    op.check_outputs(inputs, attrs, outputs)
+    return outputs

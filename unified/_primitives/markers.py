@@ -3,7 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, Unpack
 
-from unified._interface.context import Context, Handles, Operation, TensorHandle, next_serial_number
+from unified._interface.context import (
+    Context,
+    Handles,
+    Operation,
+    OperationFrom,
+    next_serial_number,
+)
 from unified._interface.definitions import Definition, Result
 from unified._interface.devices import TRACED, as_device
 from unified._interface.guard import renewed
@@ -33,44 +39,26 @@ class Marker(Definition):
         return [(x.shape, x.dtype) for x in self.passed_on(inputs, attrs)]
 
     def _portable(self, backend: Context) -> Operation:
-        return _Aliasing(self) if self.attrs else _AliasingFirst(self)
+        return OperationFrom(self.name, self._aliases if self.attrs else _alias_of_first)
+
+    def _aliases(self, inputs: Handles, attrs: Mapping[str, Any]) -> Handles:
+        return tuple([handle.new_alias() for handle in self.passed_on(inputs, attrs)])
 
 
-class _Aliasing(Operation):
-    __slots__ = ("name", "_marker")
-
-    def __init__(self, marker: Marker) -> None:
-        self.name = marker.name
-        self._marker = marker
-
-    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        return tuple([handle.new_alias() for handle in self._marker.passed_on(inputs, attrs)])
-
-
-class _AliasingFirst(_Aliasing):
-    __slots__ = ()
-
-    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        return (inputs[0].new_alias(),)
+def _alias_of_first(inputs: Handles, attrs: Mapping[str, Any]) -> Handles:
+    return (inputs[0].new_alias(),)
 
 
 class _ToDevice(Marker):
     def _portable(self, backend: Context) -> Operation:
-        return _Transfer(backend)
+        def transfer(inputs: Handles, attrs: Mapping[str, Any]) -> Handles:
+            (x,), device = inputs, as_device(self.name, attrs["device"], backend)
+            if device in (x.device, TRACED):
+                return (x.new_alias(),)
+            mark = next_serial_number()
+            return (renewed(backend.transfer(x, device), mark),)
 
-
-class _Transfer(Operation):
-    name = "to_device"
-
-    def __init__(self, backend: Context) -> None:
-        self._backend = backend
-
-    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        (x,), device = inputs, as_device(self.name, attrs["device"], self._backend)
-        if device in (x.device, TRACED):
-            return (x.new_alias(),)
-        mark = next_serial_number()
-        return (renewed(self._backend.transfer(x, device), mark),)
+        return OperationFrom(self.name, transfer)
 
 
 IDENTITY = Marker("identity")

@@ -14,7 +14,7 @@ import numpy as np
 
 from unified._errors import NumericsError
 from unified._interface.annotations import CHECK_NUMERICS, GRADIENT_OF, annotation
-from unified._interface.context import Handles, Operation, TensorHandle
+from unified._interface.context import Handles, Operation, OperationFrom, TensorHandle
 from unified._interface.definitions import DEFINITIONS, Definition
 from unified._interface.dtypes import DIFFERENTIABLE, Array
 from unified._interface.graph import Graph
@@ -59,7 +59,13 @@ class _Checking(Underlay):
             return operation
         if definition.runs_subgraphs:
             return definition._interpreted(below.pushed(self))
-        return _Checked(operation, self)
+
+        def run(inputs: Handles, attrs: dict[str, Any]) -> Handles:
+            outputs = operation.execute(*inputs, **attrs)
+            self.examine(name, inputs, attrs, outputs)
+            return outputs
+
+        return OperationFrom(name, run)
 
     def _run_graph(self, layer: Stack, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
         outputs = layer.call(replay, graph, layer, inputs)
@@ -93,18 +99,6 @@ class _Checking(Underlay):
             if origin is not None:
                 self._origins[output.serial_number] = origin
                 weakref.finalize(output, self._origins.pop, output.serial_number, None)
-
-
-class _Checked(Operation):
-    def __init__(self, operation: Operation, checker: _Checking) -> None:
-        self.name = operation.name
-        self._operation = operation
-        self._checker = checker
-
-    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        outputs = self._operation.execute(*inputs, **attrs)
-        self._checker.examine(self.name, inputs, attrs, outputs)
-        return outputs
 
 
 def _complaint(

@@ -6,7 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from unified._interface.context import Context, Device, Handles, Operation, TensorHandle
+from unified._interface.context import (
+    Context,
+    Device,
+    Handles,
+    Operation,
+    OperationFrom,
+    TensorHandle,
+)
 from unified._interface.devices import TRACED, as_device, moved
 from unified._interface.dtypes import bool_
 from unified._interface.graph import Graph
@@ -55,7 +62,7 @@ class _Placing(Underlay):
         operation = below.operation(name)
         if self._device_on(below.backend) is None or name in (TO_DEVICE.name, ASSIGN.name):
             return operation
-        return _Placed(operation, below, self._device)
+        return OperationFrom(name, partial(_run_on, self._device, below, operation))
 
     def _run_graph(self, layer: Stack, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
         assert layer.below is not None
@@ -68,17 +75,11 @@ class _Placing(Underlay):
         return layer.below.run_graph(graph, moved(backend, inputs, device))
 
 
-class _Placed(Operation):
-    def __init__(self, operation: Operation, below: Stack, device: Device) -> None:
-        self.name = operation.name
-        self._operation = operation
-        self._below = below
-        self._device = device
-
-    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        below, device = self._below, self._device
-        if not below.is_building:
-            inputs = moved(below.backend, inputs, device)
-        move = below.operation(TO_DEVICE.name).execute
-        outputs = self._operation.execute(*inputs, **attrs)
-        return tuple([x if x.device == device else move(x, device=str(device))[0] for x in outputs])
+def _run_on(
+    device: Device, below: Stack, operation: Operation, inputs: Handles, attrs: dict[str, Any]
+) -> Handles:
+    if not below.is_building:
+        inputs = moved(below.backend, inputs, device)
+    move = below.operation(TO_DEVICE.name).execute
+    outputs = operation.execute(*inputs, **attrs)
+    return tuple([x if x.device == device else move(x, device=str(device))[0] for x in outputs])

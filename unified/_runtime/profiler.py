@@ -9,7 +9,7 @@ from time import perf_counter_ns
 from typing import Any, ClassVar, Self
 
 from unified._errors import AlreadyExistsError, ArgumentError, DTypeError, TraceError
-from unified._interface.context import Context, Handles, Operation, TensorHandle
+from unified._interface.context import Context, Handles, Operation, OperationFrom, TensorHandle
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.graph import Graph
 from unified._interface.stack import Stack, active_stack, close_scope, open_scope
@@ -108,7 +108,11 @@ class _Timing(Underlay):
     def _operation_over(self, below: Stack, name: str) -> Operation:
         operation, definition = below.operation(name), DEFINITIONS.get(name)
         does_nothing = definition is not None and definition.is_marker and name != TO_DEVICE.name
-        return operation if does_nothing else _Timed(operation, name, below, self)
+
+        def run(inputs: Handles, attrs: dict[str, Any]) -> Handles:
+            return self.timed(name, below, partial(operation.execute, *inputs, **attrs), inputs)
+
+        return operation if does_nothing else OperationFrom(name, run)
 
     def _run_graph(self, layer: Stack, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
         below = layer.below
@@ -140,18 +144,6 @@ class _Timing(Underlay):
             self._counted[thread] = counted + length
             call = Call(what, backend.name, thread, start, length, length - inner)
             self._log.add(call, inputs, outputs)
-
-
-class _Timed(Operation):
-    def __init__(self, operation: Operation, name: str, below: Stack, timer: _Timing) -> None:
-        self.name = name
-        self._operation = operation
-        self._below = below
-        self._timer = timer
-
-    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        run = partial(self._operation.execute, *inputs, **attrs)
-        return self._timer.timed(self.name, self._below, run, inputs)
 
 
 def _wait(backend: Context, handles: Sequence[TensorHandle]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Unpack
 
-from unified._interface.context import Context, Handles, Operation, TensorHandle
+from unified._interface.context import Context, Handles, Operation, OperationFrom, TensorHandle
 from unified._interface.definitions import Definition, ShapeRule
 from unified._interface.promotion import ANY_DTYPE, Promotion
 from unified._interface.stack import Stack, root_stack
@@ -35,7 +35,7 @@ class Composition(Definition):
         return (read(stack.call(self._body, *map(box, inputs), **attrs), stack),)
 
     def _portable(self, backend: Context) -> Operation:
-        return _Expanded(self, backend)
+        return OperationFrom(self.name, lambda *call: self._expand(root_stack(backend), *call))
 
 
 def composition(
@@ -46,15 +46,3 @@ def composition(
     The body gets promoted tensors and normalised attributes, and returns the result of an op.
     """
     return lambda body: Composition(body, rule, promotion, attrs, **traits or Traits())
-
-
-class _Expanded(Operation):
-    __slots__ = ("name", "_op", "_backend")
-
-    def __init__(self, op: Composition, backend: Context) -> None:
-        self.name = op.name
-        self._op = op
-        self._backend = backend
-
-    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        return self._op._expand(root_stack(self._backend), inputs, attrs)

@@ -44,7 +44,7 @@ def apply(
             if is_ready:
                 (result._handle,) = operation.execute(a)
                 return result
-            if (a.shape, dtype, *attrs.values()) in op._accepted:
+            if op._accepted and (a.shape, dtype, *attrs.values()) in op._accepted:
                 (result._handle,) = operation.execute(a, **attrs)
                 return result
         elif type(y) is Tensor and (b := y._handle).context is a.context and not more and not attrs:

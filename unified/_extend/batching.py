@@ -3,24 +3,17 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
 
-from unified._autodiff.registry import gradient_registry
-from unified._batching.context import Call, Rule
-from unified._batching.control import lane_by_lane
+from unified._batching.context import Call
 from unified._errors import AlreadyExistsError, ArgumentError, DTypeError, ShapeError
 from unified._interface.definitions import DEFINITIONS, get_definition
 from unified._interface.spec import TensorSpec, describe
 from unified._interface.stack import active_stack
 from unified._primitives.custom import CustomOp
 from unified._tensor.access import read
-from unified._tensor.composition import Composition
 from unified._tensor.tensor import Tensor, box
 
 UsersRule = TypeVar("UsersRule", bound=Callable[..., Any])
-
-# By the op and not by its name, so that an op which is redefined starts without a rule.
-_rules: WeakKeyDictionary[CustomOp, Rule] = WeakKeyDictionary()
 
 
 def register_batching(name: str, *, replace: bool = False) -> Callable[[UsersRule], UsersRule]:
@@ -42,25 +35,16 @@ def register_batching(name: str, *, replace: bool = False) -> Callable[[UsersRul
             )
         if not callable(rule):
             raise ArgumentError(f"register_batching: expected a function; got {rule!r:.60}.")
-        if op in _rules and not replace:
+        if op._batching_rule and not replace:
             raise AlreadyExistsError(
                 f"register_batching: the op {name!r} has a batching rule already. Pass "
                 "replace=True to replace it."
             )
-        _rules[op] = partial(_checked, rule)
+        op._batching_rule = partial(_checked, rule)
         DEFINITIONS.generation += 1  # what was traced or batched without this rule is out of date
         return rule
 
     return register
-
-
-def rule_for_custom(op: CustomOp) -> Rule | None:
-    """Return the user's rule, or else a loop over the rows; or None to batch the op's body."""
-    if op in _rules:
-        return _rules[op]
-    # Were the op taken apart, a tape outside `vmap` would miss its gradient rule.
-    is_taken_apart = isinstance(op, Composition) and op.name not in gradient_registry
-    return None if is_taken_apart else lane_by_lane
 
 
 def _checked(rule: Callable[..., Any], call: Call) -> Sequence[Tensor]:
