@@ -7,7 +7,7 @@ fail, and a value that tells why. A graph's status is the first failure among it
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -27,12 +27,20 @@ from .rounding import constant, products_to_round, rounded
 from .sharding import shard
 from .small_loops import as_one_kernel, is_small_loop
 
+
+class Status(NamedTuple):
+    """Two scalars, which XLA can keep in registers."""
+
+    number: Any
+    why: Any
+
+
 Arrays = Sequence[jax.Array]
-Emitted = tuple[Arrays, jax.Array | None]  # outputs, and a status unless nothing can fail
+Emitted = tuple[Arrays, Status | None]  # outputs, and a status unless nothing can fail
 
 CONTROL_FLOW = ("cond", "scan", "while_loop")
-_FINE = np.array([-1, 0], np.int64)
-_MAX_CHAINED = 8  # a longer chain of choices takes more time to compile than one search
+_FINE = Status(np.int64(-1), np.int64(0))
+_MAX_CHAINED = 32  # a longer chain of choices takes more time to compile than one search
 
 
 def has_kernel(op: str) -> bool:
@@ -52,7 +60,7 @@ class Emitter:
         self._joins_kernels = joins_kernels
         self._depth = 0  # of the loops and branches that are being emitted
 
-    def graph(self, graph: un.Graph, inputs: Arrays, status: jax.Array | None = None) -> Emitted:
+    def graph(self, graph: un.Graph, inputs: Arrays, status: Status | None = None) -> Emitted:
         """Emit all nodes, after some whose status is given."""
         values = dict(zip([spec.name for spec in graph.inputs], inputs, strict=True))
         statuses = [status]
@@ -119,19 +127,19 @@ class Emitter:
         is_bad = (clamped != x).ravel()
         return [clamped], self._status(node, is_bad.any(), x.ravel()[is_bad.argmax()])
 
-    def _status(self, node: Node, has_failed: jax.Array, why: jax.Array) -> jax.Array:
+    def _status(self, node: Node, has_failed: jax.Array, why: jax.Array) -> Status:
         self.fallible.append(node)
         number = jnp.where(has_failed, np.int64(len(self.fallible) - 1), np.int64(-1))
-        return jnp.stack([number, why.astype(np.int64)])
+        return Status(number, why.astype(np.int64))
 
-    def _control(self, node: Node, inputs: Arrays, before: jax.Array | None) -> Emitted:
+    def _control(self, node: Node, inputs: Arrays, before: Status | None) -> Emitted:
         """A status goes in only if something inside may change it, or must stop for it."""
         graphs = node.subgraphs().values()
         can_fail = any(map(_can_fail, graphs))
         may_not_end = any(x.op == "while_loop" for x in (node, *_nodes_in(graphs)))
         status = before if can_fail or may_not_end else None
         if can_fail and status is None:
-            status = jnp.asarray(_FINE)
+            status = _FINE
         emit = partial(getattr(self, f"_{node.op}"), inputs, status, **node.attrs)
         is_joined = self._joins_kernels and is_small_loop(node)
         self._depth += 1
@@ -179,7 +187,7 @@ class Emitter:
     ) -> Any:
         end = carried + sliced
 
-        def step(before: tuple[Arrays, jax.Array], rows: Arrays) -> Any:
+        def step(before: tuple[Arrays, Any], rows: Arrays) -> Any:
             outputs, status = self.graph(body, [*before[0], *rows, *inputs[end:]], before[1])
             return (outputs[:carried], status), outputs[carried:]
 
@@ -205,8 +213,8 @@ class Emitter:
                 has_steps = steps < max_steps
                 is_true &= has_steps
                 if after is not None and after is not status:
-                    after = jnp.where(has_steps, after, status)
-            return is_true if after is None else is_true & (after[0] < 0), after
+                    after = _chosen(has_steps, after, status)
+            return is_true if after is None else is_true & (after.number < 0), after
 
         def step(state: Arrays, steps: Any, status: Any) -> Any:
             state, status = self.graph(body, [*state, *others], status)
@@ -241,11 +249,16 @@ def _can_fail(graph: un.Graph) -> bool:
     return not all(x.is_constant or x.runs_subgraphs or has_kernel(x.op) for x in graph.all_nodes())
 
 
-def _first_failure(*statuses: jax.Array | None) -> jax.Array | None:
+def _first_failure(*statuses: Status | None) -> Status | None:
     possible = [status for status in statuses if status is not None]
     if len(possible) < 2:
         return possible[0] if possible else None
     if len(possible) <= _MAX_CHAINED:
-        return reduce(lambda a, b: lax.select(a[0] >= 0, a, b), possible)
-    table = jnp.stack(possible)
-    return table[(table[:, 0] >= 0).argmax()]
+        return reduce(lambda a, b: _chosen(a.number >= 0, a, b), possible)
+    numbers, whys = (jnp.stack(column) for column in zip(*possible, strict=True))
+    first = (numbers >= 0).argmax()
+    return Status(numbers[first], whys[first])
+
+
+def _chosen(is_first: Any, first: Status, second: Status) -> Status:
+    return Status(*map(partial(lax.select, is_first), first, second))

@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 
 import unified as un
-from unified.extend import Node, host_backend, lower, optimize
+from unified.extend import Node, host_backend, lower, optimize, rewrite
 
 from .._shared.indices import read_of_written
-from .._shared.passes import reads_first, throughout
+from .._shared.passes import UPDATES, reads_first, throughout
 from .._shared.types import Shaped
 from .callbacks import take_error
 from .compiling import THOROUGH, Options, compile_function, may_join_kernels, tuned
@@ -39,7 +39,9 @@ def compile_graph(
     The graph's last outputs are the new values of the inputs that are `donated`.
     """
     lowered = lower(graph, has_kernel)
-    lowered = throughout(lowered, _simplified) if len(list(graph.all_nodes())) > 1 else lowered
+    if len(list(graph.all_nodes())) > 1:
+        # In the bodies of loops, simpler arithmetic gains nothing: XLA then repeats more of it.
+        lowered = throughout(optimize(lowered, fold=False), _ready_for_updates)
     nodes = list(lowered.all_nodes())
     constants = [node.attrs["value"] for node in nodes if node.is_constant]
     large = {id(x): x for x in constants if x.size > _MAX_EMBEDDED_CONSTANT}
@@ -58,8 +60,8 @@ def compile_graph(
             return tuple(results)
         fallible[:], outputs = emitter.fallible, list(results)
         for index, position in enumerate(donated, -len(donated)):  # all are updated, or none
-            outputs[index] = jnp.where(status[0] < 0, outputs[index], arrays[position])
-        return (*outputs, status)
+            outputs[index] = jnp.where(status.number < 0, outputs[index], arrays[position])
+        return (*outputs, jnp.stack(status))
 
     options = tuned(options, nodes)
     sharding = replicated() if is_spread else sharding_for(place)
@@ -79,8 +81,10 @@ def compile_graph(
     return _checked(compiled, passed, fallible) if passed or fallible else compiled
 
 
-def _simplified(graph: un.Graph) -> un.Graph:
-    return reads_first(optimize(graph, read_of_written, fold=False))
+def _ready_for_updates(graph: un.Graph) -> un.Graph:
+    if not any(node.op in UPDATES for node in graph.nodes):
+        return graph
+    return reads_first(rewrite(graph, read_of_written))
 
 
 def _checked(
