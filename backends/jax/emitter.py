@@ -20,7 +20,7 @@ from unified.extend import CustomOp, Node, annotation, get_definition, kernel_fa
 from .._shared.compiling import limits_in_dtype
 from .._shared.indices import makers_in
 from .callbacks import call_on_host
-from .in_place import in_order, reads_to_order, updated_in_branches
+from .in_place import in_order, nodes_to_order, updated_in_branches
 from .kernels import KERNELS
 from .parts import INDEXED, emit_indexed
 from .rounding import constant, products_to_round, rounded
@@ -65,7 +65,7 @@ class Emitter:
         values = dict(zip([spec.name for spec in graph.inputs], inputs, strict=True))
         statuses = [status]
         maker, to_round = makers_in(graph), products_to_round(graph)
-        to_order = reads_to_order(graph) if self._depth else {}
+        to_order = nodes_to_order(graph) if self._depth else {}
         for node in graph.nodes:
             operands = [values[spec.name] for spec in node.inputs]
             try:
@@ -85,7 +85,7 @@ class Emitter:
             if node.name in to_round:
                 results = [rounded(product) for product in results]
             read = to_order.get(node.name, [])
-            if read:
+            if node.name in to_order:
                 results = in_order([*results, *[values[spec.name] for spec in read]])
             values.update(zip([spec.name for spec in (*node.outputs, *read)], results, strict=True))
             statuses.append(status)

@@ -19,15 +19,23 @@ _MIN_BYTES_TO_ORDER = 1 << 12
 _MIN_RATIO_TO_ORDER = 4
 
 
-def reads_to_order(graph: un.Graph) -> dict[str, list[ValueSpec]]:
-    """Return, by the name of a node, the large arrays that it reads before they are updated."""
-    found, updated = {}, set[str]()
+def nodes_to_order(graph: un.Graph) -> dict[str, list[ValueSpec]]:
+    """Return, by name, the nodes whose results go through `in_order`, and the inputs that go along.
+
+    These are the reads of a part of an array that is updated later, along with that array. And they
+    are the updates of which a part is read, since XLA would compute that part from the old array.
+    """
+    found: dict[str, list[ValueSpec]] = {}
+    updated, partly_read = set[str](), set[str]()
     for node in reversed(graph.nodes):
         size = sum(prod(spec.shape) for spec in node.outputs)
-        read = [x for x in node.inputs if x.name in updated]
-        if read := [x for x in read if 0 < size * _MIN_RATIO_TO_ORDER <= prod(x.shape)]:
-            found[node.name] = read
-        updated.update(x.name for x in _updated_by(node) if _bytes(x) >= _MIN_BYTES_TO_ORDER)
+        large = [x for x in node.inputs if _bytes(x) >= _MIN_BYTES_TO_ORDER]
+        read = [x for x in large if 0 < size * _MIN_RATIO_TO_ORDER <= prod(x.shape)]
+        along = [x for x in read if x.name in updated]
+        if along or (node.op in UPDATES and node.outputs[0].name in partly_read):
+            found[node.name] = along
+        partly_read.update(x.name for x in read)
+        updated.update(x.name for x in _updated_by(node))
     return found
 
 

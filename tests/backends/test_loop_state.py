@@ -50,6 +50,14 @@ def swap(xp, i, x):
     return x
 
 
+def fixed_rows(xp, i, x):
+    x[3] = 0
+    moved = x[4].copy()
+    x[4] = 0
+    x[3] += moved + x[5]
+    return x
+
+
 def late_read(xp, i, x):
     y = x.copy()
     y[i] = 1
@@ -92,6 +100,7 @@ ALL = [
     window,
     strided,
     swap,
+    fixed_rows,
     late_read,
     repeated_index,
     nested,
@@ -127,6 +136,21 @@ def test_numpy_copies_the_state_once(step):
     compiled, x = un.function(looped(step)), un.asarray(start())
     compiled(x)
     assert allocated_by(lambda: compiled(x)) < 1.5 * start().nbytes
+
+
+def test_numpy_adds_the_gradient_of_a_late_read_in_place():
+    def total(x):
+        def step(state, i):
+            x, total = state
+            y = x.copy()
+            y[i] = total
+            return (y, total + x[i + 1]), None
+
+        return un.sum(un.scan(step, (x, un.zeros(512)), un.arange(STEPS))[0][1])
+
+    slope, x = un.function(un.grad(total)), un.asarray(start())
+    assert slope(x)[:6, 0].tolist() == [0, 1, 1, 1, 1, 0]
+    assert allocated_by(lambda: slope(x)) < 1.5 * start().nbytes
 
 
 @pytest.mark.parametrize("step", ALL)

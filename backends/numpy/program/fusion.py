@@ -20,6 +20,8 @@ _MAX_GROUP = 64  # a group keeps all its inputs until it runs
 def fuse(graph: un.Graph) -> un.Graph:
     """Return a graph that only a program can run: it has the ops of `ops.py`."""
     if any(node.op in UPDATES or node.op == "gather" for node in graph.nodes):
+        if any(node.op == "scatter_add" for node in graph.nodes):
+            graph = rewrite(graph, _scatter_into_sum)
         graph = rewrite(reads_first(graph), _add_into_window, as_part)
     groups = list(_groups(graph.nodes))
     home = {spec.name: i for i, group in enumerate(groups) for x in group for spec in x.outputs}
@@ -27,6 +29,18 @@ def fuse(graph: un.Graph) -> un.Graph:
     for index, group in enumerate(groups):
         shared.update(x.name for node in group for x in node.inputs if home.get(x.name) != index)
     return graph.replace(nodes=[_joined(group, shared) for group in groups])
+
+
+def _scatter_into_sum(rewriter: Rewriter, node: Node) -> Sequence[ValueSpec] | None:
+    """The gradient of a gather goes straight into the sum of the others, and not into zeros."""
+    if node.op == "add" and is_backward(node) and node.outputs[0].dtype.itemsize > 2:
+        for total, other in (node.inputs, node.inputs[::-1]):
+            spread = rewriter.maker(other)
+            if spread is None or spread.op != "scatter_add" or total.shape != other.shape:
+                continue
+            if rewriter.uniform_value(spread.inputs[0]) == 0:
+                return [rewriter.make(node, "scatter_add", total, *spread.inputs[1:])]
+    return None
 
 
 def _add_into_window(rewriter: Rewriter, node: Node) -> Sequence[ValueSpec] | None:

@@ -96,8 +96,8 @@ def _optimised(graph: un.Graph) -> un.Graph:
 
 def _fused(graph: un.Graph) -> un.Graph:
     """This comes last, and from the outside in: no shared pass knows the program's own ops."""
-    nodes = []
-    for node in fuse(graph).nodes:
+    graph, nodes = fuse(graph), []
+    for node in graph.nodes:
         if node.op in KERNEL_MAKERS:
             inner = {key: _fused(x) for key, x in node.subgraphs().items()}
             node = node._replace(attrs={**node.attrs, **inner})
