@@ -3,6 +3,7 @@
 These rules run primitives directly: their indices were checked on the way forward.
 """
 
+from collections.abc import Sequence
 from math import prod
 
 import unified as un
@@ -68,18 +69,40 @@ def scatter(op: ForwardOperation) -> Backward:
     shape, indices = op.inputs[1].shape, op.inputs[2:]
 
     def for_values(g: Tensor) -> Tensor:
-        # Where an index repeats, only the value that stayed has an effect. To find which one that
-        # is, give each value a number (its ticket), scatter the numbers, and read them back.
-        rest = g.ndim - len(indices)
-        index_shape = shape[: len(shape) - rest]
-        if prod(index_shape) == 1:
-            return apply("gather", g, *indices)
-        tickets = un.reshape(un.arange(prod(index_shape)), index_shape)
-        drawn = apply("scatter", un.zeros(g.shape[: len(indices)], un.int64), tickets, *indices)
-        stayed = un.reshape(apply("gather", drawn, *indices) == tickets, index_shape + (1,) * rest)
-        return un.where(stayed, apply("gather", g, *indices), 0)
+        picked = apply("gather", g, *indices)
+        rest = (1,) * (g.ndim - len(indices))
+        for group in _independent(indices):
+            sizes, own = [g.shape[axis] for axis in group], [indices[axis] for axis in group]
+            stayed = _stayed(sizes, own)
+            picked = un.where(un.reshape(stayed, stayed.shape + rest), picked, 0)
+        return picked
 
     return _reading_first(
         per_input(op, lambda g: apply("scatter", g, un.zeros(shape, g.dtype), *indices)),
         per_input(op, None, for_values),
     )
+
+
+def _independent(indices: Sequence[Tensor]) -> list[list[int]]:
+    """Group the indices that vary along a common axis. Each group can repeat by itself alone."""
+    groups: list[tuple[set[int], list[int]]] = []
+    for position, index in enumerate(indices):
+        axes = {axis for axis, size in enumerate(index.shape[::-1]) if size != 1}
+        members = [position]
+        for group in [group for group in groups if group[0] & axes]:
+            groups.remove(group)
+            axes, members = axes | group[0], group[1] + members
+        if axes:
+            groups.append((axes, members))
+    return [members for _, members in groups]
+
+
+def _stayed(sizes: Sequence[int], indices: Sequence[Tensor]) -> Tensor:
+    """Tell which values a scatter keeps: where an index repeats, only the last has an effect.
+
+    Each value gets a number, its ticket. The tickets are scattered, and read back.
+    """
+    shape = un.broadcast_shapes(*[index.shape for index in indices])
+    tickets = un.reshape(un.arange(prod(shape)), shape)
+    drawn = apply("scatter", un.zeros(tuple(sizes), un.int64), tickets, *indices)
+    return apply("gather", drawn, *indices) == tickets

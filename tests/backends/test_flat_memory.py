@@ -101,7 +101,7 @@ class TestFlatMemory:
         kept = []
 
         def step():
-            kept.append(un.asarray(1.0))
+            kept.append(un.asarray([1.0]))
             cycle = []
             cycle.append(cycle)
 

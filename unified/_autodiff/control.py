@@ -83,14 +83,22 @@ class _Rule(MultiOutputBackward):
         return operation.execute(*inputs, **self.attrs)
 
     @abstractmethod
-    def gradients(self, sources: list[int], seeds: Gradients) -> Gradients:
-        """Return the gradients of the inputs `sources`, given `seeds`: some outputs' cotangents."""
+    def gradients(self, sources: list[int], seeds: Gradients, totals: Gradients) -> Gradients:
+        """Return the gradients of the inputs `sources`, given `seeds`: some outputs' cotangents.
+
+        It may take an input's running total out of `totals`, and return the sum with that.
+        """
 
     def reached(self, flags: list[bool], arity: int) -> Sequence[bool]:
         flagged = _bits(flags[:arity])
         return [bool(needs & flagged) for needs in self.needs]
 
     def __call__(self, gradients: list[TensorHandle | None], flags: list[bool]) -> Sequence[Any]:
+        return self.adding(gradients, flags, {})
+
+    def adding(
+        self, gradients: list[TensorHandle | None], flags: list[bool], totals: Gradients
+    ) -> Sequence[Any]:
         arity = len(flags) - len(gradients)
         wanted = _bits(flags[:arity])
         given = [None if g is None else box(g) for g in gradients]
@@ -100,7 +108,7 @@ class _Rule(MultiOutputBackward):
         found: Gradients = {}
         if seeds:
             self._refuse_to_repeat()
-            found = on_behalf_of(self.source, self.gradients, sources, seeds)
+            found = on_behalf_of(self.source, self.gradients, sources, seeds, totals)
         return [*map(found.get, range(arity)), *given]
 
     def run_with(
@@ -138,13 +146,13 @@ class _Barrier(_Rule):
         self.inputs.clear()
         return super().run(operation, inputs)
 
-    def gradients(self, sources: list[int], seeds: Gradients) -> Gradients:
+    def gradients(self, sources: list[int], seeds: Gradients, totals: Gradients) -> Gradients:
         return seeds
 
 
 @own_gradient(CHECKPOINT)
 class _Checkpoint(_Rule):
-    def gradients(self, sources: list[int], seeds: Gradients) -> Gradients:
+    def gradients(self, sources: list[int], seeds: Gradients, totals: Gradients) -> Gradients:
         count, body = len(self.inputs), partial(replayed, self.attrs["body"])
         values = apply_many(BARRIER, *self.inputs, *seeds.values(), count=count + len(seeds))
         seeds = dict(zip(seeds, values[count:], strict=True))
@@ -238,16 +246,20 @@ class _Cond(_Rule):
             outputs += kept if branch is taken else [zeros(x.shape, x.dtype) for x in branch.kept]
         return outputs
 
-    def gradients(self, sources: list[int], seeds: Gradients) -> Gradients:
+    def gradients(self, sources: list[int], seeds: Gradients, totals: Gradients) -> Gradients:
         count = self.output_count
+        sums = {index - 1: totals.pop(index) for index in sources if index in totals}
 
         def backward(branch: _Subgraph, first: int) -> Gradients:
             own = {i: g for i, g in seeds.items() if i < count} | {
                 i - first: g for i, g in seeds.items() if 0 <= i - count - first < len(branch.kept)
             }
-            step = branch.backward(own, (), [index - 1 for index in sources])
+            step = branch.backward(own, sums, [index - 1 for index in sources])
             kept = [self._kept[first + branch.kept.index(spec)] for spec in step.kept]
-            return {i + 1: g for i, g in step(kept, self.inputs[1:], list(own.values())).items()}
+            return {
+                i + 1: g
+                for i, g in step(kept, self.inputs[1:], [*own.values(), *sums.values()]).items()
+            }
 
         yes, no = self._branches
         found: Gradients = cond(
@@ -265,6 +277,10 @@ class _Loop(_Rule):
         state = _bits(bool(needs & self.followed) for needs in self.needs[: self.carried])
         passes = self.passes(self.attrs["body"], self.followed | state)
         return _Subgraph(passes, self.carried, self.carried)
+
+    def first_sums(self, sources: list[int], totals: Gradients) -> Gradients:
+        """Return what the gradients of some inputs that all steps share start from."""
+        return {i: totals.pop(i) if i in totals else zeros_like(self.inputs[i]) for i in sources}
 
     def state_cotangents(self, sources: list[int], seeds: Gradients) -> Gradients:
         """Return a cotangent for each part of the state that is on a path from source to seed."""
@@ -285,11 +301,11 @@ class _Scan(_Loop):
         self._history = dict(zip(body.kept, map(box, outputs[self.output_count :]), strict=True))
         return outputs
 
-    def gradients(self, sources: list[int], seeds: Gradients) -> Gradients:
+    def gradients(self, sources: list[int], seeds: Gradients, totals: Gradients) -> Gradients:
         carried, end = self.carried, self.carried + self.attrs["sliced"]
         last = self.state_cotangents(sources, seeds)
         emitted = {i: g for i, g in seeds.items() if i >= carried}
-        sums = {index: zeros_like(self.inputs[index]) for index in sources if index >= end}
+        sums = self.first_sums([index for index in sources if index >= end], totals)
         stacked = [index for index in sources if carried <= index < end]
         backward = self._body.backward([*last, *emitted], sums, [*last, *sums, *stacked])
 
@@ -322,10 +338,10 @@ class _WhileLoop(_Loop):
         self._steps = box(steps)
         return tuple(outputs)
 
-    def gradients(self, sources: list[int], seeds: Gradients) -> Gradients:
+    def gradients(self, sources: list[int], seeds: Gradients, totals: Gradients) -> Gradients:
         body, others = self.body(), self.inputs[self.carried :]
         last = self.state_cotangents(sources, seeds)
-        sums = {i: zeros_like(self.inputs[i]) for i in sources if i >= self.carried}
+        sums = self.first_sums([index for index in sources if index >= self.carried], totals)
         backward = body.backward(last, sums, [*last, *sums])
         found = reverse_loop(
             lambda state: body.forward([*state, *others], backward.kept),

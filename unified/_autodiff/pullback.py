@@ -172,7 +172,10 @@ def _run_multi_output(
     gradients = [pending.pop(serial, None) for serial in outputs]
     if all(gradient is None for gradient in gradients):
         return [None] * len(inputs)
-    results = backward(gradients, [x in wanted for x in inputs] + [x in sources for x in outputs])
+    flags = [x in wanted for x in inputs] + [x in sources for x in outputs]
+    totals = {i: box(pending.pop(serial)) for i, serial in enumerate(inputs) if serial in pending}
+    results = backward.adding(gradients, flags, totals)
+    pending.update((inputs[i], total._handle) for i, total in totals.items())
     for serial, gradient in zip(outputs, results[len(inputs) :], strict=True):
         if gradient is not None and serial in sources:
             found[serial] = gradient._handle

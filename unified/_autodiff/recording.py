@@ -29,6 +29,12 @@ class MultiOutputBackward(ABC):
     for each input, and then one for each output.
     """
 
+    def adding(
+        self, gradients: list[TensorHandle | None], flags: list[bool], totals: dict[int, Tensor]
+    ) -> Sequence[Any]:
+        """Like a call. It may take an input's sum so far out of `totals`, and add to that."""
+        return self(gradients, flags)
+
     def reached(self, flags: list[bool], arity: int) -> Sequence[bool]:
         """Tell for each output whether it depends on a flagged value."""
         return [any(flags[:arity])] * (len(flags) - arity)

@@ -41,9 +41,9 @@ class Fault:
 
     def changes_a_result(self) -> bool:
         """A wrapper that no longer fits raises here, so its error is not taken for a catch."""
-        right = _outcome(self.witness)
-        with self.planted():
-            return _outcome(self.witness) != right
+        with self.planted():  # first, or what it leaves unwritten may still hold the right values
+            wrong = _outcome(self.witness)
+        return wrong != _outcome(self.witness)
 
     def first_failure(self) -> Result | None:
         with self.planted():

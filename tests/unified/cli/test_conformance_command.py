@@ -40,7 +40,7 @@ def test_a_passing_run_has_a_column_for_each_backend(cli):
 def test_the_defaults_are_every_op_on_the_built_in_backends(cli, monkeypatch):
     asked = {}
     monkeypatch.setattr(
-        conformance, "output_types", lambda name, _, ops: asked.update({name: ops}) or []
+        conformance, "_results", lambda name, _, ops: asked.update({name: ops}) or []
     )
     shown = cli("conformance")
     assert list(asked) == ["numpy", "graph", "jax"]
