@@ -128,24 +128,11 @@ def _multiply(kind: str, a: Register, b: Register) -> Register:
 def _multiply_no_nan(kind: str, a: Register, b: Register) -> Register:
     if kind != "f":
         return _multiply(kind, a, b)
-    return _or_zero(a * b, lambda: a.differs(0) & b.differs(0))
+    return (a.differs(0) & b.differs(0)).select(a * b, 0)
 
 
 def _divide_keeping_zeros(kind: str, a: Register, b: Register) -> Register:
-    return _or_zero(a / b, lambda: a.differs(0) & b.intrinsic("fabs").differs(inf))
-
-
-def _or_zero(result: Register, stands: Callable[[], Register]) -> Register:
-    """Return a result where it `stands`, and else 0. It stands unless it is 0 or NaN.
-
-    One number gets a branch that is seldom taken. Unlike a mask, that does not delay its readers.
-    """
-    if result.type.lanes > 1:
-        return stands().select(result, 0)
-    chosen = result.function.variable(result)
-    with result.function.when(result.compare("ueq", 0), rarely=True):
-        chosen.set(stands().select(result, 0))
-    return chosen.get()
+    return (a.differs(0) & b.intrinsic("fabs").differs(inf)).select(a / b, 0)
 
 
 def _divmod(kind: str, a: Register, b: Register) -> tuple[Register, Register]:

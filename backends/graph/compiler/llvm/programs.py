@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import singledispatchmethod
+from functools import partial, singledispatchmethod
 
 from ...._shared.types import Size
 from ..loops.expressions import Buffer, Index, is_small
@@ -31,6 +32,7 @@ from .evaluation import Evaluator, Scope
 from .memory import Frame, Place, read, stored_type, write
 from .nests import LoopWriter, emit_straight, share_of
 from .products import emit_product, product_chunks
+from .steps import emit_run, runs
 from .threads import SHARE
 
 MAIN = "main"
@@ -53,6 +55,8 @@ class Module:
         outputs = [view.buffer for view in program.outputs]
         self.arguments = {x: i for i, x in enumerate([*program.inputs, *outputs], FIRST_INPUT)}
         self.variables = plan.on_stack - _addressed(program.body)
+        self.readers = _count_readers(program.body)
+        self.repeated = _repeated(program.body)
         self._kernels: dict[str, str] = {}
         self.add_section(program.body, MAIN)
 
@@ -81,6 +85,18 @@ def _addressed(body: Block) -> set[Buffer]:
         elif not isinstance(x, Compound | Copy):
             found.update(x.reads, x.writes)
     return found
+
+
+def _count_readers(block: Block) -> Counter[Buffer]:
+    """Count the statements that read each buffer themselves, and not through their blocks."""
+    reads = [x.steering if isinstance(x, Compound) else x.reads for x in all_statements(block)]
+    return Counter(buffer for buffers in reads for buffer in buffers)
+
+
+def _repeated(body: Block) -> set[Statement]:
+    """Return the statements that are inside a loop."""
+    loops = [x for x in all_statements(body) if isinstance(x, Loop)]
+    return {x for loop in loops for block in loop.blocks for x in all_statements(block)}
 
 
 def _is_fixed(index: Index) -> bool:
@@ -153,6 +169,17 @@ class _SectionWriter(Frame):
         return self._arguments[index]
 
     def _block(self, block: Block) -> None:
+        module = self._module
+        is_repeated = block and block[0] in module.repeated
+        for part, is_run in runs(block) if is_repeated else [(block, False)]:
+            if is_run:
+                readers = _count_readers(part).items()
+                private = {x for x, count in readers if count == module.readers[x]}
+                emit_run(self, part, private & module.variables, partial(self._in_turn, part))
+            else:
+                self._in_turn(part)
+
+    def _in_turn(self, block: Block) -> None:
         for statement in block:
             self._statement(statement)
 

@@ -1,12 +1,16 @@
 """Running results: in registers, across lanes, and in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from math import inf
+from typing import TypeVar
 
 from ..loops.statements import Store, identity_of
 from . import arithmetic
 from .assembly import Function, Register, type_of
 from .memory import Frame, Place, read, stored_type, write
+
+V = TypeVar("V")
 
 
 class Accumulator:
@@ -41,7 +45,8 @@ def deliver(frame: Frame, store: Store, place: Place, value: Register) -> None:
     """Combine the lanes that have one place, and put the results into the store's buffer."""
     offsets = place.offsets if len(place.offsets) > 1 else [*place.offsets] * value.type.lanes
     if place.computed is None:
-        place, value = _across_lanes(store, place._replace(offsets=offsets), value)
+        offsets, value = across_lanes(offsets, value, Register.shuffle, partial(_combined, store))
+        place = place._replace(offsets=offsets)
     if store.accumulates:
         total = read(frame, place)
         result = _combined(store, total, value)
@@ -54,25 +59,30 @@ def deliver(frame: Frame, store: Store, place: Place, value: Register) -> None:
     write(frame, place, value)
 
 
-def _across_lanes(store: Store, place: Place, value: Register) -> tuple[Place, Register]:
-    """Halve the terms of each result until one is left."""
+def across_lanes(
+    offsets: Sequence[int],
+    value: V,
+    pick: Callable[[V, Sequence[int]], V],
+    combine: Callable[[V, V], V],
+) -> tuple[list[int], V]:
+    """Halve the terms at each offset until one is left. Return the offsets, and their results."""
     groups: dict[int, list[int]] = {}
-    for lane, offset in enumerate(place.offsets):
+    for lane, offset in enumerate(offsets):
         groups.setdefault(offset, []).append(lane)
     rows: list[Sequence[int]] = list(zip(*groups.values(), strict=True))
     width, left_over = len(groups), []
     while len(rows) > 1:
         half = len(rows) // 2
-        left_over += [value.shuffle(rows[-1])] if len(rows) % 2 else []
+        left_over += [pick(value, rows[-1])] if len(rows) % 2 else []
         a, b = (
-            value.shuffle([lane for row in part for lane in row])
+            pick(value, [lane for row in part for lane in row])
             for part in (rows[:half], rows[half : 2 * half])
         )
-        value = _combined(store, a, b)
+        value = combine(a, b)
         rows = [range(row * width, (row + 1) * width) for row in range(half)]
     for terms in reversed(left_over):
-        value = _combined(store, value, terms)
-    return place._replace(offsets=list(groups)), value
+        value = combine(value, terms)
+    return list(groups), value
 
 
 def _combined(store: Store, total: Register, value: Register) -> Register:
