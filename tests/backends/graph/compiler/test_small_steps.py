@@ -27,11 +27,11 @@ OPS = (
     lambda a, b: un.where(a > b, a, 2),
     lambda a, b: un.maximum(a, b),
     lambda a, b: un.astype(un.astype(a, un.float32) / 3, a.dtype),
-    # The sign of a guarded zero is open, so the sum settles it before anything divides by it.
+    # The sign of these zeros is not specified, so they must not reach a division.
     lambda a, b: un.multiply_no_nan(a, b) + 1,
     lambda a, b: un.multiply_no_nan(-a, 1 / b) - 1,
     lambda a, b: extend.apply("divide_keeping_zeros", a, b) + 1,
-    lambda a, b: un.sum(un.reshape(a, (-1,))[:2]),
+    lambda a, b: un.sum(un.reshape(a, (-1,))[:2]) + 1,
     lambda a, b: un.reshape(a, (-1,))[-1],
     lambda a, b: un.flip(a),
     lambda a, b: un.concat([un.reshape(a, (-1,))[1:], un.reshape(b, (-1,))[:1]]) if a.ndim else b,
