@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from unified._graph.passes.optimising import optimise_keeping_gradients
     from unified._graph.text import as_text
     from unified._graph.trace import Trace
+    from unified._numpy.calls import call_numpy_function, call_numpy_ufunc, scipy_ufunc
     from unified._onnx import export
     from unified._ops.indexing import getitem, with_item
     from unified._ops.inspection import API_VERSIONS
@@ -29,31 +30,26 @@ else:
     namespace = sys.modules["unified"]  # it is still being imported, so use its names only in calls
 
 _MODULES = {
-    "API_VERSIONS": "_ops.inspection",
-    "FunctionLibrary": "_graph.library",
-    "as_dot": "_graph.dot",
-    "as_text": "_graph.text",
-    "call_graph": "_graph.layout",
-    "executable_for": "_graph.compiling",
-    "export": "_onnx",
-    "getitem": "_ops.indexing",
-    "optimise_keeping_gradients": "_graph.passes.optimising",
-    "run_checked": "_runtime.numerics",
-    "save_graph": "_files.graphs",
-    "size_as_scalar": "_tensor.weak",
-    "with_gradients": "_autodiff.graphs",
-    "with_item": "_ops.indexing",
+    "_autodiff.graphs": ["with_gradients"],
+    "_files.graphs": ["save_graph"],
+    "_graph.compiling": ["executable_for"],
+    "_graph.dot": ["as_dot"],
+    "_graph.layout": ["call_graph"],
+    "_graph.library": ["FunctionLibrary"],
+    "_graph.passes.optimising": ["optimise_keeping_gradients"],
+    "_graph.text": ["as_text"],
+    "_numpy.calls": ["call_numpy_function", "call_numpy_ufunc", "scipy_ufunc"],
+    "_onnx": ["export"],
+    "_ops.indexing": ["getitem", "with_item"],
+    "_ops.inspection": ["API_VERSIONS"],
+    "_runtime.numerics": ["run_checked"],
+    "_tensor.weak": ["size_as_scalar"],
 }
-
-__all__ = [
-    "API_VERSIONS", "FunctionLibrary", "Trace", "as_dot", "as_text", "call_graph", "executable_for",
-    "export", "getitem", "namespace", "optimise_keeping_gradients", "run_checked", "save_graph",
-    "size_as_scalar", "with_gradients", "with_item",
-]  # fmt: skip
 
 if not TYPE_CHECKING:  # or type checkers would accept any name
 
     def __getattr__(name: str) -> Any:
-        if name not in _MODULES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return globals().setdefault(name, getattr(import_module(f"unified.{_MODULES[name]}"), name))
+        for module, names in _MODULES.items():
+            if name in names:
+                return globals().setdefault(name, getattr(import_module(f"unified.{module}"), name))
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

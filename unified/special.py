@@ -5,6 +5,7 @@ SciPy looks its functions up here by name, so no name may mean anything else tha
 
 from typing import Any as _Any
 
+import unified._upward as _upward
 from unified._ops.special import (
     digamma,
     erf,
@@ -17,14 +18,15 @@ from unified._ops.special import (
     ndtr,
     xlogy,
 )
-from unified._tensor.numpy_calls import scipy_ufunc as _scipy_ufunc
 
 psi = digamma
 
 
 def __getattr__(name: str) -> _Any:
     # With SCIPY_ARRAY_API=1, SciPy asks here for all its ufuncs, and runs the others on the host.
-    return _scipy_ufunc(name)
+    if name.startswith("_"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _upward.scipy_ufunc(name)
 
 
 __all__ = [

@@ -9,7 +9,7 @@ from itertools import compress
 from typing import Any
 
 from unified._autodiff.passes import Passes, Request
-from unified._autodiff.recording import MultiOutputBackward, Recording
+from unified._autodiff.recording import Cotangents, Gradients, MultiOutputBackward, Recording
 from unified._graph.calling import CallPlan
 from unified._interface.context import Handles, TensorHandle
 from unified._interface.graph import Graph
@@ -78,9 +78,9 @@ class _Backward(MultiOutputBackward):
     def reached(self, flags: list[bool], arity: int) -> Sequence[bool]:
         return self._call.reached(flags)
 
-    def __call__(self, gradients: list[TensorHandle | None], flags: list[bool]) -> Sequence[Any]:
-        call, is_given = self._call, [g is not None for g in gradients]
-        given, wanted = compress(call.names[call.arity :], is_given), compress(call.names, flags)
-        backward = call.passes.backward(Request(tuple(given), tuple(wanted)))
-        found = backward.run_from(self._kept, [box(g) for g in gradients if g is not None])
+    def __call__(self, given: Cotangents, flags: list[bool], totals: Gradients) -> Sequence[Any]:
+        call, outputs = self._call, self._call.names[self._call.arity :]
+        seeds = [(name, g) for name, g in zip(outputs, given, strict=True) if g is not None]
+        request = Request(tuple([name for name, _ in seeds]), tuple(compress(call.names, flags)))
+        found = call.passes.backward(request).run_from(self._kept, [g for _, g in seeds])
         return list(map(found.get, call.names))

@@ -16,7 +16,7 @@ import numpy as np
 
 from unified._autodiff.flow import through_op, union
 from unified._autodiff.passes import BackwardPass, Passes, Request
-from unified._autodiff.recording import MultiOutputBackward, Recording
+from unified._autodiff.recording import Cotangents, Gradients, MultiOutputBackward, Recording
 from unified._autodiff.registry import GradientRegistry, own_gradient
 from unified._autodiff.reversal import counting_steps, reverse_loop
 from unified._autodiff.tape_context import gradients_of
@@ -38,8 +38,6 @@ from unified._primitives.markers import BARRIER
 from unified._support.source import at, on_behalf_of, user_source
 from unified._tensor.dispatch import apply_many
 from unified._tensor.tensor import Tensor, box
-
-Gradients = dict[int, Tensor]  # by the position of an input or an output
 
 
 def record(
@@ -84,24 +82,15 @@ class _Rule(MultiOutputBackward):
 
     @abstractmethod
     def gradients(self, sources: list[int], seeds: Gradients, totals: Gradients) -> Gradients:
-        """Return the gradients of the inputs `sources`, given `seeds`: some outputs' cotangents.
-
-        It may take an input's running total out of `totals`, and return the sum with that.
-        """
+        """Return the gradients of the inputs `sources`, given `seeds`: some outputs' cotangents."""
 
     def reached(self, flags: list[bool], arity: int) -> Sequence[bool]:
         flagged = _bits(flags[:arity])
         return [bool(needs & flagged) for needs in self.needs]
 
-    def __call__(self, gradients: list[TensorHandle | None], flags: list[bool]) -> Sequence[Any]:
-        return self.adding(gradients, flags, {})
-
-    def adding(
-        self, gradients: list[TensorHandle | None], flags: list[bool], totals: Gradients
-    ) -> Sequence[Any]:
-        arity = len(flags) - len(gradients)
+    def __call__(self, given: Cotangents, flags: list[bool], totals: Gradients) -> Sequence[Any]:
+        arity = len(flags) - len(given)
         wanted = _bits(flags[:arity])
-        given = [None if g is None else box(g) for g in gradients]
         seeds = {i: g for i, g in enumerate(given) if g is not None and self.needs[i] & wanted}
         connected = wanted & union(self.needs[index] for index in seeds)
         sources = [index for index in range(arity) if connected >> index & 1]
@@ -256,10 +245,8 @@ class _Cond(_Rule):
             }
             step = branch.backward(own, sums, [index - 1 for index in sources])
             kept = [self._kept[first + branch.kept.index(spec)] for spec in step.kept]
-            return {
-                i + 1: g
-                for i, g in step(kept, self.inputs[1:], [*own.values(), *sums.values()]).items()
-            }
+            found = step(kept, self.inputs[1:], [*own.values(), *sums.values()])
+            return {index + 1: g for index, g in found.items()}
 
         yes, no = self._branches
         found: Gradients = cond(

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NoReturn
 
 from unified._autodiff.recording import check_count, fitting_gradient
 from unified._autodiff.registry import Backward
-from unified._errors import ArgumentError, GradientError
+from unified._errors import GradientError, check_functions
 from unified._graph.closures import converted, saved_count
 from unified._graph.tracing import replayed
 from unified._interface.context import Handles, Operation, OperationFrom, TensorHandle
@@ -34,8 +34,7 @@ def custom_gradient(fn: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callab
     or None for none. Higher orders differentiate `backward`. It is a `GradientError` for `fn` to
     use a followed tensor that is not among its positional arguments.
     """
-    if not callable(fn):
-        raise ArgumentError(f"custom_gradient: expected a function; got {type(fn).__name__}.")
+    check_functions("custom_gradient", fn)
     label = getattr(fn, "__name__", type(fn).__name__)
 
     @wraps(fn)
@@ -183,7 +182,6 @@ class _Enclosure(WrapperContext):
         return handle.serial_number in self.made or handle.serial_number in self._arguments
 
     def _run_graph(self, layer: Stack, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
-        assert layer.below is not None
         return self.note(inputs, layer.below.run_graph(graph, inputs))
 
     def _follows(self, tensor: Tensor, handle: TensorHandle) -> bool | None:

@@ -9,12 +9,7 @@ from unified._autodiff.pullback import Recorded, pull_back
 from unified._autodiff.recording import Recording
 from unified._autodiff.registry import gradient_registry
 from unified._autodiff.tape_context import recorded
-from unified._errors import (
-    AlreadyExistsError,
-    ArgumentError,
-    GradientError,
-    NotFoundError,
-)
+from unified._errors import AlreadyExistsError, ArgumentError, GradientError, NotFoundError
 from unified._graph.edits import with_distinct_outputs, without_dead_code
 from unified._graph.layout import flat_layout
 from unified._graph.making import finished

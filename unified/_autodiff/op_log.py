@@ -90,7 +90,6 @@ class OpLog(WrapperContext):
         return OperationFrom(name, run)
 
     def _run_graph(self, layer: Stack, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
-        assert layer.below is not None
         return self._note(graph, {}, inputs, layer.below.run_graph(graph, inputs), layer.below)
 
     def _note(

@@ -169,12 +169,12 @@ def _run_multi_output(
     wanted: Container[int],
 ) -> Any:
     """Return the gradients of an op's inputs, and add those of its outputs that are sources."""
-    gradients = [pending.pop(serial, None) for serial in outputs]
+    gradients = [box(pending.pop(serial)) if serial in pending else None for serial in outputs]
     if all(gradient is None for gradient in gradients):
         return [None] * len(inputs)
     flags = [x in wanted for x in inputs] + [x in sources for x in outputs]
     totals = {i: box(pending.pop(serial)) for i, serial in enumerate(inputs) if serial in pending}
-    results = backward.adding(gradients, flags, totals)
+    results = backward(gradients, flags, totals)
     pending.update((inputs[i], total._handle) for i, total in totals.items())
     for serial, gradient in zip(outputs, results[len(inputs) :], strict=True):
         if gradient is not None and serial in sources:

@@ -19,7 +19,10 @@ from unified._interface.definitions import Result
 from unified._interface.dtypes import DIFFERENTIABLE
 from unified._ops.creation import zeros
 from unified._tensor.conversion import as_tensor
-from unified._tensor.tensor import Tensor, box
+from unified._tensor.tensor import Tensor
+
+Cotangents: TypeAlias = list[Tensor | None]
+Gradients: TypeAlias = dict[int, Tensor]  # by the position of an input or an output
 
 
 class MultiOutputBackward(ABC):
@@ -29,19 +32,16 @@ class MultiOutputBackward(ABC):
     for each input, and then one for each output.
     """
 
-    def adding(
-        self, gradients: list[TensorHandle | None], flags: list[bool], totals: dict[int, Tensor]
-    ) -> Sequence[Any]:
-        """Like a call. It may take an input's sum so far out of `totals`, and add to that."""
-        return self(gradients, flags)
-
     def reached(self, flags: list[bool], arity: int) -> Sequence[bool]:
         """Tell for each output whether it depends on a flagged value."""
         return [any(flags[:arity])] * (len(flags) - arity)
 
     @abstractmethod
-    def __call__(self, gradients: list[TensorHandle | None], flags: list[bool]) -> Sequence[Any]:
-        """Return the gradients of the flagged values, given some of the outputs'."""
+    def __call__(self, given: Cotangents, flags: list[bool], totals: Gradients) -> Sequence[Any]:
+        """Return the gradients of the flagged values, given some of the outputs'.
+
+        It may take an input's running total out of `totals`, and return the sum with that.
+        """
 
 
 class SparseBackward:
@@ -84,17 +84,6 @@ Record: TypeAlias = tuple[str, Any, Sequence[int], Any]
 class Recording:
     """The ops that ran on followed values, in order."""
 
-    __slots__ = (
-        "registry",
-        "followed",
-        "records",
-        "is_persistent",
-        "is_spent",
-        "pauses",
-        "roots",
-        "_watched",
-    )
-
     def __init__(self, registry: GradientRegistry, is_persistent: bool = False) -> None:
         self.registry = registry
         self.is_persistent = is_persistent  # so that it may record its own backward pass
@@ -132,9 +121,7 @@ class Recording:
     def followed_among(self, handles: Iterable[TensorHandle]) -> list[int]:
         """Return the serial number of each handle that is followed, and 0 for the others."""
         followed = self.followed
-        return [
-            handle.serial_number if handle.serial_number in followed else 0 for handle in handles
-        ]
+        return [x.serial_number if x.serial_number in followed else 0 for x in handles]
 
     def add(
         self,
@@ -184,15 +171,14 @@ class _ZeroFilling(MultiOutputBackward):
         self._backward = backward
         self._outputs = [(output.shape, output.dtype) for output in outputs]
 
-    def __call__(self, gradients: list[TensorHandle | None], flags: list[bool]) -> Sequence[Any]:
-        arity = len(flags) - len(gradients)
-        given = [None if gradient is None else box(gradient) for gradient in gradients]
+    def __call__(self, given: Cotangents, flags: list[bool], totals: Gradients) -> Sequence[Any]:
+        arity = len(flags) - len(given)
         if not any(flags[:arity]):
             return [*[None] * arity, *given]
         if self._backward is None:
             raise missing_rule(self._name)
-        pairs = zip(gradients, self._outputs, strict=True)
-        results = self._backward(*[zeros(*spec) if g is None else box(g) for g, spec in pairs])
+        pairs = zip(given, self._outputs, strict=True)
+        results = self._backward(*[zeros(*spec) if g is None else g for g, spec in pairs])
         check_count(self._name, results, arity)
         return [*results, *given]
 

@@ -137,6 +137,9 @@ class GradientRegistry:
         """Return a table that has the rule of one op, if there is one. It may lack other rules."""
         return self._rules
 
+    def _rule_of(self, name: str) -> Rule | None:
+        return self._table_for(name).get(name)
+
     def _load(self) -> None:
         """Bring in the rules that the registry starts with."""
 

@@ -78,7 +78,7 @@ class TangentContext(WrapperContext):
             return parent
         if op.runs_subgraphs or op.is_marker:
             return OperationFrom(name, partial(self._run_special, op, parent, below))
-        rule = gradient_registry._table_for(name).get(name)
+        rule = gradient_registry._rule_of(name)
         if rule is not_differentiable:
             return parent
         if rule is None and isinstance(op, Composition):
@@ -90,7 +90,6 @@ class TangentContext(WrapperContext):
         from unified._autodiff.tangent_control import push_call  # here, to avoid a cycle
 
         below, tangents = layer.below, list(map(self.table.tangent_of, inputs))
-        assert below is not None
         if not any(tangents):
             return below.run_graph(graph, inputs)
         return self.table.attached(*below.call(push_call, graph, inputs, tangents))
@@ -111,9 +110,7 @@ class TangentContext(WrapperContext):
         attrs: dict[str, Any],
     ) -> Handles:
         tangents = list(map(self.table.tangent_of, inputs))
-        if (
-            op is markers.CUSTOM_GRADIENT
-        ):  # only the tangents of its arguments, and of other values that it used, count
+        if op is markers.CUSTOM_GRADIENT:  # only its arguments, and what else it used, count
             used = range(attrs["count"], len(inputs) - saved_count(attrs))
             tangents = [t if index in used else None for index, t in enumerate(tangents)]
         if not any(tangents):

@@ -126,11 +126,8 @@ class GradientTape:
         values = [self._source_values(stack, x, structure, i) for i, x in enumerate(starts)]
         weights = match_weights("gradient", target_structure, output_gradients)
         seeds = zip([Recorded.of(present_handle(x)) for x in ends], weights, strict=True)
-        wanted, keep = (
-            [serial for serials in values for serial in serials],
-            self._recording.is_persistent,
-        )
-        found = iter(pull_back(self._recording, seeds, wanted, keep=keep))
+        wanted = [serial for serials in values for serial in serials]
+        found = iter(pull_back(self._recording, seeds, wanted, keep=self._recording.is_persistent))
         gradients = [_total(islice(found, len(serials))) for serials in values]
         for index, source in enumerate(starts):
             if gradients[index] is None and unconnected == "error":

@@ -90,11 +90,7 @@ class TapeContext(WrapperContext):
             return without_consuming(super()._operation_over(below, name))
         parent = below.operations.get(name) or below.operation(name)
         recorded = self._recorded(parent, op, below.wants_sources)
-        if (
-            op
-            and op.updates_first
-            and not is_ours(self._recording.registry._table_for(name).get(name))
-        ):
+        if op and op.updates_first and not is_ours(self._recording.registry._rule_of(name)):
             return without_consuming(recorded)  # the rule may keep the old value
         return recorded
 
@@ -119,7 +115,6 @@ class TapeContext(WrapperContext):
         return control.record(recording, parent, inputs, attrs)
 
     def _run_graph(self, layer: Stack, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
-        assert layer.below is not None
         if not self._is_open:
             return layer.below.run_graph(graph, inputs)
         from unified._autodiff.compiled import record_call  # here, for a quick start
@@ -209,11 +204,8 @@ class _TracedForwardOperation(ForwardOperation):
 
     def __init__(self, op: ForwardOperation) -> None:
         self.name, self.attrs, self._followed = op.name, op.attrs, op._followed
-        self._inputs, self._outputs, self._tensors = (
-            op._inputs,
-            op._outputs,
-            (op.inputs, op.outputs),
-        )
+        self._inputs, self._outputs = op._inputs, op._outputs
+        self._tensors = op.inputs, op.outputs
 
     @property
     def inputs(self) -> tuple[Tensor, ...]:

@@ -9,7 +9,7 @@ from unified._autodiff.recording import Recording
 from unified._autodiff.registry import gradient_registry
 from unified._autodiff.tape import match_weights
 from unified._autodiff.tape_context import recorded
-from unified._errors import ArgumentError, GradientError
+from unified._errors import ArgumentError, GradientError, check_functions
 from unified._interface.dtypes import DIFFERENTIABLE, kind
 from unified._interface.spec import describe
 from unified._ops.creation import zeros
@@ -169,8 +169,7 @@ def _value_and_grad(
 
 def checked_argnums(op: str, fn: Any, argnums: Any) -> tuple[int, ...]:
     """Return the numbers of the arguments for which a function is to be differentiated."""
-    if not callable(fn):
-        raise ArgumentError(f"{op}: expected a function; got {type(fn).__name__}.")
+    check_functions(op, fn)
     numbers = tuple(argnums) if isinstance(argnums, tuple | list | range) else (argnums,)
     if not all(type(number) is int for number in numbers):
         raise ArgumentError(

@@ -171,9 +171,7 @@ class Batch(WrapperContext):
         return tuple([BatchHandle(self, x) if flag else x._handle for x, flag in values])
 
     def _run_graph(self, layer: Stack, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
-        below = layer.below
-        assert below is not None
-        values = list(map(self.value, inputs))
+        below, values = layer.below, list(map(self.value, inputs))
         flags = tuple([value.is_batched for value in values])
         if not any(flags):
             return below.run_graph(graph, inputs)

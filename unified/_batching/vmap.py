@@ -7,7 +7,7 @@ from typing import Any
 from unified._batching.context import Batch, Value
 from unified._batching.rules import rule_for
 from unified._control.scan import scan
-from unified._errors import ArgumentError, ShapeError
+from unified._errors import ShapeError, check_functions
 from unified._graph.layout import Slot, with_slots
 from unified._graph.tracing import Flat
 from unified._interface.shapes import as_axis, as_int
@@ -29,8 +29,7 @@ def vmap(
     positional arguments; keywords are mapped along axis 0. `out_axes` is the same for the result.
     With `chunk_size`, `fn` runs in a loop on that many slices at a time, which bounds the memory.
     """
-    if not callable(fn):
-        raise ArgumentError(f"vmap: expected a function; got {fn!r:.60}.")
+    check_functions("vmap", fn)
     chunk_size = checked_chunk_size("vmap", chunk_size)
 
     @wraps(fn, updated=())

@@ -1,31 +1,24 @@
 """Choosing between two functions by the value of a tensor."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
 from unified._control.state import adapted, check_alike, values_in
-from unified._control.structured import (
-    Runner,
-    Structured,
-    Through,
-    as_predicate,
-    check_fit,
-    is_known,
-    results_of,
-    write_back,
-)
-from unified._errors import ArgumentError
+from unified._control.structured import Attrs, Runner, Structured, Through, check_fit
+from unified._errors import ShapeError, check_functions
 from unified._graph.edits import with_distinct_outputs
 from unified._graph.tracing import merged, spec_like, trace
-from unified._interface.definitions import Definition, Result
 from unified._interface.dtypes import bool_
 from unified._interface.graph import Graph
 from unified._interface.spec import Shaped, ValueSpec
+from unified._interface.stack import active_stack
 from unified._support.trees import tree_map
+from unified._tensor.access import read
 from unified._tensor.conversion import as_tensor, is_array
-from unified._tensor.dispatch import apply_many
+from unified._tensor.dispatch import apply_many, cast
 from unified._tensor.tensor import Tensor, TensorLike
+from unified._tensor.updates import write_back
 from unified._tensor.weak import weak_scalar
 
 PREDICATE = ValueSpec((), bool_, "predicate")
@@ -40,10 +33,7 @@ def cond(
     the dtype, side effects and all. In a graph both are traced, to one node, and their results must
     have the same structure, shapes and dtypes.
     """
-    if not callable(true_fn) or not callable(false_fn):
-        raise ArgumentError(
-            f"cond: expected two functions; got {true_fn!r:.40} and {false_fn!r:.40}."
-        )
+    check_functions("cond", true_fn, false_fn)
     predicate, operands = as_predicate("cond", pred), as_arguments("cond", operands)
     branches = _Branch(true_fn, operands), _Branch(false_fn, operands)
     if not is_known(predicate):
@@ -55,6 +45,23 @@ def cond(
             other.trace()
         values = _adapted(values, other.specs)
     return taken.structure.unflatten(values)
+
+
+def as_predicate(op: str, value: TensorLike) -> Tensor:
+    """Return a scalar as a bool."""
+    predicate = as_tensor(op, value)
+    if predicate.shape:
+        raise ShapeError(
+            f"{op}: expected a scalar as the condition; got the shape {predicate.shape}. Reduce it "
+            "with un.any or un.all, or choose for each element with un.where."
+        )
+    return cast(predicate, bool_)
+
+
+def is_known(predicate: Tensor) -> bool:
+    """Tell whether Python can branch on a value: it is neither traced, nor a batch."""
+    stack = active_stack()
+    return not stack.is_building and not read(predicate, stack).context._is_within(stack)
 
 
 def as_arguments(op: str, tree: Any) -> Any:
@@ -110,20 +117,18 @@ def _as_node(predicate: Tensor, yes: _Branch, no: _Branch) -> Any:
 class _Cond(Structured):
     """Inputs: a bool scalar, and then those of either branch."""
 
-    def rule(self, op: Definition, /, *inputs: Shaped, **attrs: Any) -> list[Result]:
+    def outputs(self, inputs: Sequence[Shaped], attrs: Attrs) -> Sequence[Shaped]:
         yes, no = attrs["if_true"], attrs["if_false"]
         for branch in (yes, no):
             check_fit(self.name, "its inputs", (PREDICATE, *branch.inputs), inputs)
         check_fit(self.name, "the outputs of both branches", yes.outputs, no.outputs)
-        return results_of(yes.outputs)
+        return list(yes.outputs)
 
-    def interpret(
-        self, run: Runner, inputs: list[Tensor], attrs: Mapping[str, Any]
-    ) -> list[Tensor]:
+    def interpret(self, run: Runner, inputs: list[Tensor], attrs: Attrs) -> list[Tensor]:
         return run(attrs["if_true" if inputs[0] else "if_false"], inputs[1:])
 
     def propagate(
-        self, through: Through, marks: list[int], attrs: Mapping[str, Any], *, decisions: bool
+        self, through: Through, marks: list[int], attrs: Attrs, *, decisions: bool
     ) -> list[int]:
         yes, no = (through(attrs[key], marks[1:]) for key in ("if_true", "if_false"))
         return [a | b | marks[0] * decisions for a, b in zip(yes, no, strict=True)]

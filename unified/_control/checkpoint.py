@@ -1,27 +1,20 @@
 """Functions that are run again for their gradient, so that a tape keeps only their inputs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any, ClassVar
 
 from unified._control.branches import as_arguments
-from unified._control.structured import (
-    Runner,
-    Structured,
-    Through,
-    check_fit,
-    results_of,
-    write_back,
-)
-from unified._errors import ArgumentError
+from unified._control.structured import Attrs, Runner, Structured, Through, check_fit
+from unified._errors import check_functions
 from unified._graph.layout import filled, with_slots
 from unified._graph.tracing import replayed, trace
-from unified._interface.definitions import Definition, Result
 from unified._interface.graph import Graph
 from unified._interface.spec import Shaped
 from unified._interface.stack import active_stack
 from unified._tensor.dispatch import apply_many
 from unified._tensor.tensor import Tensor
+from unified._tensor.updates import write_back
 
 
 def checkpoint(fn: Callable[..., Any]) -> Callable[..., Any]:
@@ -29,8 +22,7 @@ def checkpoint(fn: Callable[..., Any]) -> Callable[..., Any]:
 
     That trades time for memory. Under a tape `fn` is traced, so it cannot read values.
     """
-    if not callable(fn):
-        raise ArgumentError(f"checkpoint: expected a function; got {fn!r:.60}.")
+    check_functions("checkpoint", fn)
 
     @wraps(fn, updated=())
     def with_checkpoint(*args: Any, **kwargs: Any) -> Any:
@@ -58,17 +50,15 @@ class _Checkpoint(Structured):
 
     _is_inlined: ClassVar[bool] = True
 
-    def rule(self, op: Definition, /, *inputs: Shaped, **attrs: Any) -> list[Result]:
+    def outputs(self, inputs: Sequence[Shaped], attrs: Attrs) -> Sequence[Shaped]:
         check_fit(self.name, "its inputs", attrs["body"].inputs, inputs)
-        return results_of(attrs["body"].outputs)
+        return list(attrs["body"].outputs)
 
-    def interpret(
-        self, run: Runner, inputs: list[Tensor], attrs: Mapping[str, Any]
-    ) -> list[Tensor]:
+    def interpret(self, run: Runner, inputs: list[Tensor], attrs: Attrs) -> list[Tensor]:
         return replayed(attrs["body"], inputs)  # it runs once, so it is not worth compiling
 
     def propagate(
-        self, through: Through, marks: list[int], attrs: Mapping[str, Any], *, decisions: bool
+        self, through: Through, marks: list[int], attrs: Attrs, *, decisions: bool
     ) -> list[int]:
         return through(attrs["body"], marks)
 

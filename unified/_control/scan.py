@@ -1,20 +1,12 @@
 """A loop over the first axis of some tensors."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from unified._control.state import as_if_traced, check_alike, next_state, settled, strong, values_in
-from unified._control.structured import (
-    Runner,
-    Structured,
-    Through,
-    check_fit,
-    results_of,
-    write_back,
-)
-from unified._errors import ArgumentError, DTypeError, ShapeError
+from unified._control.structured import Attrs, Runner, Structured, Through, check_fit
+from unified._errors import DTypeError, ShapeError, check_functions
 from unified._graph.tracing import merged
-from unified._interface.definitions import Definition, Result
 from unified._interface.dim import Dim
 from unified._interface.graph import Graph
 from unified._interface.shapes import as_shape
@@ -28,6 +20,7 @@ from unified._support.trees import Structure, flatten
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply_many, cast
 from unified._tensor.tensor import Tensor
+from unified._tensor.updates import write_back
 
 Step = Callable[[Any, Any], tuple[Any, Any]]
 
@@ -51,8 +44,7 @@ class Scan:
     """The arguments of one call of `scan`, and the two ways to run it."""
 
     def __init__(self, fn: Step, init: Any, xs: Any, length: Any, reverse: bool) -> None:
-        if not callable(fn):
-            raise ArgumentError(f"scan: expected a function; got {fn!r:.60}.")
+        check_functions("scan", fn)
         self._fn, self._reverse = fn, bool(reverse)
         self._state, self._state_structure = values_in("scan", init)
         leaves, self._row_structure = flatten(xs)
@@ -168,7 +160,7 @@ class _Scan(Structured):
     the values to stack. The op gives the last state, and then the stacks.
     """
 
-    def rule(self, op: Definition, /, *inputs: Shaped, **attrs: Any) -> list[Result]:
+    def outputs(self, inputs: Sequence[Shaped], attrs: Attrs) -> Sequence[Shaped]:
         body, carried, length = attrs["body"], attrs["carried"], attrs["length"]
         end = carried + attrs["sliced"]
         if not 0 <= carried <= end <= len(body.inputs) or (type(length) is int and length < 0):
@@ -178,12 +170,10 @@ class _Scan(Structured):
             "scan", "its inputs", [*body.inputs[:carried], *whole, *body.inputs[end:]], inputs
         )
         check_fit("scan", "the state after a step", body.inputs[:carried], body.outputs[:carried])
-        stacked = [((length, *y.shape), y.dtype) for y in body.outputs[carried:]]
-        return results_of(body.outputs[:carried]) + stacked
+        stacked = [ValueSpec((length, *y.shape), y.dtype, "") for y in body.outputs[carried:]]
+        return [*body.outputs[:carried], *stacked]
 
-    def interpret(
-        self, run: Runner, inputs: list[Tensor], attrs: Mapping[str, Any]
-    ) -> list[Tensor]:
+    def interpret(self, run: Runner, inputs: list[Tensor], attrs: Attrs) -> list[Tensor]:
         body, carried, length = attrs["body"], attrs["carried"], attrs["length"]
         end = carried + attrs["sliced"]
         if not length:
@@ -199,7 +189,7 @@ class _Scan(Structured):
         return [*state, *ys]
 
     def propagate(
-        self, through: Through, marks: list[int], attrs: Mapping[str, Any], *, decisions: bool
+        self, through: Through, marks: list[int], attrs: Attrs, *, decisions: bool
     ) -> list[int]:
         return until_stable(through, attrs["body"], marks, attrs["carried"])
 

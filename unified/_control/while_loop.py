@@ -1,24 +1,14 @@
 """A loop that runs for as long as a tensor says."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from unified._control.branches import PREDICATE
+from unified._control.branches import PREDICATE, as_predicate, is_known
 from unified._control.scan import until_stable
 from unified._control.state import adapted, as_if_traced, next_state, settled, strong, values_in
-from unified._control.structured import (
-    Runner,
-    Structured,
-    Through,
-    as_predicate,
-    check_fit,
-    is_known,
-    results_of,
-    write_back,
-)
-from unified._errors import ArgumentError, ShapeError, TraceError
+from unified._control.structured import Attrs, Runner, Structured, Through, check_fit
+from unified._errors import ShapeError, TraceError, check_functions
 from unified._graph.tracing import Flat, merged, spec_like, trace
-from unified._interface.definitions import Definition, Result
 from unified._interface.dim import Dim
 from unified._interface.graph import Graph
 from unified._interface.shapes import as_shape
@@ -27,6 +17,7 @@ from unified._interface.stack import active_stack
 from unified._support.source import at
 from unified._tensor.dispatch import apply_many
 from unified._tensor.tensor import Tensor
+from unified._tensor.updates import write_back
 
 
 def while_loop(
@@ -37,10 +28,7 @@ def while_loop(
     The state is a tree, and keeps its shapes and dtypes. Eager, it is a Python loop. In a graph it
     is one node. Its derivatives cost the steps that were taken, with or without `max_steps`.
     """
-    if not callable(cond_fn) or not callable(body_fn):
-        raise ArgumentError(
-            f"while_loop: expected two functions; got {cond_fn!r:.40} and {body_fn!r:.40}."
-        )
+    check_functions("while_loop", cond_fn, body_fn)
     left = None if max_steps is None else as_shape("while_loop", (max_steps,))[0]
     values, structure = values_in("while_loop", state)
 
@@ -91,7 +79,7 @@ def _as_node(test: Flat, step: Any, state: list[Tensor], max_steps: Any) -> list
 class _WhileLoop(Structured):
     """Inputs: the state, and any others. Both subgraphs take them all; the body gives the state."""
 
-    def rule(self, op: Definition, /, *inputs: Shaped, **attrs: Any) -> list[Result]:
+    def outputs(self, inputs: Sequence[Shaped], attrs: Attrs) -> Sequence[Shaped]:
         condition, body, max_steps = attrs["condition"], attrs["body"], attrs["max_steps"]
         if type(max_steps) is int and max_steps < 0:
             raise ShapeError(f"while_loop: max_steps cannot be negative; got {max_steps}.")
@@ -99,11 +87,9 @@ class _WhileLoop(Structured):
             check_fit(self.name, "its inputs", graph.inputs, inputs)
         check_fit(self.name, "the condition", [PREDICATE], condition.outputs)
         check_fit(self.name, "the state after a step", inputs[: len(body.outputs)], body.outputs)
-        return results_of(body.outputs)
+        return list(body.outputs)
 
-    def interpret(
-        self, run: Runner, inputs: list[Tensor], attrs: Mapping[str, Any]
-    ) -> list[Tensor]:
+    def interpret(self, run: Runner, inputs: list[Tensor], attrs: Attrs) -> list[Tensor]:
         count = len(attrs["body"].outputs)
         state, others, left = inputs[:count], inputs[count:], attrs["max_steps"]
         while left != 0 and run(attrs["condition"], state + others)[0]:
@@ -111,7 +97,7 @@ class _WhileLoop(Structured):
         return state
 
     def propagate(
-        self, through: Through, marks: list[int], attrs: Mapping[str, Any], *, decisions: bool
+        self, through: Through, marks: list[int], attrs: Attrs, *, decisions: bool
     ) -> list[int]:
         count = len(attrs["body"].outputs)
         state = until_stable(through, attrs["body"], marks, count)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from unified._errors import ArgumentError, ShapeError
+from unified._errors import ShapeError, check_functions
 from unified._graph.function import Function
 from unified._interface.shapes import as_axis
 from unified._primitives.markers import SHARD
@@ -19,8 +19,7 @@ def data_parallel(fn: Callable[..., Any], in_axes: Any = 0) -> Callable[..., Any
     It means the same as `fn`: every rank passes the whole batch, and gets the whole result.
     `in_axes` names the batch axes as for `vmap`. Scalars and variables are never split.
     """
-    if not callable(fn):
-        raise ArgumentError(f"data_parallel: expected a function; got {fn!r:.60}.")
+    check_functions("data_parallel", fn)
 
     @wraps(fn, updated=())
     def sharded_fn(*args: Any, **kwargs: Any) -> Any:

@@ -5,7 +5,13 @@ from functools import partial
 from typing import Any, TypeVar
 
 from unified._batching.context import Call
-from unified._errors import AlreadyExistsError, ArgumentError, DTypeError, ShapeError
+from unified._errors import (
+    AlreadyExistsError,
+    ArgumentError,
+    DTypeError,
+    ShapeError,
+    check_functions,
+)
 from unified._interface.definitions import DEFINITIONS, get_definition
 from unified._interface.spec import TensorSpec, describe
 from unified._interface.stack import active_stack
@@ -33,8 +39,7 @@ def register_batching(name: str, *, replace: bool = False) -> Callable[[UsersRul
             raise AlreadyExistsError(
                 f"register_batching: {name!r} is a built-in op, which vmap knows already."
             )
-        if not callable(rule):
-            raise ArgumentError(f"register_batching: expected a function; got {rule!r:.60}.")
+        check_functions("register_batching", rule)
         if op._batching_rule and not replace:
             raise AlreadyExistsError(
                 f"register_batching: the op {name!r} has a batching rule already. Pass "

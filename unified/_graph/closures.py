@@ -99,14 +99,9 @@ def _call_bound(
         handles = [copy(value)._handle for _, _, value in bindings]
         try:
             for (tensor, original, _), handle in zip(bindings, handles, strict=True):
-                present = tensor._handle
-                # Leave alone a tensor that was updated in place after the call: that value was not
-                # saved.
-                if (
-                    original is None
-                    or present is original
-                    or present.context is not original.context
-                ):
+                # Leave alone a tensor that was updated after the call: that value was not saved.
+                now = tensor._handle
+                if original is None or now is original or now.context is not original.context:
                     tensor._handle = handle
             return [None if g is None else copy(g) for g in fn(*cotangents)]
         finally:

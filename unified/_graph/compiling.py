@@ -38,12 +38,11 @@ def is_compiled_whole(graph: Graph) -> bool:
 
 def _guarded(backend: Context, graph: Graph) -> Executable:
     """Compile a graph on an untrusted backend: lowered to the ops that it has, and under guard."""
-    lowered = lower(
-        graph,
-        lambda name: (
-            not DEFINITIONS[name].is_marker and guard.own_operation(backend, name) is not None
-        ),
-    )
+
+    def has_kernel(name: str) -> bool:
+        return not DEFINITIONS[name].is_marker and guard.own_operation(backend, name) is not None
+
+    lowered = lower(graph, has_kernel)
     lowered.updates = graph.updates
     if _lacks_control_flow(backend, lowered):
         return guard.executable(backend, graph.name, lowered._replayer(backend))

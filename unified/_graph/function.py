@@ -11,7 +11,7 @@ from typing import Any, Generic, ParamSpec, TypeVar, overload
 
 import numpy as np
 
-from unified._errors import ArgumentError
+from unified._errors import check_functions
 from unified._graph.function_plan import FunctionPlan, plan_call
 from unified._graph.quick_calls import MISSED, QuickCall
 from unified._graph.signature import Call, Parameters
@@ -35,8 +35,7 @@ class Function(Generic[Params, Result]):
     def __init__(
         self, fn: Callable[Params, Result], static: str | Iterable[str], check_bounds: bool
     ) -> None:
-        if not callable(fn):
-            raise ArgumentError(f"function: expected a function; got {fn!r}.")
+        check_functions("function", fn)
         functools.update_wrapper(self, fn, updated=())
         self.trace_count = 0
         self._fn = fn
@@ -64,7 +63,7 @@ class Function(Generic[Params, Result]):
         plan, inputs = found
         if plan.written:
             self._warn_of_lost_updates(call, plan.written)
-        result = plan.result(inputs, plan.run(inputs, stack))
+        result = plan.result.built(inputs, plan.run(inputs, stack))
         if is_repeated and (quick := plan.quick_call(call, stack)) and quick not in self._recent:
             self._recent = (quick, *self._recent[: _MAX_RECENT - 1])
         return result

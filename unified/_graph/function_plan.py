@@ -3,101 +3,79 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from unified._errors import TraceError
 from unified._graph.calling import CallPlan
+from unified._graph.layout import Slot
 from unified._graph.quick_calls import QuickCall, write_quick_call
 from unified._graph.signature import Call, Static
-from unified._graph.tracing import Traced, trace
-from unified._interface.context import Handles
+from unified._graph.tracing import Traced, merged, trace
+from unified._interface.context import Handles, TensorHandle
 from unified._interface.stack import Stack, active_stack
 from unified._support.source import at
 from unified._support.trees import Structure, flatten
 from unified._tensor.access import local
-from unified._tensor.tensor import Tensor, box
+from unified._tensor.tensor import Tensor
 
 
-class _Leaf(NamedTuple):
-    """Where a tensor of the result comes from."""
+class _Result(NamedTuple):
+    """What a function returned. A slot counts through the outputs, and then through the inputs."""
 
-    is_input: bool
-    position: int
-    kind: type[Tensor] = Tensor
-    is_slice: bool = False
+    structure: Structure
+    leaves: list[Any]
+    kinds: list[tuple[type[Tensor], bool]]  # the class of each output, and whether it is a slice
+
+    def built(self, inputs: Sequence[Tensor], outputs: Handles) -> Any:
+        tensors = [*map(_output, self.kinds, outputs), *inputs]
+        return self.structure.unflatten(
+            tensors[x.index] if type(x) is Slot else x.copy() if isinstance(x, np.ndarray) else x
+            for x in self.leaves
+        )
+
+
+def _output(kind: tuple[type[Tensor], bool], handle: TensorHandle) -> Tensor:
+    tensor = object.__new__(kind[0])
+    tensor._handle = handle
+    if kind[1]:
+        tensor._is_slice = True
+    return tensor
 
 
 class FunctionPlan(CallPlan):
     """A call plan that also builds the function's result."""
 
-    def __init__(self, traced: Traced, call: Call, structure: Structure, leaves: list[Any]) -> None:
+    def __init__(self, traced: Traced, call: Call, result: _Result) -> None:
         super().__init__(traced)
-        self.numeric_keys = call.numeric_keys()
-        self._structure = structure
-        self._leaves = leaves  # a _Leaf, or what the function returned while it was traced
-        self._is_plain = all(
-            type(x) is _Leaf and x == _Leaf(False, i) for i, x in enumerate(leaves)
-        )
+        self.numeric_keys, self.result = call.numeric_keys(), result
+        is_plain = result.kinds == [(Tensor, False)] * len(result.leaves)
+        self._build = result.structure if is_plain else result.built
         self._quick_calls: dict[Stack, QuickCall | None] = {}
-
-    def result(self, inputs: Sequence[Tensor], outputs: Handles) -> Any:
-        """Return the function's result, given the outputs of its graph without the updates."""
-        if self._is_plain:
-            return self._structure.unflatten(map(box, outputs))
-        return _built(self._structure, self._leaves, inputs, outputs)
 
     def quick_call(self, call: Call, stack: Stack) -> QuickCall | None:
         """Return generated code for calls like this one, or None if the call is too unusual."""
         if stack.wrapper is not None or stack.trace is not None or self.numeric_keys:
             return None
         if self._quick_calls.get(stack) is None:
-            build = (
-                self._structure
-                if self._is_plain
-                else partial(_built, self._structure, self._leaves)
-            )
-            self._quick_calls[stack] = write_quick_call(self, call, stack, build)
+            self._quick_calls[stack] = write_quick_call(self, call, stack, self._build)
         return self._quick_calls[stack]
-
-
-def _built(
-    structure: Structure, template: list[Any], inputs: Sequence[Tensor], outputs: Handles
-) -> Any:
-    made: list[Any] = [None] * len(outputs)
-    leaves = []
-    for leaf in template:
-        if type(leaf) is not _Leaf:
-            leaves.append(leaf.copy() if isinstance(leaf, np.ndarray) else leaf)
-        elif leaf.is_input:
-            leaves.append(inputs[leaf.position])
-        else:
-            tensor = made[leaf.position]
-            if tensor is None:
-                tensor = made[leaf.position] = object.__new__(leaf.kind)
-                tensor._handle = outputs[leaf.position]
-                if leaf.is_slice:
-                    tensor._is_slice = True
-            leaves.append(tensor)
-    return structure.unflatten(leaves)
 
 
 def plan_call(
     label: str, fn: Callable[..., Any], call: Call, check_bounds: bool
 ) -> tuple[FunctionPlan, list[Tensor]]:
     """Trace `fn`. Return the plan, and the tensors that are the inputs of this call."""
-    templates = []
+    results = []
 
     def flat(stand_ins: Sequence[Tensor]) -> list[Tensor]:
-        returned, structure = flatten(_called(label, fn, call, stand_ins), ordered=True)
-        leaves, outputs = _sorted_results(returned)
-        templates.append((structure, leaves))
+        result, outputs = _split(_called(label, fn, call, stand_ins))
+        results.append(result)
         return outputs
 
     traced = trace(label, flat, call.tensors, check_bounds=check_bounds, traces_backward=False)
-    return FunctionPlan(traced, call, *templates[0]), [*call.tensors, *traced.captured]
+    return FunctionPlan(traced, call, results[0]), [*call.tensors, *traced.captured]
 
 
 def _called(label: str, fn: Callable[..., Any], call: Call, stand_ins: Sequence[Tensor]) -> Any:
@@ -118,19 +96,18 @@ def _called(label: str, fn: Callable[..., Any], call: Call, stand_ins: Sequence[
     return result
 
 
-def _sorted_results(returned: list[Any]) -> tuple[list[Any], list[Tensor]]:
-    """Return the leaves of a result with a `_Leaf` for each tensor, and those that are outputs."""
-    stack = active_stack()
+def _split(tree: Any) -> tuple[_Result, list[Tensor]]:
+    """Return what a function returned, and the tensors of it that are outputs of its graph."""
+    stack, (leaves, structure) = active_stack(), flatten(tree, ordered=True)
     assert stack.trace is not None
-    returned = [local(x, stack) if isinstance(x, Tensor) else x for x in returned]
+    leaves = [local(x, stack) if isinstance(x, Tensor) else x for x in leaves]
     # An input that is returned is the caller's own tensor, as it would be without compiling.
-    sources = {id(x): _Leaf(True, i) for i, x in enumerate(stack.trace.stand_ins) if not x._is_weak}
-    outputs: list[Tensor] = []
-    for x in returned:
-        if isinstance(x, Tensor) and id(x) not in sources:
-            sources[id(x)] = _Leaf(False, len(outputs), type(x), getattr(x, "_is_slice", False))
-            outputs.append(x)
-    return [sources[id(x)] if isinstance(x, Tensor) else x for x in returned], outputs
+    inputs = {id(x): i for i, x in enumerate(stack.trace.stand_ins) if not x._is_weak}
+    outputs = merged([x for x in leaves if isinstance(x, Tensor) and id(x) not in inputs])
+    places = {key: len(outputs) + i for key, i in inputs.items()}
+    places.update((id(x), i) for i, x in enumerate(outputs))
+    slots = [Slot(places[id(x)]) if isinstance(x, Tensor) else x for x in leaves]
+    return _Result(structure, slots, [(type(x), hasattr(x, "_is_slice")) for x in outputs]), outputs
 
 
 def _unmarked(value: Any) -> Any:

@@ -9,7 +9,7 @@ from unified._errors import AlreadyExistsError, ArgumentError, DTypeError, NotFo
 from unified._graph import sizes
 from unified._interface.context import Handles, Operation, OperationFrom
 from unified._interface.definitions import DEFINITIONS
-from unified._interface.graph import CONSTANT, Graph
+from unified._interface.graph import CONSTANT, Graph, Node
 from unified._interface.stack import Stack
 from unified._support.caching import exact_key
 
@@ -62,14 +62,8 @@ def program_key(graph: Graph) -> Hashable:
     def attribute(value: Any) -> Hashable:
         return program_key(value) if type(value) is Graph else exact_key(value)
 
-    nodes = [
-        (
-            x.op,
-            x.inputs,
-            x.outputs,
-            x.annotations,
-            *[(key, attribute(value)) for key, value in x.attrs.items()],
-        )
-        for x in graph.nodes
-    ]
-    return graph.inputs, graph.outputs, *nodes
+    def key(node: Node) -> Hashable:
+        attrs = [(name, attribute(value)) for name, value in node.attrs.items()]
+        return node.op, node.inputs, node.outputs, node.annotations, *attrs
+
+    return graph.inputs, graph.outputs, *map(key, graph.nodes)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from unified._errors import AlreadyExistsError, ArgumentError, DTypeError, TraceError
+from unified._errors import AlreadyExistsError, DTypeError, TraceError, check_functions
 from unified._graph.layout import Slot, with_slots
 from unified._graph.signature import Parameters
 from unified._graph.sizes import check_sizes_are_given
@@ -25,8 +25,7 @@ def make_graph(fn: Callable[..., Any], *args: Any) -> Graph:
     The tensors that it closes over are frozen at their present values. As in `function`, a Python
     float is an input, and ints, bools, strings and other objects are fixed.
     """
-    if not callable(fn):
-        raise ArgumentError(f"make_graph: expected a function; got {fn!r:.60}.")
+    check_functions("make_graph", fn)
     leaves, structure = flatten(args)
     names = _input_names(fn, leaves, structure.accessors())
     specs = {i: _spec(x, names[i]) for i, x in enumerate(leaves) if _is_input(x)}

@@ -95,7 +95,6 @@ class _Routing(WrapperContext):
         return OperationFrom(name, run)
 
     def _run_graph(self, layer: Stack, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
-        assert layer.below is not None
         return layer.below.run_graph(graph, inputs)
 
 

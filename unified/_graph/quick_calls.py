@@ -63,11 +63,9 @@ class _Writer:
 
     def __init__(self, plan: CallPlan, stack: Stack, run: Callable[..., Any]) -> None:
         self.lines = ["def quick_call(args, kwargs, stack):"]
-        self.known: dict[str, Any] = _HELPERS | {
-            "own": stack,
-            "context": stack.handle_context,
-            "run": run,
-        }
+        self.known: dict[str, Any] = dict(
+            _HELPERS, own=stack, context=stack.handle_context, run=run
+        )
         self._plan, self._stack = plan, stack
         self._given: list[str] = []  # the arguments that are tensors
         versions = [f"{self._name(x)}._version != {n}" for x, n in plan.consulted.items()]

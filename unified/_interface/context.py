@@ -63,9 +63,7 @@ class TensorHandle(ABC):
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         handle = super().__new__(cls)
-        object.__setattr__(
-            handle, "serial_number", next_serial_number()
-        )  # a subclass may be frozen
+        object.__setattr__(handle, "serial_number", next_serial_number())  # it may be frozen
         return handle
 
     @abstractmethod

@@ -52,14 +52,10 @@ def validate(backend: Context, plugin: str | None = None) -> Context:
 
 def operation(backend: Context, name: str) -> Operation:
     """Return a backend's own operation, under guard unless it is trusted, or else the fallback."""
-    if backend.is_trusted:
-        return own_operation(backend, name) or fallback_operation(backend, name)
-    definition = DEFINITIONS.get(name)
-    if definition is not None and definition.is_marker:
-        return fallback_operation(backend, name)
-    own = own_operation(backend, name)
-    if own is None:
-        return fallback_operation(backend, name)
+    is_marker = not backend.is_trusted and getattr(DEFINITIONS.get(name), "is_marker", False)
+    own = None if is_marker else own_operation(backend, name)
+    if own is None or backend.is_trusted:
+        return own or fallback_operation(backend, name)
     if not callable(getattr(own, "execute", None)):
         raise BackendError(
             f"the backend {backend.name!r} is invalid: its operation for {name!r} lacks the member "
@@ -108,12 +104,9 @@ def all_new(
     """Return `outputs` with an alias for each that repeats, or is older than the serial `mark`."""
     distinct: dict[int, TensorHandle] = {}
     for output in outputs:
-        new = (
-            alias(output)
-            if output.serial_number < mark or output.serial_number in distinct
-            else output
-        )
-        distinct[new.serial_number] = new
+        if output.serial_number < mark or output.serial_number in distinct:
+            output = alias(output)
+        distinct[output.serial_number] = output
     return tuple(distinct.values())
 
 

@@ -6,12 +6,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-from unified._errors import (
-    AlreadyExistsError,
-    ArgumentError,
-    BackendError,
-    NotFoundError,
-)
+from unified._errors import AlreadyExistsError, ArgumentError, BackendError, NotFoundError
 from unified._interface.context import Context
 from unified._interface.guard import validate
 from unified._support.suggest import did_you_mean

@@ -44,18 +44,18 @@ class Stack:
         "builder", "device", "lets_consume", "_root",
     )  # fmt: skip
 
+    below: Stack  # the stack under `wrapper`, if there is one
+
     def __init__(self, backend: Context) -> None:
         self.backend = backend
         self.wrapper: WrapperContext | None = None
-        self.below: Stack | None = None
         self.tapes: tuple[Tape, ...] = ()
         self.trace: upward.Trace | None = None
         # Where ops may become nodes: the trace, or the `ManualTrace` of a graph built by hand.
         self.builder: upward.Trace | None = None
         self.operations: dict[Hashable, Any] = {}  # operations by name, executables by graph
         self.scalars: dict[Hashable, TensorHandle] = {}
-        # The `context` of the backend's handles. It is another one if the backend delegates to
-        # that.
+        # The `context` of the backend's handles: another one, if the backend delegates to that.
         self.handle_context = backend if backend.is_trusted else guard.validate(backend)
         self.device: Device | None = None  # where tensors are made, if not on the default one
         self.lets_consume = not backend._is_trace  # no wrapper minds if an op writes over its input
@@ -64,12 +64,8 @@ class Stack:
     def pushed(self, wrapper: WrapperContext) -> Stack:
         """Return this stack with `wrapper` on top."""
         stack = object.__new__(Stack)
-        stack.backend, stack.handle_context, stack._root = (
-            self.backend,
-            self.handle_context,
-            self.root,
-        )
-        stack.wrapper, stack.below = wrapper, self
+        stack.backend, stack.handle_context = self.backend, self.handle_context
+        stack.wrapper, stack.below, stack._root = wrapper, self, self.root
         stack.tapes = (*self.tapes, cast(Tape, wrapper)) if wrapper._is_tape else self.tapes
         stack.trace, stack.scalars, stack.operations = self.trace, self.scalars, {}
         stack.builder = wrapper._builder or self.builder
@@ -81,23 +77,23 @@ class Stack:
         """Return the same wrappers on another backend. Inside a trace, the stack stays as it is."""
         if backend is self.backend or self.trace is not None:
             return self
-        if self.below is None or self.wrapper is None:
+        if self.wrapper is None:
             return root_stack(backend)
         return self.below.moved_to(backend).pushed(self.wrapper)
 
     def over(self, wrapper: WrapperContext | None, without: type | None = None) -> Stack:
         """Return this stack with `wrapper` under all others, less those of the class `without`."""
-        if self.below is None or self.wrapper is None:
+        if self.wrapper is None:
             return self if wrapper is None else self.pushed(wrapper)
         below = self.below.over(wrapper, without)
         return below if type(self.wrapper) is without else below.pushed(self.wrapper)
 
     def find(self, wrapper: WrapperContext) -> Stack | None:
         """Return the part of this stack that has `wrapper` on top, if there is one."""
-        stack: Stack | None = self
-        while stack is not None and stack.wrapper is not wrapper:
+        stack = self
+        while stack.wrapper is not wrapper and stack.wrapper is not None:
             stack = stack.below
-        return stack
+        return None if stack.wrapper is None else stack
 
     @property
     def root(self) -> Stack:
@@ -112,7 +108,7 @@ class Stack:
     @property
     def wants_sources(self) -> bool:
         """Whether anything here asks for the user's line of each op, which is slow to find."""
-        if self.is_building or self.wrapper is None or self.below is None:
+        if self.is_building or self.wrapper is None:
             return self.is_building
         return self.wrapper._wants_sources or self.below.wants_sources
 
@@ -123,7 +119,7 @@ class Stack:
 
     def note_gradients(self, handles: Collection[TensorHandle]) -> None:
         """Show each wrapper the results of a backward pass."""
-        if self.wrapper is not None and self.below is not None:
+        if self.wrapper is not None:
             self.wrapper._note_gradients(handles)
             self.below.note_gradients(handles)
 
@@ -134,7 +130,7 @@ class Stack:
             library = self.backend._functions
             if library is not None and (call := library._operation(name, self)):
                 return call
-            if self.wrapper is not None and self.below is not None:
+            if self.wrapper is not None:
                 operation = self.wrapper._operation_over(self.below, name)
             else:
                 operation = guard.operation(self.backend, name)

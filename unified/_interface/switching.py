@@ -8,12 +8,7 @@ from typing import Any
 from unified._errors import ArgumentError
 from unified._interface.context import Context
 from unified._interface.plugins import get_backend
-from unified._interface.stack import (
-    active_stack,
-    close_scope,
-    open_scope,
-    set_default_stack,
-)
+from unified._interface.stack import active_stack, close_scope, open_scope, set_default_stack
 from unified._interface.wrapper import WrapperContext, stacked
 
 

@@ -31,7 +31,7 @@ def _of_backend(name: str) -> Any:
     """Return a method or a property that passes on to the backend under a wrapper."""
 
     def member(wrapper: WrapperContext) -> Any:
-        return getattr(wrapper._below().backend, name)
+        return getattr(wrapper._layer().backend, name)
 
     if not callable(vars(Context)[name]):
         return property(member)
@@ -51,8 +51,7 @@ class WrapperContext(Context):
     _is_tape: ClassVar[bool] = False
     _wants_sources: ClassVar[bool] = False
     _builder: upward.Trace | None = None  # the graph to which it adds nodes, if any
-    # Set if the wrapper does not keep or read an op's inputs afterwards, so the op may consume
-    # them.
+    # Set if the wrapper does not keep an op's inputs or read them, so the op may consume them.
     _lets_consume: ClassVar[bool] = False
     _parent: Context | None = None
 
@@ -67,7 +66,7 @@ class WrapperContext(Context):
     @property
     def parent(self) -> Context:
         """The context given at construction, or else whatever is below this one now."""
-        return self._below().top if self._parent is None else self._parent
+        return self._layer().below.top if self._parent is None else self._parent
 
     @parent.setter
     def parent(self, parent: Context | None) -> None:
@@ -79,10 +78,10 @@ class WrapperContext(Context):
 
     def operation(self, name: str) -> Operation:
         """Return the wrapped operation, for use without a `with` block."""
-        library = self._below().backend._functions
+        library = self._layer().below.backend._functions
         if library is not None and (call := library._operation(name, self._layer())):
             return call
-        self._below().operation(name)  # an unknown name fails here, not when it runs
+        self._layer().below.operation(name)  # an unknown name fails here, not when it runs
         return self.wrap(OperationFrom(name, partial(self._run_below, name)))
 
     handle = _of_backend("handle")
@@ -112,14 +111,9 @@ class WrapperContext(Context):
             layer = (stack if self._parent is None else stack_of(self._parent)).pushed(self)
         return layer
 
-    def _below(self) -> Stack:
-        below = self._layer().below
-        assert below is not None
-        return below
-
     def _run_below(self, name: str, inputs: Handles, attrs: Mapping[str, Any]) -> Handles:
         """Run the op of whatever is below this wrapper at this moment."""
-        below = self._below()
+        below = self._layer().below
         return below.operation(name).execute(*map(below.adopt, inputs), **attrs)
 
     def _device_on(self, backend: Context) -> Device | None:
@@ -154,7 +148,6 @@ class WrapperContext(Context):
         """Run a graph on `layer`, the stack that has this wrapper on top."""
         if type(self).compile is Context.compile:
             return replay(graph, layer, inputs)
-        assert layer.below is not None
         if graph not in layer.operations:
             layer.operations[graph] = layer.below.call(self.compile, graph)
         return _run_users(layer.below, layer.operations[graph], inputs, {})
@@ -182,7 +175,7 @@ def _run_users(
 
 def _has_values(stack: Stack) -> bool:
     """Tell whether every handle on a stack is one of the backend's own, with values to read."""
-    if stack.is_building or stack.wrapper is None or stack.below is None:
+    if stack.is_building or stack.wrapper is None:
         return not stack.is_building
     return not stack.wrapper._is_within(stack) and _has_values(stack.below)
 

@@ -26,11 +26,10 @@ from unified._numpy import (
     ufuncs,
     writing,
 )
-from unified._numpy.calls import call_function, call_ufunc
 
 # fmt: off
 __all__ = [
-    "call_function", "call_ufunc", "calculus", "creation", "elementwise", "fft", "indexing",
+    "calculus", "creation", "elementwise", "fft", "indexing",
     "joining", "linalg", "matrices", "nan_reductions", "polynomials", "products", "quantiles",
     "queries", "reductions", "shapes", "sorting", "special", "statistics", "ufuncs", "writing",
 ]

@@ -9,20 +9,23 @@ import numpy as np
 
 from unified._errors import DTypeError, UnifiedError
 from unified._numpy import ufunc_methods
-from unified._numpy.table import FUNCTIONS, Function, Lacking, is_scipys
-from unified._tensor.numpy_calls import INTO_ARRAY, call_on_host
+from unified._numpy.host import INTO_ARRAY, call_on_host
+from unified._numpy.table import FUNCTIONS, SCIPY_UFUNCS, Function, Lacking, is_scipys, scipys
+from unified._ops.creation import asarray
 from unified._tensor.tensor import Tensor
 from unified._tensor.updates import refuse_slice, update
 
 
-def call_function(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def call_numpy_function(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Run a function of NumPy that has been given a tensor."""
     name = f"{function.__module__}.{function.__name__}"
     run = partial(_run_function, function, args, kwargs)
     return _ours_or_host(name, run, partial(call_on_host, name, function, args, kwargs))
 
 
-def call_ufunc(ufunc: np.ufunc, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def call_numpy_ufunc(
+    ufunc: np.ufunc, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
     """Run a ufunc, or one of its methods, that has been given a tensor."""
     module = "scipy.special" if is_scipys(ufunc) else getattr(ufunc, "__module__", "ufunc")
     name = f"{module}.{ufunc.__name__}" + ("" if method == "__call__" else f".{method}")
@@ -81,3 +84,11 @@ def _place_of_out(ours: Function) -> int | None:
     if "out" not in parameters or parameters["out"].kind is inspect.Parameter.KEYWORD_ONLY:
         return None
     return list(parameters).index("out")
+
+
+def scipy_ufunc(name: str) -> Callable[..., Tensor]:
+    """Return a ufunc of `scipy.special` that dispatches to us, or raise `AttributeError`."""
+    ufunc = scipys(name)
+    if ufunc is None or ufunc.__name__ not in SCIPY_UFUNCS:
+        raise AttributeError(f"module 'unified.special' has no attribute {name!r}")
+    return lambda *args, **kwargs: asarray(ufunc(*args, **kwargs))

@@ -11,10 +11,11 @@ from unified._errors import DTypeError, ShapeError
 from unified._interface.dtypes import DType, as_dtype
 from unified._interface.shapes import as_axes, as_axis, reduced
 from unified._numpy import nan_reductions, reductions
+from unified._numpy.host import INTO_ARRAY
 from unified._numpy.table import SCIPY_UFUNCS, UFUNCS, Function, Lacking, is_scipys
 from unified._ops.indexing import part
 from unified._tensor.dispatch import operand, widened
-from unified._tensor.numpy_calls import INTO_ARRAY, SAME_AS_OURS
+from unified._tensor.numpy_calls import SAME_AS_OURS
 from unified._tensor.tensor import Tensor, TensorLike
 from unified._tensor.updates import refuse_slice, update
 

@@ -6,11 +6,11 @@ import numpy as np
 
 import unified as un
 from unified._numpy.arguments import converted, counted, flat, promoted
+from unified._numpy.host import INTO_ARRAY
 from unified._numpy.indexing import limited
 from unified._numpy.shapes import resize
 from unified._numpy.table import Lacking, implements
 from unified._ops.sizes import require
-from unified._tensor.numpy_calls import INTO_ARRAY
 from unified._tensor.tensor import Tensor, TensorLike
 
 

@@ -17,13 +17,7 @@ from unified._primitives.markers import STOP_GRADIENT
 from unified._primitives.sizes import IOTA
 from unified._tensor import dispatch
 from unified._tensor.access import local, refuse_to_cut
-from unified._tensor.conversion import (
-    as_number,
-    as_tensor,
-    host_array,
-    is_array,
-    scalar,
-)
+from unified._tensor.conversion import as_number, as_tensor, host_array, is_array, scalar
 from unified._tensor.dispatch import apply, cast, operand, promoted_dtype
 from unified._tensor.placing import kept_on, placed
 from unified._tensor.tensor import Tensor, TensorLike, box

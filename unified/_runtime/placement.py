@@ -65,7 +65,6 @@ class _Placing(Underlay):
         return OperationFrom(name, partial(_run_on, self._device, below, operation))
 
     def _run_graph(self, layer: Stack, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
-        assert layer.below is not None
         backend, device = layer.backend, self._device_on(layer.backend)
         if device is None:
             return layer.below.run_graph(graph, inputs)

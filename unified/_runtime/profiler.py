@@ -115,9 +115,7 @@ class _Timing(Underlay):
         return operation if does_nothing else OperationFrom(name, run)
 
     def _run_graph(self, layer: Stack, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
-        below = layer.below
-        assert below is not None
-        return self.timed(graph, below, partial(below.run_graph, graph, inputs), inputs)
+        return self.timed(graph, layer.below, partial(layer.below.run_graph, graph, inputs), inputs)
 
     def timed(
         self,

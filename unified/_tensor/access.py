@@ -81,7 +81,7 @@ def refuse_to_cut(tensor: Tensor, act: str) -> None:
         return
     handle = tensor._handle
     follows = None
-    while follows is None and stack.wrapper is not None and stack.below is not None:
+    while follows is None and stack.wrapper is not None:
         follows, stack = stack.wrapper._follows(tensor, handle), stack.below
     if follows:
         raise GradientError(

@@ -21,6 +21,17 @@ def _as_slice(tensor: Tensor) -> Tensor:
     return tensor
 
 
+def _method(function: Callable[..., Any], result: str) -> Callable[..., Tensor]:
+    """Return a method that passes its arguments on to one of NumPy's functions."""
+
+    def method(self: ArrayMethods, *args: Any, **kwargs: Any) -> Tensor:
+        return self._call(function, *args, **kwargs)
+
+    method.__name__ = function.__name__
+    method.__doc__ = f"Return {result}, as `numpy.{function.__name__}` does."
+    return method
+
+
 class ArrayMethods:
     """Each method is the NumPy function of its name, which hands the call back to us.
 
@@ -152,53 +163,18 @@ class ArrayMethods:
             return un.min(self, axis, keepdims=keepdims)
         return self._call(np.min, axis, out, keepdims, **options)
 
-    def prod(self, *args: Any, **kwargs: Any) -> Tensor:
-        """Return the product over `axis`, as `numpy.prod` does."""
-        return self._call(np.prod, *args, **kwargs)
-
-    def std(self, *args: Any, **kwargs: Any) -> Tensor:
-        """Return the standard deviation over `axis`, as `numpy.std` does."""
-        return self._call(np.std, *args, **kwargs)
-
-    def var(self, *args: Any, **kwargs: Any) -> Tensor:
-        """Return the variance over `axis`, as `numpy.var` does."""
-        return self._call(np.var, *args, **kwargs)
-
-    def any(self, *args: Any, **kwargs: Any) -> Tensor:
-        """Return whether any element along `axis` is true, as `numpy.any` does."""
-        return self._call(np.any, *args, **kwargs)
-
-    def all(self, *args: Any, **kwargs: Any) -> Tensor:
-        """Return whether every element along `axis` is true, as `numpy.all` does."""
-        return self._call(np.all, *args, **kwargs)
-
-    def argmax(self, *args: Any, **kwargs: Any) -> Tensor:
-        """Return the index of the first greatest element, as `numpy.argmax` does."""
-        return self._call(np.argmax, *args, **kwargs)
-
-    def argmin(self, *args: Any, **kwargs: Any) -> Tensor:
-        """Return the index of the first least element, as `numpy.argmin` does."""
-        return self._call(np.argmin, *args, **kwargs)
-
-    def argsort(self, *args: Any, **kwargs: Any) -> Tensor:
-        """Return the indices that would sort the tensor, as `numpy.argsort` does."""
-        return self._call(np.argsort, *args, **kwargs)
-
-    def argpartition(self, *args: Any, **kwargs: Any) -> Tensor:
-        """Return indices that would partition the tensor, as `numpy.argpartition` does."""
-        return self._call(np.argpartition, *args, **kwargs)
-
-    def searchsorted(self, *args: Any, **kwargs: Any) -> Tensor:
-        """Return where to insert values into this sorted vector, as `numpy.searchsorted` does."""
-        return self._call(np.searchsorted, *args, **kwargs)
-
-    def cumsum(self, *args: Any, **kwargs: Any) -> Tensor:
-        """Return the running sums, as `numpy.cumsum` does."""
-        return self._call(np.cumsum, *args, **kwargs)
-
-    def cumprod(self, *args: Any, **kwargs: Any) -> Tensor:
-        """Return the running products, as `numpy.cumprod` does."""
-        return self._call(np.cumprod, *args, **kwargs)
+    prod = _method(np.prod, "the product over `axis`")
+    std = _method(np.std, "the standard deviation over `axis`")
+    var = _method(np.var, "the variance over `axis`")
+    any = _method(np.any, "whether any element along `axis` is true")
+    all = _method(np.all, "whether every element along `axis` is true")
+    argmax = _method(np.argmax, "the index of the first greatest element")
+    argmin = _method(np.argmin, "the index of the first least element")
+    argsort = _method(np.argsort, "the indices that would sort the tensor")
+    argpartition = _method(np.argpartition, "indices that would partition the tensor")
+    searchsorted = _method(np.searchsorted, "where to insert values into this sorted vector")
+    cumsum = _method(np.cumsum, "the running sums")
+    cumprod = _method(np.cumprod, "the running products")
 
     def clip(
         self, min: TensorLike = None, max: TensorLike = None, out: Any = None, **kwargs: Any
@@ -206,33 +182,13 @@ class ArrayMethods:
         """Return the elements limited to a range, as `numpy.clip` does."""
         return self._call(np.clip, min, max, out, **kwargs)
 
-    def round(self, *args: Any, **kwargs: Any) -> Tensor:
-        """Return the elements rounded to some decimals, as `numpy.round` does."""
-        return self._call(np.round, *args, **kwargs)
-
-    def dot(self, *args: Any, **kwargs: Any) -> Tensor:
-        """Return the dot product with another tensor, as `numpy.dot` does."""
-        return self._call(np.dot, *args, **kwargs)
-
-    def swapaxes(self, *args: Any, **kwargs: Any) -> Tensor:
-        """Return the tensor with two axes swapped, as `numpy.swapaxes` does."""
-        return self._call(np.swapaxes, *args, **kwargs)
-
-    def take(self, *args: Any, **kwargs: Any) -> Tensor:
-        """Return the elements at some indices, as `numpy.take` does."""
-        return self._call(np.take, *args, **kwargs)
-
-    def repeat(self, *args: Any, **kwargs: Any) -> Tensor:
-        """Return the tensor with each element repeated, as `numpy.repeat` does."""
-        return self._call(np.repeat, *args, **kwargs)
-
-    def diagonal(self, *args: Any, **kwargs: Any) -> Tensor:
-        """Return a diagonal, as `numpy.diagonal` does."""
-        return self._call(np.diagonal, *args, **kwargs)
-
-    def trace(self, *args: Any, **kwargs: Any) -> Tensor:
-        """Return the sum of a diagonal, as `numpy.trace` does."""
-        return self._call(np.trace, *args, **kwargs)
+    round = _method(np.round, "the elements rounded to some decimals")
+    dot = _method(np.dot, "the dot product with another tensor")
+    swapaxes = _method(np.swapaxes, "the tensor with two axes swapped")
+    take = _method(np.take, "the elements at some indices")
+    repeat = _method(np.repeat, "the tensor with each element repeated")
+    diagonal = _method(np.diagonal, "a diagonal")
+    trace = _method(np.trace, "the sum of a diagonal")
 
     def sort(self: Any, *args: Any, **kwargs: Any) -> None:
         """Sort in place; as with any item assignment, a slice refuses."""

@@ -80,6 +80,11 @@ def point(tensors: Sequence[Tensor], handles: Sequence[TensorHandle], stack: Sta
     any(map(set_handle, [local(tensor, stack) for tensor in tensors], handles))
 
 
+def write_back(tensors: Sequence[Tensor], values: Sequence[Tensor]) -> None:
+    """Give the tensors that a subgraph updated their new values."""
+    point(tensors, [value._handle for value in values], active_stack())
+
+
 def consuming(dying: Sequence[Tensor], fn: Callable[..., Result], /, *args: Any) -> Result:
     """Call `fn`, in which an op may write over the `dying` tensors, which nothing reads afterwards.
 
