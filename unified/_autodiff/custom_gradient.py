@@ -9,16 +9,21 @@ from typing import Any, ClassVar, NoReturn
 from unified._autodiff.recording import check_count, fitting_gradient
 from unified._autodiff.registry import Backward
 from unified._errors import GradientError, check_functions
-from unified._graph.closures import converted, saved_count
 from unified._graph.tracing import replayed
+from unified._interface.closures import Closure
 from unified._interface.context import Handles, Operation, OperationFrom, TensorHandle
 from unified._interface.dtypes import DIFFERENTIABLE
 from unified._interface.graph import Graph
 from unified._interface.shapes import Shape
-from unified._interface.stack import Stack
+from unified._interface.stack import Stack, active_stack
 from unified._interface.wrapper import WrapperContext
 from unified._ops import reductions
-from unified._primitives.markers import CUSTOM_GRADIENT, MAX_TRACED_ORDER, STOP_GRADIENT
+from unified._primitives.markers import (
+    CUSTOM_GRADIENT,
+    MAX_TRACED_ORDER,
+    STOP_GRADIENT,
+    saved_count,
+)
 from unified._support.source import at, on_behalf_of
 from unified._support.trees import Structure, flatten
 from unified._tensor.conversion import as_tensor, is_array
@@ -64,30 +69,21 @@ def custom_gradient(fn: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callab
         shapes = {index: x.shape for index, x in inputs.items()}
         spread = isinstance(result[0], tuple | list)
         backward = partial(_flat_backward, label, result[1], structure, shapes, weak)
-        # `backward` may close over a result. Higher orders then need its custom gradient too.
-        own = {
-            position: leaf
-            for position, leaf in enumerate(returned)
-            if type(leaf) is Tensor and leaf._handle.serial_number in enclosure.made
-        }
-        closure, saved = converted(
-            label,
-            partial(_with_output_trees, backward, output_structure, spread),
-            {id(leaf): position for position, leaf in own.items()},
-        )
+        backward = partial(_with_output_trees, backward, output_structure, spread)
         outputs = apply_many(
             CUSTOM_GRADIENT,
             *raw,
             *inputs.values(),
             *map(box, enclosure.foreign.values()),
-            *saved,
             count=len(raw),
             arity=len(inputs),
             label=label,
-            backward=closure,
+            backward=Closure(backward, active_stack().builder),
         )
-        for position, leaf in own.items():
-            leaf._handle = outputs[position]._handle
+        # `backward` may close over a result. Higher orders then need its custom gradient too.
+        for leaf, output in zip(returned, outputs, strict=True):
+            if type(leaf) is Tensor and leaf._handle.serial_number in enclosure.made:
+                leaf._handle = output._handle
         return output_structure.unflatten([copy(output) for output in outputs])
 
     return with_custom_gradient
@@ -103,7 +99,7 @@ def backward_of(
         return partial(_refuse_order, attrs["label"]), count
     if type(backward) is Graph:
         return lambda *gradients: replayed(backward, [*saved, *outputs, *gradients]), count
-    return backward(saved, outputs), count
+    return backward, count
 
 
 def _refuse_order(label: str, *gradients: Tensor) -> NoReturn:
@@ -143,8 +139,8 @@ def _flat_backward(
             ) from None
     for index in weak:  # eager code passes a Python number here, so allow a gradient of any shape
         flat[index] = reductions.sum(flat[index]) if is_array(flat[index]) else flat[index]
-    return [
-        None if flat[index] is None else fitting_gradient(label, flat[index], shape)
+    return [  # copies, since a tensor that `backward` closes over may have a value only now
+        None if flat[index] is None else copy(fitting_gradient(label, flat[index], shape))
         for index, shape in shapes.items()
     ]
 

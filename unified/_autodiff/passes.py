@@ -17,7 +17,7 @@ from unified._autodiff.recording import Recording
 from unified._autodiff.registry import GradientRegistry
 from unified._autodiff.tape_context import recorded
 from unified._graph.calling import CallPlan
-from unified._graph.edits import rewired, with_distinct_outputs, without_dead_code
+from unified._graph.edits import computing, rewired, with_distinct_outputs, without_dead_code
 from unified._graph.trace import Trace, Tracer
 from unified._graph.tracing import Traced, derived, replayed
 from unified._interface.graph import Graph, Node
@@ -145,7 +145,8 @@ class BackwardPass:
     def recomputation(self, kept: frozenset[str]) -> Graph:
         """Return the graph that computes the residuals from those kept values that it needs."""
         if kept not in self._recomputations:
-            self._recomputations[kept] = _computing(self.residuals, self._forward_nodes, kept)
+            graph = computing(self.residuals, self._forward_nodes, kept)
+            self._recomputations[kept] = with_distinct_outputs(graph)
         return self._recomputations[kept]
 
     def run(self, residuals: Sequence[Tensor], cotangents: Sequence[Tensor]) -> dict[str, Tensor]:
@@ -198,14 +199,3 @@ def _with_residuals_as_arguments(traced: Traced, forward: Trace) -> tuple[Traced
         updated=list(compress(traced.updated, is_written)),
         assigned_into=[],
     ), list(ports)
-
-
-def _computing(values: Sequence[ValueSpec], nodes: Sequence[Node], kept: Collection[str]) -> Graph:
-    needed, chosen = {spec.name: spec for spec in values}, []
-    for node in reversed(nodes):
-        if any(spec.name in needed and spec.name not in kept for spec in node.outputs):
-            chosen.append(node)
-            needed.update((spec.name, spec) for spec in node.inputs)
-            for spec in node.outputs:
-                needed.pop(spec.name, None)
-    return with_distinct_outputs(Graph("residuals", list(needed.values()), chosen[::-1], values))

@@ -14,7 +14,6 @@ from unified._autodiff.registry import gradient_registry, not_differentiable
 from unified._autodiff.tangent_rules import TangentOperation
 from unified._autodiff.tangent_table import Tangent, TangentTable, undefined_among
 from unified._autodiff.transposing import by_transposing
-from unified._graph.closures import saved_count
 from unified._interface.context import Handles, Operation, OperationFrom, TensorHandle
 from unified._interface.definitions import DEFINITIONS, Definition
 from unified._interface.graph import Graph
@@ -111,7 +110,7 @@ class TangentContext(WrapperContext):
     ) -> Handles:
         tangents = list(map(self.table.tangent_of, inputs))
         if op is markers.CUSTOM_GRADIENT:  # only its arguments, and what else it used, count
-            used = range(attrs["count"], len(inputs) - saved_count(attrs))
+            used = range(attrs["count"], len(inputs) - markers.saved_count(attrs))
             tangents = [t if index in used else None for index, t in enumerate(tangents)]
         if not any(tangents):
             return parent.execute(*inputs, **attrs)

@@ -35,7 +35,7 @@ from unified._primitives.markers import BARRIER, label_of
 from unified._support.source import as_rule_of, is_ours, user_source
 from unified._tensor.composition import Composition
 from unified._tensor.dispatch import copy
-from unified._tensor.tensor import Tensor, box
+from unified._tensor.tensor import Tensor
 
 if TYPE_CHECKING:
     from unified._autodiff.tape import GradientTape
@@ -197,32 +197,12 @@ class _TapeOperation(Operation):
         return outputs
 
 
-class _TracedForwardOperation(ForwardOperation):
-    """For a user's rule in a trace. It holds tensors, since closure conversion finds only those."""
-
-    __slots__ = ("_tensors",)
-
-    def __init__(self, op: ForwardOperation) -> None:
-        self.name, self.attrs, self._followed = op.name, op.attrs, op._followed
-        self._inputs, self._outputs = op._inputs, op._outputs
-        self._tensors = op.inputs, op.outputs
-
-    @property
-    def inputs(self) -> tuple[Tensor, ...]:
-        return tuple([box(x._handle) for x in self._tensors[0]])
-
-    @property
-    def outputs(self) -> tuple[Tensor, ...]:
-        return tuple([box(x._handle) for x in self._tensors[1]])
-
-
 def _located(rule: Rule, op: ForwardOperation) -> Backward:
     """Apply a rule so that the ops of its backward pass have the user's line of the forward op."""
     source, label = user_source(), label_of(op.name, op.attrs)
     origin = annotation(GRADIENT_OF) or label  # at higher orders, the op that the user called
     is_users = not is_ours(rule)
-    given = _TracedForwardOperation(op) if is_users else op
-    backward: Backward = as_rule_of(label, source, is_users, rule, given)
+    backward: Backward = as_rule_of(label, source, is_users, rule, op)
 
     def located(fn: Callable[..., Any], *gradients: Tensor) -> Any:
         with annotated((GRADIENT_OF, origin)):

@@ -1,13 +1,13 @@
 """The batching rule of `custom_gradient`: the same marker, with its backward mapped too."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from unified._autodiff.custom_gradient import backward_of
 from unified._batching.context import Call, Value
-from unified._graph.closures import BackwardFunction, Closure, saved_count
+from unified._interface.closures import Closure
 from unified._interface.stack import active_stack
 from unified._ops import reductions
+from unified._primitives.markers import saved_count
 from unified._tensor.conversion import as_tensor
 from unified._tensor.tensor import Tensor
 
@@ -17,10 +17,10 @@ def batch_custom_gradient(call: Call) -> list[Tensor]:
     batch, attrs = call.batch, call.attrs
     count, arity, saved = attrs["count"], attrs["arity"], saved_count(attrs)
     flags = [value.is_batched for value in call.inputs]
-    # Eager, a Python function holds what it needs itself, and keeping the outputs would be a waste.
-    needs_outputs = active_stack().is_building or type(attrs["backward"]) is not Closure
+    others = call.inputs[count : len(flags) - saved]
+    held = call.inputs[len(flags) - saved :]  # and the outputs, if `backward` is a graph
 
-    def backward(held: Sequence[Value], *cotangents: Tensor) -> list[Tensor | None]:
+    def backward(*cotangents: Tensor) -> list[Tensor | None]:
         given: list[int] = []
 
         def in_one_lane(lanes: Sequence[Tensor]) -> list[Tensor]:
@@ -37,12 +37,10 @@ def batch_custom_gradient(call: Call) -> list[Tensor]:
         }
         return [gradients.get(index) for index in range(arity)]
 
-    def bind(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> BackwardFunction:
-        held = list(map(Value, inputs, flags[len(flags) - saved :]))
-        return partial(backward, held + [Value(x, True) for x in outputs if needs_outputs])
-
-    return call.run(
+    outputs = call.run(
         *map(batch.spread, call.inputs[:count]),
-        *[value.tensor for value in call.inputs[count:]],
-        backward=attrs["backward"] and Closure(attrs["label"], saved, bind),
+        *[value.tensor for value in others],
+        backward=attrs["backward"] and Closure(backward, active_stack().builder),
     )
+    held += [Value(x, True) for x in outputs if type(attrs["backward"]) is not Closure]
+    return outputs

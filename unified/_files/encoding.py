@@ -6,7 +6,6 @@ from typing import Any
 from unified._errors import DTypeError
 from unified._files import limits, sizes
 from unified._files.values import Unencodable, ValueEncoder
-from unified._graph.closures import Closure
 from unified._graph.edits import with_distinct_outputs
 from unified._interface.annotations import Annotations
 from unified._interface.dtypes import Array
@@ -82,8 +81,7 @@ class _Encoder:
         return {"value": self.value.array(array)}
 
     def _attrs(self, node: Node, depth: int) -> Any:
-        if type(backward := node.attrs.get("backward")) is Closure:
-            backward.refuse("save")
+        node._refuse_closure("save")
         attrs = {}
         for key, value in node.attrs.items():
             try:

@@ -1,6 +1,6 @@
 """Small changes to graphs that several passes need."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from unified._interface.graph import Graph, Node
 from unified._interface.scopes import Names
@@ -11,6 +11,8 @@ from unified._support.source import user_source
 
 def without_dead_code(graph: Graph, *, keep_checks: bool = True) -> Graph:
     """Drop the nodes that neither an output nor a check needs."""
+    if graph._has_closures:
+        return graph
     needed = {spec.name for spec in graph.outputs}
     kept = []
     for node in reversed(graph.nodes):
@@ -49,3 +51,15 @@ def rewired(node: Node, replacements: Mapping[str, ValueSpec]) -> Node:
         if spec.name in replacements:
             return node._replace(inputs=tuple([replacements.get(x.name, x) for x in node.inputs]))
     return node
+
+
+def computing(values: Sequence[ValueSpec], nodes: Sequence[Node], kept: Collection[str]) -> Graph:
+    """Return the graph of those nodes that compute some values from the ones that are kept."""
+    needed, chosen = {spec.name: spec for spec in values}, []
+    for node in reversed(nodes):
+        if any(spec.name in needed and spec.name not in kept for spec in node.outputs):
+            chosen.append(node)
+            needed.update((spec.name, spec) for spec in node.inputs)
+            for spec in node.outputs:
+                needed.pop(spec.name, None)
+    return Graph("residuals", list(needed.values()), chosen[::-1], values)

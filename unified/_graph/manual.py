@@ -8,7 +8,7 @@ from unified._graph.edits import with_distinct_outputs, without_dead_code
 from unified._graph.layout import with_slots
 from unified._graph.making import finished
 from unified._graph.trace import Trace, Tracer
-from unified._graph.tracing import trace_custom_gradients
+from unified._graph.tracing import with_traced_backward
 from unified._interface.context import Context, Handles, Operation, OperationFrom, TensorHandle
 from unified._interface.dim import names_in
 from unified._interface.graph import Graph, Layout
@@ -50,7 +50,6 @@ class ManualTrace(Trace):
         self.name = caller.backend.name
         self._outer_scope = ""
         self._frozen: dict[int, ValueSpec] = {}
-        trace_custom_gradients(self)
 
     def local(self, tensor: Tensor, stack: Stack) -> Tensor:
         return tensor
@@ -117,12 +116,13 @@ def finalize(backend: Context, inputs: Any, outputs: Any, name: str) -> Graph:
             f"finalize: expected placeholders of one graph as the inputs, each once.{at()}"
         )
 
-    was_open, builder.is_open = builder.is_open, True  # for outputs that are constants
+    was_open, builder.is_open = builder.is_open, True  # to add constants
     try:
         results = [builder.spec_of(x._handle) for x in tensors]
+        graph = _computed_from(Graph(name, builder.inputs, builder.nodes, results), specs)
+        graph = graph.replace(nodes=with_traced_backward(builder, graph.nodes, specs))
     finally:
         builder.is_open = was_open
-    graph = _computed_from(Graph(name, builder.inputs, builder.nodes, results), specs)
     graph = with_distinct_outputs(without_dead_code(graph))
     graph = finished("finalize", graph, [], Layout(arguments, result))
     builder.is_open = False

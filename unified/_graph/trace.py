@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar, NoReturn, Protocol
@@ -92,7 +91,6 @@ class Trace(Context):
         self.ties: list[tuple[int, Tensor]] = []  # captured tensors that are also arguments
         self.assigned_into: dict[int, Tensor] = {}  # stand-ins, by id
         self.consulted: dict[Versioned, int] = {}
-        self.closure_lock = threading.RLock()  # see closures.py
         self._caller = caller
         self._outer_scope = scope.get()
         self._outer_annotations = len(active_annotations.get())

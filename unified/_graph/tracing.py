@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from contextvars import ContextVar
-from functools import partial
-from typing import Any, NamedTuple
+from contextlib import suppress
+from contextvars import ContextVar, copy_context
+from typing import NamedTuple
 
-from unified._graph.closures import Closure
-from unified._graph.edits import with_distinct_outputs, without_dead_code
+from unified._graph.edits import computing, with_distinct_outputs, without_dead_code
 from unified._graph.trace import Trace, Versioned
-from unified._interface.context import Handles, OperationFrom, TensorHandle
-from unified._interface.graph import Graph
+from unified._interface.graph import Graph, Node
 from unified._interface.replay import NodeRunner, replay, run_node
 from unified._interface.scopes import Names
 from unified._interface.spec import TensorSpec, ValueSpec
 from unified._interface.stack import active_stack
 from unified._ops.complex_numbers import as_gradient
 from unified._ops.creation import zeros
-from unified._primitives.markers import CUSTOM_GRADIENT, MAX_TRACED_ORDER
+from unified._primitives.markers import MAX_TRACED_ORDER
 from unified._tensor.access import read
 from unified._tensor.tensor import Tensor, box
 from unified._tensor.weak import weak_scalar
@@ -89,12 +87,14 @@ def trace(
     if check_bounds is None:
         check_bounds = outer is None or outer.checks_bounds
     builder = Trace(label, caller, check_bounds=check_bounds)
-    if traces_backward:
-        trace_custom_gradients(builder)
 
     def results() -> list[ValueSpec]:
         tensors = fn([_parameter(builder, x) for x in parameters])
-        return [builder.spec_of(read(tensor, builder.stack)) for tensor in tensors]
+        specs = [builder.spec_of(read(tensor, builder.stack)) for tensor in tensors]
+        if traces_backward:  # which may add constants after the nodes that it is given
+            count = len(builder.nodes)
+            builder.nodes[:count] = with_traced_backward(builder, builder.nodes, builder.inputs)
+        return specs
 
     try:
         traced = _finished(builder, builder.stack.call(results), copies_outputs)
@@ -136,48 +136,51 @@ def _finished(builder: Trace, results: list[ValueSpec], copies_outputs: bool) ->
     )
 
 
-def trace_custom_gradients(builder: Trace) -> None:
-    """Have a trace turn each custom backward function into a graph, so that it can be saved."""
-    name = CUSTOM_GRADIENT.name
-    builder.stack.operations[name] = OperationFrom(name, partial(_with_traced_backward, builder))
+def with_traced_backward(
+    builder: Trace, nodes: Sequence[Node], inputs: Sequence[ValueSpec]
+) -> list[Node]:
+    """Return some nodes of an open trace, with each custom backward function as a graph.
+
+    This is closure conversion: what the function closes over becomes further inputs of its node.
+    """
+    made, result = set[str](), list(nodes)
+    for index, node in enumerate(result):
+        made.update(spec.name for spec in node.outputs)
+        if node._has_closure and _order.get() >= MAX_TRACED_ORDER:
+            result[index] = node._replace(attrs={**node.attrs, "backward": None})
+        elif node._has_closure:
+            with suppress(Exception):  # the Python function may never run, or work on real values
+                result[index] = copy_context().run(_converted, builder, node, made, inputs)
+    return result
 
 
-def _with_traced_backward(builder: Trace, inputs: Handles, attrs: dict[str, Any]) -> Handles:
-    """Add the node of a custom gradient, with a graph as `backward` if that can be traced."""
-    closure, count = attrs["backward"], attrs["count"]
-    if isinstance(closure, Closure) and _order.get() >= MAX_TRACED_ORDER:
-        inputs, attrs["backward"] = inputs[: len(inputs) - closure.saved], None
-    elif isinstance(closure, Closure) and (traced := _traced_backward(inputs, attrs)):
-        # What it captures is saved too, so that goes ahead of the outputs and their cotangents.
-        own, ports = traced.parameters, traced.graph.inputs[len(traced.parameters) :]
-        graph = traced.graph.replace(inputs=(*own[: -2 * count], *ports, *own[-2 * count :]))
-        inputs = (*inputs, *[read(x, builder.stack) for x in traced.captured])
-        attrs["backward"] = without_dead_code(graph)
-    return builder.add_op(CUSTOM_GRADIENT.name, inputs, attrs)
+def _converted(builder: Trace, node: Node, made: set[str], inputs: Sequence[ValueSpec]) -> Node:
+    _order.set(_order.get() + 1)
+    count, label = len(node.outputs), f"{node.attrs['label']}_backward"
+    cotangents = [ValueSpec(x.shape, x.dtype, "gradient") for x in node.outputs]
 
+    def gradients(given: Sequence[Tensor]) -> list[Tensor]:
+        pairs = zip(node.attrs["backward"](*given), node.inputs[count:], strict=False)
+        return [zeros(x.shape, x.dtype) if g is None else as_gradient(g, x.dtype) for g, x in pairs]
 
-def _traced_backward(inputs: Sequence[TensorHandle], attrs: Mapping[str, Any]) -> Traced | None:
-    closure, count = attrs["backward"], attrs["count"]
-    arguments, saved = inputs[count : count + attrs["arity"]], inputs[len(inputs) - closure.saved :]
-    groups = {"saved": saved, "output": inputs[:count], "gradient": inputs[:count]}
-    specs = [ValueSpec(x.shape, x.dtype, name) for name, group in groups.items() for x in group]
+    traced = trace(label, gradients, cotangents, check_bounds=True)
+    needed = [builder.spec_of(read(x, builder.stack)) for x in traced.captured]
+    # A value that is made after the node cannot be its input, so the graph computes that again.
+    is_later = any(x.name not in made and builder.maker(x) for x in needed)
+    supply = computing(needed, builder.nodes if is_later else (), made)
+    saved = [x for x in supply.inputs if x not in node.outputs]
 
-    def gradients(values: Sequence[Tensor]) -> list[Tensor]:
-        backward = closure(values[: -2 * count], values[-2 * count : -count])
-        return [
-            zeros(x.shape, x.dtype) if g is None else as_gradient(g, x.dtype)
-            for g, x in zip(backward(*values[-count:]), arguments, strict=True)
-        ]
+    def backward(values: Sequence[Tensor]) -> list[Tensor]:
+        known = dict(zip([*saved, *node.outputs], values, strict=False))
+        closed_over = replayed(supply, [known[x] for x in supply.inputs])
+        return replayed(traced.graph, [*values[-count:], *closed_over])
 
-    token = _order.set(_order.get() + 1)
-    try:
-        traced = trace(f"{attrs['label']}_backward", gradients, specs, check_bounds=True)
-    except Exception:  # keep the Python function: it may never run, or work on real values
-        return None
-    finally:
-        _order.reset(token)
-    is_whole = not any(type(x.attrs.get("backward")) is Closure for x in traced.graph.all_nodes())
-    return traced if count and is_whole and not traced.updated else None
+    graph = derived(label, backward, [*saved, *node.outputs, *cotangents]).graph
+    is_whole = not (traced.updated or supply.has_effects or graph._has_closures)
+    if not is_whole or any(x in builder.inputs and x not in inputs for x in saved):
+        return node
+    attrs = {**node.attrs, "backward": without_dead_code(graph)}
+    return node._replace(inputs=(*node.inputs, *saved), attrs=attrs)
 
 
 def spec_like(x: Tensor, name: str) -> ValueSpec:

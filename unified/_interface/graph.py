@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import unified._upward as upward
-from unified._errors import NotFoundError, UnifiedError
+from unified._errors import GradientError, NotFoundError, UnifiedError
 from unified._interface.annotations import Annotations
+from unified._interface.closures import Closure
 from unified._interface.context import Context, Executable, Handles, TensorHandle
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.replay import replay
@@ -76,6 +77,19 @@ class Node(NamedTuple):
             return any(graph._must_run for graph in self.subgraphs().values())
         return op.must_run or op.has_effects
 
+    @property
+    def _has_closure(self) -> bool:
+        return type(self.attrs.get("backward")) is Closure
+
+    def _refuse_closure(self, act: str) -> None:
+        """Raise if the node holds a Python function, which cannot leave this process."""
+        if self._has_closure:
+            raise GradientError(
+                f"{act}: the custom gradient of {self.attrs['label']} cannot be saved, since its "
+                "backward function cannot be traced. Write that in ops, with no reading of values "
+                f"and no update of a tensor from outside.{at(self.source)}"
+            )
+
     def subgraphs(self) -> dict[str, Graph]:
         """Return the attributes that are graphs."""
         return {key: value for key, value in self.attrs.items() if type(value) is Graph}
@@ -128,6 +142,11 @@ class Graph:
     def _must_run(self) -> bool:
         return bool(self.cached("must run", lambda: any(x.must_run for x in self.nodes)))
 
+    @property
+    def _has_closures(self) -> bool:
+        """Whether a node has a Python backward function, which may read any value by its name."""
+        return bool(self.cached("closures", lambda: any(x._has_closure for x in self.nodes)))
+
     def node(self, name: str) -> Node:
         """Return the node that has a name."""
         nodes: dict[str, Node] = self.cached("by name", lambda: {x.name: x for x in self.nodes})
@@ -170,6 +189,8 @@ class Graph:
         return f"<Graph {self.name}({inputs}) -> ({outputs}), {len(self.nodes)} nodes>"
 
     def __getstate__(self) -> dict[str, Any]:
+        for node in self.nodes:
+            node._refuse_closure("pickle")
         return {**vars(self), "_caches": {}}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Graph:

@@ -38,7 +38,11 @@ def replay(
         return withholding(replay, graph, stack, inputs, run)
     last_uses, is_building = graph.cached("last uses", graph.last_uses), stack.is_building
     values = {spec.name: handle for spec, handle in zip(graph.inputs, inputs, strict=True)}
+    binds = graph._has_closures and (is_building or bool(stack.tapes))
     for node, finished in zip(graph.nodes, last_uses, strict=True):
+        if binds and node._has_closure:
+            backward = node.attrs["backward"].bound(values, stack.builder)
+            node = node._replace(attrs={**node.attrs, "backward": backward})
         arguments = [values[spec.name] for spec in node.inputs]
         if node.annotations or (is_building and "/" in node.name):
             outputs = _run_in_blocks(run, node, stack, arguments)
@@ -46,7 +50,7 @@ def replay(
             outputs = on_behalf_of(node.source, run, node, stack, arguments)
         for spec, handle in zip(node.outputs, outputs, strict=True):
             values[spec.name] = handle
-        for name in finished:
+        for name in () if binds else finished:
             del values[name]
     return tuple([values[spec.name] for spec in graph.outputs])
 

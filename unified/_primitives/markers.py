@@ -12,6 +12,7 @@ from unified._interface.context import (
 )
 from unified._interface.definitions import Definition, Result
 from unified._interface.devices import TRACED, as_device
+from unified._interface.graph import Graph
 from unified._interface.guard import renewed
 from unified._interface.promotion import ANY_DTYPE
 from unified._interface.spec import Shaped
@@ -90,6 +91,12 @@ CUSTOM_GRADIENT = Marker(
 # A backward function may call the function that it belongs to, so tracing it might never end.
 # Beyond this order of derivative, `backward` is None.
 MAX_TRACED_ORDER = 4
+
+
+def saved_count(attrs: Mapping[str, Any]) -> int:
+    """Return how many of the last inputs of a custom gradient's node are saved for `backward`."""
+    backward = attrs["backward"]
+    return len(backward.inputs) - 2 * attrs["count"] if type(backward) is Graph else 0
 
 
 def label_of(op: str, attrs: Mapping[str, Any]) -> str:

@@ -1,10 +1,11 @@
 """Getting at what a tensor points to: as a handle for an op, or as values for Python."""
 
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
 
 from unified._errors import GradientError, ShapeError, TraceError, UnsupportedOpError
+from unified._interface.closures import bindings
 from unified._interface.context import Context, TensorHandle
 from unified._interface.dtypes import Array
 from unified._interface.spec import describe
@@ -30,7 +31,15 @@ def read(tensor: Tensor, stack: Stack) -> TensorHandle:
 
 
 def local(tensor: Tensor, stack: Stack) -> Tensor:
-    """Return the tensor to read and update in place of `tensor`: in a trace, its stand-in."""
+    """Return the tensor to read and update in place of `tensor`: in a trace, its stand-in.
+
+    So has a tracer of a finished trace, while a backward function that closes over it runs.
+    """
+    while (bound := bindings.get()) and (binding := bound.get(tensor._handle.context)):
+        value = binding.values.get(cast(Any, tensor._handle).spec.name)
+        if value is None:
+            break
+        tensor = binding.stand_ins.setdefault(id(tensor), (tensor, tensor._standing_for(value)))[1]
     return tensor if stack.trace is None else stack.trace.local(tensor, stack)
 
 
@@ -48,7 +57,7 @@ def values(tensor: Tensor, how: str) -> Array:
             "traced has none. Use un.where in place of a branch, return the tensor and read it "
             f"outside, or name the argument in `static`.{at()}"
         )
-    view = np.asarray(tensor._handle.numpy()).view()
+    view = np.asarray(present_handle(tensor).numpy()).view()
     view.setflags(write=False)
     return view
 

@@ -298,7 +298,8 @@ class Tensor(ArrayMethods):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         stack = entered_stack() or active_stack()
-        if copy is not False and stack.wrapper is None and stack.trace is None:  # the usual case
+        is_plain = stack.wrapper is None and self._handle.context is stack.handle_context
+        if is_plain and copy is not False and stack.trace is None:  # the usual case
             return np.array(self._handle.numpy(), dtype)
         access.refuse_to_cut(self, "converting it to a NumPy array")
         values = access.values(self, "converting to a NumPy array")

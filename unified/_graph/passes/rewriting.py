@@ -21,8 +21,11 @@ def rewrite(graph: Graph, *rules: Rule) -> Graph:
     """Return a graph without dead code, with each node replaced by the first rule that fits.
 
     It calls `rule(rewriter, node)`, which returns a list of the values that replace the node's
-    outputs, or None to leave it. The nodes that a rule adds are offered to all rules in turn.
+    outputs, or None to leave it. The nodes that a rule adds are offered to all rules in turn. A
+    graph with a custom backward function that could not be traced stays as it is.
     """
+    if graph._has_closures:
+        return graph
     rewriter = Rewriter(graph, rules)
     replaced: dict[str, ValueSpec] = {}
     for node in without_dead_code(graph).nodes:
