@@ -13,6 +13,7 @@ from unified.extend import annotation, may_consume
 from .._shared.types import Executable, Handles
 from .devices import sharding_for
 from .executable import Failure, compile_graph
+from .floats import NumberPassing
 from .handles import MIN_DONATED_BYTES, HostNumber, is_donatable, new_handle, operands
 
 
@@ -25,19 +26,22 @@ def caller(context: un.Context, graph: un.Graph) -> Executable:
     updates = graph.updates if is_large else ()
     graph = graph.replace()  # the original holds `run`: no cycle
     variants: dict[Hashable, Any] = {}
+    numbers = NumberPassing()
 
     def run(*inputs: Any) -> Handles:
         donated: tuple[int, ...] = ()
         if updates and any(may_consume(inputs[position]) for position in updates):
             donated, inputs = updates, _with_private_arrays(inputs, updates)
         arrays: list[Any] = []
-        place, has_numbers = None, False
+        floats: list[int] = []
+        place = None
         for handle in inputs:  # the usual case of `operands`, spelled out to save a call
             if handle.context is not context or handle.place is not None:
-                arrays, place = operands(context, inputs)
+                (arrays, place), floats = operands(context, inputs), []
                 break
             if type(handle) is HostNumber and handle.is_new:
-                handle.is_new, has_numbers = False, True
+                handle.is_new = False
+                floats.append(len(arrays))
                 arrays.append(handle.value.item())
             else:
                 arrays.append(handle.native)
@@ -47,11 +51,7 @@ def caller(context: un.Context, graph: un.Graph) -> Executable:
         if compiled is None:
             compiled = variants[key] = compile_graph(graph, place, donated=donated)
         try:
-            if has_numbers:
-                with jax.enable_x64(True):  # or JAX would round them to float32
-                    outputs = compiled(*arrays)
-            else:
-                outputs = compiled(*arrays)
+            outputs = numbers.call(compiled, arrays, floats) if floats else compiled(*arrays)
         except Failure as failure:
             for position, array in zip(donated[::-1], failure.outputs[::-1], strict=False):
                 if inputs[position].native.is_deleted():

@@ -26,7 +26,7 @@ from .devices import Place, device_names, local_devices, on_device, place_of
 from .differences import KNOWN_DIFFERENCES
 from .eager import Compiled, JaxOperation, WindowOperation
 from .emitter import CONTROL_FLOW
-from .handles import MIN_DONATED_BYTES, HostNumber, JaxHandle, new_handle, operands
+from .handles import MIN_DONATED_BYTES, JaxHandle, host_number, new_handle, operands
 from .kernels import KERNELS
 from .new_shapes import NewShapes
 
@@ -106,8 +106,8 @@ class JaxContext(un.Context):
         return chosen if chosen in device_names()[1:] else None
 
     def take_array(self, array: Array) -> JaxHandle:
-        if not array.shape and array.dtype == un.float64:
-            return HostNumber(self, array)
+        if not array.shape and array.dtype is un.float64:
+            return host_number(self, array)
         return new_handle(self, on_device(array), (array.shape, array.dtype), None)
 
     def is_native_array(self, array: object) -> bool:

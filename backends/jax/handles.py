@@ -43,10 +43,9 @@ class HostNumber(JaxHandle):
 
     __slots__ = ("value", "is_new", "_array")
 
-    def __init__(self, context: un.Context, value: Array) -> None:
-        self.shape, self.dtype, self.context, self.place = (), value.dtype, context, None
-        self.value, self.is_new = value, True  # until its first call; one that returns is moved
-        self._array: jax.Array | None = None
+    value: Array
+    is_new: bool  # until its first call; one that returns is moved to the device
+    _array: jax.Array | None
 
     @property
     def native(self) -> jax.Array:  # type: ignore[override]
@@ -62,6 +61,15 @@ def new_handle(context: un.Context, array: jax.Array, result: Result, place: Pla
     handle.context = context
     handle.native = array
     handle.place = place
+    handle.serial_number = next_serial_number()
+    return handle
+
+
+def host_number(context: un.Context, value: Array) -> HostNumber:
+    """Return a handle for a float64 that stays on the host for now."""
+    handle = _new(HostNumber)
+    handle.shape, handle.dtype, handle.context, handle.place = (), value.dtype, context, None
+    handle.value, handle.is_new, handle._array = value, True, None
     handle.serial_number = next_serial_number()
     return handle
 

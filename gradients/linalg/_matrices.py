@@ -1,12 +1,9 @@
-"""What the rules of several factorisations need.
-
-To compute a mask from a cotangent, they first pass it through `stop_gradient`. Otherwise `jvp`
-would refuse the rule as not linear.
-"""
+"""What the rules of several factorisations need."""
 
 from collections.abc import Callable
 from functools import wraps
 from math import sqrt
+from typing import Any
 
 import unified as un
 from unified import Backward, ForwardOperation, Tensor
@@ -25,10 +22,10 @@ def sparing_masked(rule: Rule) -> Rule:
         backward, batch = rule(op), op.inputs[0].ndim - 2
 
         def spared(*cotangents: Tensor) -> list[Tensor | None]:
-            are_zero = [un.all(g == 0, range(batch, g.ndim)) for g in un.stop_gradient(cotangents)]
+            are_zero = [un.all(g == 0, range(batch, g.ndim)) for g in looked_at(cotangents)]
             is_masked = un.all(un.stack(are_zero), 0)[..., None, None]
             return [
-                None if x is None else un.where(is_masked & un.isnan(un.stop_gradient(x)), 0, x)
+                None if x is None else un.where(is_masked & un.isnan(looked_at(x)), 0, x)
                 for x in backward(*cotangents)
             ]
 
@@ -52,15 +49,24 @@ def skew(x: Tensor) -> Tensor:
     return (x - adjoint(x)) * 0.5
 
 
+def looked_at(tree: Any) -> Any:
+    """Return cotangents from which to compute a mask that changes nothing but edge cases.
+
+    Without the scope, `jvp` would refuse the rule as not linear.
+    """
+    with un.name_scope("edge_case"):
+        return un.stop_gradient(tree)
+
+
 def peak(x: Tensor, axis: int | tuple[int, int] = (-2, -1)) -> Tensor:
     """Return the largest magnitude of each matrix, or along one of its axes."""
     axes = axis if isinstance(axis, tuple) else (axis,)
-    return un.max(never_empty(un.abs(un.stop_gradient(x)), axes), axes, keepdims=True)
+    return un.max(never_empty(un.abs(looked_at(x)), axes), axes, keepdims=True)
 
 
 def is_significant(x: Tensor, scale: Tensor) -> Tensor:
     """Tell where `x` is more than what rounding leaves when terms of size `scale` cancel."""
-    return un.abs(un.stop_gradient(x)) > sqrt(un.finfo(scale.dtype).eps) * scale
+    return un.abs(looked_at(x)) > sqrt(un.finfo(scale.dtype).eps) * scale
 
 
 def no_gradient(*cotangents: Tensor) -> list[None]:

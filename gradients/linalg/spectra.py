@@ -16,6 +16,7 @@ from ._matrices import (
     is_negligible,
     is_significant,
     largest,
+    looked_at,
     never_empty,
     no_gradient,
     on_diagonal,
@@ -125,7 +126,7 @@ def _of_tall(xv: Tensor, u: Tensor, s: Tensor, gu: Tensor, gs: Tensor, gv: Tenso
 
 def _off_kink(g: Tensor, s: Tensor) -> Tensor:
     """Drop the gradient of singular values of 0. A `g` of 0 stays, since its derivative counts."""
-    return un.where((s == 0) & (un.stop_gradient(g) != 0), 0, g)
+    return un.where((s == 0) & (looked_at(g) != 0), 0, g)
 
 
 def _over_s(x: Tensor, core: Tensor, scale: Tensor) -> Tensor:

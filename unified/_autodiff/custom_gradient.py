@@ -150,7 +150,6 @@ class _Enclosure(WrapperContext):
 
     name = "custom_gradient"
     is_trusted: ClassVar[bool] = True
-    _lets_consume: ClassVar[bool] = True
 
     def __init__(self, arguments: Iterable[TensorHandle]) -> None:
         super().__init__()
@@ -158,14 +157,16 @@ class _Enclosure(WrapperContext):
         self.foreign: dict[int, TensorHandle] = {}
         self._arguments = {handle.serial_number for handle in arguments}
 
-    def wrap(self, operation: Operation) -> Operation:
+    def _operation_over(self, below: Stack, name: str) -> Operation:
+        operation = below.operation(name)
+
         def run(inputs: Handles, attrs: dict[str, Any]) -> Handles:
-            used = () if operation.name == STOP_GRADIENT.name else inputs
-            if operation.name == CUSTOM_GRADIENT.name:
+            used = () if name == STOP_GRADIENT.name else inputs
+            if name == CUSTOM_GRADIENT.name:
                 used = inputs[: len(inputs) - saved_count(attrs)]
             return self.note(used, operation.execute(*inputs, **attrs))
 
-        return OperationFrom(operation.name, run)
+        return OperationFrom(name, run)
 
     def note(self, inputs: Iterable[TensorHandle], outputs: Handles) -> Handles:
         for handle in inputs:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from unified._autodiff.recording import Recording
 from unified._interface.annotations import Annotations, active_annotations, annotated
-from unified._interface.context import Handles, Operation, OperationFrom, TensorHandle
+from unified._interface.context import Context, Handles, Operation, OperationFrom, TensorHandle
 from unified._interface.definitions import DEFINITIONS, Definition
 from unified._interface.graph import Graph
 from unified._interface.ownership import withholding
@@ -31,13 +31,14 @@ class _Step(NamedTuple):
     outputs: list[int]
     annotations: Annotations
     source: Source | None
+    backend: Context
 
     def run(self, values: Mapping[int, Tensor]) -> Handles:
-        stack = active_stack()
+        stack = active_stack().moved_to(self.backend)
         inputs = [read(values[serial], stack) for serial in self.inputs]
         if isinstance(self.what, Graph):
-            return stack.run_graph(self.what, inputs)
-        return stack.operation(self.what).execute(*inputs, **self.attrs)
+            return stack.call(stack.run_graph, self.what, inputs)
+        return stack.call(stack.operation(self.what).execute, *inputs, **self.attrs)
 
 
 class OpLog(WrapperContext):
@@ -45,7 +46,6 @@ class OpLog(WrapperContext):
 
     name = "log"
     is_trusted: ClassVar[bool] = True
-    _lets_consume: ClassVar[bool] = True
 
     def __init__(self, recording: Recording) -> None:
         super().__init__()
@@ -109,7 +109,6 @@ class OpLog(WrapperContext):
         self._made.update(made)
         annotations = active_annotations.get()[self._outer_annotations :]
         source = user_source() if below.wants_sources else None
-        self._steps.append(
-            _Step(what, attrs, [x.serial_number for x in inputs], made, annotations, source)
-        )
+        taken = [x.serial_number for x in inputs]
+        self._steps.append(_Step(what, attrs, taken, made, annotations, source, below.backend))
         return outputs

@@ -53,7 +53,6 @@ class TangentContext(WrapperContext):
     name = "jvp"
     is_trusted: ClassVar[bool] = True
     _is_tape: ClassVar[bool] = True
-    _lets_consume: ClassVar[bool] = True
 
     def __init__(self) -> None:
         super().__init__()

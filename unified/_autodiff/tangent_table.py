@@ -31,21 +31,20 @@ def undefined_among(tangents: Sequence[Tangent]) -> Undefined | None:
 
 
 class _Entry(weakref.ref[TensorHandle]):
-    __slots__ = ("serial_number", "tangent", "original")
+    __slots__ = ("serial_number", "tangent", "copies")
 
     serial_number: int
     tangent: TensorHandle | Undefined
-    original: TensorHandle | None
+    copies: dict[int, weakref.ref[TensorHandle]]  # the same value on other backends, by id
 
 
 class TangentTable:
     """The tangents of the values that are alive, by serial number."""
 
-    __slots__ = ("entries", "_drop")
+    __slots__ = ("entries",)
 
     def __init__(self) -> None:
-        self.entries = entries = dict[int, _Entry]()
-        self._drop = lambda entry: entries.pop(entry.serial_number, None)
+        self.entries: dict[int, _Entry] = {}
 
     def attach(self, value: TensorHandle, tangent: Tangent) -> None:
         """Give a value a tangent, if it can have one."""
@@ -64,7 +63,12 @@ class TangentTable:
         entry = self.entries.get(value.serial_number)
         if entry is None:
             return None
-        # `value` is a copy on another backend: keep the original, and so this entry.
         if entry() is not value:
-            entry.original = entry()
+            entry.copies = {**getattr(entry, "copies", {}), id(value): weakref.ref(value)}
         return entry.tangent
+
+    def _drop(self, entry: _Entry) -> None:
+        if self.entries.pop(entry.serial_number, None) is not None and hasattr(entry, "copies"):
+            for copy in filter(None, [reference() for reference in entry.copies.values()]):
+                self.attach(copy, entry.tangent)
+                self.entries[entry.serial_number].copies = entry.copies

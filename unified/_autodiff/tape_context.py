@@ -54,7 +54,6 @@ class TapeContext(WrapperContext):
     name = "tape"
     is_trusted: ClassVar[bool] = True
     _is_tape: ClassVar[bool] = True
-    _lets_consume: ClassVar[bool] = True
     _is_open = True
     _watches_variables = True
 
@@ -87,7 +86,7 @@ class TapeContext(WrapperContext):
     def _operation_over(self, below: Stack, name: str) -> Operation:
         op = DEFINITIONS.get(name)
         if type(self) is not TapeContext and not _is_control(op):  # a subclass may override `wrap`
-            return without_consuming(super()._operation_over(below, name))
+            return super()._operation_over(below, name)
         parent = below.operations.get(name) or below.operation(name)
         recorded = self._recorded(parent, op, below.wants_sources)
         if op and op.updates_first and not is_ours(self._recording.registry._rule_of(name)):

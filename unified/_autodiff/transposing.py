@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
-from unified._autodiff.linearity import check_linear
+from unified._autodiff.linearity import as_linear
 from unified._autodiff.pullback import Recorded, pull_back
 from unified._autodiff.recording import Recording
 from unified._autodiff.registry import gradient_registry
@@ -65,12 +65,12 @@ def _transposed(
 
     def transposed(_: Sequence[Tensor]) -> list[Tensor]:
         origin = [zeros(x.shape, x.dtype) for x in targets]
-        fn, sources = partial(replayed, linear.graph), range(len(targets))
+        fn, sources = partial(replayed, checked), range(len(targets))
         inputs, seeds = origin + linear.captured, dict(enumerate(connected))
         return list(gradients_of(gradient_registry, fn, inputs, sources, seeds).values())
 
     linear = trace("jvp", backward, [ValueSpec(x.shape, x.dtype, "cotangent") for x in targets])
-    check_linear(without_dead_code(linear.graph, keep_checks=False), len(targets))
+    checked = as_linear(linear.graph, len(targets))
     # Traced, so that the run on zeros, whose results nothing needs, can be left out.
     traced = trace("jvp", transposed)
     graph = without_dead_code(traced.graph, keep_checks=False)

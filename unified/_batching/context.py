@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn
 
+from unified._autodiff.registry import gradient_registry
 from unified._errors import TraceError
 from unified._graph.tracing import Flat, derived, replayed
 from unified._interface.context import (
@@ -99,7 +100,6 @@ class Batch(WrapperContext):
     """Runs each op that has a batched input once for the whole batch, by the rule for that op."""
 
     is_trusted: ClassVar[bool] = True
-    _lets_consume: ClassVar[bool] = True
 
     def __init__(self, size: Any, rule_for: Callable[[Definition], Rule | None]) -> None:
         super().__init__()
@@ -175,9 +175,8 @@ class Batch(WrapperContext):
         flags = tuple([value.is_batched for value in values])
         if not any(flags):
             return below.run_graph(graph, inputs)
-        batched, is_batched = graph.cached(
-            (Batch, self.size, flags), partial(self._batched, graph, flags)
-        )
+        key = (Batch, self.size, flags, gradient_registry._version)
+        batched, is_batched = graph.cached(key, partial(self._batched, graph, flags))
         outputs = below.run_graph(batched, [read(value.tensor, below) for value in values])
         pairs = zip(outputs, is_batched, strict=True)
         return tuple([BatchHandle(self, box(x)) if flag else x for x, flag in pairs])

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from math import prod
 
 from unified._autodiff.registry import gradient_registry
+from unified._autodiff.tape_context import TapeContext
 from unified._batching import control, convolution
 from unified._batching.context import Call, Rule, Value
 from unified._interface.definitions import Definition
@@ -27,7 +28,7 @@ def rule_for(op: Definition) -> Rule | None:
     """Return the batching rule of an op, if it has one."""
     if isinstance(op, CustomOp):
         # Were an op with a gradient rule taken apart, a tape outside `vmap` would miss that rule.
-        is_taken_apart = isinstance(op, Composition) and op.name not in gradient_registry
+        is_taken_apart = isinstance(op, Composition) and not _has_gradient_rule(op.name)
         return op._batching_rule or (None if is_taken_apart else control.lane_by_lane)
     if op.name in _RULES:
         return _RULES[op.name]
@@ -36,6 +37,14 @@ def rule_for(op: Definition) -> Rule | None:
     if op.is_elementwise:
         return _elementwise
     return _stacked if op.takes_batch_axes else None
+
+
+def _has_gradient_rule(name: str) -> bool:
+    stack = active_stack()
+    if stack.trace is not None:  # so that registering one retraces
+        stack.trace.consulted[gradient_registry] = gradient_registry._version
+    own = [x._recording.registry for x in stack.tapes if isinstance(x, TapeContext)]
+    return any(name in registry for registry in (gradient_registry, *own))
 
 
 def _rule(*names: str) -> Callable[[Rule], Rule]:

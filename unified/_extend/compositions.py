@@ -8,7 +8,7 @@ from unified._autodiff.define_op import define_op
 from unified._autodiff.registry import Rule, gradient_registry
 from unified._errors import AlreadyExistsError, ArgumentError, DTypeError, ShapeError, TraceError
 from unified._graph.tracing import trace
-from unified._interface.context import Context, Handles, Operation, TensorHandle
+from unified._interface.context import Context, Handles, Operation, OperationFrom, TensorHandle
 from unified._interface.definitions import DEFINITIONS, Definition, Result
 from unified._interface.dtypes import Array
 from unified._interface.graph import CONSTANT
@@ -119,7 +119,7 @@ class CustomComposition(Composition, CustomOp):
         return on_host
 
     def _portable(self, backend: Context) -> Operation:
-        return _Expanded(self.name, backend)
+        return OperationFrom(self.name, partial(_run, self.name, backend))
 
     def _traced_specs(self, inputs: Sequence[Shaped], attrs: Mapping[str, Any]) -> Any:
         """Return what the body gives for inputs like these: one spec, or a tuple of them."""
@@ -141,7 +141,7 @@ class CustomComposition(Composition, CustomOp):
             return outputs
 
         parameters = [TensorSpec(*x) for x in types]
-        traced = trace(self.name, flat, parameters)
+        traced = trace(self.name, flat, parameters, check_bounds=True)
         if traced.captured:  # tapes and compiled functions see only the inputs of an op
             raise TraceError(
                 f"{self.name}: the body of a composition cannot close over a tensor or a variable "
@@ -152,6 +152,7 @@ class CustomComposition(Composition, CustomOp):
                 f"{self.name}: the body of a composition cannot run a stateful op or a collective, "
                 "since a compiler may merge or drop its calls. Use a plain function."
             )
+        self.must_run |= traced.graph._must_run  # its checks are never optimised away
         specs = tuple([TensorSpec(x.shape, x.dtype) for x in traced.results])
         if self._infer is not None:
             self._check_against_infer(specs, self.output_types(parameters, attrs))
@@ -173,19 +174,10 @@ def _as_tuple(result: Any) -> tuple[Any, ...]:
     return tuple(result) if isinstance(result, tuple | list) else (result,)
 
 
-class _Expanded(Operation):
-    """Looks its op up when it runs, so that a redefinition reaches prepared operations."""
-
-    __slots__ = ("name", "_backend")
-
-    def __init__(self, name: str, backend: Context) -> None:
-        self.name = name
-        self._backend = backend
-
-    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        op = DEFINITIONS[self.name]
-        if isinstance(op, CustomComposition):
-            return op._expand(root_stack(self._backend), inputs, attrs)
-        operation = op._portable(self._backend)
-        assert operation is not None
-        return operation.execute(*inputs, **attrs)
+def _run(name: str, backend: Context, inputs: Handles, attrs: Mapping[str, Any]) -> Handles:
+    op = DEFINITIONS[name]  # looked up now, so that a redefinition reaches prepared operations
+    if isinstance(op, CustomComposition):
+        return op._expand(root_stack(backend), inputs, attrs)
+    operation = op._portable(backend)
+    assert operation is not None
+    return operation.execute(*inputs, **attrs)

@@ -10,7 +10,7 @@ from unified._interface.stack import Stack
 from unified._primitives.markers import TO_DEVICE
 from unified._tensor.access import local, read
 from unified._tensor.tensor import Tensor
-from unified._tensor.updates import overwrite, point, refuse_slice
+from unified._tensor.updates import awaited, overwrite, point, refuse_slice
 
 
 class CallPlan:
@@ -29,9 +29,9 @@ class CallPlan:
         first = len(graph.inputs) - len(tensors)
         graph.updates = tuple([first + position for position in self.written])
         sizes = [prod(x.shape) * x.dtype.itemsize for x in traced.updated]
-        # A move to another device may fail after the call, when the old values would be gone.
-        moves = any(node.op == TO_DEVICE.name for node in graph.nodes)
-        self._donatable_bytes = 0 if moves else sum(n for n in sizes if type(n) is int)
+        # An effect, or a move to another device, may fail when the old values would be gone.
+        is_whole = not graph.has_effects and all(x.op != TO_DEVICE.name for x in graph.nodes)
+        self._donatable_bytes = is_whole * sum(n for n in sizes if type(n) is int)
 
     def is_current(self) -> bool:
         """Tell whether the captured tensors are alive, and the gradient rules are unchanged."""
@@ -73,7 +73,7 @@ class CallPlan:
             stack.trace.consulted.update(self.consulted)
         updated = [inputs[position] for position in self.written]
         if self.donates_on(stack) and all(
-            x._handle.context is stack.handle_context for x in updated
+            x.context is stack.handle_context for x in awaited(updated)
         ):
             written = set(self.written)
             handles = {i: read(x, stack) for i, x in enumerate(inputs) if i not in written}
@@ -85,8 +85,9 @@ class CallPlan:
                 )
 
             return overwrite(updated, compute, stack)
-        outputs = stack.run_graph(self.graph, [*leading, *[read(x, stack) for x in inputs]])
-        if not updated:
-            return outputs
-        point(updated, outputs[-len(updated) :], stack)
-        return outputs[: -len(updated)]
+        while True:  # until no other thread has got in between, but effects happen only once
+            old = awaited(updated) if updated and not self.graph.has_effects else None
+            outputs = stack.run_graph(self.graph, [*leading, *[read(x, stack) for x in inputs]])
+            count = len(outputs) - len(updated)
+            if not updated or point(updated, outputs[count:], stack, old):
+                return outputs[:count]

@@ -50,11 +50,13 @@ class Function(Generic[Params, Result]):
     def __call__(self, /, *args: Params.args, **kwargs: Params.kwargs) -> Result:
         stack = entered_stack() or active_stack()
         result: Result
+        if self._parameters.static:
+            args, kwargs = self._parameters.marked(args, kwargs)
         for quick_call in self._recent:
             result = quick_call(args, kwargs, stack)
             if result is not MISSED:
                 return result
-        call = Call(self._parameters.marked(args, kwargs), stack)
+        call = Call((args, kwargs), stack)
         found = self._find(call, stack)
         is_repeated = found is not None
         if found is None:

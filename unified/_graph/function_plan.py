@@ -3,63 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from unified._errors import TraceError
 from unified._graph.calling import CallPlan
-from unified._graph.layout import Slot
+from unified._graph.layout import Returned, Slot
 from unified._graph.quick_calls import QuickCall, write_quick_call
 from unified._graph.signature import Call, Static
 from unified._graph.tracing import Traced, merged, trace
-from unified._interface.context import Handles, TensorHandle
 from unified._interface.stack import Stack, active_stack
 from unified._support.source import at
-from unified._support.trees import Structure, flatten
+from unified._support.trees import flatten
 from unified._tensor.access import local
 from unified._tensor.tensor import Tensor
-
-
-class _Result(NamedTuple):
-    """What a function returned. A slot counts through the outputs, and then through the inputs."""
-
-    structure: Structure
-    leaves: list[Any]
-    kinds: list[tuple[type[Tensor], bool]]  # the class of each output, and whether it is a slice
-
-    def built(self, inputs: Sequence[Tensor], outputs: Handles) -> Any:
-        tensors = [*map(_output, self.kinds, outputs), *inputs]
-        return self.structure.unflatten(
-            tensors[x.index] if type(x) is Slot else x.copy() if isinstance(x, np.ndarray) else x
-            for x in self.leaves
-        )
-
-
-def _output(kind: tuple[type[Tensor], bool], handle: TensorHandle) -> Tensor:
-    tensor = object.__new__(kind[0])
-    tensor._handle = handle
-    if kind[1]:
-        tensor._is_slice = True
-    return tensor
 
 
 class FunctionPlan(CallPlan):
     """A call plan that also builds the function's result."""
 
-    def __init__(self, traced: Traced, call: Call, result: _Result) -> None:
+    def __init__(self, traced: Traced, call: Call, result: Returned) -> None:
         super().__init__(traced)
         self.numeric_keys, self.result = call.numeric_keys(), result
-        is_plain = result.kinds == [(Tensor, False)] * len(result.leaves)
-        self._build = result.structure if is_plain else result.built
         self._quick_calls: dict[Stack, QuickCall | None] = {}
 
     def quick_call(self, call: Call, stack: Stack) -> QuickCall | None:
         """Return generated code for calls like this one, or None if the call is too unusual."""
         if stack.wrapper is not None or stack.trace is not None or self.numeric_keys:
             return None
-        if self._quick_calls.get(stack) is None:
-            self._quick_calls[stack] = write_quick_call(self, call, stack, self._build)
+        if stack not in self._quick_calls:
+            self._quick_calls[stack] = write_quick_call(self, call, stack, self.result)
         return self._quick_calls[stack]
 
 
@@ -96,7 +68,7 @@ def _called(label: str, fn: Callable[..., Any], call: Call, stand_ins: Sequence[
     return result
 
 
-def _split(tree: Any) -> tuple[_Result, list[Tensor]]:
+def _split(tree: Any) -> tuple[Returned, list[Tensor]]:
     """Return what a function returned, and the tensors of it that are outputs of its graph."""
     stack, (leaves, structure) = active_stack(), flatten(tree, ordered=True)
     assert stack.trace is not None
@@ -107,7 +79,9 @@ def _split(tree: Any) -> tuple[_Result, list[Tensor]]:
     places = {key: len(outputs) + i for key, i in inputs.items()}
     places.update((id(x), i) for i, x in enumerate(outputs))
     slots = [Slot(places[id(x)]) if isinstance(x, Tensor) else x for x in leaves]
-    return _Result(structure, slots, [(type(x), hasattr(x, "_is_slice")) for x in outputs]), outputs
+    return Returned(
+        structure, slots, [(type(x), hasattr(x, "_is_slice")) for x in outputs]
+    ), outputs
 
 
 def _unmarked(value: Any) -> Any:

@@ -5,17 +5,20 @@ A `Slot` marks where a tensor goes. Any other leaf is a value that was fixed dur
 
 from collections.abc import Sequence
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from unified._errors import DTypeError
 from unified._graph import sizes
+from unified._interface.context import Handles, TensorHandle
 from unified._interface.dim import Dim
 from unified._interface.dtypes import keeps_kind
 from unified._interface.graph import Graph, Layout
 from unified._interface.spec import ValueSpec
 from unified._interface.stack import Stack
 from unified._support.caching import exact_key
-from unified._support.trees import children, flatten, has_same_static_fields, tree_map
+from unified._support.trees import Structure, children, flatten, has_same_static_fields, tree_map
 from unified._tensor.access import read
 from unified._tensor.conversion import as_tensor, is_array, is_python_scalar
 from unified._tensor.dispatch import cast
@@ -29,6 +32,29 @@ class Slot:
 
     def __init__(self, index: int) -> None:
         self.index = index
+
+
+class Returned(NamedTuple):
+    """What a function returned. A slot counts through the outputs, and then through the inputs."""
+
+    structure: Structure
+    leaves: list[Any]
+    kinds: list[tuple[type[Tensor], bool]]  # the class of each output, and whether it is a slice
+
+    def built(self, inputs: Sequence[Tensor], outputs: Handles) -> Any:
+        tensors = [*map(_output, self.kinds, outputs), *inputs]
+        return self.structure.unflatten(
+            tensors[x.index] if type(x) is Slot else x.copy() if isinstance(x, np.ndarray) else x
+            for x in self.leaves
+        )
+
+
+def _output(kind: tuple[type[Tensor], bool], handle: TensorHandle) -> Tensor:
+    tensor = object.__new__(kind[0])
+    tensor._handle = handle
+    if kind[1]:
+        tensor._is_slice = True
+    return tensor
 
 
 def flat_layout(graph: Graph) -> Layout:

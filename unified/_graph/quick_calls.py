@@ -11,14 +11,16 @@ from typing import Any
 import numpy as np
 
 from unified._graph.calling import CallPlan
-from unified._graph.signature import Call
+from unified._graph.layout import Returned, Slot
+from unified._graph.signature import Call, Static
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import float64
 from unified._interface.stack import Stack
-from unified._support.trees import Structure, flatten_known
-from unified._tensor.conversion import as_tensor, scalar
-from unified._tensor.tensor import Tensor, box
-from unified._tensor.updates import point, set_handle
+from unified._support.caching import Identity, exact_key
+from unified._support.trees import flatten_known
+from unified._tensor.conversion import as_tensor
+from unified._tensor.tensor import Tensor
+from unified._tensor.updates import point, pointing, set_handle
 from unified._tensor.variable import Variable
 
 # Takes the arguments, the keywords and the active stack. It gives the result, or else MISSED.
@@ -29,21 +31,16 @@ MISSED = object()
 _MAX_INPUTS = 2000
 _FIXED = (int, bool, str, type(None))
 _HELPERS = {
-    "MISSED": MISSED, "DEFINITIONS": DEFINITIONS, "Tensor": Tensor, "Variable": Variable,
-    "as_tensor": as_tensor, "box": box, "flatten": flatten_known, "float64": float64,
-    "ndarray": np.ndarray, "new": object.__new__, "point": point, "scalar": scalar,
-    "set_handle": set_handle,
+    "MISSED": MISSED, "DEFINITIONS": DEFINITIONS, "Tensor": Tensor, "array": np.array,
+    "as_tensor": as_tensor, "exact_key": exact_key, "flatten": flatten_known, "float64": float64,
+    "new": object.__new__, "point": point, "pointing": pointing, "set_handle": set_handle,
 }  # fmt: skip
 
 
 def write_quick_call(
-    plan: CallPlan, call: Call, stack: Stack, build: Structure | Callable[..., Any]
+    plan: CallPlan, call: Call, stack: Stack, result: Returned
 ) -> QuickCall | None:
-    """Return the code for calls like this one, or None if it is too unusual.
-
-    `build` makes the result: it is a tree structure to fill with the outputs, or a function of the
-    inputs and the outputs.
-    """
+    """Return the code for calls like this one, or None if it is too unusual."""
     run, positions = plan.graph._derived.get(stack), [i for i in call.positions if i is not None]
     is_usual = len(plan.graph.inputs) <= _MAX_INPUTS and len(set(positions)) == len(positions)
     if run is None or not is_usual or plan.ties or plan.donates_on(stack):
@@ -52,7 +49,7 @@ def write_quick_call(
     writer.unpack(call)
     if not all(map(writer.check_leaf, range(len(call.leaves)), call.leaves, call.positions)):
         return None
-    writer.finish(len(positions), build)
+    writer.finish(len(positions), result)
     exec("\n    ".join(writer.lines), writer.known)
     quick_call: QuickCall = writer.known.pop("quick_call")
     return quick_call
@@ -86,11 +83,14 @@ class _Writer:
         a, x, h, kind = f"a{index}", f"x{position}", f"h{position}", type(leaf)
         self._miss_if(f"type({a}) is not {self._name(kind)}")
         if position is None:
-            self._miss_if(f"{a} != {self._name(leaf)}")
-            return kind in _FIXED
+            self._miss_if(
+                self._differs(*((f"{a}.value", leaf.value) if kind is Static else (a, leaf)))
+            )
+            return True
         spec = self._plan.graph.inputs[position]
         if kind is float:
-            self.lines.append(f"{x} = None; {h} = scalar('function', {a}, float64, stack)")
+            made = f"stack.scalars.get(({a}, float64)) or stack.constant(array({a}))"
+            self.lines.append(f"{x} = None; {h} = {made}")
         elif kind is np.ndarray:
             self._miss_if(*self._misfits(a, leaf))
             self.lines.append(f"{x} = as_tensor('function', {a}); {h} = {x}._handle")
@@ -106,7 +106,7 @@ class _Writer:
         is_written = position in self._plan.written
         return kind in (Tensor, Variable) or (kind in (float, np.ndarray) and not is_written)
 
-    def finish(self, argument_count: int, build: Structure | Callable[..., Any]) -> None:
+    def finish(self, argument_count: int, result: Returned) -> None:
         plan, lines = self._plan, self.lines
         captured = []
         for i, reference in enumerate(plan.captured, argument_count):
@@ -121,16 +121,18 @@ class _Writer:
         outputs = [f"y{i}" for i in range(len(plan.graph.outputs))]
         lines.append(f"[{', '.join(outputs)}] = run({', '.join(f'h{i}' for i in inputs)})")
         count = len(outputs) - len(plan.written)
-        self._write_back([f"x{i}" for i in plan.written], outputs[count:])
-        results = _tuple(outputs[:count])
-        if not isinstance(build, Structure):
-            lines.append(
-                f"return {self._name(build)}({_tuple([f'x{i}' for i in inputs])}, {results})"
-            )
-        elif build.is_leaf():
-            lines += ["y = new(Tensor)", "y._handle = y0", "return y"]
-        else:
-            lines.append(f"return {self._name(build.unflatten)}(map(box, {results}))")
+        if plan.written:
+            self._write_back(outputs[count:])
+        tensors = [f"x{i}" for i in inputs]
+        if {*result.kinds} - {(Tensor, False)} or {*map(type, result.leaves)} - {Slot}:
+            given = f"{_tuple(tensors)}, {_tuple(outputs[:count])}"
+            lines.append(f"return {self._name(result.built)}({given})")
+            return
+        lines += [f"t{i} = new(Tensor); t{i}._handle = y{i}" for i in range(count)]
+        tensors[:0] = [f"t{i}" for i in range(count)]
+        leaves, structure = [tensors[x.index] for x in result.leaves], result.structure
+        tree = f"{self._name(structure.unflatten)}({_tuple(leaves)})"
+        lines.append(f"return {leaves[0] if structure.is_leaf() else tree}")
 
     def _check_distinct(self, given: Sequence[str], captured: Sequence[str]) -> None:
         tensors = [*given, *captured]
@@ -139,11 +141,25 @@ class _Writer:
         else:
             self._miss_if(f"len(set(map(id, {_tuple(tensors)}))) < {len(tensors)}")
 
-    def _write_back(self, tensors: Sequence[str], handles: Sequence[str]) -> None:
-        if tensors and len(self._stack.backend.devices()) > 1:
-            self.lines.append(f"point({_tuple(tensors)}, {_tuple(handles)}, stack)")
-        elif tensors:  # as in `point`
-            self.lines.append(f"any(map(set_handle, {_tuple(tensors)}, {_tuple(handles)}))")
+    def _write_back(self, handles: Sequence[str]) -> None:
+        """Spell out `point`, unless a value may have to move to another device."""
+        written = self._plan.written
+        changes = " or ".join(f"x{i}._handle is not h{i}" for i in written)
+        tensors = f"{_tuple([f'x{i}' for i in written])}, {_tuple(handles)}"
+        is_plain = len(self._stack.backend.devices()) == 1
+        self.lines += [
+            "with pointing:",
+            f"    if {'False' if self._plan.graph.has_effects else changes}: return MISSED",
+            f"    any(map(set_handle, {tensors}))" if is_plain else f"    point({tensors}, stack)",
+        ]
+
+    def _differs(self, name: str, value: Any) -> str:
+        if type(value) in _FIXED:
+            return f"type({name}) is not {self._name(type(value))} or {name} != {self._name(value)}"
+        key = exact_key(value)
+        if type(key) is Identity:
+            return f"{name} is None or {name} is not {self._name(key.target)}()"
+        return f"exact_key({name}) != {self._name(key)}"
 
     def _misfits(self, value: str, like: Any) -> list[str]:
         shape, dtype = self._name(like.shape), self._name(like.dtype)

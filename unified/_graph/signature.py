@@ -3,6 +3,7 @@
 import inspect
 import reprlib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from itertools import chain, repeat
 from operator import attrgetter
 from typing import Any
 
@@ -60,6 +61,7 @@ class Parameters:
                 raise NotFoundError(
                     f"function: `static` names {name!r}, and the parameters are {self._names}."
                 )
+        self._is_static = [name in self.static for name in self._positional]
 
     def name(self, position: int) -> str:
         """Return what to call a positional argument."""
@@ -68,21 +70,11 @@ class Parameters:
 
     def marked(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
         """Return the arguments with the static ones wrapped in `Static`."""
-        static = self.static
-        if not static:
-            return args, kwargs
-        return (
-            tuple(
-                Static(value) if self.name(position).partition("[")[0] in static else value
-                for position, value in enumerate(args)
-            ),
-            {
-                name: Static(value)
-                if name in static or (name not in self._names and self._more_keywords in static)
-                else value
-                for name, value in kwargs.items()
-            },
-        )
+        static, rest = self.static, self._more_keywords in self.static
+        positions = chain(self._is_static, repeat(self._more_positional in static))
+        names = [name for name in kwargs if name in static or (rest and name not in self._names)]
+        marked = [Static(x) if flag else x for x, flag in zip(args, positions, strict=False)]
+        return tuple(marked), kwargs | {name: Static(kwargs[name]) for name in names}
 
 
 class Call:

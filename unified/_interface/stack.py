@@ -41,7 +41,7 @@ class Stack:
 
     __slots__ = (
         "backend", "wrapper", "below", "tapes", "trace", "operations", "scalars", "handle_context",
-        "builder", "device", "lets_consume", "_root",
+        "builder", "device", "_root",
     )  # fmt: skip
 
     below: Stack  # the stack under `wrapper`, if there is one
@@ -58,7 +58,6 @@ class Stack:
         # The `context` of the backend's handles: another one, if the backend delegates to that.
         self.handle_context = backend if backend.is_trusted else guard.validate(backend)
         self.device: Device | None = None  # where tensors are made, if not on the default one
-        self.lets_consume = not backend._is_trace  # no wrapper minds if an op writes over its input
         self._root: Stack | None = None
 
     def pushed(self, wrapper: WrapperContext) -> Stack:
@@ -70,7 +69,6 @@ class Stack:
         stack.trace, stack.scalars, stack.operations = self.trace, self.scalars, {}
         stack.builder = wrapper._builder or self.builder
         stack.device = wrapper._device_on(self.backend) or self.device
-        stack.lets_consume = self.lets_consume and wrapper._lets_consume
         return stack
 
     def moved_to(self, backend: Context) -> Stack:
@@ -218,7 +216,9 @@ def default_stack() -> Stack:
 def set_default_stack(backend: Context) -> Stack:
     """Make `backend` the one that runs ops outside any `with` block."""
     global _default
-    _default = root_stack(backend)
+    active, old, _default = _active.get(), _default, root_stack(backend)
+    if active and active.wrapper and active.wrapper._builder and _scopes.get() is None:
+        _active.set(active if old is _default else None)  # a graph that was never finalized
     return _default
 
 

@@ -51,8 +51,6 @@ class WrapperContext(Context):
     _is_tape: ClassVar[bool] = False
     _wants_sources: ClassVar[bool] = False
     _builder: upward.Trace | None = None  # the graph to which it adds nodes, if any
-    # Set if the wrapper does not keep an op's inputs or read them, so the op may consume them.
-    _lets_consume: ClassVar[bool] = False
     _parent: Context | None = None
 
     def __init__(self, parent: Context | None = None) -> None:
@@ -140,9 +138,12 @@ class WrapperContext(Context):
                 outer = below.call(self.operation, name)
             except UnsupportedOpError:  # the backend lacks the op, and `inner` is the fallback
                 outer = inner
-        if outer is inner or self.is_trusted:
+        if outer is inner:
             return outer
-        return OperationFrom(name, partial(_run_users, below, outer.execute))
+        if not self.is_trusted:
+            outer = OperationFrom(name, partial(_run_users, below, outer.execute))
+        # The wrapper may keep the input of an update, or read it afterwards.
+        return without_consuming(outer) if definition and definition.updates_first else outer
 
     def _run_graph(self, layer: Stack, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
         """Run a graph on `layer`, the stack that has this wrapper on top."""

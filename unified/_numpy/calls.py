@@ -69,7 +69,7 @@ def _run_function(function: Function, args: tuple[Any, ...], kwargs: dict[str, A
     result = ours(*args, **kwargs)
     if out is not None:
         refuse_slice(out)
-        update(function.__name__, out, result)
+        update(function.__name__, out, lambda _: result)
         return out
     if isinstance(result, Tensor) and (
         hasattr(result, "_is_slice") or any(result is x for x in (*args, *kwargs.values()))

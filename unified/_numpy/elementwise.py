@@ -109,7 +109,7 @@ def nan_to_num(
             result = un.where(mask, un.asarray(value, given.dtype), result)
     if not copy and result is not given:
         refuse_slice(x)
-        update("nan_to_num", x, result)
+        update("nan_to_num", x, lambda _: result)
     return result
 
 

@@ -154,8 +154,10 @@ def at(ufunc: np.ufunc, a: Any, indices: Any, b: TensorLike = None) -> None:
     if ufunc not in (np.add, np.subtract):
         raise Lacking("this method")
     refuse_slice(a)
-    changes = un.scatter_add(a, indices, b) if ufunc is np.add else -un.scatter_add(-a, indices, b)
-    update("at", a, changes)
+    if ufunc is np.add:
+        update("at", a, lambda x: un.scatter_add(x, indices, b))
+    else:
+        update("at", a, lambda x: -un.scatter_add(-x, indices, b))
 
 
 _METHODS: dict[str, Function] = {
@@ -177,7 +179,7 @@ def _stored(op: str, result: Tensor, target: Tensor | None, mask: Any, spreads: 
     if target is None:
         return result
     refuse_slice(target)
-    update(op, target, un.broadcast_to(result, target.shape) if spreads else result)
+    update(op, target, lambda _: un.broadcast_to(result, target.shape) if spreads else result)
     return target
 
 

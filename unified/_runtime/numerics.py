@@ -7,7 +7,7 @@ raised if one of those leaves the backward pass.
 
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,6 +18,7 @@ from unified._interface.context import Handles, Operation, OperationFrom, Tensor
 from unified._interface.definitions import DEFINITIONS, Definition
 from unified._interface.dtypes import DIFFERENTIABLE, Array
 from unified._interface.graph import Graph
+from unified._interface.ownership import withholding
 from unified._interface.replay import replay
 from unified._interface.spec import describe
 from unified._interface.stack import Stack
@@ -61,7 +62,7 @@ class _Checking(Underlay):
             return definition._interpreted(below.pushed(self))
 
         def run(inputs: Handles, attrs: dict[str, Any]) -> Handles:
-            outputs = operation.execute(*inputs, **attrs)
+            outputs = withholding(partial(operation.execute, *inputs, **attrs))
             self.examine(name, inputs, attrs, outputs)
             return outputs
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from time import perf_counter_ns
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 from unified._errors import AlreadyExistsError, ArgumentError, DTypeError, TraceError
 from unified._interface.context import Context, Handles, Operation, OperationFrom, TensorHandle
@@ -83,7 +83,6 @@ class profile:
 
 class _Timing(Underlay):
     name = "profile"
-    _lets_consume: ClassVar[bool] = True
 
     def __init__(self, log: Log, folder: str | None) -> None:
         super().__init__()

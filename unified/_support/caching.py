@@ -38,35 +38,35 @@ def exact_key(value: Any) -> Hashable:
         return kind, tuple([exact_key(getattr(value, f.name)) for f in dataclasses.fields(kind)])
     # An array's == is elementwise, so it cannot be a key even if it hashes.
     if kind.__hash__ in (None, object.__hash__) or hasattr(kind, "__array__"):
-        return _Identity(value)
+        return Identity(value)
     try:
         hash(value)
     except TypeError:
-        return _Identity(value)
+        return Identity(value)
     return kind, value
 
 
-class _Identity:
+class Identity:
     """Stands for one object, without keeping it alive where that can be avoided."""
 
-    __slots__ = ("_id", "_target")
+    __slots__ = ("_id", "target")
 
     def __init__(self, target: object) -> None:
         self._id = id(target)
-        self._target: Callable[[], object]
+        self.target: Callable[[], object]
         try:
-            self._target = weakref.ref(target)
+            self.target = weakref.ref(target)
         except TypeError:
-            self._target = lambda: target
+            self.target = lambda: target
 
     def __hash__(self) -> int:
         return self._id
 
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, _Identity):
+        if not isinstance(other, Identity):
             return False
-        target = self._target()
-        return target is not None and target is other._target()
+        target = self.target()
+        return target is not None and target is other.target()
 
 
 class BoundedCache(Generic[Value]):

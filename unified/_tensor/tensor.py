@@ -69,7 +69,7 @@ def _in_place(function: str) -> Operator:
     """Return the method for `tensor op= other`."""
 
     def method(self: Tensor, other: TensorLike) -> Tensor:
-        updates.update(function, self, getattr(un, function)(self, other))
+        updates.update(function, self, lambda x: getattr(un, function)(x, other))
         return self
 
     return method

@@ -2,12 +2,18 @@
 
 This is also the one place that decides when a buffer may be reused. The old value is dropped here,
 so the op that makes the new one may consume it (write over it), if nothing else refers to it.
+
+An update that depends on the old value starts again if another thread has got in between.
 """
 
+import _thread
+import os
 import threading
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
 from math import prod
+from operator import attrgetter, is_
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from unified._errors import DTypeError, ShapeError
@@ -16,41 +22,51 @@ from unified._interface.dtypes import Array, keeps_kind
 from unified._interface.ownership import is_sole_holder, offering
 from unified._interface.stack import Stack, active_stack
 from unified._primitives.markers import ASSIGN, STOP_GRADIENT
+from unified._support.locks import fork_safe_lock
 from unified._tensor.access import Unavailable, local, read
 from unified._tensor.dispatch import apply, cast
 from unified._tensor.placing import kept_on
 from unified._tensor.tensor import Tensor, box
 
 Result = TypeVar("Result")
+_Compute = Callable[[Sequence[Tensor]], Handles]
 
 _MIN_CONSUMED_BYTES = 1 << 15  # a smaller array is quicker to copy
 
 # The C setter of `Tensor._handle`. `any(map(set_handle, ...))` runs no Python code, and so no
 # signal handler: Ctrl-C finds all of the tensors set, or none.
 set_handle: Callable[[Tensor, TensorHandle], None] = vars(Tensor)["_handle"].__set__
+get_handle: Callable[[Tensor], TensorHandle] = attrgetter("_handle")
+pointing = fork_safe_lock()  # held only to compare and set handles
 
 
-def update(op: str, tensor: Tensor, result: Tensor) -> None:
-    """Give `tensor` the value of `result`, which an op has just made. Shape and dtype stay."""
+def update(op: str, tensor: Tensor, change: Callable[[Tensor], Tensor]) -> None:
+    """Give `tensor` the value `change(tensor)`, which an op has just made. Shape and dtype stay."""
     stack = active_stack()
-    point([tensor], [read(_assigned(op, tensor, result, tensor._is_variable), stack)], stack)
+    while True:
+        old = awaited([tensor])
+        new = read(_assigned(op, tensor, change(tensor), tensor._is_variable), stack)
+        if point([tensor], [new], stack, old):
+            return
 
 
 def update_part(op: str, tensor: Tensor, with_part: Callable[[Tensor], Tensor]) -> None:
-    """Update `tensor` to `with_part(tensor)`. That function's last op may consume the old value."""
+    """Like `update`, where the last op of the function may consume the old value."""
     stack = active_stack()
-    if not _is_worth_consuming(tensor, stack):
-        update(op, tensor, with_part(tensor))
-    elif tensor._handle.context is not stack.handle_context:  # batched, or on another backend
-        update(op, tensor, consuming([tensor], with_part, tensor))
+    least = stack.backend.min_donated_bytes or _MIN_CONSUMED_BYTES
+    if stack.is_building or prod(tensor.shape) * tensor.dtype.itemsize < least:
+        update(op, tensor, with_part)
+    elif tensor._handle.context._is_within(stack):  # a batch, which no other thread can use
+        point([tensor], [consuming([tensor], with_part, tensor)._handle], stack)
+    elif awaited([tensor])[0].context is not stack.handle_context:
+        update(op, tensor, with_part)
     else:
         read(tensor, stack)  # tapes must see a variable itself
-        is_variable = tensor._is_variable
-        overwrite(
-            [tensor],
-            lambda old: (read(_assigned(op, old[0], with_part(old[0]), is_variable), stack),),
-            stack,
-        )
+
+        def compute(old: Sequence[Tensor]) -> Handles:
+            return (read(_assigned(op, old[0], with_part(old[0]), tensor._is_variable), stack),)
+
+        overwrite([tensor], compute, stack)
 
 
 def _assigned(op: str, tensor: Tensor, result: Tensor, is_variable: bool) -> Tensor:
@@ -68,16 +84,41 @@ def _assigned(op: str, tensor: Tensor, result: Tensor, is_variable: bool) -> Ten
     return apply(ASSIGN, apply(STOP_GRADIENT, result), tensor) if is_variable else result
 
 
-def point(tensors: Sequence[Tensor], handles: Sequence[TensorHandle], stack: Stack) -> None:
-    """Point each tensor at a new value, on the device that it has: all of them, or none."""
+def point(
+    tensors: Sequence[Tensor],
+    handles: Sequence[TensorHandle],
+    stack: Stack,
+    old: list[TensorHandle] | None = None,
+) -> bool:
+    """Point each tensor at a new value, on the device that it has: all of them, or none.
+
+    It is none, and the result is False, if they no longer point at `old`.
+    """
     handles = list(handles)
     for index, (tensor, handle) in enumerate(zip(tensors, handles, strict=True)):
-        old = tensor._handle
+        present = tensor._handle
         if handle.context is not stack.handle_context:
-            handle.context._admit(old)
-        elif old.context is stack.handle_context and old.device != handle.device:
-            handles[index] = kept_on(box(handle), old.device)._handle
-    any(map(set_handle, [local(tensor, stack) for tensor in tensors], handles))
+            handle.context._admit(present)
+        elif present.context is stack.handle_context and present.device != handle.device:
+            handles[index] = kept_on(box(handle), present.device)._handle
+    return _swap(tensors, old, [local(tensor, stack) for tensor in tensors], handles)
+
+
+def _swap(
+    watched: Sequence[Tensor], old: Any, tensors: Sequence[Tensor], new: Sequence[TensorHandle]
+) -> bool:
+    with pointing:
+        is_unchanged = old is None or all(map(is_, map(get_handle, watched), old))
+        return is_unchanged and not any(map(set_handle, tensors, new))
+
+
+def awaited(tensors: Sequence[Tensor]) -> list[TensorHandle]:
+    """Return the handles of some tensors, once no other thread is overwriting them."""
+    while _Awaited in map(type, handles := list(map(get_handle, tensors))):
+        for tensor, handle in zip(tensors, handles, strict=True):
+            if type(handle) is _Awaited:  # Ctrl-C may have kept its job from replacing it
+                _swap([tensor], [handle], [tensor], [handle.value()])
+    return handles
 
 
 def write_back(tensors: Sequence[Tensor], values: Sequence[Tensor]) -> None:
@@ -91,95 +132,70 @@ def consuming(dying: Sequence[Tensor], fn: Callable[..., Result], /, *args: Any)
     No other thread may know of them. For a user's tensors, use `overwrite`.
     """
     ids = [id(x._handle) for x in dying if is_sole_holder(x, "_handle")]
-    return offering(ids, fn, *args) if ids and active_stack().lets_consume else fn(*args)
+    return offering(ids, fn, *args) if ids else fn(*args)
 
 
-def _is_worth_consuming(tensor: Tensor, stack: Stack) -> bool:
-    least = stack.backend.min_donated_bytes or _MIN_CONSUMED_BYTES
-    if stack.is_building or prod(tensor.shape) * tensor.dtype.itemsize < least:
-        return False
-    return stack.lets_consume
-
-
-def overwrite(
-    tensors: Sequence[Tensor], compute: Callable[[Sequence[Tensor]], Handles], stack: Stack
-) -> Handles:
+def overwrite(tensors: Sequence[Tensor], compute: _Compute, stack: Stack) -> Handles:
     """Update tensors by a function that may write over their old values: all of them, or none.
 
     `compute` gets the old values, and its last results are the new ones. The others are returned.
     """
     job = _Overwriting(tensors, compute, stack)
+    if (
+        stack.backend.min_donated_bytes is None
+        or _thread.get_ident() != threading.main_thread().ident
+    ):
+        return job.run()
+    # This backend deletes what it consumes, so a call that has begun must store its results.
+    # Python runs signal handlers on the main thread alone, so Ctrl-C cannot stop another one.
+    outcome: SimpleQueue[Any] = SimpleQueue()
+
+    def run_aside() -> None:
+        try:
+            outcome.put(job.run())
+        except BaseException as error:
+            outcome.put(error)
+
     try:
-        job.claim()
+        _thread.start_new_thread(copy_context().run, (run_aside,))
+        found = [outcome.get()]
     finally:
-        job.finish()
-    return job.outcome()
+        with job.lock:  # after Ctrl-C, wait for the job if it has begun, and else drop it
+            job.is_wanted = False
+    if isinstance(found[0], BaseException):
+        raise found.pop()  # so that its traceback does not refer to it
+    results: Handles = found[0]
+    return results
 
 
 class _Overwriting:
-    """One call of `overwrite`. While it runs, whoever reads one of the tensors waits.
+    """One call of `overwrite`. While it runs, whoever reads one of the tensors waits."""
 
-    A backend that deletes what it consumes runs on a thread of its own. Python runs signal handlers
-    on the main thread alone, so Ctrl-C cannot come between that call and storing its results.
-    """
+    def __init__(self, tensors: Sequence[Tensor], compute: _Compute, stack: Stack) -> None:
+        self._tensors, self._compute, self._stack = tensors, compute, stack
+        self.values: list[Tensor] = []
+        self.lock, self.process, self.is_wanted = threading.RLock(), os.getpid(), True
 
-    def __init__(
-        self,
-        tensors: Sequence[Tensor],
-        compute: Callable[[Sequence[Tensor]], Handles],
-        stack: Stack,
-    ) -> None:
-        self._tensors, self._stack, self._context = tensors, stack, copy_context()
-        self._compute: Callable[[Sequence[Tensor]], Handles] | None = compute
-        self.values = [box(x._handle) for x in tensors]
-        self._results: Handles = ()
-        self._error: BaseException | None = None
-        self._lock = threading.RLock()
-
-    def claim(self) -> None:
-        """Point the tensors at `_Awaited` handles, so that a reader gets the new values."""
-        any(map(set_handle, self._tensors, [_Awaited(self, i) for i in range(len(self.values))]))
-
-    def finish(self) -> None:
-        """Make the update unless that has been done, and wait for it."""
-        is_main = threading.current_thread() is threading.main_thread()
-        if is_main and self._stack.backend.min_donated_bytes is not None:
-            done = threading.Event()
-            threading.Thread(target=self._run_aside, args=(done,)).start()
+    def run(self) -> Handles:
+        count, marks = len(self._tensors), list[TensorHandle]()
+        with self.lock:
             try:
-                done.wait()
-            finally:
-                done.wait()  # after Ctrl-C too
-        else:
-            self._context.copy().run(self._run)
-
-    def _run_aside(self, done: threading.Event) -> None:
-        self._context.copy().run(self._run)
-        done.set()
-
-    def _run(self) -> None:
-        with self._lock:
-            compute, self._compute = self._compute, None
-            if compute is None:
-                return
-            count = len(self.values)
-            try:
-                outputs = consuming(self.values, compute, self.values)
+                while self.is_wanted and not self._claim(marks):
+                    pass
+                if not self.is_wanted:
+                    return ()
+                outputs = consuming(self.values, self._compute, self.values)
                 point(self.values, outputs[-count:], self._stack)
-                self._results = outputs[:-count]
-            except BaseException as error:
-                self._error = error
+                return outputs[:-count]
             finally:
-                any(map(set_handle, self._tensors, [x._handle for x in self.values]))
+                if marks:
+                    _swap(self._tensors, marks, self._tensors, [x._handle for x in self.values])
 
-    def outcome(self) -> Handles:
-        """Return the other results, or raise what the function did."""
-        if self._error is None:
-            return self._results
-        try:
-            raise self._error
-        finally:
-            self._error = None  # its traceback refers to this object
+    def _claim(self, marks: list[TensorHandle]) -> bool:
+        old = awaited(self._tensors)
+        self.values = list(map(box, old))
+        marks[:] = [_Awaited(self, x) for x in self.values]
+        return _swap(self._tensors, old, self._tensors, marks)
 
 
 class _Awaited(TensorHandle):
@@ -187,22 +203,22 @@ class _Awaited(TensorHandle):
 
     context = Unavailable("updating")
 
-    def __init__(self, job: _Overwriting, index: int) -> None:
-        old = job.values[index]._handle
-        self.shape, self.dtype, self.device = old.shape, old.dtype, old.device
-        self.serial_number = old.serial_number
-        self._job, self._index = job, index
+    def __init__(self, job: _Overwriting, tensor: Tensor) -> None:
+        self.shape, self.dtype, self.device = tensor.shape, tensor.dtype, tensor.device
+        self.serial_number = tensor._handle.serial_number
+        self._lock, self._process, self._tensor = job.lock, job.process, tensor
 
     @property
     def native(self) -> Any:
-        return self._value().native
+        return self.value().native
 
     def numpy(self) -> Array:
-        return self._value().numpy()
+        return self.value().numpy()
 
-    def _value(self) -> TensorHandle:
-        self._job.finish()
-        return self._job.values[self._index]._handle
+    def value(self) -> TensorHandle:
+        """Wait for the update, unless this is a forked child, in which it will never end."""
+        with self._lock if self._process == os.getpid() else pointing:
+            return self._tensor._handle
 
 
 def refuse_slice(tensor: Tensor) -> None:

@@ -39,17 +39,17 @@ class Variable(Tensor):
     def assign(self, value: TensorLike) -> Self:
         """Replace the value with one of the same shape, cast as `+=` would; return the variable."""
         value = operand("assign", value)
-        update("assign", self, as_tensor("assign", value, promoted_dtype(self, value)))
+        update("assign", self, lambda x: as_tensor("assign", value, promoted_dtype(x, value)))
         return self
 
     def assign_add(self, value: TensorLike) -> Self:
         """Add `value` in place, and return the variable."""
-        update("assign_add", self, self + value)
+        update("assign_add", self, lambda x: x + value)
         return self
 
     def assign_sub(self, value: TensorLike) -> Self:
         """Subtract `value` in place, and return the variable."""
-        update("assign_sub", self, self - value)
+        update("assign_sub", self, lambda x: x - value)
         return self
 
     def destroy(self) -> None:

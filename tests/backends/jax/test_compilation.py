@@ -110,3 +110,13 @@ def test_a_shape_that_keeps_coming_gets_an_executable_with_the_same_result(compi
         for _ in range(new_shapes.USES_BEFORE_COMPILING + 1):
             assert use(x).tolist() == use(array).tolist()
     assert compilations
+
+
+@pytest.mark.parametrize("size", [4, 1 << 17], ids=["inline", "asynchronous"])
+def test_each_call_keeps_its_own_floats(size):
+    scaled = un.function(lambda x, a, b: (x * a + b, a))
+    with un.backend("jax"):
+        x = un.ones(size)
+        results = [scaled(x, i + 0.1, i + 0.2 if i % 3 else 0.5) for i in range(20)]
+    for i, (y, a) in enumerate(results):
+        assert (y.numpy()[0], a.item()) == (i + 0.1 + (i + 0.2 if i % 3 else 0.5), i + 0.1)

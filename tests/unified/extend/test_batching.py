@@ -136,3 +136,20 @@ def test_a_bad_result_is_refused(name, dot, result, error, message):
 def test_only_a_users_op_takes_a_rule(op, error):
     with pytest.raises(error):
         extend.register_batching(op)(lambda inputs, is_batched: inputs)
+
+
+def test_a_composition_keeps_a_rule_from_later_or_from_a_tape(name):
+    double, x = extend.composition(name=name)(lambda x: x * 2), un.ones(2)
+    mapped, registry = un.function(un.vmap(double)), un.gradient_registry.copy()
+    mapped(x)
+
+    def rule(op):
+        return lambda g: [g * 100]
+
+    registry.register(name, rule)
+    with un.GradientTape(registry=registry) as tape:
+        tape.watch(x)
+        y = un.vmap(double)(x)
+    assert tape.gradient(y, x).tolist() == [100, 100]
+    un.register_gradient(name)(rule)
+    assert un.grad(lambda x: un.sum(mapped(x)))(x).tolist() == [100, 100]

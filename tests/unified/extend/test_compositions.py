@@ -146,3 +146,10 @@ def test_a_name_is_taken_once(name):
 def test_it_needs_a_function_and_a_name(body):
     with pytest.raises(un.DTypeError, match="name="):
         extend.composition(body)
+
+
+def test_the_bounds_check_of_an_unused_composition_stays(name):
+    pick = extend.composition(name=name)(lambda x: x[un.argmax(x) + 5])
+    graph = un.make_graph(lambda x: (pick(x), x)[1], un.ones(3)).optimize()
+    with pytest.raises(un.BoundsError):
+        graph(un.ones(3))

@@ -90,3 +90,16 @@ def test_questions_about_sizes():
     assert extend.size_bounds(2 * n + 1, smallest=1) == (3, np.inf)
     assert extend.size_bounds(4) == (4, 4)
     assert extend.size_bounds(extend.size_minimum(n, 5)) == (0, 5)
+
+
+def test_outputs_that_a_rule_makes_equal_keep_their_own_gradients():
+    def drop_products(rewriter, node):
+        return node.inputs[:1] if node.op == "multiply" else node.outputs
+
+    x = un.ones(())
+    graph = extend.rewrite(un.make_graph(lambda x: (x * 1.0, x * 1.0), x), drop_products)
+    with un.GradientTape() as tape:
+        tape.watch(x)
+        a, b = graph(x)
+        y = 3 * a + 4 * b
+    assert [g.item() for g in tape.gradient(y, [a, b])] == [3, 4]

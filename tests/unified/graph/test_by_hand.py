@@ -1,3 +1,5 @@
+import contextvars
+
 import numpy as np
 import pytest
 
@@ -102,3 +104,17 @@ def test_the_library(backend):
         backend.operation("double")
     with pytest.raises(un.NotFoundError):
         library.remove("double")
+
+
+def test_a_graph_that_is_never_finalized_does_not_hold_on_to_the_default_backend():
+    def switch():
+        un.set_default_backend("graph")
+        un.placeholder((2,), un.float64)
+        un.set_default_backend("numpy")
+        return un.ones(2).backend
+
+    before = contextvars.Context().run(un.current_backend)
+    try:
+        assert contextvars.Context().run(switch) == "numpy"
+    finally:
+        un.set_default_backend(before)

@@ -65,3 +65,18 @@ def test_a_step_notices_each_change_of_its_state_and_arguments(backend):
     w.destroy()
     with pytest.raises(un.NotFoundError):
         step(x, 0.5, times=1)
+
+
+def test_objects_and_static_arguments_are_told_apart(backend):
+    class Model:
+        def __init__(self, k):
+            self.k = k
+
+        @un.function(static="sizes")
+        def scaled(self, x, sizes):
+            return x * self.k * sum(sizes)
+
+    two, three, x = Model(2), Model(3), un.ones(())
+    for model, sizes in [(two, (1,)), (three, (1,)), (two, (1, 1)), (two, [5]), (two, (True,))] * 3:
+        assert model.scaled(x, sizes).item() == model.k * sum(sizes)
+    assert Model.scaled.trace_count == 5

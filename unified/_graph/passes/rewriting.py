@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from unified._errors import ShapeError
-from unified._graph.edits import rewired, without_dead_code
+from unified._graph.edits import rewired, with_distinct_outputs, without_dead_code
 from unified._interface.definitions import get_definition
 from unified._interface.dtypes import Array
 from unified._interface.graph import CONSTANT, Graph, Node
@@ -34,7 +34,8 @@ def rewrite(graph: Graph, *rules: Rule) -> Graph:
         if found is not node.outputs:
             replaced.update(zip([spec.name for spec in node.outputs], found, strict=True))
     outputs = [replaced.get(spec.name, spec) for spec in graph.outputs]
-    return without_dead_code(graph.replace(nodes=rewriter._nodes, outputs=outputs))
+    result = without_dead_code(graph.replace(nodes=rewriter._nodes, outputs=outputs))
+    return result if graph._layout is None else with_distinct_outputs(result)  # for users' tapes
 
 
 class Rewriter:
@@ -68,7 +69,8 @@ class Rewriter:
         """Offer a node to the rules, or else append it. Return what stands for its outputs."""
         for rule in self._rules:
             found = rule(self, node)
-            if found is not None:
+            is_left = found is node.outputs and not any(map(self.maker, node.outputs))
+            if found is not None and not is_left:
                 _check_replacement(rule, node, found)
                 return found
         self._nodes.append(node)
