@@ -28,6 +28,7 @@ from unified._errors import (
     DTypeError,
     FormatError,
     GradientError,
+    MeaningWarning,
     MissingGradientError,
     NotFoundError,
     NumericsError,
@@ -333,6 +334,7 @@ __all__ = [
     # Errors
     "AlreadyExistsError", "ArgumentError", "BackendError", "BoundsError", "DomainError",
     "DTypeError", "FormatError", "GradientError", "MissingGradientError", "NotFoundError",
+    "MeaningWarning",
     "NumericsError", "ShapeError", "TraceError", "UnifiedError", "UnsupportedOpError",
 ]
 # fmt: on

@@ -67,6 +67,12 @@ class NumericsError(UnifiedError, FloatingPointError):
     """An op made a NaN or an infinity where that was being checked."""
 
 
+class MeaningWarning(UserWarning):
+    """This line ran, and does not do what its author likely meant."""
+
+    __module__ = "unified"
+
+
 def check_functions(op: str, *functions: object) -> None:
     """Refuse an argument that cannot be called."""
     for fn in functions:
