@@ -22,7 +22,7 @@ from unified.extend import (
 
 from .._shared.kernels import owns_memory
 from .._shared.types import Array, Executable, Handles, Result
-from .lazy import LazyNode, evaluate
+from .lazy import LazyNode, constant, evaluate
 
 if TYPE_CHECKING:
     from .compiler import Stages
@@ -48,7 +48,7 @@ class GraphHandle(un.TensorHandle):
 
     def numpy(self) -> Array:
         view = self.native.view()
-        view.setflags(write=False)
+        view.setflags(False)  # type: ignore[call-arg]  # the keyword `write` is slow
         return view
 
     def new_alias(self) -> GraphHandle:
@@ -148,13 +148,13 @@ class GraphContext(un.Context):
         handle = object.__new__(GraphHandle)  # the constructor takes three times as long
         handle.shape, handle.dtype = array.shape, array.dtype
         handle.serial_number = next_serial_number()
-        handle.context, handle.node, handle.index = self, LazyNode.constant(array), 0
+        handle.context, handle.node, handle.index = self, constant(array), 0
         return handle
 
     def compile(self, graph: un.Graph) -> Executable:
         from .compiler import Compiled  # LLVM loads on first use
 
-        run, take = Compiled(graph), self.take_array
+        run, take = Compiled(graph).run, self.take_array
 
         def call(*inputs: Any) -> Handles:
             arrays = []

@@ -36,13 +36,6 @@ class LazyNode:
     backlog: int
 
     @classmethod
-    def constant(cls, array: Array) -> LazyNode:
-        """Return a node that has run already."""
-        node = cls()
-        node.op, node.number, node.results = "constant", _next_number(), (array,)
-        return node
-
-    @classmethod
     def pending(
         cls,
         op: str,
@@ -100,6 +93,13 @@ class LazyNode:
 
     def _finish(self, results: tuple[Array, ...]) -> None:
         self.results, self.operands, self.attrs, self.backlog = results, (), {}, 0
+
+
+def constant(array: Array) -> LazyNode:
+    """Return a node that has run already."""
+    node = LazyNode()
+    node.op, node.number, node.results = "constant", _next_number(), (array,)
+    return node
 
 
 def evaluate(node: LazyNode) -> tuple[Array, ...]:

@@ -44,7 +44,7 @@ class Compiled:
         self._simplified = self._worth_compiling(graph)
         self._conditions = Conditions(graph, self._simplified) if self._simplified else None
 
-    def __call__(self, arrays: Sequence[Array]) -> Sequence[Array]:
+    def run(self, arrays: Sequence[Array]) -> Sequence[Array]:
         signature, last = list(map(_shape_and_dtype, arrays)), self._last
         if last is None or signature != last[0]:
             key = tuple(signature)
@@ -74,7 +74,7 @@ class Compiled:
         """Return the way to run on arrays like these, or raise if they do not fit the graph."""
         numbers = Numbers(bind_sizes(self._graph, arrays))
         if self._needs_numbers:
-            return Compiled(substitute_sizes(self._graph, numbers.names))
+            return Compiled(substitute_sizes(self._graph, numbers.names)).run
         if self._conditions is None or not self._conditions.hold(numbers):
             return self._by_numpy(numbers)
         executable = self._variant({})

@@ -76,10 +76,11 @@ class Executable:
         specs, arena_bytes, table, callback = layout
         if self._uses_threads and not Workers.are_started:
             Workers.start()
-        arena = self._arenas.take(arena_bytes)
+        arena = self._arenas.take(arena_bytes) if arena_bytes else table  # any array will do
         outputs = list(starmap(np.empty, specs))
         has_run = self._run(callback, arena, table, *(starts or inputs), *outputs)
-        self._arenas.give_back(arena)
+        if arena_bytes:
+            self._arenas.give_back(arena)
         if not has_run:
             return None
         if self._returns_outputs_alone:

@@ -23,6 +23,7 @@ from ..loops.expressions import (
 )
 from . import arithmetic
 from .assembly import Register, Type, type_of
+from .guards import UNGUARDED
 from .memory import Frame, Place, read, stored_type
 
 
@@ -62,6 +63,7 @@ class Evaluator:
         self.lanes = max(map(len, lanes.values()), default=1)
         self._vector_axes = sum(1 << position for position in lanes)
         self.forwarded: dict[tuple[Buffer, Index], Register] = {}  # the stores so far
+        self.unguarded: frozenset[Expression] = frozenset()  # see `guards.py`
         # Under a guard: the axes that it narrows, how, and which of the nest's lanes are left.
         self._narrowed = 0
         self._guards: Hashable = None
@@ -120,7 +122,8 @@ class Evaluator:
             operands = expression.operands
             find = self.vector if expression.axes & self._vector_axes else self.value
             source = operands[-1].dtype
-            return arithmetic.emit(expression.op, source, expression.dtype, *map(find, operands))
+            op = UNGUARDED[expression.op] if expression in self.unguarded else expression.op
+            return arithmetic.emit(op, source, expression.dtype, *map(find, operands))
         if isinstance(expression, Load):
             place = self.place(expression.buffer, expression.index)
             key = place.buffer, _key_of(place)
@@ -223,7 +226,7 @@ class Evaluator:
         other = Evaluator(
             self.frame, self.scopes, {**self.counters, **counters}, hoists=self._hoists
         )
-        other.forwarded, other._picks = self.forwarded, self._picks
+        other.forwarded, other._picks, other.unguarded = self.forwarded, self._picks, self.unguarded
         other._narrowed, other._guards = self._narrowed | axes, (self._guards, how)
         return other
 

@@ -12,8 +12,9 @@ from itertools import pairwise, product
 from ..loops.expressions import Axis
 from ..loops.statements import CHUNK, Nest
 from . import arithmetic
-from .assembly import Register
+from .assembly import BOOL, Register
 from .evaluation import Counter, Evaluator, Scope
+from .guards import Shortcut, has_nan, shortcut_for
 from .memory import Frame, write
 from .reductions import Accumulator, deliver
 
@@ -29,14 +30,24 @@ def emit_straight(frame: Frame, nest: Nest) -> None:
     points = list(product(*map(range, nest.extents)))
     counters = {axis: Counter(None, lanes) for axis, lanes in enumerate(zip(*points, strict=True))}
     evaluator = Evaluator(frame, [Scope(0, frame.function.lines, {})], counters)
-    _emit_stores(evaluator, nest, {})
+    _emit_stores(evaluator, nest, _values(evaluator, nest), {})
 
 
-def _emit_stores(evaluator: Evaluator, nest: Nest, accumulators: dict[int, Accumulator]) -> None:
+def _values(evaluator: Evaluator, nest: Nest) -> list[Register]:
     """All is read before anything is written, so an output may have an input's memory."""
+    values = []
+    for store in nest.stores:
+        values.append(evaluator.vector(store.value))
+        if store.combine is None:
+            evaluator.forwarded[store.buffer, store.index] = values[-1]
+    return values
+
+
+def _emit_stores(
+    evaluator: Evaluator, nest: Nest, values: list[Register], accumulators: dict[int, Accumulator]
+) -> None:
     pending = []
-    for number, store in enumerate(nest.stores):
-        value = evaluator.vector(store.value)
+    for number, (store, value) in enumerate(zip(nest.stores, values, strict=True)):
         if number in accumulators:
             accumulators[number].add(value)
             if store.is_running:
@@ -45,8 +56,6 @@ def _emit_stores(evaluator: Evaluator, nest: Nest, accumulators: dict[int, Accum
                 write(evaluator.frame, evaluator.place(store.buffer, store.index), value)
         elif not store.is_local:
             pending.append((store, evaluator.place(store.buffer, store.index), value))
-        if store.combine is None:
-            evaluator.forwarded[store.buffer, store.index] = value
     for store, place, value in pending:
         if store.combine is None:
             write(evaluator.frame, place, value)
@@ -63,12 +72,15 @@ class LoopWriter:
         self._scopes = [Scope(0, frame.function.lines, {})]
         self._counters = {CHUNK.position: Counter(chunk)}
         self._accumulators: dict[int, Accumulator] = {}
+        loops = nest.schedule.loops
+        self._shortcut = shortcut_for(nest, loops[-1].position) if loops else None
+        self._has_met_nan = frame.function.variable(frame.function.constant(BOOL, False))
 
     def emit(self, level: int = 0) -> None:
         """Emit the loops from one level inwards."""
         plan, stores = self._plan, self._nest.stores
         if level == len(plan.loops):
-            _emit_stores(self._evaluator(), self._nest, self._accumulators)
+            self._emit_point()
             return
         # A reduction over all the loops from here on stays in registers.
         starting = [i for i, x in enumerate(stores) if x.combine and plan.level_of(x) == level]
@@ -87,6 +99,36 @@ class LoopWriter:
             if not store.is_running:
                 place = self._evaluator().place(store.buffer, store.index)
                 deliver(self._frame, store, place, accumulator.result())
+
+    def _emit_point(self) -> None:
+        nest, evaluator, shortcut = self._nest, self._evaluator(), self._shortcut
+        if shortcut is None or self._counters[self._plan.loops[-1].position].start is None:
+            values = _values(evaluator, nest)
+        else:
+            values = self._values_by(shortcut)
+        _emit_stores(evaluator, nest, values, self._accumulators)
+
+    def _values_by(self, shortcut: Shortcut) -> list[Register]:
+        """Compute the values without guards; from the first NaN on, with them."""
+        function, known = self._frame.function, self._scopes[-1].known
+        quick, careful, after = (function.label() for _ in range(3))
+        function.branch(self._has_met_nan.get(), careful, quick, rarely=True)
+        function.start(quick)
+        evaluator = self._evaluator()
+        evaluator.unguarded = shortcut.guards
+        values = _values(evaluator, self._nest)
+        results = list(map(function.variable, values))
+        is_spoilt = has_nan([values[number] for number in shortcut.witnesses])
+        function.branch(is_spoilt, careful, after, rarely=True)
+        function.start(careful)
+        known.clear()
+        self._has_met_nan.set(True)
+        for result, value in zip(results, _values(self._evaluator(), self._nest), strict=True):
+            result.set(value)
+        function.jump(after)
+        function.start(after)
+        known.clear()
+        return [result.get() for result in results]
 
     def _evaluator(self) -> Evaluator:
         # A scatter reads what it has written, so no load may move out of its loops.

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from ....._shared.types import DType
 from ...loops.expressions import Apply, Axis, Buffer, Expression, Index, Load, Number, Within
 from ...loops.statements import Block, Copy, Nest
+from ..guards import UNGUARDED
 from ..reductions import across_lanes
 
 Vector: TypeAlias = "tuple[Lane, ...]"
@@ -18,8 +19,6 @@ Points: TypeAlias = tuple[tuple[int, ...], ...]
 # A buffer, and the part of an index that is computed while the program runs.
 Row: TypeAlias = tuple[Buffer, Index]
 
-# A guard changes a result only where that is NaN, but for the sign of a zero.
-UNGUARDED = {"multiply_no_nan": "multiply", "divide_keeping_zeros": "divide"}
 COMMUTATIVE = frozenset({"add", "multiply"})
 
 

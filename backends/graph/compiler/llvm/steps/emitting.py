@@ -1,22 +1,17 @@
 """Emitting a run without its guards, and again with them for when that makes a NaN."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import reduce
-from operator import or_
 
 from ...loops.expressions import Buffer
 from ...loops.statements import Block
 from .. import arithmetic
-from ..assembly import Register, Type, type_of
+from ..assembly import Register, type_of
 from ..evaluation import Evaluator, Scope
+from ..guards import PASS_NAN_ON, has_nan
 from ..machine import processor
 from ..memory import Frame, Place, read, stored_type, write
 from .dataflow import Dataflow, Lane, Operation, Row, Vector, in_order, is_constant, makers
 from .packing import pack
-
-# Each gives NaN if any operand is NaN.
-_PASS_NAN_ON = frozenset({"add", "subtract", "multiply", "divide", "negative", "sqrt", "abs"})
 
 
 def emit_run(
@@ -42,8 +37,8 @@ def emit_run(
     ]
     again, onward, after = (function.label() for _ in range(3))
     if witnesses:
-        has_nan = _has_nan([writer.vector(x.lanes) for x in witnesses])
-        function.branch(has_nan, again, onward, rarely=True)
+        is_spoilt = has_nan([writer.vector(x.lanes) for x in witnesses])
+        function.branch(is_spoilt, again, onward, rarely=True)
         function.start(again)
         for restore in put_back:
             restore()
@@ -72,23 +67,11 @@ def _witnesses(operations: Sequence[Operation]) -> list[Operation]:
     for x in operations:
         if x.lacks_guard:
             suspects.update(x.lanes)
-        for operand in x.operands if x.op in _PASS_NAN_ON else ():
+        for operand in x.operands if x.op in PASS_NAN_ON else ():
             passed_on.update(operand)
             suspects.update([y for y, z in zip(x.lanes, operand, strict=True) if z in suspects])
     last = suspects - passed_on
     return [x for x in operations if not last.isdisjoint(x.lanes)]
-
-
-def _has_nan(values: Sequence[Register]) -> Register:
-    """One comparison tests two values of a type."""
-    by_type: defaultdict[Type, list[Register]] = defaultdict(list)
-    for value in values:
-        by_type[value.type].append(value)
-    found = []
-    for group in by_type.values():
-        pairs = zip(group[::2], [*group[1::2], group[-1]], strict=False)
-        found.append(reduce(or_, [a.compare("uno", b) for a, b in pairs]).any())
-    return reduce(or_, found)
 
 
 class _Writer:

@@ -15,7 +15,8 @@ from ...loops.expressions import (
     walk,
 )
 from ...loops.statements import Block, Copy, Nest, Statement
-from .dataflow import UNGUARDED, Row, row_of
+from ..guards import UNGUARDED
+from .dataflow import Row, row_of
 
 _MAX_EXPRESSIONS = 400  # a run with guards is compiled twice
 
