@@ -14,7 +14,7 @@ from unified._interface.shapes import as_axis, as_int
 from unified._interface.spec import describe
 from unified._ops.indexing import part
 from unified._ops.manipulation import concat, moveaxis, reshape
-from unified._support.trees import flatten, leaf_paths, spread
+from unified._support.trees import children, flatten, leaf_paths, spread
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import copy
 from unified._tensor.tensor import Tensor
@@ -50,7 +50,7 @@ def vmap(
         if chunk_size is None or (type(batch.size) is int and batch.size <= chunk_size):
             values = batch.call(flat, [Value(x, True) for x in mapped.values()])
         else:
-            values = _in_chunks(flat, list(mapped.values()), chunk_size)
+            values = _in_chunks(flat, list(mapped.values()), chunk_size, _has_none(out_axes))
         slots, result = flatten(trees[0])
         return result.unflatten(
             _placed(batch, values[x.index], axis) if type(x) is Slot else x
@@ -68,21 +68,31 @@ def checked_chunk_size(op: str, chunk_size: Any) -> int | None:
     return size
 
 
-def _in_chunks(fn: Flat, inputs: list[Tensor], chunk_size: int) -> list[Value]:
-    """Map over whole chunks in a `scan`, and then over what is left."""
-    size, flags = inputs[0].shape[0], list[bool]()
-    count = size // chunk_size
+def _has_none(axes: Any) -> bool:
+    return axes is None or any(map(_has_none, (children(axes) or {}).values()))
 
-    def mapped(chunk: list[Tensor]) -> list[Tensor]:
+
+def _in_chunks(fn: Flat, inputs: list[Tensor], chunk_size: int, shares: bool) -> list[Value]:
+    """Map over whole chunks in a `scan`, and then over what is left.
+
+    A result that all lanes share comes from what is left, so that the scan need not stack it. With
+    `shares`, something is always left.
+    """
+    size, flags = inputs[0].shape[0], list[bool]()
+    count = (size - 1 if shares and type(size) is int else size) // chunk_size
+    has_rest = type(size) is not int or count * chunk_size < size
+
+    def mapped(chunk: list[Tensor], with_shared: bool) -> list[Any]:
         values = Batch(chunk[0].shape[0], rule_for).call(fn, [Value(x, True) for x in chunk])
         flags.extend([value.is_batched for value in values] if not flags else [])
-        return [value.tensor for value in values]
+        return [x if is_batched or with_shared else None for x, is_batched in values]
 
     whole = [part(x, 0, None, count * chunk_size) for x in inputs]
     chunks = [reshape(x, (count, chunk_size, *x.shape[1:])) for x in whole]
-    stacks = scan(lambda _, chunk: (None, mapped(chunk)), None, chunks)[1]
-    has_rest = type(size) is not int or size % chunk_size
-    rest = mapped([part(x, 0, count * chunk_size, None) for x in inputs]) if has_rest else None
+    stacks = scan(lambda _, chunk: (None, mapped(chunk, not has_rest)), None, chunks)[1]
+    rest = (
+        mapped([part(x, 0, count * chunk_size, None) for x in inputs], True) if has_rest else None
+    )
     values = []
     for index, (stack, is_batched) in enumerate(zip(stacks, flags, strict=True)):
         if is_batched:

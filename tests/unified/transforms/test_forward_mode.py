@@ -118,3 +118,13 @@ def test_chunks_of_a_named_size():
 def test_a_bad_chunk_size_is_refused(transform, chunk_size):
     with pytest.raises(un.UnifiedError, match="chunk_size"):
         transform(un.sin, chunk_size=chunk_size)
+
+
+@pytest.mark.parametrize("size", [40, 41])
+def test_chunks_do_not_stack_a_shared_result(size):
+    mapped = un.vmap(lambda v, w: (2 * v, 2 * w), (0, None), (0, None), chunk_size=2)
+    compiled, v, w = un.function(mapped), un.arange(size), un.ones(1 << 16)
+    doubled, shared = compiled(v, w)
+    np.testing.assert_array_equal(doubled.numpy(), 2 * np.arange(size))
+    np.testing.assert_array_equal(shared.numpy(), np.full(1 << 16, 2))
+    assert allocated_by(lambda: compiled(v, w)) < 3 * w.numpy().nbytes
