@@ -5,6 +5,8 @@ block, which can be copied as a slice is, and they never repeat.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from math import prod
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -88,7 +90,26 @@ def read_of_written(rewriter: Rewriter, node: Node) -> Sequence[ValueSpec] | Non
     if write is None or write.op != "scatter":
         return None
     is_same = [x.name for x in indices_of(write)] == [x.name for x in indices_of(node)]
-    return write.inputs[1:2] if is_same and not may_repeat(rewriter.maker, node) else None
+    if not is_same:
+        return None
+    if not may_repeat(rewriter.maker, node):
+        return write.inputs[1:2]
+    table, shape = node.inputs[0].shape, node.outputs[0].shape
+    is_known = all(type(n) is int for n in (*table, *shape))
+    is_few = is_known and len(table) == len(indices_of(node)) and 0 < prod(shape) ** 2 < prod(table)
+    return [_last_written(rewriter, node, write.inputs[1])] if is_few else None
+
+
+def _last_written(rewriter: Rewriter, read: Node, values: ValueSpec) -> ValueSpec:
+    """Compare a few indices in pairs, to find the last value that each place gets."""
+    make, count = partial(rewriter.make, read), prod(values.shape)
+    last = rewriter.constant(read, np.arange(count, dtype=np.int64))
+    zero = rewriter.constant(read, np.zeros((), np.int64))
+    for index in indices_of(read):
+        row = make("reshape", make("broadcast_to", index, shape=values.shape), shape=(count,))
+        last = make("where", make("equal", make("reshape", row, shape=(count, 1)), row), last, zero)
+    last = make("reshape", make("max", last, axis=(1,), keepdims=False), shape=values.shape)
+    return make("gather", make("reshape", values, shape=(count,)), last)
 
 
 def _as_run(maker: Maker, index: ValueSpec) -> Run:

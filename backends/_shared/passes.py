@@ -1,10 +1,10 @@
 """Passes over a graph that several backends run, beyond `optimize`."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from unified import Graph
-from unified.extend import Node, optimize
+from unified.extend import Node, ValueSpec, optimize
 
 from .compiling import without_collections
 
@@ -39,25 +39,53 @@ def reads_first(graph: Graph) -> Graph:
     reads_left = Counter(spec.name for node in graph.nodes for spec in node.inputs)
     ordered: list[Node] = []
     waiting: list[Node] = []
-    missing: set[str] = set()  # the values that the waiting nodes make
     for node in graph.nodes:
         reads_left.subtract(spec.name for spec in node.inputs)
-        needs_waiting = any(spec.name in missing for spec in node.inputs)
-        is_early = node.op in UPDATES and reads_left[node.inputs[0].name] > 0
-        if needs_waiting or is_early:
-            waiting.append(node)
-            missing.update(spec.name for spec in node.outputs)
-        else:
-            ordered.append(node)
-        if waiting and (waiting[-1].must_run or _can_go(waiting, reads_left)):
-            ordered += waiting
-            waiting, missing = [], set()
+        missing = {spec.name for x in waiting for spec in x.outputs}
+        waits = _is_early(node, reads_left) or any(spec.name in missing for spec in node.inputs)
+        (waiting if waits else ordered).append(node)
+        if waiting:
+            ready, waiting = _split(waiting, reads_left)
+            ordered += ready
     return graph.replace(nodes=ordered + waiting)
 
 
 _MAX_WAITING = 64  # they hold on to their inputs
 
 
-def _can_go(waiting: list[Node], reads_left: Counter[str]) -> bool:
-    is_read_later = any(x.op in UPDATES and reads_left[x.inputs[0].name] for x in waiting)
-    return not is_read_later or len(waiting) == _MAX_WAITING
+def _is_early(node: Node, reads_left: Counter[str]) -> bool:
+    return any(reads_left[x.name] and x.shape for x in updated_by(node)) and not node.must_run
+
+
+def updated_by(node: Node) -> Sequence[ValueSpec]:
+    """Return the inputs that a node may update in place."""
+    if not node.runs_subgraphs:
+        return node.inputs[:1] if node.op in UPDATES else ()
+    if node.op != "cond":
+        return node.inputs[: node.attrs.get("carried", len(node.outputs))]
+    results = {(spec.shape, spec.dtype) for spec in node.outputs}
+    return [spec for spec in node.inputs if (spec.shape, spec.dtype) in results]
+
+
+def _split(nodes: list[Node], reads_left: Counter[str]) -> tuple[list[Node], list[Node]]:
+    """Return the nodes that go now, and those that wait. Only the last one may raise."""
+    if len(nodes) == _MAX_WAITING:
+        return nodes, []
+    ready, waiting = list[Node](), list[Node]()
+    if nodes[-1].must_run:  # it cannot wait, and nor can what it needs
+        needed = set[str]()
+        for node in reversed(nodes):
+            is_needed = not ready or any(spec.name in needed for spec in node.outputs)
+            (ready if is_needed else waiting).insert(0, node)
+            needed.update(spec.name for spec in node.inputs if is_needed)
+        nodes, waiting = waiting, []
+    missing, held = set[str](), Counter[str]()  # what the waiting nodes make, and what they read
+    for node in nodes:
+        is_early = _is_early(node, reads_left) or _is_early(node, held)
+        if is_early or any(spec.name in missing for spec in node.inputs):
+            waiting.append(node)
+            missing.update(spec.name for spec in node.outputs)
+            held.update(spec.name for spec in node.inputs)
+        else:
+            ready.append(node)
+    return ready, waiting

@@ -9,10 +9,10 @@ from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
 import unified as un
-from unified.extend import Node, ValueSpec
+from unified.extend import ValueSpec
 
 from .._shared.indices import Maker, makers_in
-from .._shared.passes import UPDATES
+from .._shared.passes import UPDATES, updated_by
 
 # A smaller array is as quick to copy as it is to order its reads.
 _MIN_BYTES_TO_ORDER = 1 << 12
@@ -31,19 +31,14 @@ def nodes_to_order(graph: un.Graph) -> dict[str, list[ValueSpec]]:
         size = sum(prod(spec.shape) for spec in node.outputs)
         large = [x for x in node.inputs if _bytes(x) >= _MIN_BYTES_TO_ORDER]
         read = [x for x in large if 0 < size * _MIN_RATIO_TO_ORDER <= prod(x.shape)]
+        if node.runs_subgraphs:  # it may read one array, and give another that is as large
+            read = [x for x in large if x in read or x not in updated_by(node)]
         along = [x for x in read if x.name in updated]
         if along or (node.op in UPDATES and node.outputs[0].name in partly_read):
             found[node.name] = along
         partly_read.update(x.name for x in read)
-        updated.update(x.name for x in _updated_by(node))
+        updated.update(x.name for x in updated_by(node))
     return found
-
-
-def _updated_by(node: Node) -> Sequence[ValueSpec]:
-    if not node.runs_subgraphs:
-        return node.inputs[:1] if node.op in UPDATES else ()
-    results = {(spec.shape, spec.dtype) for spec in node.outputs}
-    return [spec for spec in node.inputs if (spec.shape, spec.dtype) in results]
 
 
 def updated_in_branches(branches: Sequence[un.Graph]) -> dict[int, int]:

@@ -50,6 +50,8 @@ class _Merging:
         for position, statement in enumerate(self._block):
             if isinstance(statement, Copy) and self._ends_at(statement.source.root, position):
                 self._merge_copy(statement.target.root, statement.source.root, position)
+            elif isinstance(statement, If):
+                self._pass_through(statement, position)
         for position, statement in enumerate(self._block):
             if isinstance(statement, Nest):
                 self._overwrite_inputs(statement, position)
@@ -65,6 +67,15 @@ class _Merging:
         last = uses[earlier - 1] if earlier else -1
         if last < first or (last == first and _can_overwrite(self._block[first], source, target)):
             self._merge(source, target)
+
+    def _pass_through(self, branches: If, position: int) -> None:
+        """A branch that starts its result as a copy of a spent buffer can take that buffer."""
+        for copy in all_statements([branches]):
+            if isinstance(copy, Copy):
+                new, old = copy.target.root, copy.source.root
+                is_fresh = new.depth == self._depth and self._uses[new][0] == position
+                if is_fresh and self._ends_at(old, position) and _can_overwrite(branches, new, old):
+                    self._merge(old, new)
 
     def _overwrite_inputs(self, nest: Nest, position: int) -> None:
         for store in nest.stores:

@@ -121,7 +121,7 @@ class Lowering:
 
     def release(self, x: Value) -> None:
         """Store the small values that still read from `x`, so that it can be updated in place."""
-        if isinstance(x, Stored):
+        if isinstance(x, Stored) and x.is_whole:
             for name in self._readers.pop(x.view.buffer, ()):
                 value = self._values[name]
                 if self._uses_left[name] and 2 * estimate(value.size) <= estimate(x.size):
@@ -129,6 +129,11 @@ class Lowering:
                     self._values[name] = copy.limited(value.limits)
 
     def _lower(self, node: Node) -> None:
+        if node.runs_subgraphs:  # it may update any input that is like one of its outputs
+            results_like = {(spec.shape, spec.dtype) for spec in node.outputs}
+            for spec in node.inputs:
+                if (spec.shape, spec.dtype) in results_like:
+                    self.release(self._value(spec))
         operands = [self._value(spec) for spec in node.inputs]
         self._uses_left.subtract(spec.name for spec in node.inputs)
         if operands and not get_definition(node.op).may_be_view:
