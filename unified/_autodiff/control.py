@@ -2,7 +2,8 @@
 
 A tape keeps the inputs of the op, and for a scan the state before each step. The backward pass
 computes the rest of a subgraph again. If a subgraph reads small parts of a large array, those parts
-are kept, so that a loop need not keep the array at every step.
+are kept, so that a loop need not keep the array at every step. If an inner loop reads the array,
+the backward loop gets it back by undoing the writes (`undoing.py`).
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,14 +20,16 @@ from unified._autodiff.flow import through_op, union
 from unified._autodiff.passes import BackwardPass, Passes, Request
 from unified._autodiff.recording import Cotangents, Gradients, MultiOutputBackward, Recording
 from unified._autodiff.registry import GradientRegistry, own_gradient
-from unified._autodiff.reversal import counting_steps, reverse_loop
+from unified._autodiff.reversal import Tensors, counting_steps, reverse_loop
 from unified._autodiff.tape_context import gradients_of
+from unified._autodiff.undoing import Log, with_logs
 from unified._control.branches import COND, cond
 from unified._control.checkpoint import CHECKPOINT
 from unified._control.scan import SCAN, scan
 from unified._control.while_loop import WHILE_LOOP
 from unified._errors import GradientError
-from unified._graph.parts import small_results
+from unified._graph.parts import small_results, writes_before
+from unified._graph.passes.views import without_views
 from unified._graph.tracing import derived, replayed
 from unified._interface.context import Handles, Operation, TensorHandle
 from unified._interface.definitions import DEFINITIONS
@@ -110,7 +114,7 @@ class _Rule(MultiOutputBackward):
     def passes(self, graph: Graph, followed: int) -> Passes:
         """Return the two passes of a subgraph."""
         flags = tuple([bool(followed >> index & 1) for index in range(len(graph.inputs))])
-        make = partial(Passes, graph, flags, self.registry, looks_ahead=False)
+        make = partial(Passes, without_views(graph), flags, self.registry, looks_ahead=False)
         passes: Passes = graph.cached((Passes, flags, self.registry._version), make)
         return passes
 
@@ -152,20 +156,30 @@ class _Subgraph:
     """The forward and backward passes of a branch or a loop's body.
 
     `kept` are the values that the backward pass need not compute again: the first `changing`
-    inputs, and the small values that are read from the first `large` inputs.
+    inputs, and the small values that are read from the first `large` inputs. Of an input that has
+    one of the `logs`, that is kept instead.
     """
 
-    def __init__(self, passes: Passes, changing: int, large: int) -> None:
+    def __init__(self, passes: Passes, changing: int, large: int, logs: Mapping[int, Log]) -> None:
         self._passes = passes
         forward = passes.forward
-        self.kept = [*forward.parameters[:changing], *small_results(forward.graph, large)]
+        self._count = min([log.outputs.start for log in logs.values()] or [len(forward.results)])
+        self.undone = [
+            _Undone(i, log, forward.results[log.outputs], found.versions)
+            for i, log in logs.items()
+            if (found := writes_before(forward.graph, i))
+        ]
+        state = [x for i, x in enumerate(forward.parameters[:changing]) if i not in logs]
+        parts = [*small_results(forward.graph, large), *forward.results[self._count :]]
+        self.kept = list(dict.fromkeys([*state, *parts]))
         self._inputs = [spec.name for spec in forward.parameters]
-        self._outputs = [spec.name for spec in (*forward.results, *self.kept)]
+        self._outputs = [spec.name for spec in (*forward.results[: self._count], *self.kept)]
 
     def forward(self, inputs: Sequence[Tensor], kept: Sequence[ValueSpec]) -> list[Tensor]:
         """Return the outputs, and then some of the kept values."""
         traced = self._passes.with_outputs([spec.name for spec in kept])
-        return replayed(traced.graph, [*inputs, *traced.captured])
+        outputs = replayed(traced.graph, [*inputs, *traced.captured])
+        return outputs[: self._count] + outputs[len(self._passes.forward.results) :]
 
     def backward(self, seeds: Iterable[int], sums: Iterable[int], sources: Iterable[int]) -> _Step:
         """Return the backward pass from the outputs `seeds` to the inputs `sources`.
@@ -175,15 +189,22 @@ class _Subgraph:
         given = [*[self._outputs[i] for i in seeds], *[self._inputs[i] for i in sums]]
         wanted = {index: self._inputs[index] for index in sources}
         backward = self._passes.backward(Request(tuple(given), tuple(wanted.values())))
-        at_hand = frozenset([*self._inputs, *[spec.name for spec in self.kept]])
+        versions = [name for x in self.undone for names in x.versions for name in names]
+        at_hand = frozenset([*self._inputs, *versions, *[spec.name for spec in self.kept]])
         read = {spec.name for spec in backward.recomputation(at_hand).inputs}
-        return _Step(
-            backward,
-            self._passes.forward.parameters,
-            wanted,
-            [x for x in self.kept if x.name in read],
-            read,
-        )
+        undone = [x for x in self.undone if any(map(read.intersection, x.versions))]
+        needed = read.union(spec.name for x in undone for spec in x.entries)
+        kept = [x for x in self.kept if x.name in needed]
+        return _Step(backward, self._passes.forward.parameters, wanted, kept, read, undone)
+
+
+class _Undone(NamedTuple):
+    """An array in a loop's state, its log, and its names in a step, as `Writes` has them."""
+
+    position: int
+    log: Log
+    entries: Sequence[ValueSpec]
+    versions: list[list[str]]
 
 
 class _Step(NamedTuple):
@@ -194,19 +215,32 @@ class _Step(NamedTuple):
     wanted: Mapping[int, str]
     kept: list[ValueSpec]
     read: set[str]
+    undone: list[_Undone]
 
     def __call__(
-        self, kept: Sequence[Tensor], last_inputs: Sequence[Tensor], cotangents: Sequence[Tensor]
-    ) -> Gradients:
+        self,
+        kept: Sequence[Tensor],
+        last_inputs: Sequence[Tensor],
+        cotangents: Sequence[Tensor],
+        arrays: Sequence[Tensor] = (),
+    ) -> tuple[Gradients, list[Tensor]]:
+        """Return the gradients. Given the `undone` arrays after the step, also those before it."""
         specs = [*self.kept, *self.inputs[len(self.inputs) - len(last_inputs) :]]
-        pairs = zip(specs, [*kept, *last_inputs], strict=True)
-        found = self.backward.run_from(
-            {x.name: y for x, y in pairs if x.name in self.read}, cotangents
-        )
+        values = {x.name: y for x, y in zip(specs, [*kept, *last_inputs], strict=True)}
+        remaining = []
+        for (_, log, entries, versions), x in zip(self.undone, arrays, strict=True):
+            earlier = log.versions(x, [values[spec.name] for spec in entries])
+            # An array is copied if it is read after it is undone, so the other writes wait.
+            count = 1 + max(i for i, names in enumerate(versions) if self.read.intersection(names))
+            for names, x in zip(versions[:count], earlier, strict=False):
+                values.update(dict.fromkeys(names, x))
+            remaining.append(chain([x], earlier))
+        read = {name: x for name, x in values.items() if name in self.read}
+        found = self.backward.run_from(read, cotangents)
         return {
             i: found[name] if name in found else zeros(self.inputs[i].shape, self.inputs[i].dtype)
             for i, name in self.wanted.items()
-        }
+        }, [list(earlier)[-1] for earlier in remaining]
 
 
 @own_gradient(COND)
@@ -216,7 +250,7 @@ class _Cond(_Rule):
     def run(self, operation: Operation, inputs: Sequence[TensorHandle]) -> Handles:
         graphs = {key: self.attrs[key] for key in ("if_true", "if_false")}
         self._branches = [
-            _Subgraph(self.passes(graph, self.followed >> 1), 0, len(graph.inputs))
+            _Subgraph(self.passes(graph, self.followed >> 1), 0, len(graph.inputs), {})
             for graph in graphs.values()
         ]
         if any(branch.kept for branch in self._branches):
@@ -245,7 +279,7 @@ class _Cond(_Rule):
             }
             step = branch.backward(own, sums, [index - 1 for index in sources])
             kept = [self._kept[first + branch.kept.index(spec)] for spec in step.kept]
-            found = step(kept, self.inputs[1:], [*own.values(), *sums.values()])
+            found = step(kept, self.inputs[1:], [*own.values(), *sums.values()])[0]
             return {index + 1: g for index, g in found.items()}
 
         yes, no = self._branches
@@ -262,8 +296,9 @@ class _Loop(_Rule):
 
     def body(self) -> _Subgraph:
         state = _bits(bool(needs & self.followed) for needs in self.needs[: self.carried])
-        passes = self.passes(self.attrs["body"], self.followed | state)
-        return _Subgraph(passes, self.carried, self.carried)
+        body = self.attrs["body"]
+        body, logs = body.cached(("logs", self.carried), partial(with_logs, body, self.carried))
+        return _Subgraph(self.passes(body, self.followed | state), self.carried, self.carried, logs)
 
     def first_sums(self, sources: list[int], totals: Gradients) -> Gradients:
         """Return what the gradients of some inputs that all steps share start from."""
@@ -286,6 +321,7 @@ class _Scan(_Loop):
         graph = derived("scan", lambda xs: body.forward(xs, body.kept), self.attrs["body"].inputs)
         outputs = self.run_with(operation, inputs, body=graph.graph)
         self._history = dict(zip(body.kept, map(box, outputs[self.output_count :]), strict=True))
+        self._last = {x.position: box(outputs[x.position]) for x in body.undone}
         return outputs
 
     def gradients(self, sources: list[int], seeds: Gradients, totals: Gradients) -> Gradients:
@@ -296,16 +332,16 @@ class _Scan(_Loop):
         stacked = [index for index in sources if carried <= index < end]
         backward = self._body.backward([*last, *emitted], sums, [*last, *sums, *stacked])
 
-        def step(state: list[Tensor], row: Any) -> tuple[Any, Any]:
-            kept, xs, given = row
+        def step(carry: tuple[list[Tensor], list[Tensor]], row: Any) -> tuple[Any, Any]:
+            (state, arrays), (kept, xs, given) = carry, row
             cotangents = [*state[: len(last)], *given, *state[len(last) :]]
-            found = backward(kept, [*xs, *self.inputs[end:]], cotangents)
-            return [found[i] for i in (*last, *sums)], [found[i] for i in stacked]
+            found, arrays = backward(kept, [*xs, *self.inputs[end:]], cotangents, arrays)
+            return ([found[i] for i in (*last, *sums)], arrays), [found[i] for i in stacked]
 
         history = [self._history[spec] for spec in backward.kept]
-        state, rows = scan(
+        (state, _), rows = scan(
             step,
-            [*last.values(), *sums.values()],
+            ([*last.values(), *sums.values()], [self._last[x.position] for x in backward.undone]),
             (history, self.inputs[carried:end], list(emitted.values())),
             self.attrs["length"],
             not self.attrs["reverse"],
@@ -330,10 +366,16 @@ class _WhileLoop(_Loop):
         last = self.state_cotangents(sources, seeds)
         sums = self.first_sums([index for index in sources if index >= self.carried], totals)
         backward = body.backward(last, sums, [*last, *sums])
+
+        def step(kept: Tensors, cotangents: Tensors, arrays: Tensors) -> tuple[Tensors, Tensors]:
+            found, arrays = backward(kept, others, cotangents, arrays)
+            return list(found.values()), arrays
+
         found = reverse_loop(
             lambda state: body.forward([*state, *others], backward.kept),
-            lambda kept, cotangents: list(backward(kept, others, cotangents).values()),
+            step,
             backward.kept,
+            [x.position for x in backward.undone],
             self.inputs[: self.carried],
             [*last.values(), *sums.values()],
             self._steps,

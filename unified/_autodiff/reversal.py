@@ -27,6 +27,7 @@ from unified._tensor.dispatch import apply, cast
 from unified._tensor.tensor import Tensor
 
 Tensors = list[Tensor]
+_Backward = Callable[[Tensors, Tensors, Tensors], tuple[Tensors, Tensors]]
 
 # Each gradient first fills the log and the stack with zeros, so these are kept small for short
 # loops.
@@ -52,8 +53,9 @@ def counting_steps(condition: Graph, body: Graph) -> dict[str, Graph]:
 
 def reverse_loop(
     forward: Callable[[Tensors], Tensors],
-    backward: Callable[[Tensors, Tensors], Tensors],
+    backward: _Backward,
     kept: Sequence[Shaped],
+    undone: Sequence[int],
     first: Tensors,
     cotangents: Tensors,
     steps: Tensor,
@@ -61,17 +63,18 @@ def reverse_loop(
 ) -> Tensors:
     """Return the cotangents before a loop, given those after `steps` steps from the state `first`.
 
-    `forward(state)` gives the next state, and then values like `kept`. `backward` takes those and
-    the cotangents after that step, and gives the cotangents before it.
+    `forward(state)` gives the next state, and then values like `kept`. `backward` takes those, the
+    cotangents after that step, and the parts of the state at the positions `undone`. It gives the
+    cotangents and those parts before the step.
     """
     state_bytes, row_bytes = (max(sum(map(size_in_bytes, xs)), 1) for xs in (first, kept))
     # With a log as large as the state, a snapshot costs no more than the block that it starts.
     block = max(min(_LOG_BYTES // row_bytes, _MAX_BLOCK), state_bytes // row_bytes, _MIN_BLOCK)
     if type(max_steps) is int and max_steps <= block:
-        return _Loop(forward, backward, kept, max(max_steps, 1)).reverse_block(
+        return _Loop(forward, backward, kept, undone, max(max_steps, 1)).reverse_block(
             first, steps, cotangents
         )
-    loop = _Loop(forward, backward, kept, block)
+    loop = _Loop(forward, backward, kept, undone, block)
     snapshots = min(max(_STACK_BYTES // state_bytes, _MIN_SNAPSHOTS), _MAX_SNAPSHOTS)
     in_blocks = partial(loop.reverse_blocks, first, steps, cotangents, snapshots)
     if snapshots * state_bytes <= _LOG_BYTES:
@@ -84,8 +87,9 @@ def reverse_loop(
 
 class _Loop(NamedTuple):
     forward: Callable[[Tensors], Tensors]
-    backward: Callable[[Tensors, Tensors], Tensors]
+    backward: _Backward
     kept: Sequence[Shaped]
+    undone: Sequence[int]
     block: int
 
     def reverse_block(self, first: Tensors, steps: Tensor, cotangents: Tensors) -> Tensors:
@@ -95,12 +99,12 @@ class _Loop(NamedTuple):
             outputs = self.forward(state[0])
             return outputs[: len(first)], _with_row(state[1], index, outputs[len(first) :])
 
-        log = _repeat(steps, record, (first, _table(self.block, self.kept)))[1]
+        last, log = _repeat(steps, record, (first, _table(self.block, self.kept)))
         found: Tensors = _repeat(
             steps,
-            lambda index, later: self.backward(_row(log, steps - 1 - index), later),
-            cotangents,
-        )
+            lambda index, later: self.backward(_row(log, steps - 1 - index), *later),
+            (cotangents, [last[position] for position in self.undone]),
+        )[0]
         return found
 
     def reverse_blocks(

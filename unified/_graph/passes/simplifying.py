@@ -9,6 +9,7 @@ from math import prod
 import numpy as np
 
 from unified._graph.passes.rewriting import Rewriter
+from unified._graph.passes.views import in_subgraphs
 from unified._interface.annotations import GRADIENT_OF, annotation
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.graph import Node
@@ -21,6 +22,8 @@ _OPPOSITES = {"add": "subtract", "subtract": "add"}
 
 def simplify(rewriter: Rewriter, node: Node) -> Sequence[ValueSpec] | None:
     """Return a simpler replacement for a node, if there is one. All values and checks stay."""
+    if node.runs_subgraphs:
+        return in_subgraphs(rewriter, node)
     found = _simplified(rewriter, node) if len(node.outputs) == 1 and node.inputs else None
     return None if found is None else (found,)
 
