@@ -7,7 +7,7 @@ from typing import Any
 from unified._autodiff.flow import through_graph, through_op
 from unified._batching.context import Batch, Call, Rule, Value
 from unified._batching.custom_gradient import batch_custom_gradient
-from unified._batching.masking import chosen, run_for_lanes, step_for_lanes
+from unified._batching.masking import chosen, run_for_lanes, step_for_lanes, updated_in_parts
 from unified._control.branches import cond
 from unified._control.checkpoint import checkpoint
 from unified._control.scan import scan
@@ -47,16 +47,30 @@ def _cond(call: Call) -> Sequence[Tensor | Value]:
 
         return _values(cond(predicate, partial(run, yes), partial(run, no)), flags)
 
-    def nothing() -> list[Tensor]:
-        return [zeros((batch.size, *spec.shape), spec.dtype) for spec in yes.outputs]
+    # To choose between two large arrays costs all of them. So one that is updated in parts goes
+    # through both branches in turn, and each writes only in its own lanes.
+    updated = updated_in_parts(yes, no)
+    sources = {output: position for position, outputs in updated.items() for output in outputs}
 
+    def nothing() -> list[Tensor]:
+        return [
+            operands[sources[i]].tensor if i in sources else zeros((batch.size, *x.shape), x.dtype)
+            for i, x in enumerate(yes.outputs)
+        ]
+
+    def masked(mask: Tensor, graph: Graph) -> list[Tensor]:
+        run = partial(run_for_lanes, batch, mask, graph, operands, updated)
+        outputs: list[Tensor] = cond(reductions.any(mask), run, nothing)
+        for position, (output, *_) in updated.items():
+            operands[position] = Value(outputs[output], True)
+        return outputs
+
+    for position in updated:
+        operands[position] = Value(batch.spread(operands[position]), True)
     if batch.size == 0:
         return nothing()
-    if_true, if_false = (
-        cond(reductions.any(mask), partial(run_for_lanes, batch, mask, graph, operands), nothing)
-        for mask, graph in ((predicate, yes), (~predicate, no))
-    )
-    return [chosen(predicate, a, b) for a, b in zip(if_true, if_false, strict=True)]
+    pairs = zip(masked(predicate, yes), masked(~predicate, no), strict=True)
+    return [b if i in sources else chosen(predicate, a, b) for i, (a, b) in enumerate(pairs)]
 
 
 def _scan(call: Call) -> list[Value]:

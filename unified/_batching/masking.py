@@ -4,11 +4,12 @@ All lanes run, and the results of those outside the mask are dropped. On their o
 lanes might fail or never end, so they get the inputs of a lane inside the mask.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 from unified._batching.context import Batch, Value
-from unified._graph.parts import accesses
+from unified._graph.parts import accesses, writes_before
 from unified._graph.tracing import replayed
 from unified._interface.context import Handles, TensorHandle
 from unified._interface.definitions import DEFINITIONS
@@ -31,18 +32,37 @@ def chosen(mask: Tensor, a: Tensor, b: Tensor) -> Tensor:
     return where(reshape(mask, mask.shape + (1,) * (a.ndim - 1)), a, b)
 
 
+def updated_in_parts(yes: Graph, no: Graph) -> dict[int, list[int]]:
+    """Return the large inputs that both branches use in small parts, and what outputs they are."""
+    found = {}
+    for position in range(len(yes.inputs)):
+        a, b = accesses(yes, position), accesses(no, position)
+        if a and b and a.outputs and a.outputs == b.outputs:
+            ways = [[writes_before(graph, i) for i in a.outputs] for graph in (yes, no)]
+            if all(x and y and x.writes == y.writes for way in ways for x, y in pairwise(way)):
+                found[position] = a.outputs  # which all have one value
+    return found
+
+
 def run_for_lanes(
-    batch: Batch, mask: Tensor, graph: Graph, inputs: Sequence[Value]
+    batch: Batch,
+    mask: Tensor,
+    graph: Graph,
+    inputs: Sequence[Value],
+    updated: Mapping[int, list[int]],
 ) -> list[Tensor]:
-    """Return the outputs of a branch, valid only in the lanes of `mask`, which is not all False."""
-    return _MaskedRun(batch, mask, graph, carried=0).outputs(inputs)
+    """Return the outputs of a branch, valid only in the lanes of `mask`, which is not all False.
+
+    The inputs that are `updated` in parts stay as they were in the other lanes.
+    """
+    return _MaskedRun(batch, mask, graph, updated).outputs(inputs)
 
 
 def step_for_lanes(
     batch: Batch, mask: Tensor, body: Graph, inputs: Sequence[Value]
 ) -> list[Tensor]:
     """Return a loop's state after one more step in the lanes of `mask`, which is not all False."""
-    run = _MaskedRun(batch, mask, body, carried=len(body.outputs))
+    run = _MaskedRun(batch, mask, body, {i: [i] for i in range(len(body.outputs))})
     return [
         x if index in run.in_parts else chosen(mask, x, inputs[index].tensor)
         for index, x in enumerate(run.outputs(inputs))
@@ -52,7 +72,9 @@ def step_for_lanes(
 class _MaskedRun:
     """One masked run of a graph. Of a large input, it masks only the parts that are used."""
 
-    def __init__(self, batch: Batch, mask: Tensor, graph: Graph, carried: int) -> None:
+    def __init__(
+        self, batch: Batch, mask: Tensor, graph: Graph, updated: Mapping[int, list[int]]
+    ) -> None:
         self._batch, self._mask, self._graph = Batch(batch.size, batch.rule_for), mask, graph
         self._below = active_stack()
         # A named size may turn out to be 0. This does not run then, but its shapes must be valid.
@@ -60,7 +82,7 @@ class _MaskedRun:
             mask if type(batch.size) is int else concat([mask, [False]]), 0
         )
         self.in_parts, self._reads, self._writes = graph.cached(
-            ("in parts", carried), lambda: _used_in_parts(graph, carried)
+            ("in parts", repr(updated)), lambda: _used_in_parts(graph, updated)
         )
 
     def outputs(self, inputs: Sequence[Value]) -> list[Tensor]:
@@ -100,11 +122,13 @@ class _MaskedRun:
         return (part._handle,)
 
 
-def _used_in_parts(graph: Graph, carried: int) -> tuple[Collection[int], set[str], set[str]]:
+def _used_in_parts(
+    graph: Graph, updated: Mapping[int, list[int]]
+) -> tuple[Collection[int], set[str], set[str]]:
     positions, reads, writes = set(), set[str](), set[str]()
     for position in range(len(graph.inputs)):
         found = accesses(graph, position)
-        if found and (found.outputs == [position] if position < carried else not found.outputs):
+        if found and found.outputs == updated.get(position, []):
             positions.add(position)
             reads, writes = reads | found.reads, writes | found.writes
     return positions, reads, writes
