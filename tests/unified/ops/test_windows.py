@@ -186,6 +186,14 @@ def test_a_window_longer_than_its_axis_raises():
         un.function(lambda x, i: x[i : i + 4])(un.ones(3), un.asarray(0))
 
 
+def test_a_window_longer_than_its_axis_raises_even_in_a_branch_not_taken():
+    def window(x, i):
+        return un.cond(i > 0, lambda: x[i : i + 4], lambda: un.zeros(4))
+
+    with pytest.raises(un.BoundsError, match="longer than its axis"):
+        un.function(window)(un.ones(3), un.asarray(0))
+
+
 @pytest.mark.parametrize(
     "key_at",
     [
