@@ -82,7 +82,7 @@ class GraphOperation(un.Operation):
             attrs["out"] = handles[0].native
         operands = [(x.node, x.index) for x in handles]
         node = LazyNode.pending(name, _host.kernel_for(name, context.name), operands, attrs)
-        if is_in_place or (name in ("slice", "gather") and _is_small_part(results[0], handles[0])):
+        if is_in_place or _shrinks_much(handles, results):
             evaluate(node)
         return tuple([GraphHandle(context, node, i, result) for i, result in enumerate(results)])
 
@@ -97,22 +97,12 @@ def _is_consumable(x: GraphHandle, others: Sequence[GraphHandle]) -> bool:
     return is_private and owns_memory(x.native)
 
 
-def _is_small_part(part: Result, x: GraphHandle) -> bool:
-    """Such a part is read at once. Waiting, it would keep `x` from being updated in place."""
-    size = prod(x.shape)
-    return x.node.results is not None and size * x.dtype.itemsize >= max(
-        _MIN_LARGE_BYTES, 16 * prod(part[0]) * x.dtype.itemsize
-    )
-
-
-class _Assignment(un.Operation):
-    """Computes a variable's new value at once, so that a kernel that fails leaves the old one."""
-
-    name = "assign"
-
-    def execute(self, /, *inputs: un.TensorHandle, **attrs: Any) -> Handles:
-        inputs[0].numpy()
-        return (inputs[0].new_alias(),)
+def _shrinks_much(inputs: Sequence[GraphHandle], results: Sequence[Result]) -> bool:
+    """Such an op runs at once. Waiting, it would keep a large array alive, and from any update."""
+    taken = max([prod(x.shape) * x.dtype.itemsize for x in inputs], default=0)
+    if taken < _MIN_LARGE_BYTES:
+        return False
+    return taken >= 16 * sum(prod(shape) * dtype.itemsize for shape, dtype in results)
 
 
 class GraphContext(un.Context):
@@ -120,6 +110,7 @@ class GraphContext(un.Context):
 
     name = "graph"
     is_trusted: ClassVar[bool] = True
+    is_lazy: ClassVar[bool] = True
     compiles_named_sizes: ClassVar[bool] = True
 
     def operation(self, name: str) -> un.Operation:
@@ -127,8 +118,6 @@ class GraphContext(un.Context):
             definition = get_definition(name)
         except un.UnsupportedOpError:  # it may be a graph of `self.functions`
             return fallback_operation(self, name)
-        if name == "assign":
-            return _Assignment()
         # A bad index must raise at the call, so a check reads its input. A marker needs no node.
         if name == "check_range" or definition.is_marker or definition.runs_subgraphs:
             return fallback_operation(self, name)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -22,6 +23,15 @@ _MAX_WAITING_DEPTH = 64
 
 _next_number = itertools.count().__next__
 _running = threading.RLock()  # threads may share nodes, and a custom kernel may read a tensor
+
+
+def _forget_other_threads() -> None:
+    global _running
+    _running = threading.RLock()  # a node that one of them was running simply runs again
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_other_threads)
 
 
 class LazyNode:

@@ -108,3 +108,16 @@ class TestFlatMemory:
         gained, arrays, in_cycles = growth(step)
         assert gained > SMALLEST_LEAK
         assert arrays == in_cycles == STEPS - WARM_UP
+
+
+def test_collecting_sums_on_graph_does_not_keep_what_was_summed():
+    batch = np.ones(50_000)
+    tracemalloc.start()
+    try:
+        with un.backend("graph"):
+            sums = [un.sum(un.asarray(batch) * 2) for _ in range(30)]
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert sums[0].item() == 100_000
+    assert peak < 6 * batch.nbytes

@@ -25,7 +25,7 @@ def record_call(
 ) -> Handles:
     """Run `graph` on `below`, and add the call to `recording` as one op."""
     serials = recording.followed_among(inputs)
-    if recording.pauses or not any(serials):
+    if recording.is_paused() or not any(serials):
         return below.run_graph(graph, inputs)
     followed = tuple(map(bool, serials))
     key = (followed, recording.registry._version, recording.is_persistent)

@@ -9,7 +9,7 @@ the backward loop gets it back by undoing the writes (`undoing.py`).
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
@@ -40,7 +40,7 @@ from unified._interface.stack import active_stack
 from unified._ops.creation import zeros, zeros_like
 from unified._primitives.markers import BARRIER
 from unified._support.source import at, on_behalf_of, user_source
-from unified._tensor.dispatch import apply_many
+from unified._tensor.dispatch import apply_many, widened
 from unified._tensor.tensor import Tensor, box
 
 
@@ -181,14 +181,16 @@ class _Subgraph:
         outputs = replayed(traced.graph, [*inputs, *traced.captured])
         return outputs[: self._count] + outputs[len(self._passes.forward.results) :]
 
-    def backward(self, seeds: Iterable[int], sums: Iterable[int], sources: Iterable[int]) -> _Step:
+    def backward(
+        self, seeds: Iterable[int], sums: Collection[int], sources: Iterable[int]
+    ) -> _Step:
         """Return the backward pass from the outputs `seeds` to the inputs `sources`.
 
         For each input in `sums`, it also takes a running total, and adds the gradient to that.
         """
         given = [*[self._outputs[i] for i in seeds], *[self._inputs[i] for i in sums]]
         wanted = {index: self._inputs[index] for index in sources}
-        backward = self._passes.backward(Request(tuple(given), tuple(wanted.values())))
+        backward = self._passes.backward(Request(tuple(given), tuple(wanted.values()), len(sums)))
         versions = [name for x in self.undone for names in x.versions for name in names]
         at_hand = frozenset([*self._inputs, *versions, *[spec.name for spec in self.kept]])
         read = {spec.name for spec in backward.recomputation(at_hand).inputs}
@@ -302,7 +304,8 @@ class _Loop(_Rule):
 
     def first_sums(self, sources: list[int], totals: Gradients) -> Gradients:
         """Return what the gradients of some inputs that all steps share start from."""
-        return {i: totals.pop(i) if i in totals else zeros_like(self.inputs[i]) for i in sources}
+        firsts = {i: totals.pop(i) if i in totals else zeros_like(self.inputs[i]) for i in sources}
+        return {i: widened(x) for i, x in firsts.items()}
 
     def state_cotangents(self, sources: list[int], seeds: Gradients) -> Gradients:
         """Return a cotangent for each part of the state that is on a path from source to seed."""

@@ -29,7 +29,8 @@ from unified._support.trees import Structure, flatten
 from unified._tensor.conversion import as_tensor, is_array
 from unified._tensor.dispatch import apply_many, copy
 from unified._tensor.tensor import Tensor, box
-from unified._tensor.weak import weak_scalar
+from unified._tensor.variable import with_updates_kept
+from unified._tensor.weak import in_place_of, weak_scalar
 
 
 def custom_gradient(fn: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callable[..., Any]:
@@ -51,13 +52,12 @@ def custom_gradient(fn: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callab
             if is_array(leaf)
         }
         weak = {index for index in inputs if getattr(leaves[index], "_is_weak", False)}
-        given = [
-            (weak_scalar if i in weak else box)(inputs[i]._handle) if i in inputs else x
-            for i, x in enumerate(leaves)
-        ]
-
+        given = {i: in_place_of(leaves[i], x._handle) for i, x in inputs.items()}
+        given.update((i, weak_scalar(inputs[i]._handle)) for i in weak)
+        arguments: Any = structure.unflatten([given.get(i, x) for i, x in enumerate(leaves)])
         with _Enclosure(x._handle for x in inputs.values()) as enclosure:
-            result = fn(*structure.unflatten(given), **kwargs)
+            call = partial(fn, *arguments, **kwargs)
+            result = with_updates_kept(call, [leaves[i] for i in given], list(given.values()))
             if not (isinstance(result, tuple | list) and len(result) == 2 and callable(result[1])):
                 raise GradientError(
                     f"{label}: a function with a custom gradient must return (outputs, backward); "
@@ -181,5 +181,5 @@ class _Enclosure(WrapperContext):
     def _run_graph(self, layer: Stack, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
         return self.note(inputs, layer.below.run_graph(graph, inputs))
 
-    def _follows(self, tensor: Tensor, handle: TensorHandle) -> bool | None:
+    def _follows(self, tensor: Tensor | None, handle: TensorHandle) -> bool | None:
         return False if self._owns(handle) else None  # `backward` gives their gradient

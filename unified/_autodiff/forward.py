@@ -16,6 +16,8 @@ from unified._tensor.access import read
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import cast, copy
 from unified._tensor.tensor import Tensor, box
+from unified._tensor.variable import with_updates_kept
+from unified._tensor.weak import in_place_of
 
 
 def jvp(
@@ -31,13 +33,15 @@ def jvp(
             "jvp: expected the primals and the tangents in tuples, as in jvp(f, (x,), (v,)); got "
             f"{type(primals).__name__} and {type(tangents).__name__}."
         )
-    sources, structure = differentiated("jvp", primals, range(len(primals)))
+    originals, sources, structure = differentiated("jvp", primals, range(len(primals)))
     stack, trees = active_stack(), []
     directions = [read(v, stack) for v in _directions(sources, structure, tuple(tangents))]
 
     def flat(leaves: list[Tensor]) -> list[Tensor]:
-        arguments: Any = structure.unflatten(leaves)
-        outputs, *rest = split_result("jvp", fn(*arguments), has_aux)
+        given = [in_place_of(x, y._handle) for x, y in zip(originals, leaves, strict=True)]
+        arguments: Any = structure.unflatten(given)
+        result = with_updates_kept(lambda: fn(*arguments), originals, given)
+        outputs, *rest = split_result("jvp", result, has_aux)
         trees.extend(rest)
         return outputs
 

@@ -20,6 +20,7 @@ from unified._graph.calling import CallPlan
 from unified._graph.edits import computing, rewired, with_distinct_outputs, without_dead_code
 from unified._graph.trace import Trace, Tracer
 from unified._graph.tracing import Traced, derived, replayed
+from unified._interface.dtypes import float32, is_half
 from unified._interface.graph import Graph, Node
 from unified._interface.spec import ValueSpec
 from unified._interface.stack import active_stack
@@ -33,11 +34,12 @@ _MAX_BACKWARD_PASSES = 16
 class Request(NamedTuple):
     """The names of the values that get a cotangent, and of those whose gradients are wanted.
 
-    For a value in both, the given cotangent is a running total, to which its gradient is added.
+    The last `totals` cotangents are running totals, to which their values' gradients are added.
     """
 
     given: tuple[str, ...]
     wanted: tuple[str, ...]
+    totals: int = 0
 
 
 class Passes:
@@ -100,7 +102,9 @@ class Passes:
             elif with_backward:
                 ends = (_followed_names(recording, end) for end in (outputs, inputs))
                 with suppress(Exception):  # it raises again if the gradient is ever asked for
-                    self.usual = self._trace_backward(builder, recording, Request(*ends))
+                    self.usual = self._trace_backward(
+                        builder, recording, Request(next(ends), next(ends))
+                    )
             return outputs
 
         traced = derived(self._graph.name, both_passes, self._graph.inputs, copies_outputs=False)
@@ -109,16 +113,22 @@ class Passes:
     def _trace_backward(
         self, forward: Trace, recording: Recording, request: Request
     ) -> BackwardPass:
-        given, wanted = ([forward.tracers[name] for name in names] for names in request)
+        given, wanted = ([forward.tracers[name] for name in names] for names in request[:2])
+        count = len(given) - request.totals
         connected: list[str] = []
 
         def backward(cotangents: Sequence[Tensor]) -> list[Tensor]:
-            seeds = zip(map(Recorded.of, given), cotangents, strict=True)
-            found = pull_back(recording, seeds, [x.serial_number for x in wanted], keep=True)
+            pairs = list(zip(map(Recorded.of, given), cotangents, strict=True))
+            totals = [(x.serial_number, total) for x, total in pairs[count:]]
+            sources = [x.serial_number for x in wanted]
+            found = pull_back(recording, pairs[:count], sources, keep=True, totals=totals)
             connected.extend(n for n, g in zip(request.wanted, found, strict=True) if g is not None)
             return [g for g in found if g is not None]
 
-        specs = [ValueSpec(x.shape, x.dtype, "cotangent") for x in given]
+        specs = [
+            ValueSpec(x.shape, float32 if i >= count and is_half(x.dtype) else x.dtype, "cotangent")
+            for i, x in enumerate(given)
+        ]
         traced = derived(f"{self._graph.name}_backward", backward, specs)
         return self._backward_passes.put(request, BackwardPass(traced, forward, connected))
 

@@ -1,6 +1,6 @@
 """`pull_back`, the one backward pass: from the cotangents of targets to gradients of sources."""
 
-from collections.abc import Collection, Container, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -17,7 +17,8 @@ from unified._autodiff.registry import missing_rule
 from unified._errors import GradientError
 from unified._interface.annotations import GRADIENT_OF, annotated
 from unified._interface.context import TensorHandle
-from unified._interface.dtypes import DIFFERENTIABLE, DType
+from unified._interface.definitions import Result
+from unified._interface.dtypes import DIFFERENTIABLE, DType, float32
 from unified._interface.shapes import Shape
 from unified._interface.stack import Stack, active_stack
 from unified._ops.complex_numbers import as_gradient
@@ -44,6 +45,39 @@ class Recorded(NamedTuple):
         return cls(handle.serial_number, handle.shape, handle.dtype)
 
 
+class _Sums(dict[int, TensorHandle]):
+    """The sum so far of each value's gradients. `widened` has the dtypes of those in float32."""
+
+    __slots__ = ("widened",)
+
+    def __init__(self, totals: _Gradients) -> None:
+        self.update(totals)
+        self.widened: dict[int, DType] = {}
+
+    def add(self, stack: Stack, serial: int, term: TensorHandle) -> None:
+        if serial in self and term.dtype.itemsize == 2:
+            term = self._widen(stack, serial, term)
+        is_first = serial not in self
+        self[serial] = term if is_first else stack.operation("add").execute(self[serial], term)[0]
+
+    def add_sparse(self, stack: Stack, serial: int, backward: SparseBackward, output: int) -> None:
+        term = self.pop(output)
+        if term.dtype.itemsize == 2:
+            term = self._widen(stack, serial, term)
+        total = box(self.pop(serial))
+        self[serial] = read(consuming([total], backward.add, total, box(term)), stack)
+
+    def narrow(self, stack: Stack, serials: Iterable[int]) -> None:
+        for serial in serials:
+            if serial in self.widened:
+                self[serial] = read(cast(box(self[serial]), self.widened.pop(serial)), stack)
+
+    def _widen(self, stack: Stack, serial: int, term: TensorHandle) -> TensorHandle:
+        self.widened[serial] = term.dtype
+        self[serial] = read(cast(box(self[serial]), float32), stack)
+        return read(cast(box(term), float32), stack)
+
+
 def pull_back(
     recording: Recording,
     cotangents: Iterable[tuple[Recorded, TensorLike]],
@@ -51,11 +85,15 @@ def pull_back(
     *,
     keep: bool = False,
     caller: str = "gradient",
+    totals: Sequence[tuple[int, Tensor]] = (),
 ) -> list[Tensor | None]:
     """Return the gradient of each source, known by its serial number, or None if it has none.
 
     A cotangent of None stands for ones. The pass runs on the active context. Unless `keep`, each
     record is freed as soon as it is used, and the recording ends.
+
+    Half-precision gradients add up in float32. So do the running `totals` of some sources, which
+    are given and returned that way.
     """
     stack = active_stack()
     seeds = [
@@ -63,12 +101,13 @@ def pull_back(
         for target, cotangent in cotangents
         if target.dtype in DIFFERENTIABLE
     ]
+    sums = _Sums({serial: read(total, stack) for serial, total in totals})
     if stack.wants_sources:
         with annotated((GRADIENT_OF, "")):
-            found = _run_records(recording, stack, seeds, set(sources), keep)
+            found = _run_records(recording, stack, seeds, sums, set(sources), keep)
         stack.note_gradients(found.values())
     else:
-        found = _run_records(recording, stack, seeds, set(sources), keep)
+        found = _run_records(recording, stack, seeds, sums, set(sources), keep)
     return [copy(box(found[serial])) if serial in found else None for serial in sources]
 
 
@@ -89,6 +128,7 @@ def _run_records(
     recording: Recording,
     stack: Stack,
     seeds: list[tuple[int, TensorHandle]],
+    pending: _Sums,
     sources: Collection[int],
     keep: bool,
 ) -> _Gradients:
@@ -99,20 +139,24 @@ def _run_records(
     records = list(recording.records)
     if not keep:
         recording.records.clear()
-        recording.pauses, recording.is_spent = recording.pauses + 1, True
+        recording.is_spent = True
 
-    pending: _Gradients = {}
     found: _Gradients = {}
+    totals, widened = set(pending), pending.widened
     for serial, handle in seeds:
         if serial in wanted:
-            pending[serial] = _sum(stack, pending[serial], handle) if serial in pending else handle
+            pending.add(stack, serial, handle)
     seeds.clear()
     while records and pending:
         name, backward, inputs, output = records.pop()
         # Drop these references, or the next op could not consume the gradient that they refer to.
         gradients = gradient = handle = _NOTHING
+        if widened:
+            pending.narrow(stack, output if type(output) is tuple else (output,))
         if type(output) is tuple:
-            gradients = _run_multi_output(backward, inputs, output, pending, found, sources, wanted)
+            gradients = _run_multi_output(
+                backward, inputs, output, pending, found, sources, wanted, followed
+            )
         else:
             if output not in pending:
                 continue
@@ -124,7 +168,7 @@ def _run_records(
             if backward is None:
                 raise missing_rule(name)
             if type(backward) is SparseBackward and (serial := inputs[0]) in pending:
-                _add_sparse(backward, pending, serial, output, stack)
+                pending.add_sparse(stack, serial, backward, output)
                 continue
             if type(backward) is ConsumingBackward:
                 gradients = _call_consuming(backward, box(pending.pop(output)))
@@ -143,16 +187,13 @@ def _run_records(
                 and handle.shape == shape
             ):
                 handle = read(as_gradient(fitting_gradient(name, gradient, shape), dtype), stack)
-            pending[serial] = _sum(stack, pending[serial], handle) if serial in pending else handle
+            if serial in pending:
+                pending.add(stack, serial, handle)
+            else:
+                pending[serial] = handle
+    pending.narrow(stack, widened.keys() - totals)
     found.update((serial, pending[serial]) for serial in sources if serial in pending)
     return found
-
-
-def _add_sparse(
-    backward: SparseBackward, pending: _Gradients, source: int, output: int, stack: Stack
-) -> None:
-    total = box(pending.pop(source))
-    pending[source] = read(consuming([total], backward.add, total, box(pending.pop(output))), stack)
 
 
 def _call_consuming(backward: ConsumingBackward, cotangent: Tensor) -> Any:
@@ -163,24 +204,22 @@ def _run_multi_output(
     backward: MultiOutputBackward,
     inputs: Sequence[int],
     outputs: tuple[int, ...],
-    pending: _Gradients,
+    pending: _Sums,
     found: _Gradients,
     sources: Container[int],
     wanted: Container[int],
+    followed: Mapping[int, Result],
 ) -> Any:
     """Return the gradients of an op's inputs, and add those of its outputs that are sources."""
     gradients = [box(pending.pop(serial)) if serial in pending else None for serial in outputs]
     if all(gradient is None for gradient in gradients):
         return [None] * len(inputs)
     flags = [x in wanted for x in inputs] + [x in sources for x in outputs]
-    totals = {i: box(pending.pop(serial)) for i, serial in enumerate(inputs) if serial in pending}
+    offered = {x: i for i, x in enumerate(inputs) if x in pending and followed[x][1].itemsize > 2}
+    totals = {i: box(pending.pop(serial)) for serial, i in offered.items()}
     results = backward(gradients, flags, totals)
     pending.update((inputs[i], total._handle) for i, total in totals.items())
     for serial, gradient in zip(outputs, results[len(inputs) :], strict=True):
         if gradient is not None and serial in sources:
             found[serial] = gradient._handle
     return results[: len(inputs)]
-
-
-def _sum(stack: Stack, a: TensorHandle, b: TensorHandle) -> TensorHandle:
-    return stack.operation("add").execute(a, b)[0]

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import compress
 from typing import Any, TypeAlias
 
@@ -19,6 +21,7 @@ from unified._interface.definitions import Result
 from unified._interface.dtypes import DIFFERENTIABLE
 from unified._ops.creation import zeros
 from unified._tensor.conversion import as_tensor
+from unified._tensor.idioms import as_array
 from unified._tensor.tensor import Tensor
 
 Cotangents: TypeAlias = list[Tensor | None]
@@ -81,6 +84,9 @@ class ConsumingBackward:
 Record: TypeAlias = tuple[str, Any, Sequence[int], Any]
 
 
+_own_pauses: ContextVar[frozenset[object]] = ContextVar("unified.pauses", default=frozenset())
+
+
 class Recording:
     """The ops that ran on followed values, in order."""
 
@@ -89,10 +95,26 @@ class Recording:
         self.is_persistent = is_persistent  # so that it may record its own backward pass
         self.followed: dict[int, Result] = {}
         self.records: list[Record] = []
-        self.pauses = 0
+        self.pauses: list[object] = []  # one for each open `stop_recording`, on any thread
         self.is_spent = False
         self.roots: set[int] = set()  # the values that are followed because they were watched
         self._watched: dict[int, tuple[weakref.ref[Tensor], list[int]]] = {}
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Record nothing of this thread or task, or of the tasks that it starts, in a block."""
+        pause = object()
+        self.pauses.append(pause)
+        _own_pauses.set(_own_pauses.get() | {pause})
+        try:
+            yield
+        finally:
+            self.pauses.remove(pause)
+            _own_pauses.set(_own_pauses.get() - {pause})
+
+    def is_paused(self) -> bool:
+        """Tell whether ops here stay off the recording."""
+        return self.is_spent or not _own_pauses.get().isdisjoint(self.pauses)
 
     def watch(self, handle: TensorHandle) -> None:
         """Follow a value from now on, if it can have a gradient."""
@@ -108,6 +130,7 @@ class Recording:
         """
         serials = self.watched_values(tensor)
         if not serials:
+            as_array(tensor)  # it is known by its identity, which `+=` must keep
             self._watched[id(tensor)] = (weakref.ref(tensor), [handle.serial_number])
         elif tensor._is_variable and handle.serial_number not in self.followed:
             serials.append(handle.serial_number)

@@ -38,11 +38,13 @@ def push_forward(
         if tangent is not None:
             given[index] = copy(primals[index])  # the same value may be elsewhere with no tangent
             context.table.attach(given[index]._handle, tangent)
+
+    def run() -> tuple[list[Tensor], list[Tangent]]:
+        outputs, stack = list(fn(given)), active_stack()
+        return outputs, [context.table.tangent_of(read(y, stack)) for y in outputs]
+
     try:
-        with context:
-            stack = active_stack()
-            outputs = list(fn(given))
-            return outputs, [context.table.tangent_of(read(y, stack)) for y in outputs]
+        return active_stack().transformed(context, run)
     finally:
         context.close()
 
@@ -67,7 +69,7 @@ class TangentContext(WrapperContext):
     def _note_variable(self, variable: Any, handle: TensorHandle) -> None:
         """A variable has no tangent unless it is an argument."""
 
-    def _follows(self, tensor: Tensor, handle: TensorHandle) -> bool | None:
+    def _follows(self, tensor: Tensor | None, handle: TensorHandle) -> bool | None:
         return handle.serial_number in self.table.entries or None
 
     def _operation_over(self, below: Stack, name: str) -> Operation:

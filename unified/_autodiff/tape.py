@@ -67,13 +67,10 @@ class GradientTape:
 
     @contextmanager
     def stop_recording(self) -> Iterator[None]:
-        """Leave the ops of a `with` block off this tape. Other tapes go on recording."""
+        """Leave the ops of a `with` block off this tape. Other tapes and tasks go on recording."""
         self._stack("stop_recording")
-        self._recording.pauses += 1
-        try:
+        with self._recording.paused():
             yield
-        finally:
-            self._recording.pauses -= 1
 
     def record_operation(
         self,

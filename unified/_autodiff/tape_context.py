@@ -78,10 +78,12 @@ class TapeContext(WrapperContext):
 
     def __exit__(self, *exception: object) -> None:
         super().__exit__()
-        trace = active_stack().trace
-        if trace is not None:  # so that changing a rule retraces
+        self._note_registry(active_stack())
+
+    def _note_registry(self, stack: Stack) -> None:
+        if stack.trace is not None:  # so that changing a rule retraces
             registry = self._recording.registry
-            trace.consulted[registry] = registry._version
+            stack.trace.consulted[registry] = registry._version
 
     def _operation_over(self, below: Stack, name: str) -> Operation:
         op = DEFINITIONS.get(name)
@@ -107,7 +109,7 @@ class TapeContext(WrapperContext):
 
     def _run_control(self, parent: Operation, inputs: Handles, attrs: dict[str, Any]) -> Handles:
         recording = self._recording
-        if recording.pauses or not self._is_open or not any(recording.followed_among(inputs)):
+        if recording.is_paused() or not self._is_open or not any(recording.followed_among(inputs)):
             return parent.execute(*inputs, **attrs)
         from unified._autodiff import control
 
@@ -126,16 +128,17 @@ class TapeContext(WrapperContext):
 
     def _watches(self, variable: Any) -> bool:
         recording = self._recording
-        if not self._watches_variables or not self._is_open or recording.pauses:
+        if not self._watches_variables or not self._is_open or recording.is_paused():
             return False
         is_asked_for = variable.trainable or recording.watched_values(variable)
         return bool(is_asked_for) and variable.dtype in DIFFERENTIABLE
 
-    def _follows(self, tensor: Tensor, handle: TensorHandle) -> bool | None:
+    def _follows(self, tensor: Tensor | None, handle: TensorHandle) -> bool | None:
         recording = self._recording
-        if self._is_open and not recording.pauses and handle.serial_number in recording.followed:
+        is_followed = handle.serial_number in recording.followed
+        if is_followed and self._is_open and not recording.is_paused():
             return True
-        return (tensor._is_variable and self._watches(tensor)) or None
+        return (tensor is not None and tensor._is_variable and self._watches(tensor)) or None
 
 
 def _is_control(op: Definition | None) -> bool:
@@ -170,7 +173,8 @@ class _TapeOperation(Operation):
         else:
             serials = recording.followed_among(inputs)
             is_followed = any(serials)
-        if not is_followed or recording.pauses or not self._context._is_open:
+        is_paused = recording.is_spent or (recording.pauses and recording.is_paused())
+        if not is_followed or is_paused or not self._context._is_open:
             return self._parent.execute(*inputs, **attrs)
 
         rule = self._rules.get(name)
@@ -220,11 +224,12 @@ def recorded(
     """Call `fn` under a tape of its own, which does not watch variables unasked."""
     context = TapeContext.__new__(TapeContext)
     context._recording, context._watches_variables = recording, False
-    with context:
-        try:
-            return fn(*args, **kwargs)
-        finally:
-            context._is_open = False  # asyncio tasks that began in the call still have it
+    stack = active_stack()
+    try:
+        return stack.transformed(context, partial(fn, *args, **kwargs))
+    finally:
+        context._is_open = False  # asyncio tasks that began in the call still have it
+        context._note_registry(stack)
 
 
 def gradients_of(

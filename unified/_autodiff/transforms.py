@@ -1,7 +1,7 @@
 """`grad`, `value_and_grad` and `vjp`, and the parts that the other transforms share with them."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 from unified._autodiff.pullback import Recorded, pull_back
@@ -19,6 +19,8 @@ from unified._tensor.conversion import as_tensor, is_array, is_python_scalar
 from unified._tensor.dispatch import copy
 from unified._tensor.placing import kept_on
 from unified._tensor.tensor import Tensor
+from unified._tensor.variable import with_updates_kept
+from unified._tensor.weak import in_place_of
 
 Argnums = int | Sequence[int]
 
@@ -75,13 +77,14 @@ class Run:
     ) -> None:
         self._op = op
         self._recording = recording = recording or Recording(gradient_registry)
-        sources, self.source_structure = differentiated(op, args, positions)
+        leaves, sources, self.source_structure = differentiated(op, args, positions)
         self.sources = [Recorded.of(x._handle) for x in sources]
         self._devices = [x._handle.device for x in sources]
         for x in sources:
             recording.watch(x._handle)
         given = dict(zip(positions, self.source_structure.unflatten(sources), strict=True))
-        result = recorded(recording, fn, *map(given.get, range(len(args)), args), **kwargs)
+        call = partial(recorded, recording, fn, *map(given.get, range(len(args)), args), **kwargs)
+        result = with_updates_kept(call, leaves, sources)
         targets, self._target_structure, aux = split_result(op, result, has_aux)
         self.targets = [Recorded.of(present_handle(target)) for target in targets]
         self._results: tuple[Any, Any] = (self._target_structure.unflatten(targets), aux)
@@ -111,14 +114,16 @@ class Run:
 
 def differentiated(
     op: str, args: Sequence[Any], positions: Sequence[int]
-) -> tuple[list[Tensor], Structure]:
-    """Return the leaves of some arguments, which must be floats, and their structure.
+) -> tuple[list[Any], list[Tensor], Structure]:
+    """Return the leaves of some arguments, which must be floats, their sources and the structure.
 
-    They are copies, so that an argument is one source even if the function also closes over it.
+    Sources are copies, so that an argument is one even if the function also closes over it.
     """
     leaves, structure = flatten(tuple([args[index] for index in positions]))
+    sources = []
     for index, leaf in enumerate(leaves):
         if type(leaf) is Tensor and leaf._handle.dtype in DIFFERENTIABLE:
+            sources.append(copy(leaf))
             continue
         tensor = as_tensor(op, leaf) if is_array(leaf) or is_python_scalar(leaf) else None
         if tensor is None or tensor.dtype not in DIFFERENTIABLE:
@@ -129,8 +134,8 @@ def differentiated(
                 "have gradients. Convert it (write 3.0 for 3), or leave it out of what is "
                 "differentiated."
             )
-        leaves[index] = tensor
-    return list(map(copy, leaves)), structure
+        sources.append(in_place_of(leaf, copy(tensor)._handle))
+    return leaves, sources, structure
 
 
 def split_result(op: str, result: Any, has_aux: bool) -> tuple[list[Tensor], Structure, Any]:

@@ -1,6 +1,7 @@
 """Whole matrices of derivatives: a backward pass per row, or a forward pass per column."""
 
 from collections.abc import Callable
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -71,8 +72,7 @@ def _jacobian(
         log = OpLog(recording)
 
         def logged(*args: Any, **kwargs: Any) -> Any:
-            with log:
-                return fn(*args, **kwargs)
+            return active_stack().transformed(log, partial(fn, *args, **kwargs))
 
         run = Run(
             op, logged, args, kwargs, positions_of(op, numbers, len(args)), has_aux, recording

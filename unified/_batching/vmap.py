@@ -18,6 +18,7 @@ from unified._support.trees import children, flatten, leaf_paths, spread
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import copy
 from unified._tensor.tensor import Tensor
+from unified._tensor.variable import Variable
 
 
 def vmap(
@@ -38,19 +39,24 @@ def vmap(
         axes = _axes("in_axes", in_axes, args) + _axes("in_axes", 0, kwargs)
         mapped = {i: _in_front(leaves[i], axis) for i, axis in enumerate(axes) if axis is not None}
         batch = Batch(_size(mapped, structure), rule_for)
-        trees = []
+        trees, variables = [], [i for i in mapped if isinstance(leaves[i], Variable)]
+        updated: list[int] = []
 
         def flat(lanes: Sequence[Tensor]) -> list[Tensor]:
             given = dict(zip(mapped, lanes, strict=True))
             arguments: Any = structure.unflatten([given.get(i, x) for i, x in enumerate(leaves)])
+            before = {i: given[i]._handle for i in variables}
             tree, tensors = with_slots(fn(*arguments[0], **arguments[1]))
             trees.append(tree)
-            return tensors
+            updated[:] = [i for i in variables if given[i]._handle is not before[i]]
+            return tensors + [given[i] for i in updated]
 
         if chunk_size is None or (type(batch.size) is int and batch.size <= chunk_size):
             values = batch.call(flat, [Value(x, True) for x in mapped.values()])
         else:
             values = _in_chunks(flat, list(mapped.values()), chunk_size, _has_none(out_axes))
+        for index, value in zip(updated[::-1], values[::-1], strict=False):
+            leaves[index].assign(_placed(batch, value, axes[index]))
         slots, result = flatten(trees[0])
         return result.unflatten(
             _placed(batch, values[x.index], axis) if type(x) is Slot else x

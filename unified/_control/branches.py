@@ -19,7 +19,7 @@ from unified._tensor.conversion import as_tensor, is_array
 from unified._tensor.dispatch import apply_many, cast
 from unified._tensor.tensor import Tensor, TensorLike
 from unified._tensor.updates import write_back
-from unified._tensor.weak import weak_scalar
+from unified._tensor.weak import in_place_of, weak_scalar
 
 PREDICATE = ValueSpec((), bool_, "predicate")
 
@@ -66,10 +66,12 @@ def is_known(predicate: Tensor) -> bool:
 
 def as_arguments(op: str, tree: Any) -> Any:
     """Return a tree with its arrays as tensors, and all else as it is."""
-    is_kept = (Tensor, str, bytes)
-    return tree_map(
-        lambda x: x if isinstance(x, is_kept) or not is_array(x) else as_tensor(op, x), tree
-    )
+
+    def converted(x: Any) -> Any:
+        is_kept = isinstance(x, Tensor | str | bytes) or not is_array(x)
+        return x if is_kept else in_place_of(x, as_tensor(op, x)._handle)
+
+    return tree_map(converted, tree)
 
 
 class _Branch:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import sys
-import threading
 from collections.abc import Callable, Iterable
 from types import MethodType
 from typing import Any, Generic, ParamSpec, TypeVar, overload
@@ -15,8 +14,9 @@ from unified._errors import check_functions
 from unified._graph.function_plan import FunctionPlan, plan_call
 from unified._graph.quick_calls import MISSED, QuickCall
 from unified._graph.signature import Call, Parameters
-from unified._interface.stack import Stack, active_stack, entered_stack
+from unified._interface.stack import Stack, active_stack, entered_stack, running_transforms
 from unified._support.caching import BoundedCache
+from unified._support.locks import ProcessLock
 from unified._support.source import warn_user
 from unified._tensor.tensor import Tensor
 
@@ -45,14 +45,14 @@ class Function(Generic[Params, Result]):
         self._plans: BoundedCache[tuple[FunctionPlan, ...]] = BoundedCache(MAX_SIGNATURES)
         self._recent: tuple[QuickCall, ...] = ()  # the quick calls of the latest plans
         self._last_described: dict[str, str] = {}
-        self._tracing = threading.RLock()
+        self._tracing = ProcessLock()
 
     def __call__(self, /, *args: Params.args, **kwargs: Params.kwargs) -> Result:
         stack = entered_stack() or active_stack()
         result: Result
         if self._parameters.static:
             args, kwargs = self._parameters.marked(args, kwargs)
-        for quick_call in self._recent:
+        for quick_call in () if running_transforms else self._recent:
             result = quick_call(args, kwargs, stack)
             if result is not MISSED:
                 return result
@@ -60,9 +60,10 @@ class Function(Generic[Params, Result]):
         found = self._find(call, stack)
         is_repeated = found is not None
         if found is None:
-            with self._tracing:  # of threads that arrive together, one traces
+            with self._tracing():  # of threads that arrive together, one traces
                 found = self._find(call, stack) or self._trace(call)
         plan, inputs = found
+        plan.check_attributes(call.leaves)
         if plan.written:
             self._warn_of_lost_updates(call, plan.written)
         result = plan.result.built(inputs, plan.run(inputs, stack))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from unified._errors import TraceError
+from unified._graph.attributes import FixedAttributes
 from unified._graph.calling import CallPlan
 from unified._graph.layout import Returned, Slot
 from unified._graph.quick_calls import QuickCall, write_quick_call
@@ -17,21 +18,34 @@ from unified._support.trees import flatten
 from unified._tensor.access import local
 from unified._tensor.tensor import Tensor
 
+_OWNER = -1  # in place of the position of a leaf
+
 
 class FunctionPlan(CallPlan):
     """A call plan that also builds the function's result."""
 
-    def __init__(self, traced: Traced, call: Call, result: Returned) -> None:
+    def __init__(self, traced: Traced, call: Call, result: Returned, fn: object) -> None:
         super().__init__(traced)
+        self._owner = getattr(fn, "__self__", fn)  # of a method, or an object that is called
+        objects = {i: call.leaves[i] for i, place in enumerate(call.positions) if place is None}
+        objects[_OWNER] = self._owner
+        fixed = {i: FixedAttributes(traced.graph.name, _unmarked(x)) for i, x in objects.items()}
+        self._fixed = {i: x for i, x in fixed.items() if x.paths}
         self.numeric_keys, self.result = call.numeric_keys(), result
         self._quick_calls: dict[Stack, QuickCall | None] = {}
+
+    def check_attributes(self, leaves: Sequence[Any]) -> None:
+        """Warn if an object among the leaves of the arguments has changed since the trace."""
+        for index, fixed in self._fixed.items():
+            fixed.check(self._owner if index == _OWNER else _unmarked(leaves[index]))
 
     def quick_call(self, call: Call, stack: Stack) -> QuickCall | None:
         """Return generated code for calls like this one, or None if the call is too unusual."""
         if stack.wrapper is not None or stack.trace is not None or self.numeric_keys:
             return None
         if stack not in self._quick_calls:
-            self._quick_calls[stack] = write_quick_call(self, call, stack, self.result)
+            check = self.check_attributes if self._fixed else None
+            self._quick_calls[stack] = write_quick_call(self, call, stack, self.result, check)
         return self._quick_calls[stack]
 
 
@@ -47,7 +61,7 @@ def plan_call(
         return outputs
 
     traced = trace(label, flat, call.tensors, check_bounds=check_bounds, traces_backward=False)
-    return FunctionPlan(traced, call, results[0]), [*call.tensors, *traced.captured]
+    return FunctionPlan(traced, call, results[0], fn), [*call.tensors, *traced.captured]
 
 
 def _called(label: str, fn: Callable[..., Any], call: Call, stand_ins: Sequence[Tensor]) -> Any:

@@ -1,6 +1,5 @@
 """Graphs that a context knows by name, and runs as ops."""
 
-import threading
 from collections.abc import Hashable
 from functools import partial
 from typing import Any
@@ -19,7 +18,6 @@ class FunctionLibrary:
 
     def __init__(self) -> None:
         self._graphs: dict[str, Graph] = {}
-        self._lock = threading.Lock()
 
     def add(self, name: str, graph: Graph) -> None:
         """Keep a graph under a name, which must be free or hold the same program already."""
@@ -29,8 +27,7 @@ class FunctionLibrary:
             )
         if name in DEFINITIONS or name == CONSTANT:
             raise AlreadyExistsError(f"add: {name!r} is the name of an op. Pick another name.")
-        with self._lock:
-            known = self._graphs.setdefault(name, graph)
+        known = self._graphs.setdefault(name, graph)
         if known is not graph and program_key(known) != program_key(graph):
             raise AlreadyExistsError(
                 f"add: the library has another graph called {name!r}. Remove that one first."

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from unified._errors import AlreadyExistsError, DTypeError, TraceError, check_functions
 from unified._graph.layout import Slot, with_slots
 from unified._graph.signature import Parameters
@@ -17,6 +19,7 @@ from unified._support.trees import flatten
 from unified._tensor.access import present_handle
 from unified._tensor.conversion import is_array, is_python_scalar
 from unified._tensor.tensor import Tensor
+from unified._tensor.weak import in_place_of
 
 
 def make_graph(fn: Callable[..., Any], *args: Any) -> Graph:
@@ -29,10 +32,12 @@ def make_graph(fn: Callable[..., Any], *args: Any) -> Graph:
     leaves, structure = flatten(args)
     names = _input_names(fn, leaves, structure.accessors())
     specs = {i: _spec(x, names[i]) for i, x in enumerate(leaves) if _is_input(x)}
+    numbers = {i: leaves[i] for i in specs if isinstance(leaves[i], np.generic)}
     results: list[Any] = []
 
     def flat(inputs: Sequence[Tensor]) -> list[Tensor]:
         given = dict(zip(specs, inputs, strict=True))
+        given.update((i, in_place_of(x, given[i]._handle)) for i, x in numbers.items())
         tree, outputs = with_slots(
             fn(*structure.unflatten([given.get(i, x) for i, x in enumerate(leaves)]))
         )

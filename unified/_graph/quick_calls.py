@@ -20,7 +20,7 @@ from unified._support.caching import Identity, exact_key
 from unified._support.trees import flatten_known
 from unified._tensor.conversion import as_tensor
 from unified._tensor.tensor import Tensor
-from unified._tensor.updates import point, pointing, set_handle
+from unified._tensor.updates import point
 from unified._tensor.variable import Variable
 
 # Takes the arguments, the keywords and the active stack. It gives the result, or else MISSED.
@@ -33,14 +33,17 @@ _FIXED = (int, bool, str, type(None))
 _HELPERS = {
     "MISSED": MISSED, "DEFINITIONS": DEFINITIONS, "Tensor": Tensor, "array": np.array,
     "as_tensor": as_tensor, "exact_key": exact_key, "flatten": flatten_known, "float64": float64,
-    "new": object.__new__, "point": point, "pointing": pointing, "set_handle": set_handle,
+    "new": object.__new__, "point": point,
 }  # fmt: skip
 
 
 def write_quick_call(
-    plan: CallPlan, call: Call, stack: Stack, result: Returned
+    plan: CallPlan, call: Call, stack: Stack, result: Returned, check: Callable[..., None] | None
 ) -> QuickCall | None:
-    """Return the code for calls like this one, or None if it is too unusual."""
+    """Return the code for calls like this one, or None if it is too unusual.
+
+    `check` is called with the leaves of the arguments.
+    """
     run, positions = plan.graph._derived.get(stack), [i for i in call.positions if i is not None]
     is_usual = len(plan.graph.inputs) <= _MAX_INPUTS and len(set(positions)) == len(positions)
     if run is None or not is_usual or plan.ties or plan.donates_on(stack):
@@ -49,6 +52,9 @@ def write_quick_call(
     writer.unpack(call)
     if not all(map(writer.check_leaf, range(len(call.leaves)), call.leaves, call.positions)):
         return None
+    if check is not None:
+        writer.known["check"] = check
+        writer.lines.append("check(args)")
     writer.finish(len(positions), result)
     exec("\n    ".join(writer.lines), writer.known)
     quick_call: QuickCall = writer.known.pop("quick_call")
@@ -142,16 +148,15 @@ class _Writer:
             self._miss_if(f"len(set(map(id, {_tuple(tensors)}))) < {len(tensors)}")
 
     def _write_back(self, handles: Sequence[str]) -> None:
-        """Spell out `point`, unless a value may have to move to another device."""
-        written = self._plan.written
-        changes = " or ".join(f"x{i}._handle is not h{i}" for i in written)
-        tensors = f"{_tuple([f'x{i}' for i in written])}, {_tuple(handles)}"
-        is_plain = len(self._stack.backend.devices()) == 1
-        self.lines += [
-            "with pointing:",
-            f"    if {'False' if self._plan.graph.has_effects else changes}: return MISSED",
-            f"    any(map(set_handle, {tensors}))" if is_plain else f"    point({tensors}, stack)",
-        ]
+        """Do what `point` does. On one device that takes no call, so nothing gets in between."""
+        written, is_repeatable = self._plan.written, not self._plan.graph.has_effects
+        if len(self._stack.backend.devices()) > 1:
+            tensors, old = (_tuple([f"{x}{i}" for i in written]) for x in "xh")
+            rest = f"{_tuple(handles)}, stack, {old if is_repeatable else None}"
+            self._miss_if(f"not point({tensors}, {rest})")
+        else:
+            self._miss_if(*[f"x{i}._handle is not h{i}" for i in written if is_repeatable])
+            self.lines.append("; ".join(map("x{}._handle = {}".format, written, handles)))
 
     def _differs(self, name: str, value: Any) -> str:
         if type(value) in _FIXED:

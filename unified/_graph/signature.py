@@ -19,7 +19,7 @@ from unified._support.trees import flatten, leaf_paths
 from unified._tensor.access import local
 from unified._tensor.conversion import as_tensor, is_array, is_python_scalar, scalar
 from unified._tensor.tensor import Tensor
-from unified._tensor.weak import weak_scalar
+from unified._tensor.weak import in_place_of, weak_scalar
 
 Parameter = inspect.Parameter
 
@@ -140,7 +140,7 @@ def _traced_part(leaf: Any, stack: Stack) -> Tensor | None:
         dtype = float64 if isinstance(leaf, float) else complex128
         return weak_scalar(scalar("function", leaf, dtype, stack))
     if is_array(leaf) and not isinstance(leaf, np.str_ | np.bytes_):
-        return as_tensor("function", leaf)
+        return in_place_of(leaf, as_tensor("function", leaf)._handle)
     return None
 
 

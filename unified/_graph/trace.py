@@ -31,6 +31,7 @@ from unified._primitives.markers import TO_DEVICE
 from unified._primitives.sizes import SIZE, SizeOp, has_named_size
 from unified._support.source import Source, at, user_source
 from unified._tensor.access import local
+from unified._tensor.idioms import as_array
 from unified._tensor.tensor import Tensor
 
 
@@ -157,6 +158,7 @@ class Trace(Context):
         return self._stand_in_for[id(tensor)]
 
     def _capture(self, tensor: Tensor) -> Tensor:
+        as_array(tensor)  # it is known by its identity, which `+=` must keep
         position = self._arguments.get(id(local(tensor, self._caller))) if self._arguments else None
         if position is None:
             return self._add_stand_in(tensor, str(getattr(tensor, "name", None) or "captured"))

@@ -129,6 +129,9 @@ class Context(ABC):
     # lowered.
     is_trusted: ClassVar[bool] = False
     _is_trace: ClassVar[bool] = False
+    # It computes a value when `native` is read. So an update in place reads that first, and a
+    # kernel that fails leaves the old value.
+    is_lazy: ClassVar[bool] = False
     compiles_in_parallel: ClassVar[bool] = False  # `compile` releases the GIL while it works
     # For a backend whose ops delete the inputs that they consume, as XLA's donation does: the size
     # from which that pays. None for any other backend.

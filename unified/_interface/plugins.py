@@ -1,7 +1,6 @@
 """The backends by name: built in, registered, or offered by an entry point."""
 
 import os
-import threading
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from unified._errors import AlreadyExistsError, ArgumentError, BackendError, NotFoundError
 from unified._interface.context import Context
 from unified._interface.guard import validate
+from unified._support.locks import ProcessLock
 from unified._support.suggest import did_you_mean
 
 BUILT_IN = ("numpy", "graph", "jax")
@@ -21,7 +21,7 @@ def _built_in(name: str) -> Callable[[], Any]:
 
 _factories: dict[str, Callable[[], Any]] = {name: _built_in(name) for name in BUILT_IN}
 _instances: dict[str, Context] = {}
-_lock = threading.RLock()  # a factory may ask for another backend
+_lock = ProcessLock()  # a factory may ask for another backend
 
 
 def register_backend(name: str, factory: Callable[[], Context]) -> None:
@@ -33,7 +33,7 @@ def register_backend(name: str, factory: Callable[[], Context]) -> None:
             f"register_backend: expected a class or a function that makes the Context; got "
             f"{factory!r}. For a context that exists already, pass `lambda: context`."
         )
-    with _lock:
+    with _lock():
         if name in _factories:
             raise AlreadyExistsError(
                 f"register_backend: there is a backend called {name!r} already. Pick another name."
@@ -53,7 +53,7 @@ def get_backend(name: str) -> Context:
             f"get_backend: expected the name of a backend, such as 'jax'; got {name!r}."
         )
     if name not in _instances:
-        with _lock:
+        with _lock():
             if name not in _instances:
                 _instances[name] = _create(name)
     return _instances[name]

@@ -6,11 +6,15 @@ stacks at once, and a nested `backend()` can move all wrappers to another backen
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
+from functools import cache, reduce
+from itertools import zip_longest
+from threading import get_ident
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, cast
 
 import unified._upward as upward
+from unified._errors import GradientError
 from unified._interface import guard
 from unified._interface.context import (
     Context,
@@ -22,6 +26,7 @@ from unified._interface.context import (
 )
 from unified._interface.dtypes import Array
 from unified._interface.plugins import default_backend
+from unified._support.source import at, is_in_generator
 
 if TYPE_CHECKING:
     from unified._interface.graph import Graph
@@ -139,6 +144,8 @@ class Stack:
         """Run a graph as compiled by the top context. In a trace, its nodes are inlined."""
         if self.builder is not None and self.builder.is_open:
             return graph._replayed(self, inputs)
+        if running_transforms and (foreign := foreign_transforms(inputs)):
+            return joined(foreign, lambda: active_stack().run_graph(graph, inputs))
         if self.wrapper is not None:
             return self.wrapper._run_graph(self, graph, inputs)
         executable = graph._derived.get(self)
@@ -176,11 +183,56 @@ class Stack:
 
     def call(self, fn: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Result:
         """Call `fn` with this as the active stack."""
-        token = _active.set(self)
+        before, blocks = _active.get(), _blocks.get()
         try:
+            _active.set(self)
             return fn(*args, **kwargs)
         finally:
-            _active.reset(token)
+            _active.set(before)
+            if _blocks.get() is not blocks:  # a generator has left a block open, or has ended one
+                pairs = zip_longest(blocks, _blocks.get()[: len(blocks)], fillvalue=_ENDED)
+                _leave_ended(
+                    [x if x.owner is y.owner else x._replace(owner=None) for x, y in pairs]
+                )
+
+    def transformed(self, wrapper: WrapperContext, fn: Callable[[], Result]) -> Result:
+        """Call `fn` under the wrapper of a transform, such as `grad`. Other threads join that."""
+        key = id(wrapper)
+        try:
+            running_transforms[key] = wrapper, get_ident()
+            return _within([wrapper], self.pushed(wrapper), fn)
+        finally:
+            running_transforms.pop(key, None)
+
+
+def foreign_transforms(handles: Iterable[TensorHandle]) -> list[WrapperContext]:
+    """Return the running transforms of each other thread on which one follows a handle."""
+    own = own_transforms()
+    if len(running_transforms) <= len(own):
+        return []
+    foreign = [x for key, x in running_transforms.copy().items() if key not in own]
+    threads = {thread for y in handles for x, thread in foreign if x._follows(None, y)}
+    return [x for x, thread in foreign if thread in threads]
+
+
+def joined(foreign: Sequence[WrapperContext], fn: Callable[[], Result]) -> Result:
+    """Call `fn` with the transforms of other threads under the wrappers of this one."""
+    stack = active_stack()
+    if stack.tapes:
+        raise GradientError(
+            "a transform on another thread is following this tensor, and cannot see into the "
+            f"derivative that this thread takes. Take both on one thread.{at()}"
+        )
+    return _within(foreign, reduce(Stack.over, foreign[::-1], stack), fn)
+
+
+def _within(transforms: Sequence[WrapperContext], stack: Stack, fn: Callable[[], Result]) -> Result:
+    before = own_transforms()
+    try:
+        _own_transforms.set((*before, *map(id, transforms)))
+        return stack.call(fn)
+    finally:
+        _own_transforms.set(before)
 
 
 def root_stack(backend: Context) -> Stack:
@@ -191,12 +243,23 @@ def root_stack(backend: Context) -> Stack:
     return root
 
 
+class _Block(NamedTuple):
+    """A `with` block. One that ends out of turn loses its owner, and is left with the next one."""
+
+    owner: object
+    outer: Stack | None
+    inner: Stack | None
+
+
+_ENDED = _Block(None, None, None)
+# The wrappers of the transforms that are calling a function, with their threads, the oldest first.
+running_transforms: dict[int, tuple[WrapperContext, int]] = {}
+# The ids of those that this thread or task is inside.
+_own_transforms: ContextVar[tuple[int, ...]] = ContextVar("unified.transforms", default=())
+own_transforms = _own_transforms.get
 _active: ContextVar[Stack | None] = ContextVar("unified.stack", default=None)
 
-# The open `with` blocks, innermost first: who opened each, and the stack to go back to.
-_Scope = tuple[object, Stack | None, Any]
-_scopes: ContextVar[_Scope | None] = ContextVar("unified.scopes", default=None)
-
+_blocks: ContextVar[tuple[_Block, ...]] = ContextVar("unified.blocks", default=())  # innermost last
 _default: Stack | None = None
 
 # For the hottest paths, which spell out `active_stack` to save a call.
@@ -217,7 +280,7 @@ def set_default_stack(backend: Context) -> Stack:
     """Make `backend` the one that runs ops outside any `with` block."""
     global _default
     active, old, _default = _active.get(), _default, root_stack(backend)
-    if active and active.wrapper and active.wrapper._builder and _scopes.get() is None:
+    if active and active.wrapper and active.wrapper._builder and not _blocks.get():
         _active.set(active if old is _default else None)  # a graph that was never finalized
     return _default
 
@@ -232,24 +295,42 @@ def change_open_stacks(backend: Context, change: Callable[[Stack], Stack]) -> No
         new = change(present)
         return None if new is _default and is_outermost else new  # so that it follows the default
 
-    def rebuilt(scope: _Scope | None) -> _Scope | None:
-        return scope and (scope[0], changed(scope[1], scope[2] is None), rebuilt(scope[2]))
+    # A stack that is in two places must stay one object, so that blocks know their own.
+    blocks, known = _blocks.get(), cache(changed)
+    _active.set(known(_active.get(), not blocks))
+    _blocks.set(
+        tuple(
+            _Block(x.owner, known(x.outer, not i), known(x.inner, False))
+            for i, x in enumerate(blocks)
+        )
+    )
 
-    _active.set(changed(_active.get(), _scopes.get() is None))
-    _scopes.set(rebuilt(_scopes.get()))
 
-
-def open_scope(owner: object, stack: Stack) -> None:
-    """Make `stack` active until `close_scope(owner)`."""
-    _scopes.set((owner, _active.get(), _scopes.get()))
+def open_block(owner: object, stack: Stack) -> None:
+    """Make `stack` active until `close_block(owner)`."""
+    _blocks.set((*_blocks.get(), _Block(owner, _active.get(), stack)))
     _active.set(stack)
 
 
-def close_scope(owner: object) -> None:
-    """Go back to the stack from before `open_scope(owner)`, closing any scope left open since."""
-    scope = _scopes.get()
-    while scope is not None and scope[0] is not owner:
-        scope = scope[2]
-    if scope is not None:
-        _active.set(scope[1])
-        _scopes.set(scope[2])
+def close_block(owner: object) -> None:
+    """Go back to the stack from before `open_block(owner)`, leaving the blocks opened since.
+
+    But a generator ends its block while its caller is in others, and those must stay.
+    """
+    blocks = list(_blocks.get())
+    for index in reversed(range(len(blocks))):
+        if blocks[index].owner is owner:
+            is_last = index == len(blocks) - 1 and blocks[index].inner is _active.get()
+            if is_last or not is_in_generator():
+                _active.set(blocks[index].outer)
+                del blocks[index:]
+            else:
+                blocks[index] = blocks[index]._replace(owner=None)
+            _leave_ended(blocks)
+            return
+
+
+def _leave_ended(blocks: list[_Block]) -> None:
+    while blocks and blocks[-1].owner is None and blocks[-1].inner is _active.get():
+        _active.set(blocks.pop().outer)
+    _blocks.set(tuple(blocks))

@@ -8,11 +8,31 @@ from typing import Any
 from unified._errors import ArgumentError
 from unified._interface.context import Context
 from unified._interface.plugins import get_backend
-from unified._interface.stack import active_stack, close_scope, open_scope, set_default_stack
+from unified._interface.stack import active_stack, close_block, open_block, set_default_stack
 from unified._interface.wrapper import WrapperContext, stacked
 
 
-class backend(ContextDecorator):
+class Setting(ContextDecorator):
+    """A `with` block that also decorates a function or a coroutine."""
+
+    def __call__(self, fn: Any) -> Any:
+        if isgeneratorfunction(fn) or isasyncgenfunction(fn):
+            raise ArgumentError(
+                f"{type(self).__name__}: a generator runs after its call has returned, so it "
+                "cannot be decorated. Put the `with` block around the loop that uses it."
+            )
+        if not iscoroutinefunction(fn):
+            return super().__call__(fn)
+
+        @wraps(fn)
+        async def within(*args: Any, **kwargs: Any) -> Any:
+            with self:  # type: ignore[attr-defined]
+                return await fn(*args, **kwargs)
+
+        return within
+
+
+class backend(Setting):
     """Run the ops of a `with` block, or of a decorated function, on a backend.
 
     It takes a name or a `Context`. The choice holds for this thread or asyncio task alone, and
@@ -25,27 +45,11 @@ class backend(ContextDecorator):
         self._context = as_context(name)
 
     def __enter__(self) -> Context:
-        open_scope(self, stacked(active_stack(), self._context))
+        open_block(self, stacked(active_stack(), self._context))
         return self._context
 
     def __exit__(self, *exception: object) -> None:
-        close_scope(self)
-
-    def __call__(self, fn: Any) -> Any:
-        if isgeneratorfunction(fn) or isasyncgenfunction(fn):
-            raise ArgumentError(
-                "backend: a generator runs after its call has returned, so it cannot be decorated. "
-                "Put the `with` block around the loop that uses it."
-            )
-        if not iscoroutinefunction(fn):
-            return super().__call__(fn)
-
-        @wraps(fn)
-        async def on_backend(*args: Any, **kwargs: Any) -> Any:
-            with self:
-                return await fn(*args, **kwargs)
-
-        return on_backend
+        close_block(self)
 
 
 def as_context(name: str | Context) -> Context:

@@ -21,7 +21,7 @@ from unified._interface.definitions import DEFINITIONS
 from unified._interface.guard import all_new
 from unified._interface.ownership import withholding
 from unified._interface.replay import replay
-from unified._interface.stack import Stack, active_stack, close_scope, open_scope, root_stack
+from unified._interface.stack import Stack, active_stack, close_block, open_block, root_stack
 
 if TYPE_CHECKING:
     from unified._interface.graph import Graph
@@ -95,11 +95,11 @@ class WrapperContext(Context):
     resources = _of_backend("resources")
 
     def __enter__(self) -> Self:
-        open_scope(self, stacked(active_stack(), self))
+        open_block(self, stacked(active_stack(), self))
         return self
 
     def __exit__(self, *exception: object) -> None:
-        close_scope(self)
+        close_block(self)
 
     def _layer(self) -> Stack:
         """Return the stack with this wrapper on top, whether or not it has been entered."""
@@ -121,7 +121,7 @@ class WrapperContext(Context):
     def _note_gradients(self, handles: Iterable[TensorHandle]) -> None:
         """See the results of a backward pass. For this, a wrapper must set `_wants_sources`."""
 
-    def _follows(self, tensor: upward.namespace.Tensor, handle: TensorHandle) -> bool | None:
+    def _follows(self, tensor: upward.namespace.Tensor | None, handle: TensorHandle) -> bool | None:
         """Tell whether a derivative flows through `tensor`; None asks the wrappers below."""
         return None
 

@@ -12,6 +12,7 @@ from unified._numpy import ufunc_methods
 from unified._numpy.host import INTO_ARRAY, call_on_host
 from unified._numpy.table import FUNCTIONS, SCIPY_UFUNCS, Function, Lacking, is_scipys, scipys
 from unified._ops.creation import asarray
+from unified._tensor.idioms import as_view
 from unified._tensor.tensor import Tensor
 from unified._tensor.updates import refuse_slice, update
 
@@ -74,7 +75,8 @@ def _run_function(function: Function, args: tuple[Any, ...], kwargs: dict[str, A
     if isinstance(result, Tensor) and (
         hasattr(result, "_is_slice") or any(result is x for x in (*args, *kwargs.values()))
     ):
-        return result.copy()  # so that it can be assigned into, with no effect on an argument
+        # A copy, so that it can be assigned into with no effect on an argument.
+        return as_view(result.copy(), result)
     return result
 
 

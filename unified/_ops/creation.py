@@ -19,8 +19,10 @@ from unified._tensor import dispatch
 from unified._tensor.access import local, refuse_to_cut
 from unified._tensor.conversion import as_number, as_tensor, host_array, is_array, scalar
 from unified._tensor.dispatch import apply, cast, operand, promoted_dtype
+from unified._tensor.idioms import as_array
 from unified._tensor.placing import kept_on, placed
 from unified._tensor.tensor import Tensor, TensorLike, box
+from unified._tensor.weak import Number
 
 
 def asarray(
@@ -46,10 +48,10 @@ def asarray(
     if not isinstance(obj, Tensor):
         return as_tensor("asarray", obj, wanted)
     if wanted is not None and wanted != obj.dtype:
-        return cast(obj, wanted)
+        return as_array(cast(obj, wanted))
     stack = active_stack()
     is_elsewhere = local(obj, stack)._handle.context is not stack.handle_context
-    return dispatch.copy(obj) if copy or obj._is_weak or is_elsewhere else obj
+    return dispatch.copy(obj) if copy or isinstance(obj, Number) or is_elsewhere else as_array(obj)
 
 
 def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = None) -> Tensor:

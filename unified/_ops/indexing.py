@@ -17,6 +17,7 @@ from unified._primitives.indexing import GATHER, SCATTER, SCATTER_ADD, SLICE, UP
 from unified._primitives.layout import BROADCAST_TO, FLIP, PERMUTE_DIMS, RESHAPE
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, cast, copy, promote
+from unified._tensor.idioms import SCALAR, as_view
 from unified._tensor.tensor import Tensor, TensorLike
 
 
@@ -26,6 +27,9 @@ def getitem(x: Tensor, key: Any) -> Tensor:
     result = _read(x, selection)
     if not selection.index_shape:
         result._is_slice = True
+        as_view(result, x)
+    if not result.shape and key is not Ellipsis:
+        result._origin = SCALAR
     return result
 
 

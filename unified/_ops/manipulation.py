@@ -11,6 +11,7 @@ from unified._primitives import layout as primitive
 from unified._support.source import at
 from unified._tensor.conversion import as_tensor, is_array
 from unified._tensor.dispatch import apply, promote
+from unified._tensor.idioms import as_view
 from unified._tensor.tensor import Tensor, TensorLike
 
 
@@ -27,7 +28,7 @@ def reshape(x: TensorLike, /, shape: Any, *, copy: bool | None = None) -> Tensor
                 * (Dim in map(type, x.shape))
             )
         shape = tuple([x.size // known if n == -1 else n for n in shape])
-    return apply(primitive.RESHAPE, x, shape=shape)
+    return as_view(apply(primitive.RESHAPE, x, shape=shape), x)
 
 
 def expand_dims(x: TensorLike, /, axis: int | Sequence[int] = 0) -> Tensor:
@@ -61,7 +62,7 @@ def permute_dims(x: TensorLike, /, axes: Sequence[int] | None = None) -> Tensor:
     if axes is None:
         axes = tuple(range(x.ndim))[::-1]
     order = as_axes("permute_dims", axes, x.ndim, keep_order=True)
-    return apply(primitive.PERMUTE_DIMS, x, axes=order)
+    return as_view(apply(primitive.PERMUTE_DIMS, x, axes=order), x)
 
 
 def moveaxis(
@@ -74,7 +75,7 @@ def moveaxis(
         raise ShapeError(f"moveaxis: expected one destination per axis; got {source} to {places}.")
     others = iter([axis for axis in range(x.ndim) if axis not in moved])
     order = [moved[places.index(i)] if i in places else next(others) for i in range(x.ndim)]
-    return apply(primitive.PERMUTE_DIMS, x, axes=tuple(order))
+    return as_view(apply(primitive.PERMUTE_DIMS, x, axes=tuple(order)), x)
 
 
 def matrix_transpose(x: TensorLike, /) -> Tensor:
@@ -83,7 +84,7 @@ def matrix_transpose(x: TensorLike, /) -> Tensor:
     ndim = x.ndim
     if ndim < 2:
         raise ShapeError(f"matrix_transpose: expected two axes or more; got the shape {x.shape}.")
-    return apply(primitive.PERMUTE_DIMS, x, axes=(*range(ndim - 2), ndim - 1, ndim - 2))
+    return as_view(apply(primitive.PERMUTE_DIMS, x, axes=(*range(ndim - 2), ndim - 1, ndim - 2)), x)
 
 
 def broadcast_to(x: TensorLike, /, shape: Any) -> Tensor:
@@ -107,7 +108,7 @@ def broadcast_shapes(*shapes: Any) -> Shape:
 def flip(x: TensorLike, /, axis: int | Sequence[int] | None = None) -> Tensor:
     """Return `x` in reverse order along `axis`, or along all axes."""
     x = as_tensor("flip", x)
-    return apply(primitive.FLIP, x, axis=as_axes("flip", axis, x.ndim))
+    return as_view(apply(primitive.FLIP, x, axis=as_axes("flip", axis, x.ndim)), x)
 
 
 def concat(arrays: Sequence[TensorLike], /, axis: int | None = 0) -> Tensor:

@@ -29,6 +29,7 @@ from unified._ops.sorting import argsort
 from unified._primitives.markers import STOP_GRADIENT
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, cast, widened
+from unified._tensor.idioms import as_array
 from unified._tensor.tensor import Tensor, TensorLike
 
 _LEAST = -(2**63)  # of int64
@@ -66,7 +67,7 @@ def uniform(
     op = "random.uniform"
     key, dtype = as_key(op, key), _float_dtype(op, dtype)
     if type(low) is type(high) is int and (low, high) == (0, 1) and not is_half(dtype):
-        return _fractions(key, as_shape(op, shape), dtype)  # the same values, in a third of the ops
+        return as_array(_fractions(key, as_shape(op, shape), dtype))  # the same, in fewer ops
     low, high = (cast(_of_kind(op, "a bound", x, "biuf"), dtype) for x in (low, high))
     start, stop = widened(low), widened(high)
     fractions = _fractions(key, _drawn_shape(op, shape, low, high), start.dtype)
@@ -76,7 +77,7 @@ def uniform(
     values = cast((start + fractions * (stop - start)) * scale, dtype)
     # Only half as many values round to `low` as to its neighbour. Those that round to `high`, which
     # is excluded, become `low` and make up for that.
-    return where((values == high) & ((low != high) & isfinite(high)), low, values)
+    return as_array(where((values == high) & ((low != high) & isfinite(high)), low, values))
 
 
 def normal(key: TensorLike, shape: Any = (), *, dtype: Any = None) -> Tensor:
@@ -84,7 +85,7 @@ def normal(key: TensorLike, shape: Any = (), *, dtype: Any = None) -> Tensor:
     op = "random.normal"
     key, dtype = as_key(op, key), _float_dtype(op, dtype)
     values = normal_from_bits(*_two_words(key, as_shape(op, shape)))
-    return cast(cast(values, float32) if is_half(dtype) else values, dtype)
+    return as_array(cast(cast(values, float32) if is_half(dtype) else values, dtype))
 
 
 def integers(key: TensorLike, low: TensorLike, high: TensorLike, shape: Any = ()) -> Tensor:
@@ -103,7 +104,7 @@ def integers(key: TensorLike, low: TensorLike, high: TensorLike, shape: Any = ()
     if not reaches_top and not type(low) is type(high) is int:
         size = size + in_range(cast(first >= stop, int64), 0, 1, op, "empty range")
     offsets = scale_bits(*words, size)
-    return first + (where(size == 0, words[0], offsets) if reaches_top else offsets)
+    return as_array(first + (where(size == 0, words[0], offsets) if reaches_top else offsets))
 
 
 def bernoulli(key: TensorLike, p: TensorLike, shape: Any = None) -> Tensor:

@@ -9,6 +9,7 @@ from unified._errors import ShapeError
 from unified._interface.shapes import as_axis, as_int, as_size
 from unified._ops.indexing import part
 from unified._tensor.conversion import as_tensor
+from unified._tensor.idioms import as_view
 from unified._tensor.tensor import Tensor, TensorLike
 
 
@@ -26,7 +27,7 @@ def split(ary: TensorLike, indices_or_sections: int | Sequence[int], axis: int =
                 "cut at."
             )
         cuts = [index * (size // count) for index in range(1, count)]
-    return [part(x, axis, start, stop) for start, stop in pairwise([None, *cuts, None])]
+    return [as_view(part(x, axis, *ends), x) for ends in pairwise([None, *cuts, None])]
 
 
 def unstack(x: TensorLike, /, *, axis: int = 0) -> tuple[Tensor, ...]:

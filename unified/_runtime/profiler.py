@@ -12,7 +12,7 @@ from unified._errors import AlreadyExistsError, ArgumentError, DTypeError, Trace
 from unified._interface.context import Context, Handles, Operation, OperationFrom, TensorHandle
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.graph import Graph
-from unified._interface.stack import Stack, active_stack, close_scope, open_scope
+from unified._interface.stack import Stack, active_stack, close_block, open_block
 from unified._primitives.markers import TO_DEVICE
 from unified._runtime.blocks import Underlay
 from unified._runtime.profile_log import Call, Log
@@ -70,12 +70,12 @@ class profile:
             timer = _Timing(self._log, folder)
             cleanup.callback(timer.stop)
             timer.meet(stack.backend)
-            open_scope(self, stack.over(timer))
+            open_block(self, stack.over(timer))
             self._cleanup = cleanup.pop_all()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        close_scope(self)
+        close_block(self)
         cleanup, self._cleanup = self._cleanup, None
         if cleanup is not None:
             cleanup.close()

@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import threading
 import weakref
 from collections.abc import Callable, Hashable
 from typing import Any, Generic, TypeVar
@@ -72,13 +71,12 @@ class Identity:
 class BoundedCache(Generic[Value]):
     """Keeps the `limit` entries that were used last."""
 
-    __slots__ = ("_entries", "_limit", "_lock")
+    __slots__ = ("_entries", "_limit")
 
     def __init__(self, limit: int) -> None:
-        # Each value with the time of its last use: a hit then needs no lock, and hashes once.
+        # Each value with the time of its last use: that needs no lock, and a hit hashes once.
         self._entries: dict[Hashable, list[Any]] = {}
         self._limit = limit
-        self._lock = threading.Lock()
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -94,8 +92,7 @@ class BoundedCache(Generic[Value]):
 
     def put(self, key: Hashable, value: Value) -> Value:
         """Store `value` and return it, dropping the stalest entry if the cache is full."""
-        with self._lock:
-            self._entries[key] = [value, _tick()]
-            if len(self._entries) > self._limit:
-                del self._entries[min(self._entries.items(), key=lambda item: item[1][1])[0]]
+        self._entries[key] = [value, _tick()]
+        while len(self._entries) > self._limit:  # a copy, since other threads may add to it
+            self._entries.pop(min(self._entries.copy().items(), key=lambda x: x[1][1])[0], None)
         return value

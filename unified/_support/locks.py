@@ -6,14 +6,14 @@ import os
 import threading
 
 
-def fork_safe_lock() -> threading.RLock:
-    """Return a re-entrant lock that a fork waits for. It is for good, so make it once, in a module.
+class ProcessLock:
+    """Call it for a re-entrant lock. A forked child gets a new one.
 
     A child has only the thread that forked it, so a lock that another one held would stay shut.
     """
-    lock = threading.RLock()
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(
-            before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
-        )
-    return lock
+
+    def __init__(self) -> None:
+        self._locks: dict[int, threading.RLock] = {}
+
+    def __call__(self) -> threading.RLock:
+        return self._locks.setdefault(os.getpid(), threading.RLock())

@@ -2,9 +2,12 @@
 
 import linecache
 import sys
+import traceback
 import warnings
 from collections.abc import Callable
 from contextvars import ContextVar
+from functools import partial
+from inspect import CO_ASYNC_GENERATOR, CO_GENERATOR
 from types import FrameType
 from typing import Any, NamedTuple, TypeVar
 
@@ -82,6 +85,22 @@ def warn_user(message: str, category: type[Warning] = UserWarning) -> None:
     while frame.f_back and not is_users(frame):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def warning_for_later(message: str, category: type[Warning]) -> Callable[[], None]:
+    """Return a function that gives a warning about the user's present line."""
+    frame = sys._getframe()
+    while frame.f_back and not is_users(frame):
+        frame = frame.f_back
+    place = frame.f_code.co_filename, frame.f_lineno, frame.f_globals.get("__name__")
+    registry = frame.f_globals.setdefault("__warningregistry__", {})
+    return partial(warnings.warn_explicit, message, category, *place, registry)
+
+
+def is_in_generator() -> bool:
+    """Tell whether a generator is among the callers."""
+    frames = traceback.walk_stack(sys._getframe())
+    return any(frame.f_code.co_flags & (CO_GENERATOR | CO_ASYNC_GENERATOR) for frame, _ in frames)
 
 
 def is_users(frame: FrameType) -> bool:

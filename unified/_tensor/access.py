@@ -1,6 +1,7 @@
 """Getting at what a tensor points to: as a handle for an op, or as values for Python."""
 
-from typing import Any, NoReturn, cast
+from abc import abstractmethod
+from typing import Any, NoReturn, Self, cast
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from unified._interface.closures import bindings
 from unified._interface.context import Context, TensorHandle
 from unified._interface.dtypes import Array
 from unified._interface.spec import describe
-from unified._interface.stack import Stack, active_stack
+from unified._interface.stack import Stack, active_stack, foreign_transforms
 from unified._support.source import at
 from unified._tensor.tensor import Tensor
 
@@ -35,6 +36,8 @@ def local(tensor: Tensor, stack: Stack) -> Tensor:
 
     So has a tracer of a finished trace, while a backward function that closes over it runs.
     """
+    if tensor._handle.context is INDIRECT:
+        tensor = direct(tensor)
     while (bound := bindings.get()) and (binding := bound.get(tensor._handle.context)):
         value = binding.values.get(cast(Any, tensor._handle).spec.name)
         if value is None:
@@ -83,16 +86,22 @@ def element(tensor: Tensor, how: str) -> Any:
     return array.item()
 
 
-def refuse_to_cut(tensor: Tensor, act: str) -> None:
-    """Raise if a recording tape follows `tensor`, whose gradient `act` would lose."""
-    stack = active_stack()
+def is_followed(tensor: Tensor) -> bool:
+    """Tell whether a tape that is recording here follows a tensor that has values."""
+    stack, handle = active_stack(), tensor._handle
+    if foreign_transforms([handle]):
+        return True
     if not stack.tapes or stack.trace is not None:
-        return
-    handle = tensor._handle
+        return False
     follows = None
     while follows is None and stack.wrapper is not None:
         follows, stack = stack.wrapper._follows(tensor, handle), stack.below
-    if follows:
+    return bool(follows)
+
+
+def refuse_to_cut(tensor: Tensor, act: str) -> None:
+    """Raise if a recording tape follows `tensor`, whose gradient `act` would lose."""
+    if is_followed(tensor):
         raise GradientError(
             f"a tape is following this tensor ({describe(tensor)}), and {act} would cut its "
             "gradient. Use the functions of `unified`; to read the value on purpose, call "
@@ -111,3 +120,47 @@ class Unavailable(Context):
 
     def handle(self, array: Any, device: Any = None) -> NoReturn:
         self.operation("handle")
+
+
+INDIRECT = Unavailable("indirect")
+
+
+class Indirect(TensorHandle):
+    """Stands in a tensor for another handle. It fails the gate's fast test, and so sees a read."""
+
+    context = INDIRECT
+
+    def __new__(cls, *args: Any) -> Self:
+        return object.__new__(cls)
+
+    def __init__(self, like: TensorHandle) -> None:
+        self.shape, self.dtype, self.device = like.shape, like.dtype, like.device
+
+    @abstractmethod
+    def value(self) -> TensorHandle:
+        """Return the handle that this one stands for."""
+
+    def resolved(self, tensor: Tensor) -> Tensor:
+        """Return the tensor to use for one that points here: by default itself, at `value`."""
+        value = self.value()
+        if tensor._handle is self:
+            tensor._handle = value
+        return tensor
+
+    @property
+    def serial_number(self) -> int:  # type: ignore[override]
+        return self.value().serial_number
+
+    @property
+    def native(self) -> Any:
+        return self.value().native
+
+    def numpy(self) -> Array:
+        return self.value().numpy()
+
+
+def direct(tensor: Tensor) -> Tensor:
+    """Return a tensor with the same value that points at no `Indirect` handle; mostly, itself."""
+    while isinstance(handle := tensor._handle, Indirect):
+        tensor = handle.resolved(tensor)
+    return tensor

@@ -11,7 +11,7 @@ from unified._interface.dtypes import Array, DType, as_dtype, float64, names, pr
 from unified._interface.shapes import MAX_RANK
 from unified._interface.stack import Stack, active_stack
 from unified._primitives.sizes import CHECK_SIZE, SIZE
-from unified._tensor.access import present_handle, refuse_to_cut, values
+from unified._tensor.access import INDIRECT, direct, present_handle, refuse_to_cut, values
 from unified._tensor.tensor import Tensor, TensorLike, box
 from unified._upward import namespace as un
 
@@ -34,6 +34,8 @@ def is_array(value: object) -> bool:
 def as_tensor(op: str, value: TensorLike, dtype: DType | None = None) -> Tensor:
     """Return a tensor as it is (but not weak), or a new one with a copy of `value` as `dtype`."""
     if isinstance(value, Tensor):
+        if value._handle.context is INDIRECT:
+            return direct(value)
         return box(present_handle(value)) if value._is_weak else value
     stack = active_stack()
     if type(value) is Dim:

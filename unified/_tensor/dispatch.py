@@ -1,7 +1,7 @@
 """The gate that every op goes through: it promotes dtypes, checks shapes, and runs the op."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from numpy.exceptions import ComplexWarning
@@ -10,12 +10,21 @@ from unified._interface.context import TensorHandle
 from unified._interface.definitions import Definition
 from unified._interface.dim import Dim
 from unified._interface.dtypes import DIFFERENTIABLE, DType, bool_, float32, is_half, promote_types
-from unified._interface.stack import Stack, active_stack, entered_stack
+from unified._interface.stack import (
+    Stack,
+    active_stack,
+    entered_stack,
+    foreign_transforms,
+    joined,
+    own_transforms,
+    running_transforms,
+)
 from unified._primitives.elementwise import ASTYPE, NOT_EQUAL, REAL
 from unified._primitives.markers import IDENTITY
 from unified._support.source import warn_user
 from unified._tensor.access import read
 from unified._tensor.conversion import as_tensor, is_python_scalar, scalar
+from unified._tensor.idioms import SCALAR
 from unified._tensor.tensor import Tensor, TensorLike, box
 
 _new = object.__new__
@@ -33,8 +42,12 @@ def apply(
     op takes tensors that have the dtypes it runs in.
     """
     stack = entered_stack() or active_stack()
+    if running_transforms and len(running_transforms) > len(own_transforms()):
+        handles = [z._handle for z in (x, y, *more) if isinstance(z, Tensor)]
+        if foreign := foreign_transforms(handles):
+            return joined(foreign, partial(apply, op, x, y, *more, **attrs))
     operation = stack.operations.get(op.name) or stack.operation(op.name)
-    result = _new(Tensor)
+    outputs = None
     # Fast paths: one or two plain tensors on this backend, with shapes and dtypes known to be
     # valid.
     if type(x) is Tensor and (a := x._handle).context is stack.handle_context:
@@ -42,24 +55,24 @@ def apply(
         is_ready = op._promotes and op._promotion.get(dtype) is dtype
         if y is _ABSENT:
             if is_ready:
-                (result._handle,) = operation.execute(a)
-                return result
-            if op._accepted and (a.shape, dtype, *attrs.values()) in op._accepted:
-                (result._handle,) = operation.execute(a, **attrs)
-                return result
+                outputs = operation.execute(a)
+            elif op._accepted and (a.shape, dtype, *attrs.values()) in op._accepted:
+                outputs = operation.execute(a, **attrs)
         elif type(y) is Tensor and (b := y._handle).context is a.context and not more and not attrs:
             is_alike = is_ready and b.dtype is dtype and a.shape == b.shape
             if is_alike or (a.shape, dtype, b.shape, b.dtype) in op._accepted:
-                (result._handle,) = operation.execute(a, b)
-                return result
+                outputs = operation.execute(a, b)
         elif is_ready and type(y) in _NUMBERS and dtype in DIFFERENTIABLE:
-            (result._handle,) = operation.execute(a, scalar(op.name, y, dtype, stack))
-            return result
-    inputs = (x, y, *more) if y is not _ABSENT else () if x is _ABSENT else (x,)
-    outputs = operation.execute(*_checked_handles(op, stack, inputs, attrs), **attrs)
-    if op.output_count != 1:
-        return list(map(box, outputs))  # type: ignore[return-value]  # see apply_many
-    result._handle = outputs[0]
+            outputs = operation.execute(a, scalar(op.name, y, dtype, stack))
+    if outputs is None:
+        inputs = (x, y, *more) if y is not _ABSENT else () if x is _ABSENT else (x,)
+        outputs = operation.execute(*_checked_handles(op, stack, inputs, attrs), **attrs)
+        if op.output_count != 1:
+            return list(map(box, outputs))  # type: ignore[return-value]  # see apply_many
+    result = _new(Tensor)
+    result._handle = handle = outputs[0]
+    if not handle.shape and not op.only_copies and not op.is_marker:
+        result._origin = SCALAR
     return result
 
 

@@ -6,21 +6,21 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from types import ModuleType
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
 import numpy as np
 
 import unified._upward as upward
-from unified._errors import ArgumentError, DTypeError, TraceError
+from unified._errors import ArgumentError, DTypeError, MeaningWarning, TraceError
 from unified._interface.context import Device, TensorHandle
 from unified._interface.definitions import Definition
 from unified._interface.dim import Dim
 from unified._interface.dtypes import Array, DType
 from unified._interface.shapes import Shape, as_option
 from unified._interface.spec import describe
-from unified._interface.stack import active_stack, entered_stack
+from unified._interface.stack import active_stack, entered_stack, running_transforms
 from unified._primitives import elementwise as primitive
-from unified._support.source import at
+from unified._support.source import at, warn_user
 from unified._tensor.array_methods import ArrayMethods
 from unified._upward import namespace as un
 
@@ -28,6 +28,8 @@ from unified._upward import namespace as un
 TensorLike: TypeAlias = Any
 Operator: TypeAlias = "Callable[[Tensor, TensorLike], Tensor]"
 
+
+Same = TypeVar("Same", bound="Tensor")
 
 _OPERANDS = (float, int, ArrayMethods, complex, list, tuple, Dim)
 
@@ -49,8 +51,11 @@ def _arithmetic(op: Definition, reflected: str) -> Operator:
     """Like `_operator`, for a function that only runs a primitive. It saves that call."""
 
     def method(self: Tensor, other: TensorLike) -> Any:
-        if type(other) is not Tensor and _defers_to(other, reflected):
-            return NotImplemented
+        if type(other) is not Tensor and type(other) is not float:
+            if _defers_to(other, reflected):
+                return NotImplemented
+            if type(other) is np.matrix and op is primitive.MULTIPLY:
+                return _with_matrix(self, other)
         return dispatch.apply(op, self, other)
 
     return method
@@ -60,19 +65,33 @@ def _reflected(function: str) -> Operator:
     """Return the method for `other op tensor`."""
 
     def method(self: Tensor, other: TensorLike) -> Any:
+        if type(other) is np.matrix and function == "multiply":
+            return _with_matrix(other, self)
         return getattr(un, function)(other, self)
 
     return method
 
 
-def _in_place(function: str) -> Operator:
+def _in_place(function: str) -> Callable[[Same, TensorLike], Same]:
     """Return the method for `tensor op= other`."""
 
-    def method(self: Tensor, other: TensorLike) -> Tensor:
-        updates.update(function, self, lambda x: getattr(un, function)(x, other))
-        return self
+    def method(self: Tensor, other: TensorLike) -> Any:
+        return self._augmented(function, other)
 
     return method
+
+
+def _with_matrix(a: Any, b: Any) -> Tensor:
+    """Return `a * b` where one is an `np.matrix`, which makes that a matrix product."""
+    if a.ndim == b.ndim == 2:
+        return un.matmul(a, b)
+    if a.ndim and b.ndim:
+        warn_user(
+            "`*` works on each element here, though an np.matrix makes it a matrix product in "
+            "NumPy. Write `@` for that, or convert the matrix with np.asarray.",
+            MeaningWarning,
+        )
+    return un.multiply(a, b)
 
 
 def _defers_to(other: object, reflected: str) -> bool:
@@ -90,13 +109,14 @@ class Tensor(ArrayMethods):
     and dtype. So they are differentiable, and no other tensor sees them.
     """
 
-    # _is_slice is set only on the result of basic indexing, which NumPy would make a view.
-    __slots__ = ("_handle", "_is_slice", "__weakref__")
+    # Only some have `_is_slice`, for the result of basic indexing, and `_origin`: see idioms.py.
+    __slots__ = ("_handle", "_is_slice", "_origin", "__weakref__")
     __module__ = "unified"
     __array_priority__ = 1000
 
     _handle: TensorHandle
     _is_slice: bool
+    _origin: Any
     _is_variable: ClassVar[bool] = False
     _is_weak: ClassVar[bool] = False
 
@@ -147,7 +167,7 @@ class Tensor(ArrayMethods):
     @property
     def backend(self) -> str:
         """The name of the backend that holds the value."""
-        return self._handle.context.name
+        return access.direct(self)._handle.context.name
 
     @property
     def T(self) -> Tensor:
@@ -270,6 +290,7 @@ class Tensor(ArrayMethods):
                 "an argument of a compiled function stands for many tensors, so it cannot be a key "
                 f"of a dict or a set. Close over the tensor, or pass the entry along with it.{at()}"
             )
+        self._origin = None  # a key must stay the same object after `+=`
         return id(self) >> 4
 
     def __bool__(self) -> bool:
@@ -298,8 +319,8 @@ class Tensor(ArrayMethods):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         stack = entered_stack() or active_stack()
-        is_plain = stack.wrapper is None and self._handle.context is stack.handle_context
-        if is_plain and copy is not False and stack.trace is None:  # the usual case
+        is_plain = self._handle.context is stack.handle_context and not running_transforms
+        if is_plain and copy is not False and stack.wrapper is None and stack.trace is None:
             return np.array(self._handle.numpy(), dtype)
         access.refuse_to_cut(self, "converting it to a NumPy array")
         values = access.values(self, "converting to a NumPy array")
@@ -335,6 +356,7 @@ class Tensor(ArrayMethods):
         return self.__copy__()
 
     def __reduce__(self) -> tuple[Any, ...]:
+        self._warn_of_pickling()
         return un.asarray, (self.numpy(),)
 
     def __repr__(self) -> str:
@@ -354,6 +376,17 @@ class Tensor(ArrayMethods):
             return str(self.numpy())
         except TraceError:
             return repr(self)
+
+    def _augmented(self, op: str, other: TensorLike) -> Any:
+        return updates.augmented(op, self, lambda x: getattr(un, op)(x, other))
+
+    def _warn_of_pickling(self) -> None:
+        if access.is_followed(self):
+            warn_user(
+                "a tape is following this tensor, and its pickled copy passes no gradient back. "
+                "Use copy.deepcopy to keep the gradient, or pickle un.stop_gradient of it.",
+                MeaningWarning,
+            )
 
     def _shown(self, kind: str, extra: str) -> str:
         try:

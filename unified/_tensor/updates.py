@@ -10,7 +10,9 @@ import _thread
 import os
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from contextvars import copy_context
+from itertools import chain, compress
 from math import prod
 from operator import attrgetter, is_
 from queue import SimpleQueue
@@ -18,13 +20,13 @@ from typing import Any, TypeVar
 
 from unified._errors import DTypeError, ShapeError
 from unified._interface.context import Handles, TensorHandle
-from unified._interface.dtypes import Array, keeps_kind
+from unified._interface.dtypes import keeps_kind
 from unified._interface.ownership import is_sole_holder, offering
 from unified._interface.stack import Stack, active_stack
 from unified._primitives.markers import ASSIGN, STOP_GRADIENT
-from unified._support.locks import fork_safe_lock
-from unified._tensor.access import Unavailable, local, read
+from unified._tensor.access import Indirect, direct, local, read
 from unified._tensor.dispatch import apply, cast
+from unified._tensor.idioms import UnreadView, referent, under_new_name
 from unified._tensor.placing import kept_on
 from unified._tensor.tensor import Tensor, box
 
@@ -33,26 +35,40 @@ _Compute = Callable[[Sequence[Tensor]], Handles]
 
 _MIN_CONSUMED_BYTES = 1 << 15  # a smaller array is quicker to copy
 
-# The C setter of `Tensor._handle`. `any(map(set_handle, ...))` runs no Python code, and so no
-# signal handler: Ctrl-C finds all of the tensors set, or none.
 set_handle: Callable[[Tensor, TensorHandle], None] = vars(Tensor)["_handle"].__set__
 get_handle: Callable[[Tensor], TensorHandle] = attrgetter("_handle")
-pointing = fork_safe_lock()  # held only to compare and set handles
 
 
 def update(op: str, tensor: Tensor, change: Callable[[Tensor], Tensor]) -> None:
     """Give `tensor` the value `change(tensor)`, which an op has just made. Shape and dtype stay."""
-    stack = active_stack()
+    stack, tensor = active_stack(), direct(tensor)
     while True:
         old = awaited([tensor])
         new = read(_assigned(op, tensor, change(tensor), tensor._is_variable), stack)
         if point([tensor], [new], stack, old):
-            return
+            return _watch_view(tensor)
+
+
+def augmented(op: str, tensor: Tensor, change: Callable[[Tensor], Tensor]) -> Tensor:
+    """Do an update such as `+=`, and return the tensor that the name is to have afterwards."""
+    tensor = direct(tensor)
+    update(op, tensor, change)
+    is_scalar = not tensor.shape and getattr(tensor, "_origin", None) is not None
+    if not is_scalar or isinstance(referent(tensor), Tensor):
+        return tensor
+    return under_new_name(tensor)
+
+
+def _watch_view(tensor: Tensor) -> None:
+    if isinstance(referent(tensor), Tensor) and not isinstance(new := tensor._handle, Indirect):
+        mark = UnreadView(new)
+        if not _swap([tensor], [new], [tensor], [mark]):
+            mark.value()
 
 
 def update_part(op: str, tensor: Tensor, with_part: Callable[[Tensor], Tensor]) -> None:
     """Like `update`, where the last op of the function may consume the old value."""
-    stack = active_stack()
+    stack, tensor = active_stack(), direct(tensor)
     least = stack.backend.min_donated_bytes or _MIN_CONSUMED_BYTES
     if stack.is_building or prod(tensor.shape) * tensor.dtype.itemsize < least:
         update(op, tensor, with_part)
@@ -67,6 +83,7 @@ def update_part(op: str, tensor: Tensor, with_part: Callable[[Tensor], Tensor]) 
             return (read(_assigned(op, old[0], with_part(old[0]), tensor._is_variable), stack),)
 
         overwrite([tensor], compute, stack)
+        _watch_view(tensor)
 
 
 def _assigned(op: str, tensor: Tensor, result: Tensor, is_variable: bool) -> Tensor:
@@ -101,24 +118,30 @@ def point(
             handle.context._admit(present)
         elif present.context is stack.handle_context and present.device != handle.device:
             handles[index] = kept_on(box(handle), present.device)._handle
+        if (stack.backend if tensor._is_variable else handle.context).is_lazy:
+            handle.native  # noqa: B018  # this computes it, or raises for a placeholder
     return _swap(tensors, old, [local(tensor, stack) for tensor in tensors], handles)
 
 
 def _swap(
     watched: Sequence[Tensor], old: Any, tensors: Sequence[Tensor], new: Sequence[TensorHandle]
 ) -> bool:
-    with pointing:
-        is_unchanged = old is None or all(map(is_, map(get_handle, watched), old))
-        return is_unchanged and not any(map(set_handle, tensors, new))
+    """Set the handles of `tensors`, if those of `watched` are still `old`; and tell whether.
+
+    These iterators are lazy, so all of it happens within one call into C. No other thread and no
+    signal handler can get in between.
+    """
+    is_unchanged = map(all, [map(is_, map(get_handle, watched), old or ())])
+    chosen = chain.from_iterable(compress([tensors], is_unchanged))
+    return len(list(map(set_handle, chosen, new))) == len(tensors)
 
 
 def awaited(tensors: Sequence[Tensor]) -> list[TensorHandle]:
     """Return the handles of some tensors, once no other thread is overwriting them."""
-    while _Awaited in map(type, handles := list(map(get_handle, tensors))):
-        for tensor, handle in zip(tensors, handles, strict=True):
-            if type(handle) is _Awaited:  # Ctrl-C may have kept its job from replacing it
-                _swap([tensor], [handle], [tensor], [handle.value()])
-    return handles
+    for tensor in tensors:
+        if type(tensor._handle) is _Awaited or type(tensor._handle) is UnreadView:
+            direct(tensor)
+    return list(map(get_handle, tensors))
 
 
 def write_back(tensors: Sequence[Tensor], values: Sequence[Tensor]) -> None:
@@ -173,52 +196,50 @@ class _Overwriting:
 
     def __init__(self, tensors: Sequence[Tensor], compute: _Compute, stack: Stack) -> None:
         self._tensors, self._compute, self._stack = tensors, compute, stack
-        self.values: list[Tensor] = []
-        self.lock, self.process, self.is_wanted = threading.RLock(), os.getpid(), True
+        self._values: list[Tensor] = []
+        self.lock, self.process = threading.RLock(), os.getpid()
+        self.is_wanted = True  # until it has ended, or has been dropped
 
     def run(self) -> Handles:
-        count, marks = len(self._tensors), list[TensorHandle]()
+        count, marks = len(self._tensors), list[_Awaited]()
         with self.lock:
             try:
                 while self.is_wanted and not self._claim(marks):
                     pass
                 if not self.is_wanted:
                     return ()
-                outputs = consuming(self.values, self._compute, self.values)
-                point(self.values, outputs[-count:], self._stack)
+                outputs = consuming(self._values, self._compute, self._values)
+                point(self._values, outputs[-count:], self._stack)
                 return outputs[:-count]
             finally:
-                if marks:
-                    _swap(self._tensors, marks, self._tensors, [x._handle for x in self.values])
+                self.is_wanted = False
+                for tensor, mark in zip(self._tensors, marks, strict=False):
+                    mark.resolved(tensor)
 
-    def _claim(self, marks: list[TensorHandle]) -> bool:
+    def _claim(self, marks: "list[_Awaited]") -> bool:
         old = awaited(self._tensors)
-        self.values = list(map(box, old))
-        marks[:] = [_Awaited(self, x) for x in self.values]
+        self._values = list(map(box, old))
+        marks[:] = [_Awaited(self, x) for x in self._values]
         return _swap(self._tensors, old, self._tensors, marks)
 
 
-class _Awaited(TensorHandle):
+class _Awaited(Indirect):
     """What a tensor points at while it is being overwritten."""
 
-    context = Unavailable("updating")
-
     def __init__(self, job: _Overwriting, tensor: Tensor) -> None:
-        self.shape, self.dtype, self.device = tensor.shape, tensor.dtype, tensor.device
-        self.serial_number = tensor._handle.serial_number
-        self._lock, self._process, self._tensor = job.lock, job.process, tensor
-
-    @property
-    def native(self) -> Any:
-        return self.value().native
-
-    def numpy(self) -> Array:
-        return self.value().numpy()
+        super().__init__(tensor._handle)
+        self._job, self._tensor = job, tensor
 
     def value(self) -> TensorHandle:
         """Wait for the update, unless this is a forked child, in which it will never end."""
-        with self._lock if self._process == os.getpid() else pointing:
+        with self._job.lock if self._job.process == os.getpid() else nullcontext():
             return self._tensor._handle
+
+    def resolved(self, tensor: Tensor) -> Tensor:
+        self.value()
+        is_under_way = self._job.is_wanted and self._job.process == os.getpid()
+        # It is still under way only for a signal handler on the job's own thread.
+        return self._tensor if is_under_way else super().resolved(tensor)
 
 
 def refuse_slice(tensor: Tensor) -> None:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import copy
-from typing import Any, ClassVar, NoReturn, Self
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NoReturn, Self, TypeVar
 
 from unified._errors import NotFoundError, TraceError
 from unified._interface.context import TensorHandle
@@ -16,6 +17,8 @@ from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, operand, promoted_dtype
 from unified._tensor.tensor import Tensor, TensorLike
 from unified._tensor.updates import update
+
+Result = TypeVar("Result")
 
 
 class Variable(Tensor):
@@ -32,6 +35,8 @@ class Variable(Tensor):
 
     def __init__(self, value: TensorLike, trainable: bool = True, name: str | None = None) -> None:
         _refuse_in_trace()
+        if isinstance(trainable, str) and name is None:  # as in Variable(x, "w")
+            trainable, name = True, trainable
         self._handle = apply(STOP_GRADIENT, as_tensor("Variable", value))._handle
         self.trainable = bool(trainable)
         self.name = name
@@ -99,6 +104,18 @@ class _Destroyed(TensorHandle):
     def numpy(self) -> NoReturn:
         which = "a variable" if self._name is None else f"the variable {self._name!r}"
         raise NotFoundError(f"{which} ({describe(self)}) has been destroyed. Make a new one.{at()}")
+
+
+def with_updates_kept(
+    fn: Callable[[], Result], originals: Sequence[Any], given: Sequence[Tensor]
+) -> Result:
+    """Call `fn`, which has `given` in place of some arguments. Pass on updates to variables."""
+    pairs = [(x, y, y._handle) for x, y in zip(originals, given, strict=True) if y._is_variable]
+    result = fn()
+    for variable, stand_in, before in pairs:
+        if stand_in._handle is not before:
+            variable.assign(stand_in)
+    return result
 
 
 def _refuse_in_trace() -> None:

@@ -1,14 +1,17 @@
-"""Weak scalars: traced Python numbers, such as a float argument of a compiled function."""
+"""Numbers as tensors. A weak one is a traced Python number, such as a float argument."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+import numpy as np
+
 from unified._interface.context import TensorHandle
 from unified._interface.dim import Dim
 from unified._tensor.conversion import as_tensor, is_python_scalar
 from unified._tensor.tensor import Tensor
+from unified._upward import namespace as un
 
 
 def _staying_weak(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -23,7 +26,16 @@ def _staying_weak(method: Callable[..., Any]) -> Callable[..., Any]:
     return weak_method
 
 
-class WeakScalar(Tensor):
+class Number(Tensor):
+    """A number that was passed as an argument. It never changes: `x += y` makes a new tensor."""
+
+    __slots__ = ()
+
+    def _augmented(self, op: str, other: Any) -> Any:
+        return getattr(un, op)(self, other)
+
+
+class WeakScalar(Number):
     """A traced scalar that takes the precision of the tensor it meets, as Python's numbers do."""
 
     __slots__ = ()
@@ -57,6 +69,16 @@ def weak_scalar(handle: TensorHandle) -> WeakScalar:
     scalar = object.__new__(WeakScalar)
     scalar._handle = handle
     return scalar
+
+
+def in_place_of(argument: Any, handle: TensorHandle) -> Tensor:
+    """Return the tensor that a function gets for an argument: a number or a variable stays one."""
+    if isinstance(argument, Tensor) and argument._is_variable:
+        return argument._standing_for(handle)
+    is_number = isinstance(argument, Number | np.generic) or is_python_scalar(argument)
+    tensor = object.__new__(Number if is_number else Tensor)
+    tensor._handle = handle
+    return tensor
 
 
 def size_as_scalar(size: Dim) -> Any:

@@ -69,6 +69,7 @@ def test_a_call_gives_what_numpy_gives(case):
     if case.startswith("np.") and case.endswith(")") and "unstack" not in case:
         for x in un.tree_leaves(result):
             x[...] = 0  # it is a tensor of its own
+            assert not x.numpy().any()
     assert_same(list(tensors.values()), list(arrays.values()))
     check_gradients(case)
 

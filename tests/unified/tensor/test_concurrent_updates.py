@@ -1,5 +1,7 @@
 """Updates in place lose nothing to other threads or to Ctrl-C, on either side of each threshold."""
 
+import multiprocessing
+import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -82,3 +84,30 @@ def test_a_stateful_op_of_a_large_step_runs_on_the_calling_thread():
         v = un.Variable(np.zeros(1 << 20))
         un.function(lambda: v.assign_add(note(un.ones(()))))()
     assert (threads, v.numpy()[0]) == ([threading.get_ident()], 1)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this platform has no fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("work", ["computing", "tracing"])
+def test_a_child_goes_on_whatever_another_thread_was_doing(work):
+    started, forked, parent = threading.Event(), threading.Event(), os.getpid()
+
+    def wait(x):
+        started.set()
+        if os.getpid() == parent:
+            forked.wait()
+        return x + 1
+
+    op = un.define_op("wait_for_fork", {"numpy": wait}, replace=True)
+    fn = {"computing": un.backend("graph")(op), "tracing": un.function(wait)}[work]
+    thread = threading.Thread(target=lambda: fn(np.ones(1)).numpy())
+    thread.start()
+    started.wait()
+    child = multiprocessing.get_context("fork").Process(target=lambda: fn(np.ones(1)).numpy())
+    child.start()
+    forked.set()
+    thread.join()
+    child.join(20)
+    code = child.exitcode
+    child.kill()
+    assert code == 0

@@ -15,7 +15,8 @@ from unified._primitives.markers import IDENTITY
 def optimize(graph: Graph, *rules: Rule, simplify: bool = True, fold: bool = True) -> Graph:
     """Return a lowered graph with the same values and checks, and less work.
 
-    Loops and branches lose the state and the outputs that nothing reads. Otherwise subgraphs stay.
+    Loops and branches lose the state and the outputs that nothing reads. In subgraphs,
+    only small reads of views change.
     `simplify` applies identities that add no rounding, such as `x * 1 = x`. `fold` computes what
     is constant, and merges equal nodes. `rules` get the nodes that these leave, as in `rewrite`.
     """

@@ -1,0 +1,86 @@
+"""Warnings for NumPy's idioms that mean something else on tensors: views, and scalars.
+
+A tensor's `_origin` says what NumPy would have made it: a scalar, or a view of the tensor that it
+refers to weakly. After a suspect update the tensor points at an `Indirect` handle, so that only
+this tensor pays for noticing its next read.
+"""
+
+from __future__ import annotations
+
+import weakref
+from typing import Any
+
+from unified._errors import MeaningWarning
+from unified._interface.context import TensorHandle
+from unified._support.source import user_source, warn_user, warning_for_later
+from unified._tensor.access import Indirect
+from unified._tensor.tensor import Tensor, box
+
+SCALAR = True
+
+
+def as_view(view: Tensor, base: Tensor) -> Tensor:
+    """Return `view`, noting that in NumPy it would be one of `base`, or of what that views."""
+    view._origin = base._origin if isinstance(referent(base), Tensor) else weakref.ref(base)
+    return view
+
+
+def as_array(x: Tensor) -> Tensor:
+    """Return `x`, noting that in NumPy it would be an array even if it has no axes."""
+    if not x._handle.shape:
+        x._origin = None
+    return x
+
+
+def referent(tensor: Tensor) -> Any:
+    """Return the tensor that this would be a view of, or the old names of a scalar, if alive."""
+    origin = getattr(tensor, "_origin", None)
+    return origin() if type(origin) is weakref.ref else None
+
+
+def under_new_name(scalar: Tensor) -> Tensor:
+    """Return the result of `+=`, which has just changed a scalar. Reading the old tensor warns."""
+    new, old_names = box(scalar._handle), referent(scalar)
+    if type(old_names) is not _OldName:
+        old_names = _OldName(new._handle)
+    old_names.tensor, old_names.source = new, user_source()
+    scalar._handle, new._origin = old_names, weakref.ref(old_names)
+    return new
+
+
+class _OldName(Indirect):
+    """What a scalar's earlier tensors point at. They share the value of the latest one."""
+
+    tensor: Tensor
+    source: object
+
+    def value(self) -> TensorHandle:
+        return self.tensor._handle
+
+    def resolved(self, tensor: Tensor) -> Tensor:
+        warn_user(
+            f"this scalar was updated in place under another name, at {self.source}, and has "
+            "changed here too. In NumPy it would have kept its value. Write `y = y + ...` there "
+            "to keep it, or make it with un.asarray to share the update.",
+            MeaningWarning,
+        )
+        return self.tensor
+
+
+class UnreadView(Indirect):
+    """What a would-be view points at after a write. It warns if it is freed before it is read."""
+
+    def __init__(self, handle: TensorHandle) -> None:
+        super().__init__(handle)
+        self._handle = handle
+        warn = warning_for_later(
+            "nothing read the tensor that this line updated. In NumPy it would be a view, but a "
+            "slice, a row, a reshape or a transpose of a tensor is a value of its own. Update the "
+            "whole tensor, as in `x[i] += y`.",
+            MeaningWarning,
+        )
+        self._warning = weakref.finalize(self, warn)
+
+    def value(self) -> TensorHandle:
+        self._warning.detach()
+        return self._handle
