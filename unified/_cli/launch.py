@@ -7,6 +7,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from unified._cli.gpus import gpus_of_ranks
 from unified._cli.job import Job
 from unified._cli.ranks import verdict
 from unified._cli.status import Status, WrongCall
@@ -25,8 +26,9 @@ def run(arguments: Namespace) -> int:
     command = [sys.executable, os.path.abspath(arguments.script), *arguments.arguments]
     environment = _environment(arguments)
     with _caught_signals() as caught, Job() as job:
-        for number in range(arguments.n):
-            job.start(command, environment | {link.PROCESS_ID: str(number)}, arguments.timeout)
+        for number, gpus in enumerate(gpus_of_ranks(environment, arguments.n)):
+            own = {**environment, **gpus, link.PROCESS_ID: str(number)}
+            job.start(command, own, arguments.timeout)
         cause = None
         while not (caught or cause or all(rank.status == 0 for rank in job.ranks)):
             job.watch()

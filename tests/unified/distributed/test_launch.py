@@ -145,3 +145,10 @@ def test_a_port_in_use_starts_nothing(script, capfd):
 def test_a_wrong_call_is_explained(words, message, capsys):
     assert main(["launch", *words.split()]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_each_rank_sees_its_own_gpu(script, capfd, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,3")
+    source = "import os; print(os.environ['CUDA_VISIBLE_DEVICES'])"
+    assert main(["launch", "-n", "2", script(source)]) == 0
+    assert sorted(capfd.readouterr().out.splitlines()) == ["[0] 5", "[1] 3"]
