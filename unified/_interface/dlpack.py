@@ -14,6 +14,7 @@ from unified._interface.dtypes import Array, as_dtype, load_bfloat16
 HOST = (1, 0)  # the device kDLCPU
 
 _UNSIGNED, _BFLOAT = 1, 4
+_IS_COPIED = 1 << 1
 
 
 class _DLTensor(ctypes.Structure):
@@ -45,14 +46,26 @@ _address = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
 )
 
 
+def _versioned(capsule: Any) -> _Versioned | None:
+    """Return the content of a capsule of DLPack 1."""
+    if not _is_named(capsule, b"dltensor_versioned"):
+        return None
+    versioned = _Versioned.from_address(_address(capsule, b"dltensor_versioned"))
+    return versioned if versioned.version[0] == 1 else None
+
+
+def marked_as_copy(capsule: Any) -> Any:
+    """Tell the consumer that the memory is its own. An older capsule has no way to say so."""
+    if (versioned := _versioned(capsule)) is not None:
+        versioned.flags |= _IS_COPIED
+    return capsule
+
+
 def _retype(capsule: Any, old: int, new: int) -> bool:
     """Change the type code of a capsule if it is `old`, of 16 bits; and tell whether it was."""
     if _is_named(capsule, b"dltensor"):
         tensor = _DLTensor.from_address(_address(capsule, b"dltensor"))
-    elif _is_named(capsule, b"dltensor_versioned"):
-        versioned = _Versioned.from_address(_address(capsule, b"dltensor_versioned"))
-        if versioned.version[0] != 1:
-            return False
+    elif (versioned := _versioned(capsule)) is not None:
         tensor = versioned.tensor
     else:
         return False
@@ -87,6 +100,8 @@ def array_from(source: Any) -> Array:
     if isinstance(source, np.ndarray):
         dtype = as_dtype("from_dlpack", source.dtype)
         return np.asarray(source, dtype).view(dtype)
+    if hasattr(source, "resolve_neg"):  # PyTorch would export a negated view without its sign
+        source = source.resolve_neg()
     producer: Any = _Producer(source)
     is_on_host = source.__dlpack_device__()[0] == HOST[0]
     try:

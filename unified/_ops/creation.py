@@ -7,7 +7,7 @@ import numpy as np
 from unified._errors import ArgumentError, DomainError, ShapeError
 from unified._interface.devices import DeviceLike
 from unified._interface.dim import Dim, bounds, maximum, minimum
-from unified._interface.dtypes import as_dtype, float64
+from unified._interface.dtypes import DType, as_dtype, float64
 from unified._interface.shapes import as_int, as_shape, as_size, broadcast, broadcasts_to
 from unified._interface.stack import active_stack
 from unified._ops.sizes import require
@@ -19,6 +19,7 @@ from unified._tensor import dispatch
 from unified._tensor.access import local, refuse_to_cut
 from unified._tensor.conversion import as_number, as_tensor, host_array, is_array, scalar
 from unified._tensor.dispatch import apply, cast, operand, promoted_dtype
+from unified._tensor.foreign import host_view
 from unified._tensor.placing import kept_on, placed
 from unified._tensor.tensor import Tensor, TensorLike, box
 
@@ -29,20 +30,13 @@ def asarray(
     """Return `obj` as a tensor on the active backend, differentiably if it holds tensors.
 
     An array is copied, unless `copy=False`: then the tensor shares its memory where the backend
-    can, and writing to the array afterwards is at your own risk.
+    can, and writing to the array afterwards is at your own risk. Where it cannot, that warns.
     """
+    if copy is False:
+        return _without_a_copy(obj, None if dtype is None else as_dtype("asarray", dtype), device)
     if device is not None:
         return placed("asarray", asarray(obj, dtype, copy=copy), device)
     wanted = None if dtype is None else as_dtype("asarray", dtype)
-    if copy is False:
-        if not is_array(obj) or (wanted is not None and wanted != obj.dtype):
-            raise ShapeError(
-                "asarray: copy=False needs an array or a tensor that has the dtype already; got "
-                f"{obj.dtype if is_array(obj) else type(obj).__name__}."
-            )
-        if isinstance(obj, np.ndarray) and obj.dtype.isnative:
-            shared = np.asarray(obj).view(as_dtype("asarray", obj.dtype))
-            return box(active_stack().constant(shared))
     if not isinstance(obj, Tensor):
         return as_tensor("asarray", obj, wanted)
     if wanted is not None and wanted != obj.dtype:
@@ -52,8 +46,22 @@ def asarray(
     return dispatch.copy(obj) if copy or obj._is_weak or is_elsewhere else obj
 
 
+def _without_a_copy(obj: Any, dtype: DType | None, device: DeviceLike) -> Tensor:
+    from unified._tensor.sharing import shared_tensor, warn_unless_shared
+
+    result = asarray(shared_tensor(obj, dtype), device=device)
+    warn_unless_shared("asarray", result, obj, host_view)
+    return result
+
+
 def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = None) -> Tensor:
-    """Return a tensor that shares the memory of `x` where the backend can, unless `copy=True`."""
+    """Return a tensor that shares the memory of `x` where the backend can, unless `copy=True`.
+
+    With `copy=False`, a copy gives a `MeaningWarning`.
+    """
+    from unified._interface.dlpack import array_from
+    from unified._tensor.sharing import warn_unless_shared
+
     if not hasattr(x, "__dlpack__"):
         raise ArgumentError(
             f"from_dlpack: expected an object with __dlpack__; got {type(x).__name__}."
@@ -61,12 +69,14 @@ def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = Non
     stack = active_stack()
     if isinstance(x, Tensor):
         refuse_to_cut(x, "exporting it with DLPack")
-        return placed("from_dlpack", dispatch.apply(STOP_GRADIENT, x), device)
-    if copy or stack.trace is not None:  # a trace keeps the values
-        from unified._interface.dlpack import array_from
-
-        return asarray(array_from(x), device=device)
-    return placed("from_dlpack", box(stack.backend.from_dlpack(x)), device or stack.device)
+        result = placed("from_dlpack", dispatch.apply(STOP_GRADIENT, x), device)
+    elif copy or stack.trace is not None:  # a trace keeps the values
+        result = asarray(array_from(x), device=device)
+    else:
+        result = placed("from_dlpack", box(stack.backend.from_dlpack(x)), device or stack.device)
+    if copy is False:
+        warn_unless_shared("from_dlpack", result, x, array_from)
+    return result
 
 
 def astype(x: TensorLike, dtype: Any, /, *, copy: bool = True, device: DeviceLike = None) -> Tensor:

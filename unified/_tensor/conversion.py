@@ -12,6 +12,7 @@ from unified._interface.shapes import MAX_RANK
 from unified._interface.stack import Stack, active_stack
 from unified._primitives.sizes import CHECK_SIZE, SIZE
 from unified._tensor.access import present_handle, refuse_to_cut, values
+from unified._tensor.foreign import host_copy
 from unified._tensor.tensor import Tensor, TensorLike, box
 from unified._upward import namespace as un
 
@@ -68,7 +69,7 @@ def host_array(op: str, value: Any, dtype: DType | None = None) -> Array:
     if type(value).__name__ == "MaskedArray":
         raise ArgumentError(f"{op}: a masked array would lose its mask. Call .filled() first.")
     try:
-        array: Array = np.array(value)
+        array = host_copy(value)
     except UnifiedError:
         raise
     except ValueError as error:

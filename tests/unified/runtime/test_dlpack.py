@@ -1,4 +1,6 @@
+import ctypes
 import gc
+from contextlib import nullcontext
 
 import jax
 import numpy as np
@@ -28,6 +30,10 @@ def aligned(count):
 
 def address(x):
     return x.numpy().ctypes.data
+
+
+def told_of_a_copy(is_copied=True):
+    return pytest.warns(un.MeaningWarning, match="made a copy") if is_copied else nullcontext()
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -64,7 +70,9 @@ def test_any_layout_crosses(backend):
     for view in (lambda x: x.T, lambda x: x[::-1], lambda x: x[1:, ::2]):
         assert un.from_dlpack(view(whole)).tolist() == view(whole).tolist()
         for copy in (None, False):
-            capsule = view(un.asarray(whole)).__dlpack__(copy=copy)
+            x = view(un.asarray(whole))
+            with told_of_a_copy(copy is False and min(x.numpy().strides) < 0):
+                capsule = x.__dlpack__(copy=copy)
             assert torch.from_dlpack(capsule).tolist() == view(whole).tolist()
     assert un.from_dlpack(torch.ones(1).expand(3)).tolist() == [1, 1, 1]
 
@@ -85,3 +93,57 @@ def test_what_cannot_cross_says_why(backend):
         un.from_dlpack(torch.ones(2, dtype=torch.float8_e5m2))
     with pytest.raises(un.DTypeError, match="__dlpack__"):
         un.from_dlpack([1.0])
+
+
+@pytest.mark.parametrize("take", [un.from_dlpack, un.asarray])
+def test_an_import_with_copy_false_warns_just_if_it_copies(backend, take):
+    array, is_jax = aligned(64), un.current_backend().name == "jax"
+    for source in (array, torch.from_numpy(array)):
+        assert address(take(source, copy=False)) == array.ctypes.data
+        take(source[:0], copy=False)
+        with told_of_a_copy(is_jax):
+            assert np.shares_memory(take(source[::2], copy=False).numpy(), array) != is_jax
+    take(jax.numpy.ones(64), copy=False)
+    take(un.ones(2), copy=False)
+    with told_of_a_copy():
+        assert take(np.ones(2, ">f8"), copy=False).tolist() == [1, 1]
+    with told_of_a_copy():
+        un.make_graph(lambda: take(array, copy=False))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_capsule_says_whether_it_is_a_copy(backend, dtype):
+    prototype = ctypes.PYFUNCTYPE(
+        ctypes.POINTER(ctypes.c_uint64), ctypes.py_object, ctypes.c_char_p
+    )
+    words_of = prototype(("PyCapsule_GetPointer", ctypes.pythonapi))
+    read_only, is_copied = 1, 2  # from dlpack.h, where the flags are the fourth word
+    for copy, flags in [(True, is_copied), (None, is_copied), (False, read_only)]:
+        capsule = un.asarray([1, 2], dtype).__dlpack__(max_version=(1, 0), copy=copy)
+        assert words_of(capsule, b"dltensor_versioned")[3] == flags
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_asarray_copies_a_torch_tensor(backend, dtype):
+    theirs = torch.tensor([[1.5, 2], [3, 4]], dtype=getattr(torch, dtype)).T
+    found = [un.asarray(theirs), un.asarray(list(theirs))]
+    theirs.zero_()
+    for x in found:
+        assert (x.dtype.name, x.tolist()) == (dtype, [[1.5, 3], [2, 4]])
+    with pytest.raises(un.DTypeError, match="detach"):
+        un.asarray(theirs.requires_grad_())
+
+
+def test_a_negated_view_of_torch_keeps_its_sign():
+    assert un.from_dlpack(torch.tensor([2j]).conj().imag).tolist() == [-2]
+
+
+def test_what_a_torch_model_holds_is_saved(tmp_path):
+    layer = torch.nn.Linear(2, 3, dtype=torch.bfloat16)
+    un.save(tmp_path / "w", {"conjugate": torch.tensor([2j]).conj(), "weight": layer.weight})
+    loaded = un.load(tmp_path / "w")
+    assert loaded["conjugate"].tolist() == [-2j]
+    assert (loaded["weight"].dtype, loaded["weight"].tolist()) == (
+        un.bfloat16,
+        layer.weight.tolist(),
+    )
