@@ -1,5 +1,6 @@
 """What is public stays for good, so a change to it has to be made on purpose."""
 
+import ast
 import difflib
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import unified as un
 from tests import public_api
 
 ROOT = Path(__file__).parent.parent
@@ -66,3 +68,10 @@ for root in [*roots, "backends", "gradients", "conformance"]:
 print(*sorted(set(DEFINITIONS) - listed))
 """)
     assert missed.split() == [], "Add their modules to _MODULES_WITH_OPS."
+
+
+def test_no_public_module_shows_a_type_checker_its_getattr():
+    """One that sees it takes every misspelt name for `Any`."""
+    for file in Path(un.__file__).parent.glob("*.py"):
+        statements = ast.parse(file.read_text(encoding="utf-8")).body
+        assert "__getattr__" not in [getattr(x, "name", None) for x in statements], file

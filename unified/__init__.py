@@ -259,16 +259,19 @@ __array_api_version__ = "2025.12"
 newaxis = None
 bfloat16: _DType
 
+if not _typing.TYPE_CHECKING:  # or type checkers would accept any name
 
-def __getattr__(name: str) -> _typing.Any:
-    if name == "bfloat16":
-        return _load_bfloat16()
-    if name in _NAMESPACES:
-        return _import_module(f"unified.{name}")
-    for module, names in _LAZY.items():
-        if name in names.split():
-            return globals().setdefault(name, getattr(_import_module(f"unified.{module}"), name))
-    raise AttributeError(f"module 'unified' has no attribute {name!r}")
+    def __getattr__(name: str) -> _typing.Any:
+        if name == "bfloat16":
+            return _load_bfloat16()
+        if name in _NAMESPACES:
+            return _import_module(f"unified.{name}")
+        for module, names in _LAZY.items():
+            if name in names.split():
+                return globals().setdefault(
+                    name, getattr(_import_module(f"unified.{module}"), name)
+                )
+        raise AttributeError(f"module 'unified' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
