@@ -1,5 +1,7 @@
 """The errors. Each is also the built-in error that a NumPy user would catch."""
 
+from unified._printable import printable_lines
+
 
 class UnifiedError(Exception):
     """The base of every error that this library raises."""
@@ -9,6 +11,9 @@ class UnifiedError(Exception):
     def __init_subclass__(cls) -> None:
         if cls.__module__ == __name__:  # tracebacks and pickles use the public name
             cls.__module__ = "unified"
+
+    def __str__(self) -> str:  # a message may hold names that came from a file
+        return printable_lines(super().__str__())
 
 
 class ShapeError(UnifiedError, ValueError):

@@ -31,9 +31,10 @@ def load(
 ) -> Any:
     """Read what `save` wrote, or another tool's safetensors file as a flat dict of tensors.
 
-    Tensors land on the active backend and device. A file names no classes, so named tuples and
-    dataclasses come back as dicts, unless `like` is a tree to take the classes from. A file that
-    is damaged, too new or of another format is a `FormatError`.
+    For a sharded checkpoint, give its `*.safetensors.index.json`. Tensors land on the active
+    backend and device. A file names no classes, so named tuples and dataclasses come back as
+    dicts, unless `like` is a tree to take the classes from. A file that is damaged, too new or of
+    another format is a `FormatError`.
     """
     from unified._files.trees import read_tree
 

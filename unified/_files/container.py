@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from unified._errors import FormatError
-from unified._files import header
+from unified._files import header, screening
 from unified._files.checksum import PIECE_BYTES, Checksum, bytes_of, pieces
 from unified._files.places import Place
 from unified._interface.dtypes import Array, as_dtype, bool_
@@ -81,14 +81,20 @@ def read(place: Place, form: Format, *, or_foreign: bool = False) -> Contents:
         file.seek(0)
         start = file.read(header.LENGTH_BYTES + 1)
         head = start + file.read(header.length_of(start, size) - 1)
-        facts, table = header.unpacked(head)
-        is_foreign = or_foreign and facts is None
-        version, structure, pairs = (FOREIGN, None, []) if is_foreign else _known(facts, form)
-        checksum = None if is_foreign else Checksum(_with_digits(head, b"0" * 8))
+        text, table = header.unpacked(head)
+        if text is None and not or_foreign:
+            raise FormatError(f"it is a safetensors file, but holds no {form.kind} of ours")
+        if text is not None and len(text) > screening.LONG_BYTES:
+            _known(screening.opening_facts(text), form)
+            _check_sum_ahead(file, head)
+        version, structure, pairs = (
+            (FOREIGN, None, []) if text is None else _known(header.parsed(text), form)
+        )
+        checksum = None if text is None else _checksum_from(head)
         entries = header.entries(table, pairs, size - len(head))
         arrays = {entry.name: _read_array(file, entry, checksum) for entry in entries}
-    if checksum is not None and checksum.digits() != head[header.CHECKSUM]:
-        raise FormatError("it is damaged or was altered: its checksum does not match")
+    if checksum is not None:
+        _compare(checksum, head)
     for name, array in arrays.items():
         if array.dtype == bool_ and not _has_plain_bools(array):
             raise FormatError(f"its array {name!r:.60} holds bools that are neither 0 nor 1")
@@ -110,11 +116,29 @@ def _with_digits(head: bytes, digits: bytes) -> bytes:
     return b"".join([head[: header.CHECKSUM.start], digits, head[header.CHECKSUM.stop :]])
 
 
+def _checksum_from(head: bytes) -> Checksum:
+    checksum = Checksum(head[: header.CHECKSUM.start] + b"0" * 8)
+    checksum.add(memoryview(head)[header.CHECKSUM.stop :])
+    return checksum
+
+
+def _compare(checksum: Checksum, head: bytes) -> None:
+    if checksum.digits() != head[header.CHECKSUM]:
+        raise FormatError("it is damaged or was altered: its checksum does not match")
+
+
+def _check_sum_ahead(file: Any, head: bytes) -> None:
+    """Reading a file twice costs less than parsing a long structure that turns out damaged."""
+    checksum = _checksum_from(head)
+    while piece := file.read(PIECE_BYTES):
+        checksum.add(memoryview(piece))
+    _compare(checksum, head)
+    file.seek(len(head))
+
+
 def _known(facts: Any, form: Format) -> tuple[int, Any, list[Any]]:
     """The kind and the version come first, since a later version may change all else."""
     match facts:
-        case None:
-            raise FormatError(f"it is a safetensors file, but holds no {form.kind} of ours")
         case {"kind": str(kind)} if kind != form.kind:
             remedy = f". Read it with {_READERS[kind]}" if kind in _READERS else ""
             raise FormatError(

@@ -12,13 +12,13 @@ from unified._files.nodes import check_node
 from unified._files.values import ValueDecoder, decoded_dtype
 from unified._graph.edits import with_distinct_outputs
 from unified._graph.sizes import check_sizes_are_given
-from unified._graph.text import printable
 from unified._interface.annotations import MATMUL_PRECISION, PRECISIONS, Annotations
 from unified._interface.definitions import DEFINITIONS, Result
 from unified._interface.dtypes import Array
 from unified._interface.graph import CONSTANT, Graph, Layout, Node
 from unified._interface.shapes import MAX_RANK
 from unified._interface.spec import ValueSpec, describe
+from unified._printable import printable
 from unified._support.source import Source
 
 Item = TypeVar("Item")

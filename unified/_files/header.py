@@ -11,6 +11,7 @@ from math import prod
 from typing import Any, NamedTuple, NoReturn
 
 from unified._errors import FormatError
+from unified._files.screening import check_table
 from unified._interface.dtypes import Array, DType, as_dtype, complex128, float64
 from unified._interface.shapes import MAX_RANK, Shape
 
@@ -78,12 +79,13 @@ def length_of(start: bytes, file_bytes: int) -> int:
     return length
 
 
-def unpacked(head: bytes) -> tuple[Any, dict[str, Any]]:
-    """Return our metadata, or None for another tool's file; and the table of arrays."""
-    table = _parsed(head[LENGTH_BYTES:])
+def unpacked(head: bytes) -> tuple[str | None, dict[str, Any]]:
+    """Return the text of our metadata, or None for another tool's file; and the table of arrays."""
+    check_table(head, LENGTH_BYTES)
+    table = parsed(memoryview(head)[LENGTH_BYTES:])
     match table.pop(METADATA, None):
-        case {"unified": str(text)} if isinstance(facts := _parsed(text), dict):
-            return facts, table
+        case {"unified": str(text)}:
+            return text, table
         case {**others} if _OUR_KEY in others or any(map(_looks_like_ours, others.values())):
             raise FormatError("its metadata is damaged")  # or it would load with no checksum
     return None, table
@@ -138,11 +140,14 @@ def _dumped(value: Any) -> str:
     return json.dumps(value, separators=(",", ":"), allow_nan=False)
 
 
-def _parsed(text: bytes | str) -> Any:
+def parsed(text: bytes | memoryview | str, what: str = "its header") -> Any:
+    """Return the value of strict JSON."""
+
     def refuse(word: str) -> NoReturn:
         raise ValueError(word)
 
     try:
-        return json.loads(text.decode() if isinstance(text, bytes) else text, parse_constant=refuse)
+        text = text if isinstance(text, str) else str(text, "utf-8-sig")
+        return json.loads(text, parse_constant=refuse)
     except (ValueError, RecursionError):
-        raise FormatError("its header is damaged: it is not JSON, or nests too deeply") from None
+        raise FormatError(f"{what} is damaged: it is not JSON, or nests too deeply") from None

@@ -23,6 +23,11 @@ VALUE_DEPTH = Limit(32, "levels of containers in an attribute or a tree")
 # Keys with one hash take quadratic time. Python salts the hashes of strings.
 DICT_KEYS = Limit(10_000, "keys in a dict that are not strings")
 INT_BITS = Limit(8192, "bits in an int")  # Python refuses to print a much longer one
+METADATA_KEYS = Limit(100_000, "strings of metadata")
+
+INDEX_BYTES = Limit(1 << 26, "bytes in the index of a checkpoint")
+INDEX_PARTS = Limit(1_000_000, "commas and opening brackets in the index of a checkpoint")
+SHARDS = Limit(10_000, "shards")
 
 # Shape rules multiply sizes out and compare them, in time that is exponential in these.
 SIZE_NESTED = Limit(8, "distinct quotients and minima in a size")

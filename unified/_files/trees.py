@@ -16,12 +16,14 @@ from unified._files.leaves import Leaf, checked_leaves
 from unified._files.limits import malformed
 from unified._files.places import Options, Path, Place
 from unified._files.restoring import Restorer
+from unified._files.shards import read_shards, shards_of
 from unified._files.values import Unencodable, ValueDecoder, ValueEncoder
 from unified._graph.layout import Slot
 from unified._interface.dim import Dim
 from unified._interface.dtypes import Array, as_dtype
 from unified._tensor.access import values
 from unified._tensor.conversion import host_array, is_array
+from unified._tensor.foreign import is_torch_tensor
 from unified._tensor.tensor import Tensor
 from unified._tensor.variable import Variable
 
@@ -38,10 +40,13 @@ def save_tree(path: Path, tree: Any, storage_options: Options = None) -> None:
 
 
 def read_tree(path: Path, like: Any = None, storage_options: Options = None) -> Any:
-    """Read a tree of ours, or the arrays of another tool's file."""
+    """Read a tree of ours, or the arrays of another tool's file or sharded checkpoint."""
     place = Place("load", path, storage_options)
     with container.explained("load", place):
-        version, structure, arrays = container.read(place, TREE, or_foreign=True)
+        if (shards := shards_of(place)) is None:
+            version, structure, arrays = container.read(place, TREE, or_foreign=True)
+        else:
+            version, structure, arrays = container.FOREIGN, None, read_shards(place, shards, TREE)
         if version == container.FOREIGN:
             leaves = [Leaf("tensor", name) for name in sorted(arrays)]
             outline = {leaf.array: Slot(index) for index, leaf in enumerate(leaves)}
@@ -123,4 +128,6 @@ def _array_of(value: Any, op: str) -> Array:
         return values(value, op)
     if type(value) in (np.ndarray, np.memmap):
         return np.asarray(value, as_dtype(op, value.dtype))
+    if is_torch_tensor(value):  # a file keeps no gradient, and no device
+        value = value.detach().cpu().resolve_conj().resolve_neg()
     return host_array(op, value)

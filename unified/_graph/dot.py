@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from itertools import count
 
-from unified._graph.text import printable, settings
+from unified._graph.text import settings
 from unified._interface.graph import Graph, Node
 from unified._interface.spec import describe
+from unified._printable import printable
 
 _STYLE = """\
 graph [fontname="Helvetica" fontsize=11 labeljust=l color="#98a2b3" style=rounded]

@@ -16,6 +16,7 @@ from unified._graph.function_plan import FunctionPlan, plan_call
 from unified._graph.quick_calls import MISSED, QuickCall
 from unified._graph.signature import Call, Parameters
 from unified._interface.stack import Stack, active_stack, entered_stack
+from unified._printable import printable
 from unified._support.caching import BoundedCache
 from unified._support.source import warn_user
 from unified._tensor.tensor import Tensor
@@ -85,7 +86,7 @@ class Function(Generic[Params, Result]):
         return Function, (self._fn, self._parameters.static, self._check_bounds)
 
     def __repr__(self) -> str:
-        return f"<compiled function {self._label}>"
+        return f"<compiled function {printable(self._label)}>"
 
     def _find(self, call: Call, stack: Stack) -> tuple[FunctionPlan, list[Tensor]] | None:
         for plan in self._plans.get(call.key) or ():

@@ -17,6 +17,7 @@ from unified._interface.dtypes import keeps_kind
 from unified._interface.graph import Graph, Layout
 from unified._interface.spec import ValueSpec
 from unified._interface.stack import Stack
+from unified._printable import printable
 from unified._support.caching import exact_key
 from unified._support.trees import Structure, children, flatten, has_same_static_fields, tree_map
 from unified._tensor.access import read
@@ -83,11 +84,11 @@ def call_graph(graph: Graph, stack: Stack, args: tuple[Any, ...]) -> Any:
     """Run a graph on the arguments that it was traced for, or on its inputs as a flat list."""
     layout = graph._layout or flat_layout(graph)
     found: list[Any] = [None] * len(graph.inputs)
-    problem = _match(layout.arguments, args, "args", found)
+    problem = _match(layout.arguments, args, found)
     if problem:
         if len(args) != len(found) or not all(is_array(x) or is_python_scalar(x) for x in args):
             names = ", ".join(spec.name for spec in graph.inputs) or "none"
-            raise DTypeError(f"{graph.name}: {problem}. Its inputs are {names}.")
+            raise DTypeError(printable(f"{graph.name}: {problem}. Its inputs are {names}."))
         found = list(args)
     tensors = [_as_input(graph, x, spec) for x, spec in zip(found, graph.inputs, strict=True)]
     outputs = sizes.run(graph, stack, [read(tensor, stack) for tensor in tensors])
@@ -105,27 +106,30 @@ def _as_input(graph: Graph, value: Any, spec: ValueSpec) -> Tensor:
     return cast(as_tensor(graph.name, value, spec.dtype), spec.dtype)
 
 
-def _match(template: Any, value: Any, path: str, found: list[Any]) -> str | None:
-    """Put what stands at each slot into `found`; or say how `value` differs from the template.
+def _match(arguments: Any, args: Any, found: list[Any]) -> str | None:
+    """Put what stands at each slot into `found`; or say how `args` differ from the `arguments`.
 
     Containers go by their keys, so that a file need not know the user's classes.
     """
-    if type(template) is Slot:
-        found[template.index] = value
-        return None
-    expected, given = children(template), children(value)
-    if expected is None:
-        if exact_key(template) == exact_key(value):
-            return None
-        return f"it was traced with {template!r:.60} as {path}, and serves no other value"
-    if given is None or expected.keys() != given.keys():
-        return f"expected {_entries(list(expected))} in {path}; got " + (
-            type(value).__name__ if given is None else _entries(list(given))
-        )
-    if not has_same_static_fields(template, value):
-        return f"it was traced with other static fields in {path}"
-    problems = (_match(x, given[key], f"{path}[{key!r}]", found) for key, x in expected.items())
-    return next(filter(None, problems), None)
+    waiting = [(arguments, args, "args")]  # a tree may be deeper than Python's stack
+    while waiting:
+        template, value, path = waiting.pop()
+        if type(template) is Slot:
+            found[template.index] = value
+            continue
+        expected, given = children(template), children(value)
+        if expected is None:
+            if given is None and exact_key(template) == exact_key(value):
+                continue
+            return f"it was traced with {template!r:.60} as {path}, and serves no other value"
+        if given is None or expected.keys() != given.keys():
+            return f"expected {_entries(list(expected))} in {path}; got " + (
+                type(value).__name__ if given is None else _entries(list(given))
+            )
+        if not has_same_static_fields(template, value):
+            return f"it was traced with other static fields in {path}"
+        waiting += [(x, given[key], f"{path}[{key!r}]") for key, x in reversed(expected.items())]
+    return None
 
 
 def _entries(keys: Sequence[Any]) -> str:

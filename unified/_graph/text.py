@@ -7,6 +7,7 @@ import numpy as np
 
 from unified._interface.graph import Graph, Node
 from unified._interface.spec import ValueSpec, describe
+from unified._printable import printable
 
 _MAX_SHOWN_ELEMENTS = 6
 _MAX_ATTRIBUTE_LENGTH = 80
@@ -25,11 +26,6 @@ def settings(node: Node) -> list[str]:
         return [" ".join(np.array2string(value, separator=", ").split()) if is_small else "..."]
     attrs = {key: x for key, x in node.attrs.items() if type(x) is not Graph}
     return [f"{printable(key)}={_shown(value)}" for key, value in attrs.items()]
-
-
-def printable(text: str) -> str:
-    """Return a user's text with escapes for line breaks and for what would steer a terminal."""
-    return text if text.isprintable() else repr(text)[1:-1]
 
 
 def _lines(graph: Graph, title: str) -> Iterator[str]:

@@ -16,6 +16,7 @@ from unified._interface.promotion import ANY_DTYPE, Promotion
 from unified._interface.shapes import Shape
 from unified._interface.spec import Shaped, TensorSpec
 from unified._interface.traits import HasTraits, Traits
+from unified._printable import printable
 from unified._support.suggest import did_you_mean
 
 if TYPE_CHECKING:
@@ -148,7 +149,7 @@ class Definition(HasTraits):
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self.name}>"
+        return f"<{type(self).__name__} {printable(self.name)}>"
 
 
 def _on_host(backend: Context, kernel: Any, inputs: Handles, attrs: Mapping[str, Any]) -> Handles:

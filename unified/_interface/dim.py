@@ -37,6 +37,7 @@ from unified._interface.dim_questions import (
     not_a_number,
     refuse_if_maybe_equal,
 )
+from unified._printable import printable
 
 __all__ = [
     "Dim", "Size", "Term", "bounds", "evaluated", "maximum", "may_be_equal", "minimum", "name_of",
@@ -212,8 +213,11 @@ class Dim:
     def __format__(self, spec: str) -> str:
         return format(int(self) if spec[-1:].isalpha() and spec[-1] != "s" else repr(self), spec)
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:  # exact, since it serves as the name of a size
         return spelled(self)
+
+    def __repr__(self) -> str:
+        return printable(spelled(self))
 
 
 def _as_scalar(size: Dim) -> Any:

@@ -16,6 +16,7 @@ from unified._interface.replay import replay
 from unified._interface.spec import ValueSpec, describe
 from unified._interface.stack import Stack, active_stack
 from unified._interface.wrapper import stack_of
+from unified._printable import printable
 from unified._support.caching import BoundedCache
 from unified._support.source import Source, at
 from unified._support.suggest import did_you_mean
@@ -152,7 +153,9 @@ class Graph:
         nodes: dict[str, Node] = self.cached("by name", lambda: {x.name: x for x in self.nodes})
         if not isinstance(name, str) or name not in nodes:
             hint = did_you_mean(name, nodes) if isinstance(name, str) else ""
-            raise NotFoundError(f"the graph {self.name} has no node called {name!r}.{hint}")
+            raise NotFoundError(
+                f"the graph {printable(self.name)} has no node called {name!r}.{hint}"
+            )
         return nodes[name]
 
     def gradients(self, of: Any = None, wrt: Any = None, prefix: str = _GRADIENTS) -> Graph:
@@ -177,16 +180,18 @@ class Graph:
         """Write the graph to a file for `load_graph`. If that fails, an old file stays whole."""
         upward.save_graph(self, path, storage_options)
 
-    def to_onnx(self, path: str | os.PathLike[str]) -> None:
+    def to_onnx(
+        self, path: str | os.PathLike[str], *, storage_options: Mapping[str, Any] | None = None
+    ) -> None:
         """Write the graph as an ONNX model, or raise `UnsupportedOpError` naming an op."""
-        upward.export(self, path)
+        upward.export(self, path, storage_options)
 
     def __str__(self) -> str:
         return upward.as_text(self)
 
     def __repr__(self) -> str:
         inputs, outputs = (", ".join(map(describe, end)) for end in (self.inputs, self.outputs))
-        return f"<Graph {self.name}({inputs}) -> ({outputs}), {len(self.nodes)} nodes>"
+        return printable(f"<Graph {self.name}({inputs}) -> ({outputs}), {len(self.nodes)} nodes>")
 
     def __getstate__(self) -> dict[str, Any]:
         for node in self.nodes:

@@ -71,4 +71,4 @@ def _as_size(size: Any) -> Any:
 
 def describe(value: Shaped) -> str:
     """Return a dtype and a shape in short, as in `float32[2, 3]`."""
-    return f"{value.dtype}[{', '.join(map(str, value.shape))}]"
+    return f"{value.dtype}[{', '.join(map(format, value.shape))}]"

@@ -1,13 +1,13 @@
 """Export to ONNX, such that ONNX Runtime computes what the graph does."""
 
 from unified._errors import BackendError
-from unified._files.places import Path, Place
+from unified._files.places import Options, Path, Place
 from unified._interface.graph import Graph
 
 
-def export(graph: Graph, path: Path) -> None:
+def export(graph: Graph, path: Path, storage_options: Options = None) -> None:
     """Write `graph` as a model. If that fails, an old file stays whole."""
-    place = Place("to_onnx", path, None)
+    place = Place("to_onnx", path, storage_options)
     try:
         import onnx  # noqa: F401
     except ImportError as error:

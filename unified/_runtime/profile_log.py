@@ -12,6 +12,7 @@ from typing import NamedTuple
 from unified._interface.context import TensorHandle
 from unified._interface.graph import Graph
 from unified._interface.spec import describe
+from unified._printable import printable
 
 _HEADINGS = ("op", "calls", "total ms", "longest ms", "bytes")
 
@@ -33,6 +34,10 @@ class _Row:
     time: int = 0
     longest: int = 0
     bytes: int = 0
+
+    def cells(self) -> tuple[str, str, str, str]:
+        time, longest = f"{self.time / 1e6:.3f}", f"{self.longest / 1e6:.3f}"
+        return str(self.calls), time, longest, str(self.bytes)
 
 
 class Log:
@@ -66,10 +71,8 @@ class Log:
     def table(self) -> str:
         """Return the rows in columns, under their headings."""
         with self._lock:
-            lines = [_HEADINGS] + [
-                (name, str(x.calls), f"{x.time / 1e6:.3f}", f"{x.longest / 1e6:.3f}", str(x.bytes))
-                for name, x in sorted(self._rows.items(), key=lambda pair: -pair[1].time)
-            ]
+            rows = sorted(self._rows.items(), key=lambda pair: -pair[1].time)
+            lines = [_HEADINGS, *[(printable(name), *row.cells()) for name, row in rows]]
         first, *widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         return "\n".join(
             "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in lines

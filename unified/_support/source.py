@@ -8,6 +8,8 @@ from contextvars import ContextVar
 from types import FrameType
 from typing import Any, NamedTuple, TypeVar
 
+from unified._printable import printable_lines
+
 Result = TypeVar("Result")
 
 # Frames of these packages stand between the user's code and ours without being either.
@@ -81,7 +83,7 @@ def warn_user(message: str, category: type[Warning] = UserWarning) -> None:
     frame, level = sys._getframe(), 1
     while frame.f_back and not is_users(frame):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(printable_lines(message), category, stacklevel=level)
 
 
 def is_users(frame: FrameType) -> bool:

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import reprlib
 import threading
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -93,13 +94,19 @@ def spread(prefix: Any, tree: Any) -> list[Any]:
 
     A `ValueError` says where the two differ.
     """
-    parts = None if prefix is None else children(prefix)
-    if parts is None:
-        return [prefix] * flatten(tree)[1].num_leaves
-    subtrees = children(tree)
-    if subtrees is None or subtrees.keys() != parts.keys():
-        raise ValueError(f"{prefix!r:.60} does not fit {flatten(tree)[1]}")
-    return [leaf for key, subtree in subtrees.items() for leaf in spread(parts[key], subtree)]
+    entries: list[Any] = []
+    waiting = [(prefix, tree)]  # a tree may be deeper than Python's stack
+    while waiting:
+        prefix, tree = waiting.pop()
+        parts = None if prefix is None else children(prefix)
+        if parts is None:
+            entries += [prefix] * flatten(tree)[1].num_leaves
+            continue
+        subtrees = children(tree)
+        if subtrees is None or subtrees.keys() != parts.keys():
+            raise ValueError(f"{reprlib.repr(prefix):.60} does not fit {flatten(tree)[1]}")
+        waiting += [(parts[key], subtree) for key, subtree in reversed(subtrees.items())]
+    return entries
 
 
 def _classify(kinds: Iterable[type]) -> None:

@@ -56,3 +56,22 @@ def test_an_error_names_the_source_and_does_not_read_it(path, load_bytes, tmp_pa
     raw.structure["sources"] = [[str(private), 1]] * len(raw.structure["sources"])
     with pytest.raises(un.BoundsError, match=r"\n  at .*notes\\x1b:1$"):
         load_bytes(raw.packed())(np.ones(2), 5)
+
+
+def test_whatever_shows_a_name_escapes_it():
+    def fn(x):
+        return -x
+
+    fn.__name__ = name = "a\n\x1b[2J"
+    graph = un.make_graph(fn, spec(name, name=name))
+    with un.profile() as profile:
+        graph(np.ones(1))
+    with pytest.raises(un.DTypeError) as wrong_call:
+        graph()
+    shown = [graph, graph.inputs, graph.nodes, un.function(fn), un.Dim(name) + 1]
+    for text in [*map(repr, shown), profile.table(), str(wrong_call.value)]:
+        assert "a\\n\\x1b[2J" in text
+        assert "\x1b" not in text
+    with pytest.raises(un.ShapeError) as wrong_shape:
+        graph(np.ones((1, 1)))
+    assert "\x1b" not in str(wrong_shape.value)

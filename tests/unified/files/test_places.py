@@ -1,6 +1,7 @@
 """Paths and URLs, and what a failed save leaves behind."""
 
 import errno
+import fcntl
 import os
 import zipfile
 
@@ -101,3 +102,25 @@ def test_what_is_no_file_is_refused(tmp_path, memory):
     with pytest.raises(FileNotFoundError):
         un.load_graph("memory://absent")
     assert os.listdir(tmp_path) == ["pipe"]
+
+
+@pytest.mark.parametrize("failure", [None, errno.ENOTSUP, errno.EIO])
+def test_macos_is_asked_to_empty_the_cache_of_the_drive(path, monkeypatch, failure):
+    def control(descriptor, request):
+        calls.append((request, factor_in(path)))
+        if failure:
+            raise OSError(failure, os.strerror(failure))
+
+    calls = []
+    times(2).save(path)
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
+    monkeypatch.setattr(fcntl, "fcntl", control)
+    monkeypatch.setattr(os, "fsync", lambda _: calls.append("fsync"))
+    if failure == errno.EIO:
+        with pytest.raises(OSError, match=os.strerror(failure)):
+            times(3).save(path)
+        assert factor_in(path) == 2
+    else:
+        times(3).save(path)
+        fallback = ["fsync"] * bool(failure)
+        assert calls == [(51, 2), *fallback, (51, 3), *fallback]  # around the rename

@@ -138,6 +138,8 @@ def test_a_file_system_with_options(request, monkeypatch, system):
 def test_a_file_that_another_writer_replaced_on_s3_is_read_anew(s3):
     options, _ = s3
     un.save("s3://runs/last", [1], storage_options=options)
+    assert un.load("blockcache::s3://runs/last", storage_options={"s3": options}) == [1]
     fsspec.filesystem("s3", **options).ls("runs")  # which s3fs remembers, with the sizes
     un.save("s3://runs/last", [2] * 99, storage_options=options | {"skip_instance_cache": True})
     assert un.load("s3://runs/last", storage_options=options) == [2] * 99
+    assert un.load("blockcache::s3://runs/last", storage_options={"s3": options}) == [2] * 99

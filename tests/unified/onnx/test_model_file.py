@@ -151,3 +151,12 @@ def test_the_error_without_onnx_names_the_extra(monkeypatch, tmp_path):
 def test_a_path_must_be_one():
     with pytest.raises(un.DTypeError, match="to_onnx: expected a path"):
         un.make_graph(un.exp, spec()).to_onnx(3)
+
+
+def test_storage_options_reach_the_file_system(tmp_path):
+    graph = un.make_graph(un.exp, un.TensorSpec((2,), "float32"))
+    graph.to_onnx(
+        "dir://m.onnx", storage_options={"path": str(tmp_path), "target_protocol": "file"}
+    )
+    graph.to_onnx(tmp_path / "plain.onnx")
+    assert (tmp_path / "m.onnx").read_bytes() == (tmp_path / "plain.onnx").read_bytes()

@@ -133,3 +133,24 @@ def test_variables_can_be_the_keys_of_a_dict():
     a, b = un.Variable([3.0, 4.0]), un.Variable([1.0, 2.0])
     mapped = un.tree_map(double, {a: 1, b: 2})
     assert (mapped[a], mapped[b]) == (2, 4)
+
+
+def test_the_deepest_arguments_need_no_deeper_stack(tmp_path):
+    def nested(leaf):
+        for _ in range(998):
+            leaf = [leaf]
+        return leaf
+
+    def double(tree):
+        return un.tree_leaves(tree)[0] * 2
+
+    tree = nested(un.arange(2.0))
+    graph = un.make_graph(double, tree)
+    assert graph(tree).tolist() == un.vmap(double, (nested(0),))(tree).tolist() == [0, 2]
+    with pytest.raises(un.ShapeError, match="does not fit"):
+        un.vmap(double, (nested(0),))(un.ones(2))
+    with pytest.raises(un.ShapeError, match="deeper than 1000 levels"):
+        graph([[[tree]]])
+    for save in (graph.save, lambda path: un.save(path, tree)):
+        with pytest.raises(un.FormatError, match="32 levels"):
+            save(tmp_path / "deep")
