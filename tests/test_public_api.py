@@ -73,5 +73,6 @@ print(*sorted(set(DEFINITIONS) - listed))
 def test_no_public_module_shows_a_type_checker_its_getattr():
     """One that sees it takes every misspelt name for `Any`."""
     for file in Path(un.__file__).parent.glob("*.py"):
-        statements = ast.parse(file.read_text(encoding="utf-8")).body
-        assert "__getattr__" not in [getattr(x, "name", None) for x in statements], file
+        for statement in ast.parse(file.read_text(encoding="utf-8")).body:
+            if "def __getattr__" in (text := ast.unparse(statement)):
+                assert text.startswith(("if not TYPE_CHECKING", "if not _typing.TYPE_CHECKING"))

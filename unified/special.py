@@ -3,8 +3,7 @@
 SciPy looks its functions up here by name, so no name may mean anything else than it does there.
 """
 
-from typing import TYPE_CHECKING as _TYPE_CHECKING
-from typing import Any as _Any
+import typing as _typing
 
 import unified._upward as _upward
 from unified._ops.special import (
@@ -22,9 +21,9 @@ from unified._ops.special import (
 
 psi = digamma
 
-if not _TYPE_CHECKING:  # or type checkers would accept any name
+if not _typing.TYPE_CHECKING:  # or type checkers would accept any name
 
-    def __getattr__(name: str) -> _Any:
+    def __getattr__(name: str) -> _typing.Any:
         # With SCIPY_ARRAY_API=1, SciPy asks here for all its ufuncs, and runs others on the host.
         if name.startswith("_"):
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
