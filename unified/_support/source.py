@@ -11,6 +11,8 @@ from inspect import CO_ASYNC_GENERATOR, CO_GENERATOR
 from types import FrameType
 from typing import Any, NamedTuple, TypeVar
 
+from unified._printable import printable_lines
+
 Result = TypeVar("Result")
 
 # Frames of these packages stand between the user's code and ours without being either.
@@ -84,7 +86,7 @@ def warn_user(message: str, category: type[Warning] = UserWarning) -> None:
     frame, level = sys._getframe(), 1
     while frame.f_back and not is_users(frame):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(printable_lines(message), category, stacklevel=level)
 
 
 def warning_for_later(message: str, category: type[Warning]) -> Callable[[], None]:

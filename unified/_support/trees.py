@@ -2,7 +2,7 @@
 
 import copy
 import dataclasses
-import threading
+import reprlib
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -11,6 +11,7 @@ import optree
 
 from unified._errors import ShapeError
 from unified._support.caching import exact_key
+from unified._support.locks import ProcessLock
 
 Structure = optree.PyTreeSpec
 
@@ -21,7 +22,7 @@ _insertion_order = optree.dict_insertion_ordered(True, namespace=_ORDERED)
 _insertion_order.__enter__()
 
 _known_leaf_types: set[type] = set()
-_registering = threading.Lock()
+_registering = ProcessLock()
 
 
 def tree_leaves(tree: Any) -> list[Any]:
@@ -93,18 +94,24 @@ def spread(prefix: Any, tree: Any) -> list[Any]:
 
     A `ValueError` says where the two differ.
     """
-    parts = None if prefix is None else children(prefix)
-    if parts is None:
-        return [prefix] * flatten(tree)[1].num_leaves
-    subtrees = children(tree)
-    if subtrees is None or subtrees.keys() != parts.keys():
-        raise ValueError(f"{prefix!r:.60} does not fit {flatten(tree)[1]}")
-    return [leaf for key, subtree in subtrees.items() for leaf in spread(parts[key], subtree)]
+    entries: list[Any] = []
+    waiting = [(prefix, tree)]  # a tree may be deeper than Python's stack
+    while waiting:
+        prefix, tree = waiting.pop()
+        parts = None if prefix is None else children(prefix)
+        if parts is None:
+            entries += [prefix] * flatten(tree)[1].num_leaves
+            continue
+        subtrees = children(tree)
+        if subtrees is None or subtrees.keys() != parts.keys():
+            raise ValueError(f"{reprlib.repr(prefix):.60} does not fit {flatten(tree)[1]}")
+        waiting += [(parts[key], subtree) for key, subtree in reversed(subtrees.items())]
+    return entries
 
 
 def _classify(kinds: Iterable[type]) -> None:
     """Teach optree the containers among `kinds`, which it would take for leaves."""
-    with _registering:
+    with _registering():
         for kind in kinds:
             if optree.register_pytree_node.get(kind, namespace=_SORTED) is not None:
                 continue
