@@ -26,12 +26,12 @@ def main():
     try:
         import jax
 
-        from . import chart, files, gradients, graphs, table, transforms
+        from . import chart, files, gradients, graphs, growth, table, transforms
         from .outside import comparisons as outside
     except ModuleNotFoundError as error:
         sys.exit(f'{error}. Install the peers with: pip install -e ".[bench]"')
 
-    rows = [*gradients.ROWS, *outside.ROWS, *graphs.ROWS, *transforms.ROWS, *files.ROWS]
+    rows = [row for x in (gradients, outside, graphs, transforms, growth, files) for row in x.ROWS]
     runs = {row: [] for row in rows if all(word in " ".join(row[:4]) for word in options.words)}
     if not runs:
         parser.error(f"no row holds {' and '.join(options.words)}")

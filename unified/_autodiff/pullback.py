@@ -45,37 +45,36 @@ class Recorded(NamedTuple):
         return cls(handle.serial_number, handle.shape, handle.dtype)
 
 
-class _Sums(dict[int, TensorHandle]):
-    """The sum so far of each value's gradients. `widened` has the dtypes of those in float32."""
+class _Sums(NamedTuple):
+    """The sum so far of each value's gradients, and the dtypes of those that are in float32."""
 
-    __slots__ = ("widened",)
+    stack: Stack
+    pending: _Gradients
+    widened: dict[int, DType]
 
-    def __init__(self, totals: _Gradients) -> None:
-        self.update(totals)
-        self.widened: dict[int, DType] = {}
+    def add(self, serial: int, term: TensorHandle) -> None:
+        stack, pending, _ = self
+        if serial in pending:
+            term = self._widen(serial, term) if term.dtype.itemsize == 2 else term
+            (term,) = stack.operation("add").execute(pending[serial], term)
+        pending[serial] = term
 
-    def add(self, stack: Stack, serial: int, term: TensorHandle) -> None:
-        if serial in self and term.dtype.itemsize == 2:
-            term = self._widen(stack, serial, term)
-        is_first = serial not in self
-        self[serial] = term if is_first else stack.operation("add").execute(self[serial], term)[0]
+    def add_sparse(self, serial: int, backward: SparseBackward, term: TensorHandle) -> None:
+        term = self._widen(serial, term) if term.dtype.itemsize == 2 else term
+        total = box(self.pending.pop(serial))
+        self.pending[serial] = read(consuming([total], backward.add, total, box(term)), self.stack)
 
-    def add_sparse(self, stack: Stack, serial: int, backward: SparseBackward, output: int) -> None:
-        term = self.pop(output)
-        if term.dtype.itemsize == 2:
-            term = self._widen(stack, serial, term)
-        total = box(self.pop(serial))
-        self[serial] = read(consuming([total], backward.add, total, box(term)), stack)
+    def narrow(self, serials: Iterable[int]) -> None:
+        for serial in self.widened.keys() & serials:
+            self.pending[serial] = self._cast(self.pending[serial], self.widened.pop(serial))
 
-    def narrow(self, stack: Stack, serials: Iterable[int]) -> None:
-        for serial in serials:
-            if serial in self.widened:
-                self[serial] = read(cast(box(self[serial]), self.widened.pop(serial)), stack)
-
-    def _widen(self, stack: Stack, serial: int, term: TensorHandle) -> TensorHandle:
+    def _widen(self, serial: int, term: TensorHandle) -> TensorHandle:
         self.widened[serial] = term.dtype
-        self[serial] = read(cast(box(self[serial]), float32), stack)
-        return read(cast(box(term), float32), stack)
+        self.pending[serial] = self._cast(self.pending[serial], float32)
+        return self._cast(term, float32)
+
+    def _cast(self, handle: TensorHandle, dtype: DType) -> TensorHandle:
+        return read(cast(box(handle), dtype), self.stack)
 
 
 def pull_back(
@@ -101,13 +100,13 @@ def pull_back(
         for target, cotangent in cotangents
         if target.dtype in DIFFERENTIABLE
     ]
-    sums = _Sums({serial: read(total, stack) for serial, total in totals})
+    sums = _Sums(stack, {serial: read(x, stack) for serial, x in totals} if totals else {}, {})
     if stack.wants_sources:
         with annotated((GRADIENT_OF, "")):
-            found = _run_records(recording, stack, seeds, sums, set(sources), keep)
+            found = _run_records(recording, seeds, sums, set(sources), keep)
         stack.note_gradients(found.values())
     else:
-        found = _run_records(recording, stack, seeds, sums, set(sources), keep)
+        found = _run_records(recording, seeds, sums, set(sources), keep)
     return [copy(box(found[serial])) if serial in found else None for serial in sources]
 
 
@@ -126,9 +125,8 @@ def _seed(caller: str, stack: Stack, target: Recorded, cotangent: TensorLike) ->
 
 def _run_records(
     recording: Recording,
-    stack: Stack,
     seeds: list[tuple[int, TensorHandle]],
-    pending: _Sums,
+    sums: _Sums,
     sources: Collection[int],
     keep: bool,
 ) -> _Gradients:
@@ -142,17 +140,18 @@ def _run_records(
         recording.is_spent = True
 
     found: _Gradients = {}
-    totals, widened = set(pending), pending.widened
+    stack, pending, widened = sums
+    totals = set(pending)
     for serial, handle in seeds:
         if serial in wanted:
-            pending.add(stack, serial, handle)
+            sums.add(serial, handle)
     seeds.clear()
     while records and pending:
         name, backward, inputs, output = records.pop()
         # Drop these references, or the next op could not consume the gradient that they refer to.
         gradients = gradient = handle = _NOTHING
         if widened:
-            pending.narrow(stack, output if type(output) is tuple else (output,))
+            sums.narrow(output if type(output) is tuple else (output,))
         if type(output) is tuple:
             gradients = _run_multi_output(
                 backward, inputs, output, pending, found, sources, wanted, followed
@@ -168,7 +167,7 @@ def _run_records(
             if backward is None:
                 raise missing_rule(name)
             if type(backward) is SparseBackward and (serial := inputs[0]) in pending:
-                pending.add_sparse(stack, serial, backward, output)
+                sums.add_sparse(serial, backward, pending.pop(output))
                 continue
             if type(backward) is ConsumingBackward:
                 gradients = _call_consuming(backward, box(pending.pop(output)))
@@ -188,10 +187,11 @@ def _run_records(
             ):
                 handle = read(as_gradient(fitting_gradient(name, gradient, shape), dtype), stack)
             if serial in pending:
-                pending.add(stack, serial, handle)
+                sums.add(serial, handle)
             else:
                 pending[serial] = handle
-    pending.narrow(stack, widened.keys() - totals)
+    if widened:
+        sums.narrow(widened.keys() - totals)
     found.update((serial, pending[serial]) for serial in sources if serial in pending)
     return found
 
@@ -204,7 +204,7 @@ def _run_multi_output(
     backward: MultiOutputBackward,
     inputs: Sequence[int],
     outputs: tuple[int, ...],
-    pending: _Sums,
+    pending: _Gradients,
     found: _Gradients,
     sources: Container[int],
     wanted: Container[int],

@@ -46,7 +46,7 @@ class Stack:
 
     __slots__ = (
         "backend", "wrapper", "below", "tapes", "trace", "operations", "scalars", "handle_context",
-        "builder", "device", "_root",
+        "builder", "device", "transforms", "_root",
     )  # fmt: skip
 
     below: Stack  # the stack under `wrapper`, if there is one
@@ -63,6 +63,7 @@ class Stack:
         # The `context` of the backend's handles: another one, if the backend delegates to that.
         self.handle_context = backend if backend.is_trusted else guard.validate(backend)
         self.device: Device | None = None  # where tensors are made, if not on the default one
+        self.transforms = 0  # how many of the wrappers are `running_transforms`
         self._root: Stack | None = None
 
     def pushed(self, wrapper: WrapperContext) -> Stack:
@@ -72,6 +73,7 @@ class Stack:
         stack.wrapper, stack.below, stack._root = wrapper, self, self.root
         stack.tapes = (*self.tapes, cast(Tape, wrapper)) if wrapper._is_tape else self.tapes
         stack.trace, stack.scalars, stack.operations = self.trace, self.scalars, {}
+        stack.transforms = self.transforms + (id(wrapper) in running_transforms)
         stack.builder = wrapper._builder or self.builder
         stack.device = wrapper._device_on(self.backend) or self.device
         return stack
@@ -207,7 +209,7 @@ class Stack:
 
 def foreign_transforms(handles: Iterable[TensorHandle]) -> list[WrapperContext]:
     """Return the running transforms of each other thread on which one follows a handle."""
-    own = own_transforms()
+    own = _own_transforms.get()
     if len(running_transforms) <= len(own):
         return []
     foreign = [x for key, x in running_transforms.copy().items() if key not in own]
@@ -227,7 +229,7 @@ def joined(foreign: Sequence[WrapperContext], fn: Callable[[], Result]) -> Resul
 
 
 def _within(transforms: Sequence[WrapperContext], stack: Stack, fn: Callable[[], Result]) -> Result:
-    before = own_transforms()
+    before = _own_transforms.get()
     try:
         _own_transforms.set((*before, *map(id, transforms)))
         return stack.call(fn)
@@ -256,7 +258,6 @@ _ENDED = _Block(None, None, None)
 running_transforms: dict[int, tuple[WrapperContext, int]] = {}
 # The ids of those that this thread or task is inside.
 _own_transforms: ContextVar[tuple[int, ...]] = ContextVar("unified.transforms", default=())
-own_transforms = _own_transforms.get
 _active: ContextVar[Stack | None] = ContextVar("unified.stack", default=None)
 
 _blocks: ContextVar[tuple[_Block, ...]] = ContextVar("unified.blocks", default=())  # innermost last

@@ -161,6 +161,6 @@ class Indirect(TensorHandle):
 
 def direct(tensor: Tensor) -> Tensor:
     """Return a tensor with the same value that points at no `Indirect` handle; mostly, itself."""
-    while isinstance(handle := tensor._handle, Indirect):
-        tensor = handle.resolved(tensor)
+    while (handle := tensor._handle).context is INDIRECT:
+        tensor = cast(Indirect, handle).resolved(tensor)
     return tensor

@@ -16,7 +16,6 @@ from unified._interface.stack import (
     entered_stack,
     foreign_transforms,
     joined,
-    own_transforms,
     running_transforms,
 )
 from unified._primitives.elementwise import ASTYPE, NOT_EQUAL, REAL
@@ -42,25 +41,30 @@ def apply(
     op takes tensors that have the dtypes it runs in.
     """
     stack = entered_stack() or active_stack()
-    if running_transforms and len(running_transforms) > len(own_transforms()):
+    if running_transforms and len(running_transforms) > stack.transforms:
         handles = [z._handle for z in (x, y, *more) if isinstance(z, Tensor)]
         if foreign := foreign_transforms(handles):
             return joined(foreign, partial(apply, op, x, y, *more, **attrs))
     operation = stack.operations.get(op.name) or stack.operation(op.name)
+    result = _new(Tensor)
     outputs = None
-    # Fast paths: one or two plain tensors on this backend, with shapes and dtypes known to be
-    # valid.
+    # Fast paths: one or two plain tensors on this backend, with shapes and dtypes known to fit.
     if type(x) is Tensor and (a := x._handle).context is stack.handle_context:
         dtype = a.dtype
         is_ready = op._promotes and op._promotion.get(dtype) is dtype
         if y is _ABSENT:
-            if is_ready:
-                outputs = operation.execute(a)
-            elif op._accepted and (a.shape, dtype, *attrs.values()) in op._accepted:
+            if is_ready and a.shape:
+                (result._handle,) = operation.execute(a)
+                return result
+            if is_ready or (op._accepted and (a.shape, dtype, *attrs.values()) in op._accepted):
                 outputs = operation.execute(a, **attrs)
-        elif type(y) is Tensor and (b := y._handle).context is a.context and not more and not attrs:
-            is_alike = is_ready and b.dtype is dtype and a.shape == b.shape
-            if is_alike or (a.shape, dtype, b.shape, b.dtype) in op._accepted:
+        elif type(y) is Tensor and (b := y._handle).context is a.context:
+            if is_ready and b.dtype is dtype and a.shape == b.shape:
+                outputs = operation.execute(a, b)
+                if a.shape:
+                    result._handle = outputs[0]
+                    return result
+            elif not more and not attrs and (a.shape, dtype, b.shape, b.dtype) in op._accepted:
                 outputs = operation.execute(a, b)
         elif is_ready and type(y) in _NUMBERS and dtype in DIFFERENTIABLE:
             outputs = operation.execute(a, scalar(op.name, y, dtype, stack))
@@ -69,10 +73,8 @@ def apply(
         outputs = operation.execute(*_checked_handles(op, stack, inputs, attrs), **attrs)
         if op.output_count != 1:
             return list(map(box, outputs))  # type: ignore[return-value]  # see apply_many
-    result = _new(Tensor)
     result._handle = handle = outputs[0]
-    if not handle.shape and not op.only_copies and not op.is_marker:
-        result._origin = SCALAR
+    result._origin = None if handle.shape or op.only_copies or op.is_marker else SCALAR
     return result
 
 

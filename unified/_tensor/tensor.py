@@ -31,6 +31,7 @@ Operator: TypeAlias = "Callable[[Tensor, TensorLike], Tensor]"
 
 Same = TypeVar("Same", bound="Tensor")
 
+_MATRIX = np.matrix
 _OPERANDS = (float, int, ArrayMethods, complex, list, tuple, Dim)
 
 
@@ -54,7 +55,7 @@ def _arithmetic(op: Definition, reflected: str) -> Operator:
         if type(other) is not Tensor and type(other) is not float:
             if _defers_to(other, reflected):
                 return NotImplemented
-            if type(other) is np.matrix and op is primitive.MULTIPLY:
+            if type(other) is _MATRIX and op is primitive.MULTIPLY:
                 return _with_matrix(self, other)
         return dispatch.apply(op, self, other)
 
@@ -65,7 +66,7 @@ def _reflected(function: str) -> Operator:
     """Return the method for `other op tensor`."""
 
     def method(self: Tensor, other: TensorLike) -> Any:
-        if type(other) is np.matrix and function == "multiply":
+        if function == "multiply" and type(other) is _MATRIX:
             return _with_matrix(other, self)
         return getattr(un, function)(other, self)
 

@@ -39,24 +39,35 @@ set_handle: Callable[[Tensor, TensorHandle], None] = vars(Tensor)["_handle"].__s
 get_handle: Callable[[Tensor], TensorHandle] = attrgetter("_handle")
 
 
-def update(op: str, tensor: Tensor, change: Callable[[Tensor], Tensor]) -> None:
-    """Give `tensor` the value `change(tensor)`, which an op has just made. Shape and dtype stay."""
-    stack, tensor = active_stack(), direct(tensor)
+def update(op: str, tensor: Tensor, change: Callable[[Tensor], Tensor]) -> Tensor:
+    """Give `tensor` the value `change(tensor)`, which an op has just made. Shape and dtype stay.
+
+    It returns the tensor, or the one that has taken its place.
+    """
+    stack = active_stack()
     while True:
-        old = awaited([tensor])
-        new = read(_assigned(op, tensor, change(tensor), tensor._is_variable), stack)
-        if point([tensor], [new], stack, old):
-            return _watch_view(tensor)
+        target = direct(tensor)
+        old = target._handle
+        new = read(_assigned(op, target, change(target), target._is_variable), stack)
+        backend = stack.backend
+        is_plain = new.context is old.context is backend and new.device is old.device
+        if not is_plain or backend.is_lazy:
+            if point([target], [new], stack, [old]):
+                break
+        elif target._handle is old:  # as in `point`: no call comes between the test and the write
+            target._handle = new
+            break
+    if getattr(target, "_origin", None) is not None:
+        _watch_view(target)
+    return target
 
 
 def augmented(op: str, tensor: Tensor, change: Callable[[Tensor], Tensor]) -> Tensor:
     """Do an update such as `+=`, and return the tensor that the name is to have afterwards."""
-    tensor = direct(tensor)
-    update(op, tensor, change)
-    is_scalar = not tensor.shape and getattr(tensor, "_origin", None) is not None
-    if not is_scalar or isinstance(referent(tensor), Tensor):
+    tensor = update(op, tensor, change)
+    if tensor._handle.shape or getattr(tensor, "_origin", None) is None:
         return tensor
-    return under_new_name(tensor)
+    return tensor if isinstance(referent(tensor), Tensor) else under_new_name(tensor)
 
 
 def _watch_view(tensor: Tensor) -> None:
@@ -87,17 +98,18 @@ def update_part(op: str, tensor: Tensor, with_part: Callable[[Tensor], Tensor]) 
 
 
 def _assigned(op: str, tensor: Tensor, result: Tensor, is_variable: bool) -> Tensor:
-    if result.shape != tensor.shape:
+    new, old = result._handle, tensor._handle
+    if new.shape != old.shape:
         raise ShapeError(
             f"{op}: an update in place keeps the shape {tensor.shape}; the new value has "
             f"{result.shape}."
         )
-    if result.dtype != tensor.dtype and not keeps_kind(result.dtype, tensor.dtype):
+    if new.dtype is not old.dtype and not keeps_kind(new.dtype, old.dtype):
         raise DTypeError(
             f"{op}: an update in place keeps the dtype {tensor.dtype}, which cannot hold the new "
             f"value's {result.dtype}. Convert one of them with astype."
         )
-    result = cast(result, tensor.dtype)
+    result = cast(result, old.dtype)
     return apply(ASSIGN, apply(STOP_GRADIENT, result), tensor) if is_variable else result
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any, ClassVar, NoReturn, Self, TypeVar
 
 from unified._errors import NotFoundError, TraceError
@@ -19,6 +20,8 @@ from unified._tensor.tensor import Tensor, TensorLike
 from unified._tensor.updates import update
 
 Result = TypeVar("Result")
+
+_is_variable = attrgetter("_is_variable")
 
 
 class Variable(Tensor):
@@ -38,6 +41,7 @@ class Variable(Tensor):
         if isinstance(trainable, str) and name is None:  # as in Variable(x, "w")
             trainable, name = True, trainable
         self._handle = apply(STOP_GRADIENT, as_tensor("Variable", value))._handle
+        self._origin = None
         self.trainable = bool(trainable)
         self.name = name
 
@@ -110,6 +114,8 @@ def with_updates_kept(
     fn: Callable[[], Result], originals: Sequence[Any], given: Sequence[Tensor]
 ) -> Result:
     """Call `fn`, which has `given` in place of some arguments. Pass on updates to variables."""
+    if not any(map(_is_variable, given)):
+        return fn()
     pairs = [(x, y, y._handle) for x, y in zip(originals, given, strict=True) if y._is_variable]
     result = fn()
     for variable, stand_in, before in pairs:
