@@ -2,19 +2,19 @@
 
 from collections.abc import Hashable
 from itertools import repeat
+from functools import partial
 from math import prod
 from typing import Any
-
-import jax
 
 import unified as un
 from unified.extend import annotation, may_consume
 
 from .._shared.types import Executable, Handles
-from .devices import sharding_for
+from .devices import default_place, device_at, on_device
 from .executable import Failure, compile_graph
 from .floats import NumberPassing
 from .handles import MIN_DONATED_BYTES, HostNumber, is_donatable, new_handle, operands
+from .memory import within_memory
 
 
 def caller(context: un.Context, graph: un.Graph) -> Executable:
@@ -34,9 +34,9 @@ def caller(context: un.Context, graph: un.Graph) -> Executable:
             donated, inputs = updates, _with_private_arrays(inputs, updates)
         arrays: list[Any] = []
         floats: list[int] = []
-        place = None
+        place = default_place()
         for handle in inputs:  # the usual case of `operands`, spelled out to save a call
-            if handle.context is not context or handle.place is not None:
+            if handle.context is not context or handle.place is not None or place is not None:
                 (arrays, place), floats = operands(context, inputs), []
                 break
             if type(handle) is HostNumber and handle.is_new:
@@ -69,7 +69,7 @@ def _with_private_arrays(inputs: tuple[Any, ...], donated: tuple[int, ...]) -> t
     private = list(inputs)
     for position in donated:
         if not is_donatable(x := inputs[position]):
-            with jax.enable_x64(True):
-                array = jax.device_put(x.native, sharding_for(x.place), may_alias=False)
+            copy = partial(on_device, x.native, x.place, copy=True)
+            array = within_memory(device_at(x.place), x.native.nbytes, copy)
             private[position] = new_handle(x.context, array, (x.shape, x.dtype), x.place)
     return tuple(private)

@@ -1,7 +1,8 @@
 """Asking JAX for executables, without depending on its global settings."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from contextvars import ContextVar
+from functools import cache, partial
 from math import prod
 from typing import Any
 
@@ -11,9 +12,15 @@ from jax.sharding import Sharding
 from unified.extend import Node
 
 from .._shared.types import Shaped
-from .devices import sharding_for
+from .devices import Place, is_cpu, sharding_for
+from .memory import MIN_CHECKED_BYTES, bytes_needed, reraise, within_memory
+from .settings import own_settings
 
 Options = Mapping[str, Any]
+
+# Whether the function that is being traced will run on a CPU. A kernel should rather use
+# `lax.platform_dependent`, unless it must stay fit for a loop that becomes one kernel.
+is_for_cpu: ContextVar[bool] = ContextVar("unified.jax.is_for_cpu", default=False)
 
 # By default XLA drops a conversion to a narrower float and back. Do not add
 # xla_cpu_prefer_vector_width=512: it is a little quicker, and compiles atan wrongly.
@@ -21,7 +28,7 @@ THOROUGH: Options = {"xla_allow_excess_precision": False}
 
 # An eager op is compiled for each new shape, and these cut that to a third. One small op gains
 # nothing from optimised code: calling it takes longer than running it.
-_SINGLE_OP: Options = {**THOROUGH, "xla_cpu_use_fusion_emitters": False}
+_SINGLE_OP: Options = {"xla_cpu_use_fusion_emitters": False}
 _SMALL_OP: Options = {**_SINGLE_OP, "xla_backend_optimization_level": 0}
 MAX_SMALL = 512
 _MIN_BYTES_FOR_THREADS = 1 << 17
@@ -35,15 +42,15 @@ def tuned(options: Options, nodes: Sequence[Node]) -> Options:
     values = (x for node in nodes for x in (*node.inputs, *node.outputs))
     if all(prod(x.shape) * x.dtype.itemsize < _MIN_BYTES_FOR_THREADS for x in values):
         passes.append("cpu-parallel-task-assigner")  # waking a thread takes longer than such a loop
-    if not passes or jax.default_backend() != "cpu":
+    if not passes:
         return options
     return {**options, "xla_disable_hlo_passes": ",".join(passes)}
 
 
 def may_join_kernels(nodes: Sequence[Node]) -> bool:
-    """Tell whether a loop among some nodes may become a single kernel."""
+    """Tell whether a loop among some nodes may become a single kernel on a CPU."""
     has_loops = any(node.op in ("scan", "while_loop") for node in nodes)
-    return has_loops and jax.default_backend() == "cpu" and not _keeps_barriers(nodes)
+    return has_loops and not _keeps_barriers(nodes)
 
 
 def _keeps_barriers(nodes: Sequence[Node]) -> bool:
@@ -54,20 +61,21 @@ def _keeps_barriers(nodes: Sequence[Node]) -> bool:
     return any(node.op == "barrier" for node in nodes)
 
 
-def eager_options(values: Sequence[Shaped]) -> Options:
+def eager_options(values: Sequence[Shaped], place: Place) -> Options:
     """Return the options for one op that reads and writes `values`."""
-    if not _knows_eager_options():
+    if not is_cpu(place):
         return THOROUGH
-    return _SMALL_OP if all(prod(x.shape) <= MAX_SMALL for x in values) else _SINGLE_OP
+    wanted = _SMALL_OP if all(prod(x.shape) <= MAX_SMALL for x in values) else _SINGLE_OP
+    return {**THOROUGH, **{name: x for name, x in wanted.items() if _is_known(name, x, place)}}
 
 
 @cache
-def _knows_eager_options() -> bool:
+def _is_known(option: str, value: Any, place: Place) -> bool:
     try:
-        compile_function(lambda: (), [], _SMALL_OP, sharding_for(None))
+        compile_function(lambda: (), [], {option: value}, sharding_for(place))
     except jax.errors.JaxRuntimeError:  # XLA's options come and go between releases
         return False
-    return jax.default_backend() == "cpu"
+    return True
 
 
 def compile_function(
@@ -78,19 +86,27 @@ def compile_function(
     donated: tuple[int, ...] = (),
 ) -> Callable[..., Any]:
     """Compile `fn` ahead of time. The result keeps 64 bits without `enable_x64`."""
-    specs = [jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding) for x in inputs]
-    with jax.enable_x64(True), jax.disable_jit(False):
-        compiled = (
-            jax.jit(fn, out_shardings=sharding, donate_argnums=donated)
-            .lower(*specs)
-            .compile(dict(options))
-        )
+    device = next(iter(sharding.addressable_devices))
+    token = is_for_cpu.set(device.platform == "cpu")
+    try:
+        with own_settings():
+            specs = [jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding) for x in inputs]
+            lowered = jax.jit(fn, out_shardings=sharding, donate_argnums=donated).lower(*specs)
+            compiled = lowered.compile(dict(options))
+    except jax.errors.JaxRuntimeError as error:
+        reraise(error)
+    finally:
+        is_for_cpu.reset(token)
 
     def run(*arrays: Any) -> Any:
         try:
             return compiled(*arrays)
         except ValueError:  # the user may have disabled jit, which is slow to ask beforehand
-            with jax.disable_jit(False):
+            with own_settings():
                 return compiled(*arrays)
+        except jax.errors.JaxRuntimeError as error:
+            reraise(error)
 
-    return run
+    size = bytes_needed(compiled)
+    is_checked = size >= MIN_CHECKED_BYTES or donated
+    return partial(within_memory, device, size, run) if is_checked else run

@@ -13,6 +13,7 @@ from unified.extend import (
     BoundedCache,
     Composition,
     CustomOp,
+    adopt,
     as_device,
     as_dtype,
     fallback_operation,
@@ -22,13 +23,15 @@ from unified.extend import (
 
 from .._shared.types import Array, Executable
 from .calls import caller
-from .devices import Place, device_names, local_devices, on_device, place_of
+from .devices import Place, default_place, device_names, local_devices, on_device, place_of
 from .differences import KNOWN_DIFFERENCES
 from .eager import Compiled, JaxOperation, WindowOperation
 from .emitter import CONTROL_FLOW
-from .handles import MIN_DONATED_BYTES, JaxHandle, host_number, new_handle, operands
+from .handles import MIN_DONATED_BYTES, JaxHandle, Uncommitted, host_number, new_handle
 from .kernels import KERNELS
+from .memory import reraise
 from .new_shapes import NewShapes
+from .settings import own_settings
 
 MAX_EAGER_EXECUTABLES = 2048
 _DLPACK_CPU = 1
@@ -69,7 +72,7 @@ class JaxContext(un.Context):
         return new_handle(self, on_device(values, place), (values.shape, values.dtype), place)
 
     def transfer(self, handle: un.TensorHandle, device: un.Device) -> JaxHandle:
-        (array,), place = operands(self, [handle])[0], self._place("transfer", device)
+        array, place = adopt(self, handle).native, self._place("transfer", device)
         return new_handle(self, on_device(array, place), (handle.shape, handle.dtype), place)
 
     def from_dlpack(self, x: Any) -> un.TensorHandle:
@@ -77,7 +80,7 @@ class JaxContext(un.Context):
             return self.from_native(x)
         if x.__dlpack_device__()[0] == _DLPACK_CPU:  # XLA shares what is aligned and compact
             return super().from_dlpack(x)
-        with jax.enable_x64(True):
+        with own_settings():
             return self.from_native(jax.dlpack.from_dlpack(x))
 
     def from_native(self, array: Any) -> JaxHandle:
@@ -96,19 +99,25 @@ class JaxContext(un.Context):
         return jax.profiler.trace(os.fspath(outdir), profiler_options=options)
 
     def synchronize(self) -> None:
-        jax.block_until_ready(jax.live_arrays())
+        try:
+            jax.block_until_ready(jax.live_arrays())
+        except jax.errors.JaxRuntimeError as error:
+            reraise(error)
 
     def devices(self) -> tuple[un.Device, ...]:
-        return device_names()
+        names, default = device_names(), default_place()
+        return names if default is None else (default, *[x for x in names if x != default])
 
     def _place(self, op: str, device: un.Device | str | None) -> Place:
-        chosen = device_names()[0] if device is None else as_device(op, device, self)
+        chosen = self.devices()[0] if device is None else as_device(op, device, self)
         return chosen if chosen in device_names()[1:] else None
 
     def take_array(self, array: Array) -> JaxHandle:
-        if not array.shape and array.dtype is un.float64:
+        place = default_place()
+        if not array.shape and array.dtype is un.float64 and place is None:
             return host_number(self, array)
-        return new_handle(self, on_device(array), (array.shape, array.dtype), None)
+        result = (array.shape, array.dtype)
+        return new_handle(self, on_device(array, place), result, place, Uncommitted)
 
     def is_native_array(self, array: object) -> bool:
         # A weakly typed array would not match the executables, which are compiled for strong ones.

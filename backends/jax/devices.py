@@ -9,8 +9,10 @@ import jax
 import unified as un
 
 from .._shared.types import Array
+from .memory import reraise
+from .settings import own_settings
 
-Place: TypeAlias = un.Device | None  # None is the default device
+Place: TypeAlias = un.Device | None  # None is the first device
 
 
 @cache
@@ -33,25 +35,53 @@ def local_devices() -> dict[un.Device, Any]:
 
 @cache
 def device_names() -> tuple[un.Device, ...]:
-    """Return our names for the devices, the default one first."""
+    """Return our names for the devices, in JAX's order."""
     return tuple(local_devices())
+
+
+def default_place() -> Place:
+    """Return the device that `jax_default_device` names just now, on this thread."""
+    chosen = jax.config.jax_default_device  # type: ignore[attr-defined]
+    return None if chosen is None else _place_for(chosen)
+
+
+@cache
+def _place_for(chosen: Any) -> Place:
+    """`chosen` is a device of JAX, or the name of a platform."""
+    device = jax.local_devices(backend=chosen)[0] if isinstance(chosen, str) else chosen
+    others = list(local_devices().items())[1:]
+    return next((name for name, own in others if own == device), None)
+
+
+def device_at(place: Place) -> Any:
+    """Return JAX's object for a device."""
+    return local_devices()[place or device_names()[0]]
+
+
+def is_cpu(place: Place) -> bool:
+    """Tell whether a device is a CPU."""
+    return (place or device_names()[0]).kind == "cpu"
 
 
 @cache
 def sharding_for(place: Place) -> jax.sharding.Sharding:
     """Return JAX's description of a device."""
-    return jax.sharding.SingleDeviceSharding(local_devices()[place or device_names()[0]])
+    sharding: jax.sharding.Sharding = jax.sharding.make_single_device_sharding(device_at(place))
+    return sharding
 
 
 def place_of(array: jax.Array) -> Place:
     """Return where an array on one local device is."""
-    (device,) = array.devices()
-    name = next(name for name, own in local_devices().items() if own == device)
-    return None if name == device_names()[0] else name
+    return _place_for(*array.devices())
 
 
-def on_device(array: Array | jax.Array, place: Place = None) -> jax.Array:
-    """Return a JAX array for one that nobody will change; it may share the memory."""
-    with jax.enable_x64(True):
-        result: jax.Array = jax.device_put(array, sharding_for(place))
+def on_device(array: Array | jax.Array, place: Place = None, *, copy: bool = False) -> jax.Array:
+    """Return a JAX array for one that nobody will change. Without `copy` it may share memory."""
+    try:
+        with own_settings():
+            result: jax.Array = jax.device_put(
+                array, sharding_for(place), may_alias=False if copy else None
+            )
+    except jax.errors.JaxRuntimeError as error:
+        reraise(error)
     return result

@@ -105,7 +105,7 @@ class JaxOperation(un.Operation):
         outputs = tuple(ValueSpec(*result, f"y{i}") for i, result in enumerate(results))
         node = Node(self.name, self.name, specs, outputs, attrs, user_source())
         graph = un.Graph(self.name, specs, [node], outputs)
-        options = THOROUGH if self.name in CONTROL_FLOW else eager_options(specs + outputs)
+        options = THOROUGH if self.name in CONTROL_FLOW else eager_options(specs + outputs, place)
         return compile_graph(graph, place, options, donated), results
 
 
@@ -155,7 +155,7 @@ class WindowOperation(JaxOperation):
             compiled = compile_function(
                 lambda *xs: (kernel(*xs),),
                 [*inputs, start],
-                eager_options(inputs),
+                eager_options(inputs, place),
                 sharding_for(place),
                 donated,
             )

@@ -20,10 +20,11 @@ from unified.extend import CustomOp, Node, annotation, get_definition, kernel_fa
 from .._shared.compiling import limits_in_dtype
 from .._shared.indices import makers_in
 from .callbacks import call_on_host
+from .halves import convolutions_of_halves, narrowed
 from .in_place import in_order, nodes_to_order, updated_in_branches
 from .kernels import KERNELS
 from .parts import INDEXED, emit_indexed
-from .rounding import constant, products_to_round, rounded
+from .rounding import constant, products_to_round, rounded, terms_to_round
 from .sharding import shard
 from .small_loops import as_one_kernel, is_small_loop
 
@@ -65,16 +66,22 @@ class Emitter:
         values = dict(zip([spec.name for spec in graph.inputs], inputs, strict=True))
         statuses = [status]
         maker, to_round = makers_in(graph), products_to_round(graph)
+        terms, halves = terms_to_round(graph, to_round), convolutions_of_halves(graph)
         to_order = nodes_to_order(graph) if self._depth else {}
         for node in graph.nodes:
             operands = [values[spec.name] for spec in node.inputs]
+            for position in terms.get(node.name, ()):
+                operands[position] = rounded(operands[position])
             try:
                 with _precision_of(node):
                     if node.op in CONTROL_FLOW:  # after a failure, a loop may never end
                         results, status = self._control(node, operands, _first_failure(*statuses))
                         statuses.clear()
                     elif node.op in INDEXED:
-                        results, status = [emit_indexed(maker, node, values)], None
+                        results, status = [emit_indexed(maker, node, operands, values)], None
+                    elif node.name in halves:
+                        kernel = partial(KERNELS[node.op], **node.attrs)
+                        results, status = [narrowed(kernel, operands, halves[node.name])], None
                     else:
                         results, status = self._node(node, operands)
             except un.UnifiedError as error:

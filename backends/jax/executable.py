@@ -15,8 +15,9 @@ from .._shared.passes import UPDATES, reads_first, throughout
 from .._shared.types import Shaped
 from .callbacks import take_error
 from .compiling import THOROUGH, Options, compile_function, may_join_kernels, tuned
-from .devices import Place, on_device, sharding_for
+from .devices import Place, is_cpu, on_device, sharding_for
 from .emitter import Emitter, has_kernel
+from .memory import reraise
 from .sharding import on_all_devices, replicated
 
 # Larger constants are passed at each call: XLA takes long to compile them in, and copies them.
@@ -63,10 +64,11 @@ def compile_graph(
             outputs[index] = jnp.where(status.number < 0, outputs[index], arrays[position])
         return (*outputs, jnp.stack(status))
 
-    options = tuned(options, nodes)
+    if is_cpu(None if is_spread else place):
+        options = tuned(options, nodes)
     sharding = replicated() if is_spread else sharding_for(place)
     inputs: list[Shaped] = [*graph.inputs, *passed]
-    joins_kernels = not is_spread and may_join_kernels(nodes)
+    joins_kernels = not is_spread and is_cpu(place) and may_join_kernels(nodes)
     try:
         compiled = compile_function(
             partial(emit, joins_kernels), inputs, options, sharding, donated
@@ -94,7 +96,10 @@ def _checked(
         outputs = compiled(*arrays, *passed)
         if not fallible:
             return outputs
-        number, value = np.asarray(outputs[-1]).tolist()
+        try:
+            number, value = np.asarray(outputs[-1]).tolist()
+        except jax.errors.JaxRuntimeError as error:
+            reraise(error)
         if number >= 0:
             raise Failure(_error(fallible[number], value), outputs[:-1])
         return outputs[:-1]

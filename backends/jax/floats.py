@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from .devices import device_names, on_device
+from .devices import is_cpu, on_device
 
 
 class _Cell:
@@ -29,7 +29,7 @@ class NumberPassing:
 
     def __init__(self) -> None:
         self._free: dict[int, list[_Cell]] = {}  # by their number
-        self._is_on_cpu = device_names()[0].kind == "cpu"
+        self._is_on_cpu = is_cpu(None)
 
     def call(self, compiled: Callable[..., Any], arrays: list[Any], floats: list[int]) -> Any:
         """Return the outputs for `arrays`, which has a float at each of the positions `floats`."""

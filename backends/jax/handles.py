@@ -12,7 +12,8 @@ import unified as un
 from unified.extend import adopt, is_sole_holder, may_consume, next_serial_number
 
 from .._shared.types import Array, Result
-from .devices import Place, device_names, on_device
+from .devices import Place, default_place, device_names, on_device
+from .memory import reraise
 
 MIN_DONATED_BYTES = 1 << 22  # below that, the precautions cost more than a new buffer
 
@@ -32,13 +33,25 @@ class JaxHandle(un.TensorHandle):
         return self.place or device_names()[0]
 
     def numpy(self) -> Array:
-        return np.asarray(self.native)
+        try:
+            return np.asarray(self.native)
+        except jax.errors.JaxRuntimeError as error:
+            reraise(error)
 
     def new_alias(self) -> JaxHandle:
         return new_handle(self.context, self.native, (self.shape, self.dtype), self.place)
 
 
-class HostNumber(JaxHandle):
+class Uncommitted(JaxHandle):
+    """Data from the host that names no device. As in JAX, it has no say in where an op runs.
+
+    So a cached scalar does not draw later ops to what was the default device when it was made.
+    """
+
+    __slots__ = ()
+
+
+class HostNumber(Uncommitted):
     """A Python float. Putting it on the device takes ten times as long as passing it to a call."""
 
     __slots__ = ("value", "is_new", "_array")
@@ -54,9 +67,15 @@ class HostNumber(JaxHandle):
         return self._array
 
 
-def new_handle(context: un.Context, array: jax.Array, result: Result, place: Place) -> JaxHandle:
+def new_handle(
+    context: un.Context,
+    array: jax.Array,
+    result: Result,
+    place: Place,
+    kind: type[JaxHandle] = JaxHandle,
+) -> JaxHandle:
     """Return a handle. Being told the shape and dtype is quicker than asking the array."""
-    handle = _new(JaxHandle)
+    handle = _new(kind)
     handle.shape, handle.dtype = result
     handle.context = context
     handle.native = array
@@ -76,18 +95,21 @@ def host_number(context: un.Context, value: Array) -> HostNumber:
 
 def operands(context: un.Context, handles: Sequence[Any]) -> tuple[list[jax.Array], Place]:
     """Return the JAX array of each handle, all on the device where their op runs; and that."""
-    arrays = []
+    arrays, default = [], default_place()
     for handle in handles:
         if handle.context is not context or handle.place is not None:
             break
         arrays.append(handle.native)
     else:
-        return arrays, None
+        if default is None:
+            return arrays, None
     own: list[Any] = [adopt(context, handle) for handle in handles]
-    place = next((x.place for x in own if x.place), None)
+    places = (x.place for x in own if not isinstance(x, Uncommitted))
+    place = next((x for x in places if x != default), default)
     return [x.native if x.place == place else on_device(x.native, place) for x in own], place
 
 
 def is_donatable(handle: un.TensorHandle) -> bool:
     """Tell whether XLA may delete the array of an input, and use its memory for a result."""
-    return type(handle) is JaxHandle and may_consume(handle) and is_sole_holder(handle, "native")
+    is_array = type(handle) in (JaxHandle, Uncommitted)
+    return is_array and may_consume(handle) and is_sole_holder(handle, "native")

@@ -13,6 +13,7 @@ from unified.extend import Node, ValueSpec
 
 from .._shared.indices import Maker, makers_in
 from .._shared.passes import UPDATES
+from .compiling import is_for_cpu
 
 # A smaller array is as quick to copy as it is to order its reads.
 _MIN_BYTES_TO_ORDER = 1 << 12
@@ -84,7 +85,7 @@ def in_order(arrays: Sequence[jax.Array]) -> Sequence[jax.Array]:
     Left alone, XLA moves a read to where its result is used. If that is after an update of the
     array, it copies the whole array to keep the old value.
     """
-    if jax.default_backend() != "cpu":
+    if not is_for_cpu.get():
         ordered: Sequence[jax.Array] = lax.optimization_barrier(arrays)
         return ordered
     return as_call(lambda: arrays)  # a CPU drops barriers too early

@@ -16,7 +16,7 @@ from unified.extend import Definition, host_backend
 
 from .._shared.types import Array, Result
 from .compiling import MAX_SMALL
-from .devices import on_device
+from .devices import is_cpu, on_device
 
 USES_BEFORE_COMPILING = 100
 
@@ -34,8 +34,8 @@ class NewShapes:
         self._uses: dict[Hashable, int] = {}
 
     def serves(self, op: Definition) -> bool:
-        """Tell whether `run` may be asked about an op."""
-        return (op.is_elementwise or op.only_copies) and jax.default_backend() == "cpu"
+        """Tell whether `run` may be asked about an op on the first device."""
+        return (op.is_elementwise or op.only_copies) and is_cpu(None)
 
     def run(
         self,

@@ -1,6 +1,6 @@
 """Reading and writing a part of an array, in the cheapest way that its indices allow."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from jax import Array, lax
@@ -13,9 +13,10 @@ from .kernels import KERNELS
 INDEXED = ("gather", "scatter", "scatter_add")
 
 
-def emit_indexed(maker: Maker, node: Node, values: Mapping[str, Array]) -> Array:
-    """Emit a `gather`, a `scatter` or a `scatter_add`, given the values of its graph."""
-    inputs = [values[spec.name] for spec in node.inputs]
+def emit_indexed(
+    maker: Maker, node: Node, inputs: Sequence[Array], values: Mapping[str, Array]
+) -> Array:
+    """Emit a `gather`, a `scatter` or a `scatter_add`, given its inputs and its graph's values."""
     runs = as_block(maker, node)
     if runs is None or any(abs(run.step) > 1 for run in runs) or not inputs[0].size:
         known = {} if node.op == "gather" else {"may_repeat": may_repeat(maker, node)}

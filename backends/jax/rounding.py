@@ -1,15 +1,23 @@
 """Keeping XLA from fusing or regrouping products, where that changes more than the last bit.
 
-XLA computes an elementwise value anew inside each op that uses it, and may fuse multiply and add in
-one copy and not in another. Then `x == max(x)` can hold nowhere, and the gradient of `max` is lost;
-or `x - max(x)` is far from 0 at a huge peak, and a softmax is NaN. Elsewhere fusing is harmless.
+XLA has no option against fused multiply-adds. With one, `a * b - b * a` is a rounding error in
+place of 0. So a product is rounded before the user's code adds it; reductions may still fuse.
+
+XLA also computes an elementwise value anew inside each op that uses it, and may fuse in one copy
+and not in another. Then `x == max(x)` can hold nowhere, and the gradient of `max` is lost; or
+`x - max(x)` is far from 0 at a huge peak, and a softmax is NaN.
 """
+
+from collections.abc import Collection
+from math import prod
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
 import unified as un
+from unified.extend import Node, get_definition
 
 from .._shared.types import Array
 
@@ -18,6 +26,38 @@ _DECIDING = frozenset(
     | {"floor", "round", "sign", "signbit", "argsort", "floor_divide", "remainder", "softmax"}
 )
 _COMPUTED_ONCE = frozenset({"matmul", "sum"})
+
+_TERMS = {"add": (0, 1), "subtract": (0, 1), "scatter_add": (1,)}  # the inputs that are added
+# The compiler may see through these to a product among their inputs, as it does through copies.
+_TRANSPARENT = frozenset(
+    {"negative", "abs", "where", "maximum", "minimum", "astype", "barrier", "shard"}
+    | {"complex", "real", "imag"}
+)
+# Any other op may end in a product, as `log10` and `x ** 2` do.
+_NO_PRODUCTS = frozenset({"add", "subtract", "scatter_add", "sqrt", "conv", "conv_transpose"})
+
+
+def terms_to_round(graph: un.Graph, exact: Collection[str]) -> dict[str, list[int]]:
+    """Return, by a sum's name, the inputs that may be products, of other nodes than the `exact`."""
+    products: set[str] = set()
+    terms: dict[str, list[int]] = {}
+    for node in graph.nodes:
+        found = [i for i, spec in enumerate(node.inputs) if spec.name in products]
+        if node.op in _TERMS:
+            terms[node.name] = [i for i in found if i in _TERMS[node.op]]
+        if node.name not in exact and _may_give_products(node, bool(found)):
+            products.update(spec.name for spec in node.outputs if spec.dtype.kind in "fVc")
+    return terms
+
+
+def _may_give_products(node: Node, takes_some: bool) -> bool:
+    if node.is_constant or node.op in _NO_PRODUCTS:
+        return False
+    if node.op == "matmul":  # an outer product has no sum
+        return node.inputs[0].shape[-1] == 1
+    if node.op == "sum":
+        return takes_some and prod(node.inputs[0].shape) == prod(node.outputs[0].shape)
+    return takes_some or not (node.op in _TRANSPARENT or get_definition(node.op).only_copies)
 
 
 def products_to_round(graph: un.Graph) -> set[str]:
@@ -46,4 +86,6 @@ def constant(value: Array) -> jax.Array:
 
 def rounded(product: jax.Array) -> jax.Array:
     """Return the same values, by a way that the compiler cannot fuse into a following sum."""
-    return jnp.where(product != product, np.nan, product)
+    if product.dtype.kind == "c":
+        return lax.complex(rounded(lax.real(product)), rounded(lax.imag(product)))
+    return lax.select(lax.ne(product, product), lax.full_like(product, np.nan), product)

@@ -13,6 +13,7 @@ import unified as un
 from unified.extend import has_left_group, rendezvous
 
 from .devices import on_device
+from .settings import own_settings
 
 _AXIS = "data"
 
@@ -74,7 +75,7 @@ class _OnAllDevices:
         return [on_device(x.addressable_data(0), self._place) for x in outputs]
 
     def _everywhere(self, array: jax.Array) -> jax.Array:
-        with jax.enable_x64(True):
+        with own_settings():
             copies = [
                 jax.device_put(array, device) for device in self._sharding.addressable_devices
             ]

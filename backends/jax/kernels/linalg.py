@@ -9,6 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from unified import TensorSpec
+from unified.extend import host_backend
+
+from ..callbacks import call_on_host
 from .wrappers import Kernel
 
 # On a CPU, jaxlib shares a stack that costs over 200,000 operations among XLA's threads, and blocks
@@ -33,14 +37,17 @@ def or_nan(kernel: Kernel) -> Kernel:
 
 
 def _without_deadlock(kernel: Kernel, *stacks: Array) -> Any:
-    """Run `kernel` on a large stack one matrix at a time."""
+    """On a CPU, run `kernel` on a large stack one matrix at a time."""
     batch = stacks[0].shape[:-2]
-    work = max(x.size * max(x.shape[-2:]) for x in stacks)
-    if prod(batch) < 2 or work <= _MAX_STACK_WORK or jax.default_backend() != "cpu":
+    if prod(batch) < 2 or max(x.size * max(x.shape[-2:]) for x in stacks) <= _MAX_STACK_WORK:
         return kernel(*stacks)
-    flat = [x.reshape(prod(batch), *x.shape[-2:]) for x in stacks]
-    results = lax.map(lambda matrices: kernel(*matrices), flat)
-    return jax.tree.map(lambda x: x.reshape(batch + x.shape[1:]), results)
+
+    def one_by_one(*stacks: Array) -> Any:
+        flat = [x.reshape(prod(batch), *x.shape[-2:]) for x in stacks]
+        results = lax.map(lambda matrices: kernel(*matrices), flat)
+        return jax.tree.map(lambda x: x.reshape(batch + x.shape[1:]), results)
+
+    return lax.platform_dependent(*stacks, cpu=one_by_one, default=kernel)
 
 
 def _only_where(is_good: Array, result: Array) -> Array:
@@ -57,7 +64,19 @@ def from_lower_triangle(kernel: Kernel) -> Kernel:
     return lambda a: guarded(jnp.tril(a))
 
 
-def eig(a: Array) -> tuple[Array, Array]:
+def eig(a: Array) -> Any:
+    return lax.platform_dependent(a, cpu=_eig, cuda=_eig, rocm=_eig, default=_eig_on_host)
+
+
+def _eig_on_host(a: Array) -> tuple[Array, Array]:
+    """A TPU has no lowering. NumPy's kernel gives NaN where it fails, so there is no error."""
+    dtype = np.result_type(a.dtype, np.complex64)
+    outputs = [TensorSpec(a.shape[:-1], dtype), TensorSpec(a.shape, dtype)]
+    (values, vectors), _ = call_on_host(host_backend().kernel_for("eig", "jax"), [a], {}, outputs)
+    return values, vectors
+
+
+def _eig(a: Array) -> tuple[Array, Array]:
     # The LAPACK that JAX calls scales a very large or small matrix, and does not undo it.
     limit = np.finfo(a.dtype).maxexp - 2
     peak = jnp.abs(a).max((-2, -1), initial=0)

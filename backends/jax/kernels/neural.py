@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from ..._shared.kernels import spans
 from .elementwise import divide
-from .wrappers import Ints, Kernel, in_float32, is_float, precision
+from .wrappers import Ints, Kernel, accumulator, in_float32, is_float, precision
 
 # XLA transposes a convolution by putting zeros between the places, and multiplies those too.
 _MAX_SPREAD = 8
@@ -21,12 +21,19 @@ def _grouped(x: Array, axis: int, groups: int) -> Array:
 
 
 def _convolved(x: Array, weight: Array, groups: int, *geometry: Any) -> Array:
-    if groups == 1 or x.dtype == np.float32:
-        convolve = partial(
-            lax.conv_general_dilated, feature_group_count=groups, precision=precision()
-        )
-        return convolve(x, weight, *geometry)
-    # XLA would join the groups with weights of zero, which carry NaN from one to all.
+    def at_once(x: Array, weight: Array) -> Array:
+        convolve = partial(lax.conv_general_dilated, preferred_element_type=accumulator(x))
+        return convolve(x, weight, *geometry, feature_group_count=groups, precision=precision())
+
+    if groups == 1 or accumulator(x) == np.float32:
+        return at_once(x, weight)
+    by_group = partial(_by_group, groups=groups, geometry=geometry)
+    result: Array = lax.platform_dependent(x, weight, cpu=by_group, default=at_once)
+    return result
+
+
+def _by_group(x: Array, weight: Array, *, groups: int, geometry: tuple[Any, ...]) -> Array:
+    """On a CPU, XLA would join the groups with weights of zero, which carry NaN from one to all."""
     pairs = _grouped(x, 1, groups).swapaxes(0, 1), _grouped(weight, 0, groups)
     parts = lax.map(lambda pair: _convolved(pair[0], pair[1], 1, *geometry), pairs)
     return lax.collapse(parts.swapaxes(0, 1), 1, 3)
@@ -59,12 +66,14 @@ def _convolved_backwards(
 def _scattered(y: Array, weight: Array, *, sizes: Ints, stride: Ints, dilation: Ints) -> Array:
     groups, _, share, *window = weight.shape
     factors = lax.collapse(weight, 3), lax.collapse(_grouped(y, 1, groups), 3)
-    windows = jnp.einsum("gfcw,ngfp->wpngc", *factors, precision=precision())
+    windows = jnp.einsum(
+        "gfcw,ngfp->wpngc", *factors, precision=precision(), preferred_element_type=accumulator(y)
+    )
     grid = np.indices((*window, *y.shape[2:]), sparse=True)
     ndim = len(sizes)
     indices = [jnp.add(grid[i] * dilation[i], grid[ndim + i] * stride[i]) for i in range(ndim)]
     samples = (len(y), groups * share)
-    total = jnp.zeros(sizes + samples, y.dtype).at[*indices]
+    total = jnp.zeros(sizes + samples, windows.dtype).at[*indices]
     x = total.add(windows.reshape(*window, *y.shape[2:], *samples))
     return jnp.moveaxis(x, (-2, -1), (0, 1))
 

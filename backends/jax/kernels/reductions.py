@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .wrappers import Ints, Kernel, in_float32, is_float, precision
+from .wrappers import Ints, Kernel, accumulator, is_float, precision
 
 
 def _keeping_nan(reduction: Kernel) -> Kernel:
@@ -24,7 +24,8 @@ def matmul(a: Array, b: Array) -> Array:
     if a.ndim != b.ndim:
         ndim = max(a.ndim, b.ndim)
         a, b = (x.reshape((1,) * (ndim - x.ndim) + x.shape) for x in (a, b))
-    return jnp.matmul(a, b, precision=precision())
+    total = jnp.matmul(a, b, precision=precision(), preferred_element_type=accumulator(a))
+    return total.astype(a.dtype)
 
 
 KERNELS: dict[str, Kernel] = {
@@ -33,7 +34,7 @@ KERNELS: dict[str, Kernel] = {
     "min": _keeping_nan(jnp.min),
     "argmax": lambda x, *, axis: lax.argmax(x, axis, np.int64),
     "argmin": lambda x, *, axis: lax.argmin(x, axis, np.int64),
-    "matmul": in_float32(matmul),
+    "matmul": matmul,
     "prod": lambda x, *, axis, keepdims: jnp.prod(x, axis, x.dtype, keepdims=keepdims),
     "cumulative_sum": lambda x, *, axis: lax.cumsum(x, axis),
     "cumulative_prod": lambda x, *, axis: lax.cumprod(x, axis),

@@ -53,6 +53,11 @@ def in_float32(kernel: Kernel) -> Kernel:
     return widened
 
 
+def accumulator(x: Array) -> np.dtype[Any]:
+    """Return the dtype in which products of `x` are added up. An accelerator is quick at halves."""
+    return np.dtype(np.float32) if is_half(x.dtype) else x.dtype
+
+
 def precision() -> lax.Precision:
     """Return how exact a product must be. Unless it is told, a GPU takes TensorFloat-32."""
     return _PRECISIONS[annotation("matmul_precision") or "highest"]
