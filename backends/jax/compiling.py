@@ -14,7 +14,7 @@ from unified.extend import Node
 from .._shared.types import Shaped
 from .devices import Place, is_cpu, sharding_for
 from .memory import MIN_CHECKED_BYTES, bytes_needed, reraise, within_memory
-from .settings import own_settings
+from .settings import undisturbed
 
 Options = Mapping[str, Any]
 
@@ -87,12 +87,15 @@ def compile_function(
 ) -> Callable[..., Any]:
     """Compile `fn` ahead of time. The result keeps 64 bits without `enable_x64`."""
     device = next(iter(sharding.addressable_devices))
+
+    def build() -> jax.stages.Compiled:
+        specs = [jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding) for x in inputs]
+        lowered = jax.jit(fn, out_shardings=sharding, donate_argnums=donated).lower(*specs)
+        return lowered.compile(dict(options))
+
     token = is_for_cpu.set(device.platform == "cpu")
     try:
-        with own_settings():
-            specs = [jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding) for x in inputs]
-            lowered = jax.jit(fn, out_shardings=sharding, donate_argnums=donated).lower(*specs)
-            compiled = lowered.compile(dict(options))
+        compiled = undisturbed(build)
     except jax.errors.JaxRuntimeError as error:
         reraise(error)
     finally:
@@ -102,8 +105,7 @@ def compile_function(
         try:
             return compiled(*arrays)
         except ValueError:  # the user may have disabled jit, which is slow to ask beforehand
-            with own_settings():
-                return compiled(*arrays)
+            return undisturbed(compiled, *arrays)
         except jax.errors.JaxRuntimeError as error:
             reraise(error)
 

@@ -31,7 +31,7 @@ from .handles import MIN_DONATED_BYTES, JaxHandle, Uncommitted, host_number, new
 from .kernels import KERNELS
 from .memory import reraise
 from .new_shapes import NewShapes
-from .settings import own_settings
+from .settings import undisturbed
 
 MAX_EAGER_EXECUTABLES = 2048
 _DLPACK_CPU = 1
@@ -80,8 +80,7 @@ class JaxContext(un.Context):
             return self.from_native(x)
         if x.__dlpack_device__()[0] == _DLPACK_CPU:  # XLA shares what is aligned and compact
             return super().from_dlpack(x)
-        with own_settings():
-            return self.from_native(jax.dlpack.from_dlpack(x))
+        return self.from_native(undisturbed(jax.dlpack.from_dlpack, x))
 
     def from_native(self, array: Any) -> JaxHandle:
         if not self.is_native_array(array):

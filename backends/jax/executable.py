@@ -17,7 +17,7 @@ from .callbacks import take_error
 from .compiling import THOROUGH, Options, compile_function, may_join_kernels, tuned
 from .devices import Place, is_cpu, on_device, sharding_for
 from .emitter import Emitter, has_kernel
-from .memory import reraise
+from .memory import refuse_impossible, reraise
 from .sharding import on_all_devices, replicated
 
 # Larger constants are passed at each call: XLA takes long to compile them in, and copies them.
@@ -44,6 +44,7 @@ def compile_graph(
         # In the bodies of loops, simpler arithmetic gains nothing: XLA then repeats more of it.
         lowered = throughout(optimize(lowered, fold=False), _ready_for_updates)
     nodes = list(lowered.all_nodes())
+    refuse_impossible(x for node in nodes for x in node.outputs)
     constants = [node.attrs["value"] for node in nodes if node.is_constant]
     large = {id(x): x for x in constants if x.size > _MAX_EMBEDDED_CONSTANT}
     passed = [on_device(x, place) for x in large.values()]

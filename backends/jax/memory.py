@@ -5,13 +5,17 @@ and variables point at results that will never be there. So a large call looks f
 """
 
 import mmap
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from math import prod
 from typing import Any, NoReturn
 
 import jax
 
+from .._shared.types import Shaped
+
 MIN_CHECKED_BYTES = 1 << 24  # looking takes a few µs, which a smaller call would notice
+_MAX_COUNTED_BYTES = 1 << 56
 
 _promised = 0  # bytes of the host, to the calls since the last wait; some may not have begun
 
@@ -21,6 +25,15 @@ def reraise(error: jax.errors.JaxRuntimeError) -> NoReturn:
     if "RESOURCE_EXHAUSTED" in str(error) or "Out of memory" in str(error):
         raise MemoryError(f"the jax backend ran out of memory: {error}") from error
     raise error
+
+
+def refuse_impossible(values: Iterable[Shaped]) -> None:
+    """Raise for sizes so large that XLA's count of them could overflow, which ends the process."""
+    total = sum(prod(x.shape) * x.dtype.itemsize for x in values)
+    if total >= _MAX_COUNTED_BYTES:
+        raise MemoryError(
+            f"the jax backend cannot hold {total:,} bytes of results. Use smaller tensors."
+        )
 
 
 def bytes_needed(compiled: jax.stages.Compiled) -> int:

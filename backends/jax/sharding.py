@@ -13,7 +13,7 @@ import unified as un
 from unified.extend import has_left_group, rendezvous
 
 from .devices import on_device
-from .settings import own_settings
+from .settings import undisturbed
 
 _AXIS = "data"
 
@@ -71,15 +71,12 @@ class _OnAllDevices:
             return outputs
 
     def _run(self, arrays: Sequence[jax.Array]) -> list[jax.Array]:
-        outputs = self._compiled(*map(self._everywhere, arrays))
+        outputs = self._compiled(*[undisturbed(self._everywhere, x) for x in arrays])
         return [on_device(x.addressable_data(0), self._place) for x in outputs]
 
     def _everywhere(self, array: jax.Array) -> jax.Array:
-        with own_settings():
-            copies = [
-                jax.device_put(array, device) for device in self._sharding.addressable_devices
-            ]
-            return jax.make_array_from_single_device_arrays(array.shape, self._sharding, copies)
+        copies = [jax.device_put(array, device) for device in self._sharding.addressable_devices]
+        return jax.make_array_from_single_device_arrays(array.shape, self._sharding, copies)
 
 
 def replicated() -> NamedSharding:

@@ -2,6 +2,7 @@
 
 import inspect
 import reprlib
+import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import chain, repeat
 from operator import attrgetter
@@ -23,6 +24,12 @@ from unified._tensor.weak import weak_scalar
 
 Parameter = inspect.Parameter
 
+_UNEVALUATED: dict[str, Any] = {}
+if sys.version_info >= (3, 14):  # a lazy annotation may name what only a type checker knows
+    from annotationlib import Format
+
+    _UNEVALUATED["annotation_format"] = Format.STRING
+
 _PLAIN = frozenset({Tensor})
 _shape_and_dtype = attrgetter("_handle.shape", "_handle.dtype")
 
@@ -41,7 +48,7 @@ class Parameters:
 
     def __init__(self, fn: Callable[..., Any], static: str | Iterable[str]) -> None:
         try:
-            parameters = list(inspect.signature(fn).parameters.values())
+            parameters = list(inspect.signature(fn, **_UNEVALUATED).parameters.values())
         except (TypeError, ValueError):  # a built-in
             parameters = [Parameter("args", Parameter.VAR_POSITIONAL)]
         self._positional = [p.name for p in parameters if p.kind < Parameter.VAR_POSITIONAL]

@@ -19,6 +19,7 @@ from unified._ops.sizes import between
 from unified._tensor.tensor import Tensor, TensorLike
 
 _TYPICAL_SIZE = 128  # stands in for a named one, where only the cost depends on it
+_EIG_MAY_BE_REAL = np.linalg.eigvals(np.eye(1)).dtype.kind == "f"  # until NumPy 2.5
 
 implements(np.linalg.cholesky)(un.linalg.cholesky)
 implements(np.linalg.cross)(un.linalg.cross)
@@ -199,6 +200,6 @@ def tensorsolve(a: TensorLike, b: TensorLike, axes: Sequence[int] | None = None)
 
 def _is_real(a: TensorLike, eigenvalues: Tensor) -> bool:
     """Tell whether NumPy would give real results. A trace cannot know, so keeps them complex."""
-    if un.asarray(a).dtype.kind == "c" or is_tracing():
+    if not _EIG_MAY_BE_REAL or un.asarray(a).dtype.kind == "c" or is_tracing():
         return False
     return not un.any(un.imag(eigenvalues))

@@ -23,9 +23,13 @@ def sort(
     order: Any = None,
     *,
     stable: bool | None = None,
+    descending: bool | None = None,
 ) -> Tensor:
     _refuse_fields(order)
-    return un.sort(a, axis)
+    if not descending:
+        return un.sort(a, axis)
+    x, axis = along("sort", a, axis)
+    return un.take_along_axis(x, _descending_order(x, axis), axis)
 
 
 @implements(np.argsort)
@@ -36,24 +40,35 @@ def argsort(
     order: Any = None,
     *,
     stable: bool | None = None,
+    descending: bool | None = None,
 ) -> Tensor:
     _refuse_fields(order)
-    return un.argsort(a, axis)
+    return _descending_order(*along("argsort", a, axis)) if descending else un.argsort(a, axis)
 
 
 @implements(np.partition)
 def partition(
-    a: TensorLike, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None
+    a: TensorLike,
+    kth: Any,
+    axis: int | None = -1,
+    kind: str = "introselect",
+    order: Any = None,
+    descending: bool | None = None,
 ) -> Tensor:
     """A sorted tensor is partitioned at every place."""
-    return un.sort(*_to_partition("partition", a, kth, axis, order))
+    return sort(*_to_partition("partition", a, kth, axis, order), descending=descending)
 
 
 @implements(np.argpartition)
 def argpartition(
-    a: TensorLike, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None
+    a: TensorLike,
+    kth: Any,
+    axis: int | None = -1,
+    kind: str = "introselect",
+    order: Any = None,
+    descending: bool | None = None,
 ) -> Tensor:
-    return un.argsort(*_to_partition("argpartition", a, kth, axis, order))
+    return argsort(*_to_partition("argpartition", a, kth, axis, order), descending=descending)
 
 
 @implements(np.lexsort)
@@ -159,6 +174,13 @@ def union1d(ar1: TensorLike, ar2: TensorLike) -> Any:
 def setdiff1d(ar1: TensorLike, ar2: TensorLike, assume_unique: bool = False) -> Tensor:
     x = flat(ar1) if assume_unique else unique(ar1)
     return x[isin(x, ar2, invert=True)]
+
+
+def _descending_order(x: Tensor, axis: int) -> Tensor:
+    """NumPy puts NaN last in either direction, where `un.argsort` takes it for the greatest."""
+    if x.dtype.kind in "biu":
+        return un.argsort(x, axis, descending=True)
+    return un.argsort(-x, axis)
 
 
 def _refuse_fields(order: Any) -> None:

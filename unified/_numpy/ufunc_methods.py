@@ -30,6 +30,7 @@ _REDUCTIONS: dict[np.ufunc, Function] = {
 }
 _RUNNING: dict[np.ufunc, Function] = {np.add: un.cumulative_sum, np.multiply: un.cumulative_prod}
 _LOGICAL = (np.logical_and, np.logical_or, np.logical_xor)
+_OUTER_KEEPS_SCALARS_WEAK = np.add.outer(np.float32(1), 1.0).dtype == np.float32  # as in NumPy 2.6
 # These can combine in any grouping, so a long axis takes few ops.
 _ASSOCIATIVE = (
     *_REDUCTIONS, *_LOGICAL, np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.hypot,
@@ -88,6 +89,8 @@ def call(
 
 def outer(ufunc: np.ufunc, a: TensorLike, b: TensorLike, **options: Any) -> Any:
     """Return the ufunc of each element of `a` with each of `b`."""
+    if _OUTER_KEEPS_SCALARS_WEAK and not (np.ndim(a) and np.ndim(b)):
+        return call(ufunc, a, b, **options)
     a, b = un.asarray(a), un.asarray(b)
     return call(ufunc, un.reshape(a, a.shape + (1,) * b.ndim), b, **options)
 
