@@ -1,8 +1,16 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+NEWEST_PYTHON ?= 3.14
+NEWEST ?= .venv-newest
 
-.PHONY: demo test lint bench clean
+# What a new Python, JAX or NumPy is likely to break.
+VERSION_TESTS := tests/backends/jax tests/backends/test_updates_in_place.py \
+	tests/unified/numpy_calls tests/unified/tensor tests/unified/interface/test_ownership.py \
+	tests/unified/graph/test_function_signatures.py tests/unified/ops/test_xla_differences.py \
+	tests/unified/runtime/test_devices.py tests/unified/runtime/test_precision.py
+
+.PHONY: demo test test-newest lint bench clean
 
 demo: $(VENV)/.has-examples
 	$(BIN)/python examples/digits.py
@@ -12,6 +20,12 @@ demo: $(VENV)/.has-examples
 test: $(VENV)/.has-torch-backend
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
 		$(BIN)/python -m pytest -q -n auto --maxprocesses 4
+
+test-newest: | $(NEWEST)/bin/python
+	$(NEWEST)/bin/python -m pip install --quiet --upgrade --upgrade-strategy eager \
+		--editable ".[test-newest]"
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
+		$(NEWEST)/bin/python -m pytest -q -n auto --maxprocesses 4 $(VERSION_TESTS)
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .
@@ -23,10 +37,14 @@ bench: $(VENV)/.has-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks
 
 clean:
-	rm -rf $(VENV) dist .hypothesis .mypy_cache .pytest_cache .ruff_cache
+	rm -rf $(VENV) $(NEWEST) dist .hypothesis .mypy_cache .pytest_cache .ruff_cache
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
+
+$(NEWEST)/bin/python:
+	micromamba create --yes --quiet --prefix $(abspath $(NEWEST)) --channel conda-forge \
+		python=$(NEWEST_PYTHON) pip
 
 $(VENV)/.has-torch-backend: examples/torch_backend/pyproject.toml $(VENV)/.has-test
 	$(BIN)/python -m pip install --quiet --no-deps --editable examples/torch_backend

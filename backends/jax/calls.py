@@ -1,8 +1,8 @@
 """Calling a compiled graph on handles."""
 
 from collections.abc import Hashable
-from itertools import repeat
 from functools import partial
+from itertools import repeat
 from math import prod
 from typing import Any
 

@@ -86,7 +86,7 @@ def compile_function(
     donated: tuple[int, ...] = (),
 ) -> Callable[..., Any]:
     """Compile `fn` ahead of time. The result keeps 64 bits without `enable_x64`."""
-    device = next(iter(sharding.addressable_devices))
+    device: Any = next(iter(sharding.addressable_devices))
 
     def build() -> jax.stages.Compiled:
         specs = [jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding) for x in inputs]

@@ -1,7 +1,7 @@
 """The devices that JAX finds in this process, by our names for them."""
 
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from typing import Any, TypeAlias
 
 import jax
@@ -10,7 +10,6 @@ import unified as un
 
 from .._shared.types import Array
 from .memory import reraise
-from .settings import undisturbed
 
 Place: TypeAlias = un.Device | None  # None is the first device
 
@@ -77,9 +76,11 @@ def place_of(array: jax.Array) -> Place:
 
 def on_device(array: Array | jax.Array, place: Place = None, *, copy: bool = False) -> jax.Array:
     """Return a JAX array for one that nobody will change. Without `copy` it may share memory."""
-    put = partial(jax.device_put, may_alias=False) if copy else jax.device_put
     try:
-        result: jax.Array = undisturbed(put, array, sharding_for(place))
+        with jax.core.eval_context(), jax.enable_x64(True):  # all that it needs of `undisturbed`
+            result: jax.Array = jax.device_put(
+                array, sharding_for(place), may_alias=False if copy else None
+            )
     except jax.errors.JaxRuntimeError as error:
         reraise(error)
     return result

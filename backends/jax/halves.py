@@ -6,7 +6,7 @@ import jax
 from jax import lax
 
 import unified as un
-from unified.extend import get_definition
+from unified.extend import Node, get_definition
 
 from .._shared.kernels import is_half
 from .._shared.types import DType
@@ -15,7 +15,7 @@ _CONVOLUTIONS = ("conv", "conv_transpose", "conv_weight")
 
 
 def convolutions_of_halves(graph: un.Graph) -> dict[str, DType]:
-    """Return, by name, the convolutions whose operands were all widened from one dtype; and that."""
+    """Return the half dtype of each convolution whose operands were all widened from it."""
     found: dict[str, DType] = {}
     if not any(node.op in _CONVOLUTIONS for node in graph.nodes):
         return found
@@ -29,16 +29,20 @@ def convolutions_of_halves(graph: un.Graph) -> dict[str, DType]:
         elif node.is_constant:
             if not node.attrs["value"].any():  # such as padding
                 origins[node.outputs[0].name] = set()
-        elif floats and node.outputs and node.outputs[0].dtype == un.float32:
-            if node.op == "astype" or get_definition(node.op).only_copies:
-                origins[node.outputs[0].name] = dtypes
+        elif floats and _keeps_values(node):
+            origins[node.outputs[0].name] = dtypes
     return found
+
+
+def _keeps_values(node: Node) -> bool:
+    is_copy = node.op == "astype" or get_definition(node.op).only_copies
+    return is_copy and node.outputs[0].dtype == un.float32
 
 
 def narrowed(
     kernel: Callable[..., jax.Array], inputs: Sequence[jax.Array], dtype: DType
 ) -> jax.Array:
-    """Run a kernel that adds up in float32 on halves, unless on a CPU, which has no use for them."""
+    """Run a kernel that adds up in float32 on halves. A CPU would gain nothing."""
     result: jax.Array = lax.platform_dependent(
         *inputs, cpu=kernel, default=lambda *wide: kernel(*[x.astype(dtype) for x in wide])
     )

@@ -54,7 +54,7 @@ def _may_give_products(node: Node, takes_some: bool) -> bool:
     if node.is_constant or node.op in _NO_PRODUCTS:
         return False
     if node.op == "matmul":  # an outer product has no sum
-        return node.inputs[0].shape[-1] == 1
+        return bool(node.inputs[0].shape[-1] == 1)
     if node.op == "sum":
         return takes_some and prod(node.inputs[0].shape) == prod(node.outputs[0].shape)
     return takes_some or not (node.op in _TRANSPARENT or get_definition(node.op).only_copies)

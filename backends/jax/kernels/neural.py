@@ -22,8 +22,11 @@ def _grouped(x: Array, axis: int, groups: int) -> Array:
 
 def _convolved(x: Array, weight: Array, groups: int, *geometry: Any) -> Array:
     def at_once(x: Array, weight: Array) -> Array:
-        convolve = partial(lax.conv_general_dilated, preferred_element_type=accumulator(x))
-        return convolve(x, weight, *geometry, feature_group_count=groups, precision=precision())
+        convolve: Kernel = partial(
+            lax.conv_general_dilated, feature_group_count=groups, precision=precision()
+        )
+        y: Array = convolve(x, weight, *geometry, preferred_element_type=accumulator(x))
+        return y
 
     if groups == 1 or accumulator(x) == np.float32:
         return at_once(x, weight)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import unified as un
+from unified.backends.jax.context import JaxContext
 
 
 def run_python(code):
@@ -64,6 +65,26 @@ def test_the_users_settings_change_no_result(backend, setting):
     with setting():
         result = un.function(formula)(x, i)
     np.testing.assert_array_equal(result.numpy(), formula(x, i), strict=True)
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [jax.jit, lambda f: jax.grad(jax.checkpoint(f)), lambda f: jax.vmap(f, axis_name="i")],
+    ids=["jit", "grad", "named vmap"],
+)
+def test_a_first_use_under_a_transform_leaves_no_tracer_in_a_cache(transform):
+    with un.backend("numpy"):
+        foreign = un.asarray([1.0, 2.0], un.float32)
+    table = np.arange(2000.0)
+    scaled = un.function(lambda x, rate: un.sum(table * rate) + x)
+
+    def use():
+        return [(foreign * 0.25).tolist(), *[scaled(foreign, r).tolist() for r in (1.0, 2.0)]]
+
+    inside = []
+    with un.backend(JaxContext()):  # whose caches are empty
+        transform(lambda x: inside.append(use()) or x.sum())(jnp.ones(2))
+        assert inside == [use()] == [[[0.25, 0.5], [1999001, 1999002], [3998001, 3998002]]]
 
 
 def test_no_global_setting_changes():

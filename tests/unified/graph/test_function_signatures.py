@@ -145,3 +145,16 @@ def test_the_cache_is_bounded_and_keeps_what_is_in_use():
     assert add.trace_count == MAX_SIGNATURES + 2
     assert add(x, 1).item() == 1
     assert add.trace_count == MAX_SIGNATURES + 3
+
+
+def test_annotations_are_never_evaluated():
+    def halve(x):
+        return x / 2
+
+    def annotate(format):  # what Python 3.14 makes of `def halve(x: Unimported)`
+        if format > 2:
+            raise NotImplementedError
+        return {"x": Unimported}  # noqa: F821
+
+    halve.__annotate__ = annotate
+    assert un.function(halve)(x=3.0).item() == 1.5

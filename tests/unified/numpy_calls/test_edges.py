@@ -9,6 +9,7 @@ from scipy import special
 
 import unified as un
 from tests.unified.numpy_calls.support import assert_same
+from unified._numpy.table import FUNCTIONS
 
 inf, nan = math.inf, math.nan
 EDGES = np.array([-inf, -1e300, -27, -3, -1, -0.5, 0, 1e-300, 1e-9, 0.5, 1, 2, 64, 1e300, inf, nan])
@@ -140,10 +141,26 @@ def test_a_long_convolution_goes_in_parts():
     assert_same(np.convolve(un.asarray(x), kernel), np.convolve(x, kernel))
 
 
-def test_eigenvalues_are_real_if_they_can_be_known_to_be():
+def test_eigenvalues_have_numpys_dtype_if_that_can_be_known():
     x = np.array([[2.0, 1.0], [0.0, 3.0]])
     assert_same(np.linalg.eig(un.asarray(x)), np.linalg.eig(x))
     assert_same(un.function(np.linalg.eigvals)(x), np.array([2 + 0j, 3]))
+
+
+@pytest.mark.parametrize(
+    ("values", "order"),
+    [
+        (np.array([1, nan, 3, 3, -inf]), [2, 3, 0, 4, 1]),
+        (np.array([0, 255, 7, 0], np.uint8), [1, 2, 0, 3]),
+        (np.array([1 + 1j, complex(nan, 0), 1 + 2j, 2]), [3, 2, 0, 1]),
+    ],
+)
+def test_a_descending_sort_keeps_ties_in_order_and_nan_last(values, order):
+    """Ours are called directly, since an older NumPy refuses the keyword."""
+    x = un.asarray(values)
+    for by_value, by_index, *kth in [(np.sort, np.argsort), (np.partition, np.argpartition, 1)]:
+        assert FUNCTIONS[by_index](x, *kth, descending=True).tolist() == order
+        assert_same(FUNCTIONS[by_value](x, *kth, descending=True), values[order])
 
 
 def test_least_squares_without_full_rank():

@@ -28,6 +28,9 @@ APART = {
     "complex128": [" > ", "t.max", "t.min"],  # our complex numbers have no order
 }
 
+# A newer NumPy warns of these calls on arrays, and still gives the values to compare with.
+pytestmark = pytest.mark.filterwarnings(r"ignore:numpy\.(fix|dot) .*deprecated:DeprecationWarning")
+
 
 def scalar_of(result):
     """Weigh each float in a result differently, so that no error of a gradient cancels."""

@@ -132,3 +132,25 @@ def test_a_jax_array_stays_where_it_is_or_is_gathered(backend):
     assert where(un.asarray(jax.device_put(values, jax.devices()[2]))) == 2
     parts = jax.NamedSharding(jax.make_mesh((4,), ("i",)), jax.P("i"))
     assert (un.asarray(jax.device_put(values, parts)) + 1).tolist() == [1, 2, 3, 4]
+
+
+def test_ops_run_inside_the_users_mesh(mode):
+    def total(size):
+        return mode(lambda x: un.sum(x * 3))(un.ones(size)).item()
+
+    found, whole = [], jax.sharding.PartitionSpec()
+    with jax.set_mesh(jax.make_mesh((4,), ("rows",))):
+        found.append(total(21))
+        jax.shard_map(lambda: found.append(total(22)), in_specs=(), out_specs=whole)()
+    assert [*found, total(21), total(22)] == [63, 66] * 2
+
+
+def test_new_tensors_follow_jaxs_default_device(mode, backend):
+    scaled = mode(lambda x: x * 0.625)
+    with jax.default_device(jax.devices()[2]):
+        assert backend.devices()[0] == CPUS[2]
+        made = [un.ones(2), un.asarray(0.5), un.Variable([1]), mode(lambda: un.zeros(2))()]
+        assert [where(x) for x in [*made, scaled(un.asarray([1.0]))]] == [2] * 5
+        assert where(scaled(un.ones(2, device="cpu:0"))) == 0
+    assert where(scaled(un.ones(2))) == 0  # the scalar is still cached
+    assert where(scaled(made[0])) == 2
