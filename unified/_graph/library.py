@@ -1,6 +1,5 @@
 """Graphs that a context knows by name, and runs as ops."""
 
-import threading
 from collections.abc import Hashable
 from functools import partial
 from typing import Any
@@ -12,6 +11,7 @@ from unified._interface.definitions import DEFINITIONS
 from unified._interface.graph import CONSTANT, Graph, Node
 from unified._interface.stack import Stack
 from unified._support.caching import exact_key
+from unified._support.locks import new_lock
 
 
 class FunctionLibrary:
@@ -19,7 +19,7 @@ class FunctionLibrary:
 
     def __init__(self) -> None:
         self._graphs: dict[str, Graph] = {}
-        self._lock = threading.Lock()
+        self._lock = new_lock()
 
     def add(self, name: str, graph: Graph) -> None:
         """Keep a graph under a name, which must be free or hold the same program already."""

@@ -2,7 +2,6 @@
 
 import json
 import os
-import threading
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from math import prod
@@ -12,6 +11,7 @@ from typing import NamedTuple
 from unified._interface.context import TensorHandle
 from unified._interface.graph import Graph
 from unified._interface.spec import describe
+from unified._support.locks import new_lock
 
 _HEADINGS = ("op", "calls", "total ms", "longest ms", "bytes")
 
@@ -44,7 +44,7 @@ class Log:
         self._calls: list[tuple[str, Call, str, str, int]] | None = [] if keeps_calls else None
         self._texts: dict[Hashable, str] = {}  # writing a dtype out takes longer than a small op
         self._origin = perf_counter_ns()
-        self._lock = threading.Lock()
+        self._lock = new_lock()
 
     def add(
         self, call: Call, inputs: Sequence[TensorHandle], outputs: Sequence[TensorHandle]

@@ -2,12 +2,13 @@
 
 import dataclasses
 import itertools
-import threading
 import weakref
 from collections.abc import Callable, Hashable
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+
+from unified._support.locks import new_lock
 
 Value = TypeVar("Value")
 
@@ -78,7 +79,7 @@ class BoundedCache(Generic[Value]):
         # Each value with the time of its last use: a hit then needs no lock, and hashes once.
         self._entries: dict[Hashable, list[Any]] = {}
         self._limit = limit
-        self._lock = threading.Lock()
+        self._lock = new_lock()
 
     def __len__(self) -> int:
         return len(self._entries)
