@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import unified as un
 from benchmarks.memory import allocated_by
+from unified._tensor.updates import pointing
 
 SHAPE = (64, 128)
 
@@ -250,12 +251,15 @@ def test_ctrl_c_at_any_line_leaves_all_updates_or_none(backend, size):
         b.assign_add(1)
 
     def is_cut_short_at(line):
-        lines = itertools.count()
+        lines, last_line = itertools.count(), {}
 
         def handler(frame, event, argument):
             module = frame.f_globals.get("__name__", "")
             is_ours = module.startswith(("unified._graph", "unified._tensor")) or not module
-            if event == "line" and is_ours and next(lines) == line:
+            # Python goes back to the line of a `with` to leave it, and handles no signal there.
+            before, last_line[id(frame)] = last_line.get(id(frame), 0), frame.f_lineno
+            is_leaving = frame.f_lineno < before and pointing._is_owned()
+            if event == "line" and is_ours and not is_leaving and next(lines) == line:
                 raise KeyboardInterrupt
             return handler
 
