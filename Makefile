@@ -7,8 +7,8 @@ NEWEST ?= .venv-newest
 # What a new Python, JAX or NumPy is likely to break.
 VERSION_TESTS := tests/backends/jax tests/backends/test_updates_in_place.py \
 	tests/unified/numpy_calls tests/unified/support tests/unified/tensor \
-	tests/unified/interface/test_ownership.py \
-	tests/unified/graph/test_function_signatures.py tests/unified/ops/test_xla_differences.py \
+	tests/unified/interface/test_ownership.py tests/unified/graph/test_function_signatures.py \
+	tests/unified/ops/test_xla_differences.py \
 	tests/unified/runtime/test_devices.py tests/unified/runtime/test_precision.py
 
 .PHONY: demo test test-newest lint bench clean

@@ -298,6 +298,7 @@ def test_a_signal_during_a_step_loses_nothing(weights, number):
 def test_a_signal_handler_finds_whole_values_at_any_line(name, is_cut_short, monkeypatch):
     # Unlike a signal, a trace function can raise just before `with` lets go of a lock.
     monkeypatch.setattr("unified.backends.graph.lazy._running", threading.RLock())
+    monkeypatch.setattr("unified._tensor.updates.pointing", threading.RLock())
 
     def attempt(line):
         x, lines = un.zeros(SHAPE) + 0, itertools.count()

@@ -83,7 +83,7 @@ def test_lengths_without_axes_are_for_the_last_axes():
 
 def test_no_axes_leave_a_tensor_as_it_is():
     x = noise((2, 3), False)
-    assert_same(un.fft.fftn(x, axes=()), np.fft.fftn(x, axes=()))
+    assert_same(un.fft.fftn(x, axes=()), x)
     assert_same(un.fft.fftshift(x, axes=()), x)
     with pytest.raises(un.ShapeError, match="rfftn: expected an axis"):
         un.fft.rfftn(x, axes=())
