@@ -15,8 +15,9 @@ from .._shared.passes import UPDATES, reads_first, throughout
 from .._shared.types import Shaped
 from .callbacks import take_error
 from .compiling import THOROUGH, Options, compile_function, may_join_kernels, tuned
-from .devices import Place, on_device, sharding_for
+from .devices import Place, is_cpu, on_device, sharding_for
 from .emitter import Emitter, has_kernel
+from .memory import refuse_impossible, reraise
 from .sharding import on_all_devices, replicated
 
 # Larger constants are passed at each call: XLA takes long to compile them in, and copies them.
@@ -43,6 +44,7 @@ def compile_graph(
         # In the bodies of loops, simpler arithmetic gains nothing: XLA then repeats more of it.
         lowered = throughout(optimize(lowered, fold=False), _ready_for_updates)
     nodes = list(lowered.all_nodes())
+    refuse_impossible(x for node in nodes for x in node.outputs)
     constants = [node.attrs["value"] for node in nodes if node.is_constant]
     large = {id(x): x for x in constants if x.size > _MAX_EMBEDDED_CONSTANT}
     passed = [on_device(x, place) for x in large.values()]
@@ -63,10 +65,11 @@ def compile_graph(
             outputs[index] = jnp.where(status.number < 0, outputs[index], arrays[position])
         return (*outputs, jnp.stack(status))
 
-    options = tuned(options, nodes)
+    if is_cpu(None if is_spread else place):
+        options = tuned(options, nodes)
     sharding = replicated() if is_spread else sharding_for(place)
     inputs: list[Shaped] = [*graph.inputs, *passed]
-    joins_kernels = not is_spread and may_join_kernels(nodes)
+    joins_kernels = not is_spread and is_cpu(place) and may_join_kernels(nodes)
     try:
         compiled = compile_function(
             partial(emit, joins_kernels), inputs, options, sharding, donated
@@ -94,7 +97,10 @@ def _checked(
         outputs = compiled(*arrays, *passed)
         if not fallible:
             return outputs
-        number, value = np.asarray(outputs[-1]).tolist()
+        try:
+            number, value = np.asarray(outputs[-1]).tolist()
+        except jax.errors.JaxRuntimeError as error:
+            reraise(error)
         if number >= 0:
             raise Failure(_error(fallible[number], value), outputs[:-1])
         return outputs[:-1]
