@@ -72,6 +72,7 @@ def _split(g: Tensor, count: Tensor | int) -> Tensor:
 
 
 @register_gradient("matmul")
+@register_gradient("matmul_no_nan")
 def matmul(op: ForwardOperation) -> Backward:
     a, b = op.inputs
     ranks = a.ndim, b.ndim
@@ -79,11 +80,11 @@ def matmul(op: ForwardOperation) -> Backward:
 
     def for_b(g: Tensor) -> Tensor:
         if weights_are_shared:  # one product, rather than one per batch and then their sum
-            return adjoint(_as_matrix(a)) @ _as_matrix(g)
-        return un.matmul(adjoint(a), g)
+            return apply("matmul_no_nan", adjoint(_as_matrix(a)), _as_matrix(g))
+        return apply("matmul_no_nan", adjoint(a), g)
 
     def for_a(g: Tensor) -> Tensor:
-        return un.matmul(g, adjoint(b))
+        return apply("matmul_no_nan", g, adjoint(b))
 
     if ranks != (2, 2):
         return per_input(op, for_a, for_b)

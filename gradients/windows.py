@@ -28,35 +28,38 @@ def fold(op: ForwardOperation) -> Backward:
 
 
 @register_gradient("conv")
+@register_gradient("conv_no_nan")
 def conv(op: ForwardOperation) -> Backward:
     (x, weight), settings = op.inputs, _settings(op)
     sizes, window = x.shape[2:], weight.shape[2:]
     return per_input(
         op,
-        lambda g: apply("conv_transpose", g, conjugated(weight), sizes=sizes, **settings),
-        lambda g: apply("conv_weight", conjugated(x), g, window=window, **settings),
+        lambda g: apply("conv_transpose_no_nan", g, conjugated(weight), sizes=sizes, **settings),
+        lambda g: apply("conv_weight_no_nan", conjugated(x), g, window=window, **settings),
     )
 
 
 @register_gradient("conv_transpose")
+@register_gradient("conv_transpose_no_nan")
 def conv_transpose(op: ForwardOperation) -> Backward:
     (y, weight), settings = op.inputs, _settings(op)
     window = weight.shape[2:]
     return per_input(
         op,
-        lambda g: un.nn.conv(g, conjugated(weight), **settings),
-        lambda g: apply("conv_weight", g, conjugated(y), window=window, **settings),
+        lambda g: apply("conv_no_nan", g, conjugated(weight), **settings),
+        lambda g: apply("conv_weight_no_nan", g, conjugated(y), window=window, **settings),
     )
 
 
 @register_gradient("conv_weight")
+@register_gradient("conv_weight_no_nan")
 def conv_weight(op: ForwardOperation) -> Backward:
     (x, y), settings = op.inputs, _settings(op)
     sizes = x.shape[2:]
     return per_input(
         op,
-        lambda g: apply("conv_transpose", conjugated(y), g, sizes=sizes, **settings),
-        lambda g: un.nn.conv(conjugated(x), g, **settings),
+        lambda g: apply("conv_transpose_no_nan", conjugated(y), g, sizes=sizes, **settings),
+        lambda g: apply("conv_no_nan", conjugated(x), g, **settings),
     )
 
 

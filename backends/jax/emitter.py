@@ -23,6 +23,7 @@ from .callbacks import call_on_host
 from .in_place import in_order, nodes_to_order, updated_in_branches
 from .kernels import KERNELS
 from .parts import INDEXED, emit_indexed
+from .products import emit_masked_product
 from .rounding import constant, products_to_round, rounded
 from .sharding import shard
 from .small_loops import as_one_kernel, is_small_loop
@@ -75,6 +76,8 @@ class Emitter:
                         statuses.clear()
                     elif node.op in INDEXED:
                         results, status = [emit_indexed(maker, node, values)], None
+                    elif node.op == "matmul_no_nan":
+                        results, status = [emit_masked_product(maker, node, values)], None
                     else:
                         results, status = self._node(node, operands)
             except un.UnifiedError as error:

@@ -17,7 +17,7 @@ _DECIDING = frozenset(
     {"max", "min", "argmax", "argmin", "equal", "not_equal", "less", "less_equal"}
     | {"floor", "round", "sign", "signbit", "argsort", "floor_divide", "remainder", "softmax"}
 )
-_COMPUTED_ONCE = frozenset({"matmul", "sum"})
+_COMPUTED_ONCE = frozenset({"matmul", "matmul_no_nan", "sum"})
 
 
 def products_to_round(graph: un.Graph) -> set[str]:

@@ -54,7 +54,8 @@ def _work(node: Node) -> int:
     elif node.op in UPDATES:
         values = values[1:-1]
     sizes = [prod(spec.shape) for spec in values]
-    return int(sizes[-1] * node.inputs[0].shape[-1] if node.op == "matmul" else max(sizes))
+    is_product = node.op in ("matmul", "matmul_no_nan")
+    return int(sizes[-1] * node.inputs[0].shape[-1] if is_product else max(sizes))
 
 
 def as_one_kernel(emit: Callable[[], Any]) -> Any:

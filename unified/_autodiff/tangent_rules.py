@@ -20,6 +20,7 @@ from unified._interface.traits import Linear
 from unified._ops.arithmetic import MULTIPLY_NO_NAN
 from unified._ops.creation import zeros
 from unified._ops.manipulation import broadcast_to
+from unified._ops.masked_products import MATMUL_NO_NAN
 from unified._primitives.elementwise import ADD
 from unified._support.source import as_rule_of, is_ours, user_source
 from unified._tensor.tensor import box
@@ -116,9 +117,11 @@ class TangentOperation(Operation):
     def _product(
         self, inputs: Handles, attrs: Mapping[str, Any], outputs: Handles, tangents: list[Any]
     ) -> TensorHandle | None:
-        """The product rule. Elementwise, zero beats infinity, as it does in reverse mode."""
+        """The product rule. Zero beats infinity and NaN in it, as it does in reverse mode."""
         below, total = self._below, None
-        product = below.operation(MULTIPLY_NO_NAN.name) if self._op.is_elementwise else self._parent
+        product = below.operation(
+            (MULTIPLY_NO_NAN if self._op.is_elementwise else MATMUL_NO_NAN).name
+        )
         for index, tangent in enumerate(tangents):
             if tangent is not None:
                 factors = list(inputs)

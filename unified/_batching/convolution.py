@@ -46,6 +46,10 @@ def _conv(call: Call) -> list[Tensor]:
     return _as_groups(call, (1, 0, 1)) if call.inputs[1].is_batched else _as_samples(call)
 
 
+def _conv_weight(call: Call) -> list[Tensor]:
+    return _as_groups(call, (1, 1, 0))
+
+
 def _unfold(call: Call) -> list[Tensor]:
     (windows,) = call.run(*call.whole())
     return [moveaxis(windows, len(call.attrs["window"]), 0)]
@@ -58,7 +62,10 @@ def _fold(call: Call) -> list[Tensor]:
 RULES: dict[str, Rule] = {
     "conv": _conv,
     "conv_transpose": _conv,
-    "conv_weight": lambda call: _as_groups(call, (1, 1, 0)),
+    "conv_weight": _conv_weight,
+    "conv_no_nan": _conv,
+    "conv_transpose_no_nan": _conv,
+    "conv_weight_no_nan": _conv_weight,
     "max_pool": _as_samples,
     "sum_pool": _as_samples,
     "unfold": _unfold,

@@ -14,6 +14,7 @@ from unified._batching.context import Call, Rule, Value
 from unified._interface.definitions import Definition
 from unified._interface.shapes import broadcast
 from unified._interface.stack import active_stack
+from unified._ops.arithmetic import multiply_no_nan
 from unified._ops.creation import arange
 from unified._ops.direct_indices import is_small_part
 from unified._ops.manipulation import matrix_transpose, moveaxis, reshape
@@ -132,7 +133,7 @@ def _with_lane(call: Call, indices: Sequence[Value]) -> list[Tensor]:
     return _aligned([Value(arange(call.batch.size), True), *indices])
 
 
-@_rule("matmul")
+@_rule("matmul", "matmul_no_nan")
 def _matmul(call: Call) -> list[Tensor]:
     (a, a_is_batched), (b, b_is_batched) = call.inputs
     # A shared matrix meets the rows of all lanes in one product.
@@ -143,7 +144,7 @@ def _matmul(call: Call) -> list[Tensor]:
         return [reshape(rows, (*rows.shape, 1))]
     if a.shape[-1] == 1 and a.dtype.kind != "b":  # outer products, as of per-example gradients
         a, b = _aligned(call.inputs)
-        return [a * b]
+        return [a * b if call.op.name == "matmul" else multiply_no_nan(a, b)]
     return call.run(*_aligned(call.inputs))
 
 

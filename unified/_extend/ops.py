@@ -4,6 +4,7 @@ from typing import Any
 
 from unified._errors import DTypeError
 from unified._interface.definitions import get_definition
+from unified._ops.masked_products import MATMUL_NO_NAN
 from unified._tensor import dispatch
 from unified._tensor.conversion import as_tensor
 from unified._tensor.tensor import Tensor, TensorLike
@@ -16,8 +17,11 @@ def apply(op: str, /, *inputs: TensorLike, **attrs: Any) -> Tensor:
     other takes inputs and attributes as its kernel does, so indices must be in range already.
     """
     definition = get_definition(op)
-    if definition._promotes and len(inputs) == definition.arity and not attrs:
-        return dispatch.apply(definition, *inputs)
+    if len(inputs) == definition.arity and not attrs:
+        if definition._promotes:
+            return dispatch.apply(definition, *inputs)
+        if definition is MATMUL_NO_NAN and type(inputs[0]) is Tensor is type(inputs[1]):
+            return dispatch.apply(definition, *inputs)  # the gradient of each layer, so no detour
     outputs = apply_many(op, *inputs, **attrs)
     if len(outputs) != 1:
         raise DTypeError(f"apply: {op} has {len(outputs)} outputs. Run it with apply_many.")

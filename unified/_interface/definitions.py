@@ -29,7 +29,7 @@ ShapeRule: TypeAlias = Callable[..., Result | list[Result]]
 _MODULES_WITH_OPS = (
     "fft", "linalg", "nn", "random", "special", "_ops.cumulative", "_ops.sets", "_ops.sorting",
     "_control.branches", "_control.checkpoint", "_control.scan", "_control.while_loop",
-    "distributed",
+    "distributed", "_ops.masked_products",
 )  # fmt: skip
 
 

@@ -1,7 +1,7 @@
 """Convolution, and the two ops that its gradients take.
 
-Each of the three is linear in both inputs, and its gradients are the other two. They know no
-padding: that is added beforehand.
+Each of the three is linear in both inputs, and its gradients are the other two, in the form in
+which zero beats infinity and NaN. They know no padding: that is added beforehand.
 """
 
 from math import prod
@@ -15,6 +15,7 @@ from unified._interface.shapes import Shape, as_int, as_option
 from unified._interface.spec import Shaped
 from unified._interface.traits import traits
 from unified._ops.manipulation import expand_dims, moveaxis, reshape, squeeze
+from unified._ops.masked_products import MaskedProduct
 from unified._ops.windows import Ints, PerAxis, fold, padded, per_axis, places, spans, unfold
 from unified._primitives.primitive import common_dtype
 from unified._tensor.composition import composition
@@ -168,3 +169,8 @@ def _conv_weight(
     columns = _columns(x, window, stride, dilation, groups)
     product = _matrices(moveaxis(y, 1, 0), groups) @ columns.mT
     return reshape(product, (y.shape[1], x.shape[1] // groups, *window))
+
+
+CONV_NO_NAN = MaskedProduct(_conv)
+CONV_TRANSPOSE_NO_NAN = MaskedProduct(_conv_transpose)
+CONV_WEIGHT_NO_NAN = MaskedProduct(_conv_weight)

@@ -16,6 +16,7 @@ from .lowering.values import inverse
 
 # NumPy has kernels for these, but their parts are native, and fuse with their neighbours.
 _TAKEN_APART = frozenset({"logaddexp", "ndtr", "random_bits", "sort"})
+_PRODUCTS = ("matmul", "matmul_no_nan")
 
 
 def optimised(graph: Graph) -> Graph:
@@ -29,7 +30,7 @@ def _is_kept(op: str) -> bool:
 
 def _simplified(graph: Graph) -> Graph:
     graph = reads_first(optimize(graph, _add_in_place, read_of_written))
-    has_products = any(node.op == "matmul" for node in graph.nodes)
+    has_products = any(node.op in _PRODUCTS for node in graph.nodes)
     return rewrite(graph, _transposing_products(graph)) if has_products else graph
 
 
@@ -97,12 +98,12 @@ def _transposing_products(graph: Graph) -> Callable[[Rewriter, Node], Sequence[V
         if not _is_transpose(node) or uses[node.inputs[0].name] != 1:
             return None
         product = rewriter.maker(node.inputs[0])
-        left = rewriter.maker(product.inputs[0]) if product and product.op == "matmul" else None
+        left = rewriter.maker(product.inputs[0]) if product and product.op in _PRODUCTS else None
         if product is None or left is None or not _is_transpose(left):
             return None
         b = product.inputs[1]
         right = rewriter.make(product, "permute_dims", b, axes=_swapping_last(len(b.shape)))
-        return [rewriter.make(product, "matmul", right, left.inputs[0])]
+        return [rewriter.make(product, product.op, right, left.inputs[0])]
 
     return transposed
 

@@ -3,7 +3,7 @@
 A kernel with several outputs returns a tuple.
 """
 
-from . import elementwise, fft, layout, linalg, neural, random, reductions, special, transcendental
+from . import elementwise, fft, layout, linalg, neural, products, random, reductions, special, transcendental
 
 KERNELS = {
     name: kernel
@@ -16,6 +16,7 @@ KERNELS = {
         fft,
         special,
         neural,
+        products,
         random,
     )
     for name, kernel in family.KERNELS.items()

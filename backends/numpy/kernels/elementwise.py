@@ -8,7 +8,8 @@ from ..._shared.types import Array
 from .wrappers import Kernel
 
 
-def _has_nan(x: Array) -> bool:
+def has_nan(x: Array) -> bool:
+    """Tell whether any element is NaN."""
     # argmax stops at the first NaN, and takes a fifth of the time of isnan(x).any().
     flat = x if x.flags.c_contiguous else x.ravel("K")
     return x.size > 0 and (peak := flat.item(flat.argmax())) != peak
@@ -17,12 +18,12 @@ def _has_nan(x: Array) -> bool:
 def multiply_no_nan(a: Array, b: Array) -> Array:
     # Multiply first, and repair only if need be: nearly every backward product comes through here.
     product: Array = a * b
-    return np.where((a == 0) | (b == 0), 0, product) if _has_nan(product) else product
+    return np.where((a == 0) | (b == 0), 0, product) if has_nan(product) else product
 
 
 def divide_keeping_zeros(a: Array, b: Array) -> Array:
     quotient: Array = a / b
-    return np.where((a == 0) | np.isinf(b), 0, quotient) if _has_nan(quotient) else quotient
+    return np.where((a == 0) | np.isinf(b), 0, quotient) if has_nan(quotient) else quotient
 
 
 def tanh_slope(x: Array, out: Array | None = None) -> Array:

@@ -1,5 +1,6 @@
 """The ops of neural networks. A convolution is a product with the matrix of all windows."""
 
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from ..._shared.kernels import spans
 from ..._shared.types import Array
+from .products import matmul_no_nan
 from .wrappers import Ints, Kernel, in_float32
 
 # The windows of a convolution are copied out a few samples at a time, so that they stay in cache.
@@ -76,37 +78,38 @@ def _columns(x: Array, window: Ints, stride: Ints, dilation: Ints, groups: int) 
     return _matrices(np.moveaxis(windows, ndim + 1, 0), groups, ndim + 1)
 
 
-def conv(x: Array, weight: Array, *, stride: Ints, dilation: Ints, groups: int) -> Array:
+def conv(multiply: Kernel, x: Array, weight: Array, *, stride: Ints, dilation: Ints, groups: int) -> Array:
     window, filters = weight.shape[2:], _matrices(weight, groups)
     counts = _places(x.shape[2:], window, stride, dilation)
     y = np.empty((len(x), len(weight), *counts), x.dtype)
     for chunk in _chunks(y, weight.shape, groups):
         target = y[chunk].swapaxes(0, 1)
-        product = filters @ _columns(x[chunk], window, stride, dilation, groups)
+        product = multiply(filters, _columns(x[chunk], window, stride, dilation, groups))
         target[...] = product.reshape(target.shape)
     return y
 
 
 def conv_transpose(
-    y: Array, weight: Array, *, sizes: Ints, stride: Ints, dilation: Ints, groups: int
+    multiply: Kernel, y: Array, weight: Array, *, sizes: Ints, stride: Ints, dilation: Ints, groups: int
 ) -> Array:
     channels, filters = weight.shape[1] * groups, _matrices(weight, groups).mT
     x = np.zeros((len(y), channels, *sizes), y.dtype)
     for chunk in _chunks(y, weight.shape, groups):
         part = y[chunk].swapaxes(0, 1)
-        columns = filters @ _matrices(part, groups)
+        columns = multiply(filters, _matrices(part, groups))
         windows = columns.reshape(channels, *weight.shape[2:], *part.shape[1:])
         _add_windows(x[chunk], np.moveaxis(windows, 0, len(sizes) + 1), stride, dilation)
     return x
 
 
 def conv_weight(
-    x: Array, y: Array, *, window: Ints, stride: Ints, dilation: Ints, groups: int
+    multiply: Kernel, x: Array, y: Array, *, window: Ints, stride: Ints, dilation: Ints, groups: int
 ) -> Array:
     weight = np.zeros((y.shape[1], x.shape[1] // groups, *window), x.dtype)
     for chunk in _chunks(y, weight.shape, groups):
         columns = _columns(x[chunk], window, stride, dilation, groups)
-        weight += (_matrices(y[chunk].swapaxes(0, 1), groups) @ columns.mT).reshape(weight.shape)
+        rows = _matrices(y[chunk].swapaxes(0, 1), groups)
+        weight += multiply(rows, columns.mT).reshape(weight.shape)
     return weight
 
 
@@ -114,7 +117,10 @@ KERNELS: dict[str, Kernel] = {
     "relu": relu,
     "unfold": unfold,
     "fold": in_float32(fold),
-    "conv": conv,
-    "conv_transpose": conv_transpose,
-    "conv_weight": conv_weight,
+    "conv": partial(conv, np.matmul),
+    "conv_transpose": partial(conv_transpose, np.matmul),
+    "conv_weight": partial(conv_weight, np.matmul),
+    "conv_no_nan": partial(conv, matmul_no_nan),
+    "conv_transpose_no_nan": partial(conv_transpose, matmul_no_nan),
+    "conv_weight_no_nan": partial(conv_weight, matmul_no_nan),
 }

@@ -8,11 +8,6 @@ from ..._shared.types import Array
 from .wrappers import Ints, Kernel, in_float32
 
 
-def matmul(a: Array, b: Array) -> Array:
-    product: Array = np.matmul(a, b)
-    return product if product.dtype is a.dtype else product.astype(a.dtype)  # as for bfloat16
-
-
 def _extremum(pick: np.ufunc) -> Kernel:
     def reduce(x: Array, *, axis: Ints, keepdims: bool) -> Any:
         # NumPy starts its loop anew for each row, so many short rows are quicker as columns.
@@ -44,7 +39,6 @@ KERNELS: dict[str, Kernel] = {
     "cumulative_sum": lambda x, *, axis: np.add.accumulate(x, axis, x.dtype),
     "cumulative_prod": lambda x, *, axis: np.multiply.accumulate(x, axis, x.dtype),
     "argsort": lambda x, *, axis: _for_ordering(x).argsort(axis, kind="stable"),
-    "matmul": matmul,
     # Compositions, for speed
     "any": lambda x, *, axis, keepdims: x.any(axis, keepdims=keepdims),
     "all": lambda x, *, axis, keepdims: x.all(axis, keepdims=keepdims),

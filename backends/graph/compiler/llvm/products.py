@@ -1,8 +1,9 @@
 """Matrix products that are too small for BLAS: tiles of the result that stay in registers."""
 
 from collections.abc import Iterator
-from functools import partial
-from math import prod
+from functools import partial, reduce
+from math import inf, prod
+from operator import add, or_
 
 from ...._shared.types import Size
 from ..loops.expressions import is_at_most
@@ -71,7 +72,8 @@ def _emit_matrix(
                     _tiles(Type(element, lanes), rows)(
                         (bottom - top) / rows, terms,
                         a.at(top * a_row + term * a_column, element), a_row, a_column,
-                        strip, b_row, c.at(top * c_row + column, element), c_row, term.differs(0),
+                        strip, b_row, c.at(top * c_row + column, element), c_row,
+                        product.masks, term.differs(0),
                     )  # fmt: skip
 
 
@@ -99,7 +101,7 @@ def _strips(
 
 
 def _tiles(type: Type, rows: int) -> Routine:
-    parameters = I64, I64, POINTER, I64, I64, POINTER, I64, POINTER, I64, BOOL
+    parameters = I64, I64, POINTER, I64, I64, POINTER, I64, POINTER, I64, BOOL, BOOL
     return Routine(
         f"unified.tiles.{rows}.{type.suffix}", VOID, parameters, partial(_write_tiles, type, rows)
     )
@@ -107,7 +109,7 @@ def _tiles(type: Type, rows: int) -> Routine:
 
 def _write_tiles(type: Type, rows: int, *parameters: Register) -> None:
     """Compute `count` tiles, one below the other. With `adds`, add them to what is there."""
-    count, terms, a, a_row, a_column, b, b_row, c, c_row, adds = parameters
+    count, terms, a, a_row, a_column, b, b_row, c, c_row, masks, adds = parameters
     function, element = count.function, type.element
     # Whole registers, so that LLVM has no odd vector to carry around the loop.
     width = processor().vector_bytes * 8 // type.bits
@@ -126,6 +128,18 @@ def _write_tiles(type: Type, rows: int, *parameters: Register) -> None:
                 for total, vector in zip(totals, vectors, strict=True):
                     own = factor.shuffle(range(vector.type.lanes))
                     total.set(own.intrinsic("fmuladd", vector, total.get()))
+        is_spoiled = function.variable(function.constant(BOOL, False))
+        with function.when(masks):
+            is_spoiled.set(_has_unbounded_edge([[total.get() for total in x] for x in sums]))
+        again, plain, after = (function.label() for _ in range(3))
+        function.branch(is_spoiled.get(), again, plain, rarely=True)
+        function.start(again)
+        with function.loop(top, top + rows) as row_number:
+            factors, target = a.at(row_number * a_row, element), c.at(row_number * c_row, element)
+            total_of_row = _masked_row(type, terms, factors, a_column, b, b_row)
+            target.store(adds.select(total_of_row + target.load(type), total_of_row))
+        function.jump(after)
+        function.start(plain)
         targets = [
             (c.at((top + row) * c_row + first, element), total)
             for row, totals in enumerate(sums)
@@ -136,3 +150,26 @@ def _write_tiles(type: Type, rows: int, *parameters: Register) -> None:
                 total.set(total.get() + address.load(total.type))
         for address, total in targets:
             address.store(total.get())
+        function.jump(after)
+        function.start(after)
+
+
+def _has_unbounded_edge(tile: list[list[Register]]) -> Register:
+    """An infinity or NaN in an operand spoils a whole row or a whole column of a tile."""
+    edges = [reduce(add, [row[0] for row in tile]), *tile[0][1:]]
+    return reduce(or_, [x.intrinsic("fabs").compare("ueq", inf).any() for x in edges])
+
+
+def _masked_row(
+    type: Type, terms: Register, a: Register, a_column: Register, b: Register, b_row: Register
+) -> Register:
+    """Return one row of a tile, without the terms that have a factor of 0."""
+    function, element = terms.function, type.element
+    total = function.variable(function.constant(type, 0))
+    with function.loop(0, terms) as term:
+        factor = a.at(term * a_column, element).load(Type(element))
+        with function.when(factor.differs(0)):
+            line, before = b.at(term * b_row, element).load(type), total.get()
+            after = factor.spread(type.lanes).intrinsic("fmuladd", line, before)
+            total.set(line.differs(0).select(after, before))
+    return total.get()

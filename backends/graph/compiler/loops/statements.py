@@ -159,10 +159,13 @@ class Copy(Statement):
 
 
 class Product(Statement):
-    """`c = a @ b` for stacks of float matrices. Along a row of `b` or `c`, the stride is 1."""
+    """`c = a @ b` for stacks of float matrices. Along a row of `b` or `c`, the stride is 1.
 
-    def __init__(self, c: View, a: View, b: View) -> None:
-        self.c, self.a, self.b = c, a, b
+    With `masks`, zero beats infinity and NaN in each term.
+    """
+
+    def __init__(self, c: View, a: View, b: View, masks: bool) -> None:
+        self.c, self.a, self.b, self.masks = c, a, b, masks
         self.reads, self.writes = {a.buffer, b.buffer, *a.reads, *b.reads}, {c.buffer}
 
     @property
