@@ -21,3 +21,15 @@ def marks(xp: Any, x: Any, sign: Any) -> Any:
 def is_unbounded(product_of_marks: Any) -> Any:
     """Tell which sums have a term of two marked factors that are not both finite."""
     return product_of_marks.real > _FINITE / 2
+
+
+def live_terms(xp: Any, a: Any, b: Any) -> Any:
+    """Tell for each term of `a @ b` whether an infinity or NaN may meet a factor other than 0.
+
+    Where whole rows of a batch are masked out, none does.
+    """
+    left, right = (
+        [mask.any((*range(x.ndim - 2), other)) for mask in (~xp.isfinite(x), x != 0)]
+        for x, other in ((a, -2), (b, -1))
+    )
+    return (left[0] & right[1]) | (left[1] & right[0])

@@ -23,7 +23,7 @@ from .callbacks import call_on_host
 from .in_place import in_order, nodes_to_order, updated_in_branches
 from .kernels import KERNELS
 from .parts import INDEXED, emit_indexed
-from .products import emit_masked_product
+from .repairs import is_spoiled, is_watched
 from .rounding import constant, products_to_round, rounded
 from .sharding import shard
 from .small_loops import as_one_kernel, is_small_loop
@@ -76,8 +76,6 @@ class Emitter:
                         statuses.clear()
                     elif node.op in INDEXED:
                         results, status = [emit_indexed(maker, node, values)], None
-                    elif node.op == "matmul_no_nan":
-                        results, status = [emit_masked_product(maker, node, values)], None
                     else:
                         results, status = self._node(node, operands)
             except un.UnifiedError as error:
@@ -85,6 +83,8 @@ class Emitter:
                 raise
             except Exception as error:
                 raise node.blame(kernel_failure("jax", node.op, error)) from error
+            if is_watched(node):
+                status = self._status(node, is_spoiled(node, *results), jnp.asarray(0))
             if node.name in to_round:
                 results = [rounded(product) for product in results]
             read = to_order.get(node.name, [])
@@ -248,8 +248,9 @@ def _nodes_in(graphs: Iterable[un.Graph]) -> Iterator[Node]:
 
 
 def _can_fail(graph: un.Graph) -> bool:
-    """Checks can, and ops that run on the host."""
-    return not all(x.is_constant or x.runs_subgraphs or has_kernel(x.op) for x in graph.all_nodes())
+    """Checks can, watched products, and ops that run on the host."""
+    nodes = [x for x in graph.all_nodes() if not x.is_constant and not x.runs_subgraphs]
+    return any(is_watched(x) or not has_kernel(x.op) for x in nodes)
 
 
 def _first_failure(*statuses: Status | None) -> Status | None:

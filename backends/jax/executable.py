@@ -17,6 +17,7 @@ from .callbacks import take_error
 from .compiling import THOROUGH, Options, compile_function, may_join_kernels, tuned
 from .devices import Place, on_device, sharding_for
 from .emitter import Emitter, has_kernel
+from .repairs import Spoiled, hopeful, is_watched
 from .sharding import on_all_devices, replicated
 
 # Larger constants are passed at each call: XLA takes long to compile them in, and copies them.
@@ -32,16 +33,24 @@ class Failure(Exception):
 
 
 def compile_graph(
-    graph: un.Graph, place: Place, options: Options = THOROUGH, donated: tuple[int, ...] = ()
+    graph: un.Graph,
+    place: Place,
+    options: Options = THOROUGH,
+    donated: tuple[int, ...] = (),
+    *,
+    repairs: bool = False,
 ) -> Callable[..., Sequence[jax.Array]]:
     """Return a graph as a function of JAX arrays, for the `matmul_precision` that is active.
 
-    The graph's last outputs are the new values of the inputs that are `donated`.
+    The graph's last outputs are the new values of the inputs that are `donated`. Only with
+    `repairs` does the first executable hold the code that masks NaN in products.
     """
+    repairing = partial(compile_graph, graph, place, options, donated, repairs=True)
     lowered = lower(graph, has_kernel)
     if len(list(graph.all_nodes())) > 1:
         # In the bodies of loops, simpler arithmetic gains nothing: XLA then repeats more of it.
         lowered = throughout(optimize(lowered, fold=False), _ready_for_updates)
+    lowered = lowered if repairs else hopeful(lowered)
     nodes = list(lowered.all_nodes())
     constants = [node.attrs["value"] for node in nodes if node.is_constant]
     large = {id(x): x for x in constants if x.size > _MAX_EMBEDDED_CONSTANT}
@@ -78,7 +87,34 @@ def compile_graph(
         compiled = compile_function(partial(emit, False), inputs, options, sharding, donated)
     if is_spread:
         compiled = on_all_devices(compiled, place, lowered)
-    return _checked(compiled, passed, fallible) if passed or fallible else compiled
+    compiled = _checked(compiled, passed, fallible) if passed or fallible else compiled
+    return _until_spoiled(compiled, repairing, donated) if any(map(is_watched, nodes)) else compiled
+
+
+def _until_spoiled(
+    first: Callable[..., Sequence[jax.Array]],
+    compile_second: Callable[[], Callable[..., Sequence[jax.Array]]],
+    donated: tuple[int, ...],
+) -> Callable[..., Sequence[jax.Array]]:
+    current = first
+
+    def run(*arrays: jax.Array) -> Sequence[jax.Array]:
+        nonlocal current
+        try:
+            return current(*arrays)
+        except Failure as failure:
+            if not isinstance(failure.error, Spoiled):
+                raise
+            kept = dict(zip(donated[::-1], failure.outputs[::-1], strict=False))
+        try:
+            current = compile_second()
+            return current(*[kept.get(position, x) for position, x in enumerate(arrays)])
+        except Failure:
+            raise
+        except BaseException as error:  # the caller must get back what it has donated
+            raise Failure(error, [kept[position] for position in donated]) from None
+
+    return run
 
 
 def _ready_for_updates(graph: un.Graph) -> un.Graph:
@@ -103,6 +139,8 @@ def _checked(
 
 
 def _error(node: Node, value: int) -> BaseException:
+    if is_watched(node):
+        return Spoiled()
     if node.op == "check_range":
         check = host_backend().kernel_for(node.op, "jax")
         try:  # NumPy's kernel words the error

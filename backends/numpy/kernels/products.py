@@ -5,7 +5,7 @@ from itertools import product as pairs
 import numpy as np
 
 from ..._shared.kernels import is_half
-from ..._shared.products import finite_part, is_unbounded, marks
+from ..._shared.products import finite_part, is_unbounded, live_terms, marks
 from ..._shared.types import Array
 from .elementwise import has_nan
 from .wrappers import Kernel
@@ -51,21 +51,15 @@ def _long_product(a: Array, b: Array) -> Array:
 def _masked(multiply: Kernel, a: Array, b: Array) -> Array:
     """Add up the finite terms, and then an infinity of each sign that another term has."""
     total: Array = multiply(finite_part(np, a), finite_part(np, b))
-    # Only these terms are left. Where whole rows of a batch are masked out, there is none.
-    is_left = _any_per_term(~np.isfinite(a), -1) & _any_per_term(b != 0, -2)
-    is_left |= _any_per_term(a != 0, -1) & _any_per_term(~np.isfinite(b), -2)
-    if not is_left.any():
+    is_live = live_terms(np, a, b)
+    if not is_live.any():
         return total
-    a, b = a[..., is_left], b[..., is_left, :]
+    a, b = a[..., is_live], b[..., is_live, :]
     if a.dtype.kind == "c":
         return np.where(is_unbounded(marks(np, a, 1) @ marks(np, b, 1)), np.nan, total)
     for first, second in pairs((1, -1), repeat=2):
         total[is_unbounded(marks(np, a, first) @ marks(np, b, second))] += first * second * np.inf
     return total
-
-
-def _any_per_term(mask: Array, axis: int) -> Array:
-    return np.asarray(mask.any(tuple([i for i in range(-mask.ndim, 0) if i != axis])))
 
 
 KERNELS: dict[str, Kernel] = {"matmul": matmul, "matmul_no_nan": matmul_no_nan}

@@ -51,7 +51,8 @@ class _Printer:
         elif isinstance(x, Copy):
             yield f"{self._name(x.target)}[:] = {self._name(x.source)}"
         elif isinstance(x, Product):
-            yield f"{self._view(x.c)} = {self._view(x.a)} @ {self._view(x.b)}"
+            note = "  # zero beats NaN" if x.masks else ""
+            yield f"{self._view(x.c)} = {self._view(x.a)} @ {self._view(x.b)}{note}"
         elif isinstance(x, Stacked):
             parts = [f"{self._name(buffer)}[{size}*i:]" for buffer, size in x.parts]
             yield f"for i in range({x.count}):"
