@@ -1,14 +1,15 @@
 """Passes over a graph that several backends run, beyond `optimize`."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from unified import Graph
-from unified.extend import Node, optimize
+from unified.extend import Node, Rewriter, ValueSpec, optimize, rewrite
 
 from .compiling import without_collections
 
 UPDATES = frozenset({"update_slice", "scatter", "scatter_add"})
+_PRODUCTS = ("matmul", "matmul_no_nan")
 
 
 @without_collections()
@@ -61,3 +62,34 @@ _MAX_WAITING = 64  # they hold on to their inputs
 def _can_go(waiting: list[Node], reads_left: Counter[str]) -> bool:
     is_read_later = any(x.op in UPDATES and reads_left[x.inputs[0].name] for x in waiting)
     return not is_read_later or len(waiting) == _MAX_WAITING
+
+
+def transposing_products(graph: Graph) -> Graph:
+    """Apply `(a.mT @ b).mT = b.mT @ a`, which spares the gradient of `x @ w.T` a copy."""
+    if not any(node.op in _PRODUCTS for node in graph.nodes):
+        return graph
+    uses = Counter(spec.name for node in graph.nodes for spec in node.inputs)
+    uses.update(spec.name for spec in graph.outputs)
+
+    def transposed(rewriter: Rewriter, node: Node) -> Sequence[ValueSpec] | None:
+        if not _is_transpose(node) or uses[node.inputs[0].name] != 1:
+            return None
+        product = rewriter.maker(node.inputs[0])
+        left = rewriter.maker(product.inputs[0]) if product and product.op in _PRODUCTS else None
+        if product is None or left is None or not _is_transpose(left):
+            return None
+        b = product.inputs[1]
+        right = rewriter.make(product, "permute_dims", b, axes=_swapping_last(len(b.shape)))
+        return [rewriter.make(product, product.op, right, left.inputs[0])]
+
+    return rewrite(graph, transposed)
+
+
+def _is_transpose(node: Node) -> bool:
+    return node.op == "permute_dims" and node.attrs["axes"] == _swapping_last(
+        len(node.attrs["axes"])
+    )
+
+
+def _swapping_last(rank: int) -> tuple[int, ...]:
+    return *range(rank - 2), rank - 1, rank - 2

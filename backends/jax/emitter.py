@@ -19,6 +19,7 @@ from unified.extend import CustomOp, Node, annotation, get_definition, kernel_fa
 
 from .._shared.compiling import limits_in_dtype
 from .._shared.indices import makers_in
+from .._shared.passes import UPDATES
 from .callbacks import call_on_host
 from .in_place import in_order, nodes_to_order, updated_in_branches
 from .kernels import KERNELS
@@ -65,6 +66,8 @@ class Emitter:
         """Emit all nodes, after some whose status is given."""
         values = dict(zip([spec.name for spec in graph.inputs], inputs, strict=True))
         statuses = [status]
+        spoiled: list[tuple[Node, jax.Array]] = []
+        updated = {node.inputs[0].name for node in graph.nodes if node.op in UPDATES}
         maker, to_round = makers_in(graph), products_to_round(graph)
         to_order = nodes_to_order(graph) if self._depth else {}
         for node in graph.nodes:
@@ -72,7 +75,8 @@ class Emitter:
             try:
                 with _precision_of(node):
                     if node.op in CONTROL_FLOW:  # after a failure, a loop may never end
-                        results, status = self._control(node, operands, _first_failure(*statuses))
+                        before = _first_failure(self._any_spoiled(spoiled), *statuses)
+                        results, status = self._control(node, operands, before)
                         statuses.clear()
                     elif node.op in INDEXED:
                         results, status = [emit_indexed(maker, node, values)], None
@@ -84,7 +88,10 @@ class Emitter:
             except Exception as error:
                 raise node.blame(kernel_failure("jax", node.op, error)) from error
             if is_watched(node):
-                status = self._status(node, is_spoiled(node, *results), jnp.asarray(0))
+                flag = is_spoiled(node, operands, *results)
+                if node.outputs[0].name in updated:  # or XLA would copy the product
+                    *results, flag = in_order([*results, flag])
+                spoiled.append((node, flag))
             if node.name in to_round:
                 results = [rounded(product) for product in results]
             read = to_order.get(node.name, [])
@@ -92,7 +99,16 @@ class Emitter:
                 results = in_order([*results, *[values[spec.name] for spec in read]])
             values.update(zip([spec.name for spec in (*node.outputs, *read)], results, strict=True))
             statuses.append(status)
-        return [values[spec.name] for spec in graph.outputs], _first_failure(*statuses)
+        status = _first_failure(self._any_spoiled(spoiled), *statuses)
+        return [values[spec.name] for spec in graph.outputs], status
+
+    def _any_spoiled(self, spoiled: list[tuple[Node, jax.Array]]) -> Status | None:
+        """Take one status for some watched products. It goes first: they may cause the others."""
+        if not spoiled:
+            return None
+        nodes, flags = zip(*spoiled, strict=True)
+        spoiled.clear()
+        return self._status(nodes[0], reduce(lax.bitwise_or, flags), jnp.asarray(0))
 
     def _node(self, node: Node, inputs: list[jax.Array]) -> Emitted:
         if node.is_constant:

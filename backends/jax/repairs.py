@@ -5,16 +5,17 @@ call. So at first they are only watched. A call in which one is spoiled fails, a
 and runs again in an executable that repairs them. That one then serves all later calls.
 """
 
+from collections.abc import Sequence
 from math import prod
 
 import jax.numpy as jnp
-import numpy as np
-from jax import Array, lax
+from jax import Array
 
 import unified as un
 from unified.extend import Node
 
-from .kernels.products import PLAIN, edges, is_spelled_out
+from .._shared.passes import transposing_products
+from .kernels.products import PLAIN, has_unbounded_edge, is_spelled_out
 
 _WATCHED = ("watched_product", "on")
 
@@ -27,7 +28,9 @@ def hopeful(graph: un.Graph) -> un.Graph:
     """Return a lowered graph with watched plain products in place of those that mask."""
     if not any(node.op in PLAIN for node in graph.all_nodes()):
         return graph
-    return graph.replace(nodes=list(map(_as_plain, graph.nodes)))
+    # XLA would do this itself, but not to a product that is also watched.
+    nodes = transposing_products(graph).nodes
+    return graph.replace(nodes=list(map(_as_plain, nodes)))
 
 
 def _as_plain(node: Node) -> Node:
@@ -49,13 +52,12 @@ def is_watched(node: Node) -> bool:
     return _WATCHED in node.annotations
 
 
-def is_spoiled(node: Node, result: Array) -> Array:
+def is_spoiled(node: Node, operands: Sequence[Array], result: Array) -> Array:
     """Tell whether the result of a watched node may differ from that of the product that masks."""
-    if node.op != "matmul":
+    if node.op == "matmul":
+        return has_unbounded_edge(result)
+    if node.op == "conv_weight":
         return jnp.isnan(result).any()
-    found = ~jnp.isfinite(edges(result))
-    # XLA makes one kernel of a reduction of two arrays, and up to four of a reduction of one.
-    is_any: Array = lax.reduce(
-        (found, found), (np.False_, np.False_), lambda x, y: (x[0] | y[0], x[1] | y[1]), range(found.ndim)
-    )[0]
-    return is_any
+    # An infinity or NaN that is not in the weight spoils all the channels of its group.
+    channels = result[:, :: result.shape[1] // node.attrs["groups"]]
+    return ~(jnp.isfinite(operands[1]).all() & jnp.isfinite(channels).all())

@@ -1,22 +1,20 @@
 """The graph that is compiled: in the ops that the compiler or NumPy has, and simplified."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from math import prod
 
 from unified import Graph
-from unified.extend import Node, Rewriter, ValueSpec, host_backend, lower, optimize, rewrite
+from unified.extend import Node, Rewriter, ValueSpec, host_backend, lower, optimize
 
 from ..._shared.compiling import is_backward
 from ..._shared.indices import read_of_written
-from ..._shared.passes import reads_first, throughout
+from ..._shared.passes import reads_first, throughout, transposing_products
 from .loops.expressions import estimate, is_small
 from .lowering import RULES
 from .lowering.values import inverse
 
 # NumPy has kernels for these, but their parts are native, and fuse with their neighbours.
 _TAKEN_APART = frozenset({"logaddexp", "ndtr", "random_bits", "sort"})
-_PRODUCTS = ("matmul", "matmul_no_nan")
 
 
 def optimised(graph: Graph) -> Graph:
@@ -29,9 +27,7 @@ def _is_kept(op: str) -> bool:
 
 
 def _simplified(graph: Graph) -> Graph:
-    graph = reads_first(optimize(graph, _add_in_place, read_of_written))
-    has_products = any(node.op in _PRODUCTS for node in graph.nodes)
-    return rewrite(graph, _transposing_products(graph)) if has_products else graph
+    return transposing_products(reads_first(optimize(graph, _add_in_place, read_of_written)))
 
 
 def _add_in_place(rewriter: Rewriter, node: Node) -> Sequence[ValueSpec] | None:
@@ -87,32 +83,3 @@ def _added_by(rewriter: Rewriter, node: Node) -> ValueSpec | None:
     old = rewriter.maker(total.inputs[0])
     is_own_window = old and (old.op, old.inputs, old.attrs) == ("slice", (x,), node.attrs)
     return total.inputs[1] if is_own_window else None
-
-
-def _transposing_products(graph: Graph) -> Callable[[Rewriter, Node], Sequence[ValueSpec] | None]:
-    """Return the rule `(a.mT @ b).mT = b.mT @ a`, which spares the gradient of `x @ w.T` a copy."""
-    uses = Counter(spec.name for node in graph.nodes for spec in node.inputs)
-    uses.update(spec.name for spec in graph.outputs)
-
-    def transposed(rewriter: Rewriter, node: Node) -> Sequence[ValueSpec] | None:
-        if not _is_transpose(node) or uses[node.inputs[0].name] != 1:
-            return None
-        product = rewriter.maker(node.inputs[0])
-        left = rewriter.maker(product.inputs[0]) if product and product.op in _PRODUCTS else None
-        if product is None or left is None or not _is_transpose(left):
-            return None
-        b = product.inputs[1]
-        right = rewriter.make(product, "permute_dims", b, axes=_swapping_last(len(b.shape)))
-        return [rewriter.make(product, product.op, right, left.inputs[0])]
-
-    return transposed
-
-
-def _is_transpose(node: Node) -> bool:
-    return node.op == "permute_dims" and node.attrs["axes"] == _swapping_last(
-        len(node.attrs["axes"])
-    )
-
-
-def _swapping_last(rank: int) -> tuple[int, ...]:
-    return *range(rank - 2), rank - 1, rank - 2
