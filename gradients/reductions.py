@@ -9,7 +9,7 @@ from unified.extend import adjoint, apply, broadcast_reduced
 
 from ._shared import cast, over, per_input, times, widened, with_reduced_axes
 
-for _name in ("argmax", "argmin", "argsort", "searchsorted"):
+for _name in ("argmax", "argmin", "argsort", "searchsorted", "top_indices"):
     gradient_registry.register_not_differentiable(_name)
 
 

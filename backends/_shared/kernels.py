@@ -13,6 +13,9 @@ from .types import Array, DType
 ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24)) * 2 + ((13, 15, 26, 6),)
 PARITY = 0x1BD11BDA
 
+# Added one after another in single precision, more terms than this drift by over 1e-5.
+MAX_TERMS_IN_TURN = 512
+
 _QUIET = contextvars.Context()
 _QUIET.run(np.seterr, all="ignore")
 
@@ -25,6 +28,24 @@ quiet = _QUIET.copy
 def is_half(dtype: DType) -> bool:
     """Tell whether a dtype is float16 or bfloat16."""
     return dtype.itemsize == 2 and dtype.kind in "fV"
+
+
+def is_single(dtype: DType) -> bool:
+    """Tell whether a dtype is float32 or complex64."""
+    return dtype.char in "fF"
+
+
+def widest(dtype: DType) -> DType:
+    """Return float64, or complex128 for a complex dtype."""
+    return np.promote_types(dtype, np.float64)
+
+
+def scatter_may_drift(dtype: DType, size: int, updates: int, row: int) -> bool:
+    """Tell whether `scatter_add` is to add so many rows in double precision, into `size` elements.
+
+    It converts all of those. So few rows into a large array stay as they are, and cost only theirs.
+    """
+    return updates > MAX_TERMS_IN_TURN and is_single(dtype) and size <= 2 * updates * row
 
 
 def spans(window: tuple[int, ...], dilation: tuple[int, ...]) -> tuple[int, ...]:

@@ -16,6 +16,7 @@ from .._shared.types import Array
 _DECIDING = frozenset(
     {"max", "min", "argmax", "argmin", "equal", "not_equal", "less", "less_equal"}
     | {"floor", "round", "sign", "signbit", "argsort", "floor_divide", "remainder", "softmax"}
+    | {"top_indices"}
 )
 _COMPUTED_ONCE = frozenset({"matmul", "matmul_no_nan", "sum"})
 

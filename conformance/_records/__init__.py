@@ -13,6 +13,7 @@ from . import (  # noqa: F401
     layers,
     layout,
     linalg,
+    masked_products,
     neural,
     patterns,
     random,

@@ -75,7 +75,6 @@ Record(
         (Example(subscripts="i"), un.DTypeError),
     ],
     keeps_zero_signs=False,
-    zero_beats_nan=False,
 )
 Record(
     "tensordot",
@@ -89,7 +88,6 @@ Record(
         (Example(MATRIX, MATRIX, axes=-1), un.ShapeError),
     ],
     keeps_zero_signs=False,
-    zero_beats_nan=False,
 )
 Record(
     "vecdot",
@@ -103,5 +101,4 @@ Record(
         (Example(MATRIX, VECTOR, axis=-2), un.BoundsError),
     ],
     keeps_zero_signs=False,
-    zero_beats_nan=False,
 )

@@ -190,5 +190,4 @@ Record(
         (Example(np.ones((2, 1, 3)), np.ones((3, 3, 1))), un.ShapeError),
     ],
     keeps_zero_signs=False,
-    zero_beats_nan=False,
 )

@@ -6,6 +6,7 @@ import numpy as np
 
 import unified as un
 from unified._interface.dtypes import Array
+from unified._ops.sorting import top_indices
 
 from .._dtypes import ORDERED
 from .elementwise import MATRIX, VECTOR
@@ -43,6 +44,12 @@ def _top_sample(source: Source, parts: list[int]) -> Example:
     axis = source.axis(len(shape))
     k = min(source.choice([2, 1, shape[axis], 0]), shape[axis])
     return Example(source.array(shape), k, axis=axis, part=source.choice(parts))
+
+
+def _top_indices_sample(source: Source) -> Example:
+    example = _top_sample(source, [1])
+    x, k = example.args
+    return Example(x, k, example.kwargs["axis"] % x.ndim)
 
 
 def _top_k(x: Array, k: int, axis: int = -1) -> Any:
@@ -100,6 +107,20 @@ Record(
     smooth_sample=lambda source: _top_sample(source, [0]),
     gradient=_top_gradient,
     invalid=[(Example(VECTOR, 4), un.BoundsError), (Example(VECTOR, 1.5), un.DTypeError)],
+)
+Record(
+    "top_indices",
+    top_indices,
+    lambda x, k, axis: _top_k(x, k, axis)[1],
+    _top_indices_sample,
+    dtypes=ORDERED,
+    smooth=None,
+    always=[
+        Example(_REPEATS, 2, 1),
+        Example(np.arange(5000.0) % 3, 50, 0),
+        Example(1 + np.arange(9.0) % 4 * 2.0**-52, 3, 0),
+    ],
+    invalid=[(Example(VECTOR, 4, 0), un.BoundsError)],
 )
 Record(
     "searchsorted",

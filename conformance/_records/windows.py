@@ -43,7 +43,7 @@ def _geometry(source: Source, sizes: Ints) -> tuple[Ints, Ints, dict[str, Any]]:
     return window, counts, {"stride": stride, "dilation": dilation}
 
 
-def _convolution(source: Source) -> tuple[Ints, Ints, Ints, dict[str, Any]]:
+def convolution_shapes(source: Source) -> tuple[Ints, Ints, Ints, dict[str, Any]]:
     """Return the shapes of an input, a weight and their result, and the settings."""
     batch, channels, sizes = _layout(source)
     window, counts, settings = _geometry(source, sizes)
@@ -66,19 +66,19 @@ def _fold_sample(source: Source) -> Example:
 
 
 def _conv_sample(source: Source) -> Example:
-    x, weight, _, settings = _convolution(source)
+    x, weight, _, settings = convolution_shapes(source)
     same = "same" if max(settings["stride"]) == 1 else "valid"
     padding = source.choice([0, 1, same, (2, 0, 1)[: len(x) - 2]])
     return Example(source.array(x), source.array(weight), padding=padding, **settings)
 
 
 def _transpose_sample(source: Source) -> Example:
-    x, weight, y, settings = _convolution(source)
+    x, weight, y, settings = convolution_shapes(source)
     return Example(source.array(y), source.array(weight), sizes=x[2:], **settings)
 
 
 def _weight_sample(source: Source) -> Example:
-    x, weight, y, settings = _convolution(source)
+    x, weight, y, settings = convolution_shapes(source)
     return Example(source.array(x), source.array(y), window=weight[2:], **settings)
 
 
@@ -120,8 +120,14 @@ def _split(x: Array, axis: int, groups: int) -> Array:
     return np.stack(np.split(x, groups, axis))
 
 
-def _conv(
-    x: Array, weight: Array, stride: Any = 1, padding: Any = 0, dilation: Any = 1, groups: int = 1
+def conv_reference(
+    x: Array,
+    weight: Array,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+    einsum: Any = np.einsum,
 ) -> Any:
     window, weight = weight.shape[2:], weight.astype(x.dtype)
     stride, dilation = (tuple(np.broadcast_to(n, len(window))) for n in (stride, dilation))
@@ -132,24 +138,28 @@ def _conv(
     x = np.pad(x, [(0, 0), (0, 0), *zip(total // 2, total - total // 2, strict=True)])
     met = _unfold(_split(x, 1, groups), window, stride, dilation)
     filters = _split(weight, 0, groups)
-    terms = [np.einsum("gnc...,gfc->gnf...", met[i], filters[..., *i]) for i in np.ndindex(window)]
+    terms = [einsum("gnc...,gfc->gnf...", met[i], filters[..., *i]) for i in np.ndindex(window)]
     return np.concatenate(list(np.sum(terms, 0, x.dtype)), 1)
 
 
-def _conv_transpose(y: Array, weight: Array, sizes: Ints, groups: int, **geometry: Ints) -> Any:
+def _conv_transpose(
+    y: Array, weight: Array, sizes: Ints, groups: int, einsum: Any = np.einsum, **geometry: Ints
+) -> Any:
     filters = _split(weight, 0, groups)
     x = np.zeros((groups, len(y), weight.shape[1], *sizes), y.dtype)
     for offset, met in _taps(weight.shape[2:], y.shape[2:], **geometry):
-        x[met] += np.einsum("gnf...,gfc->gnc...", _split(y, 1, groups), filters[..., *offset])
+        x[met] += einsum("gnf...,gfc->gnc...", _split(y, 1, groups), filters[..., *offset])
     return np.concatenate(list(x), 1)
 
 
-def _conv_weight(x: Array, y: Array, window: Ints, groups: int, **geometry: Ints) -> Any:
+def _conv_weight(
+    x: Array, y: Array, window: Ints, groups: int, einsum: Any = np.einsum, **geometry: Ints
+) -> Any:
     weight = np.zeros((groups, y.shape[1] // groups, x.shape[1] // groups, *window), x.dtype)
     places = "uvw"[: len(window)]
     for offset, met in _taps(window, y.shape[2:], **geometry):
         factors = _split(x, 1, groups)[met], _split(y, 1, groups)
-        weight[..., *offset] = np.einsum(f"gnc{places},gnf{places}->gfc", *factors)
+        weight[..., *offset] = einsum(f"gnc{places},gnf{places}->gfc", *factors)
     return np.concatenate(list(weight))
 
 
@@ -210,7 +220,7 @@ _sum_record(
 _sum_record(
     "conv",
     un.nn.conv,
-    in_float32(_conv),
+    in_float32(conv_reference),
     _conv_sample,
     dtypes=NUMBERS,
     also_smooth=[Example(*_ALIKE)],
@@ -232,7 +242,6 @@ _sum_record(
         (Example(_IMAGES, _FILTERS, padding="same", stride=2), un.ShapeError),
         (Example(_IMAGES > 0, _FILTERS > 0), un.DTypeError),
     ],
-    zero_beats_nan=False,
 )
 _sum_record(
     "conv_transpose",
@@ -242,7 +251,6 @@ _sum_record(
     dtypes=_WIDE,
     also_smooth=[Example(*_ALIKE, sizes=(3, 5), groups=1, **_PLAIN)],
     invalid=[(Example(_IMAGES, _FILTERS, sizes=(6, 8), groups=1, **_PLAIN), un.ShapeError)],
-    zero_beats_nan=False,
 )
 _sum_record(
     "conv_weight",
@@ -252,7 +260,6 @@ _sum_record(
     dtypes=_WIDE,
     also_smooth=[Example(*_ALIKE, window=(1, 1), groups=1, **_PLAIN)],
     invalid=[(Example(_IMAGES, _IMAGES, window=(2, 2), groups=1, **_PLAIN), un.ShapeError)],
-    zero_beats_nan=False,
 )
 Record(
     "max_pool",

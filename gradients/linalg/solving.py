@@ -12,7 +12,16 @@ from unified import Backward, ForwardOperation, Tensor, register_gradient
 from unified.extend import adjoint, apply, apply_many, size_bounds, times_slope
 
 from .._shared import Partial, conjugated, times
-from ._matrices import divide_by_gaps, half_lower, largest, onto_lower, skew, sparing_masked
+from ._matrices import (
+    divide_by_gaps,
+    half_lower,
+    is_negligible,
+    is_significant,
+    largest,
+    onto_lower,
+    skew,
+    sparing_masked,
+)
 
 # Up to this size the polynomials are short, and exact for whole numbers.
 _MAX_SPELLED_OUT = 4
@@ -78,8 +87,17 @@ def _of_tall_pinv(x: Tensor, y: Tensor, g: Tensor, rtol: Tensor) -> Tensor:
     # It takes the dropped values for 0. One that is not couples its vectors with the kept ones.
     u, s, vh = apply_many("svd", x)
     kept = s > rtol[..., None] * largest(s)
+    is_across = kept[..., None] & ~kept[..., None, :]
+    # If all are as good as 0, their vectors are arbitrary, and so are the derivatives of those.
+    # Then only the change of what was dropped counts, and at a constant rank there is none.
+    matters = is_significant(s[..., None, :], s[..., None])
+    matters &= ~is_negligible(s, largest(s))[..., None, :]
+    is_coupled = un.any(is_across & matters, (-2, -1), keepdims=True)
+    dropped = x - x @ (y @ x)
+    x = un.where(is_coupled, x, un.stop_gradient(x) + (dropped - un.stop_gradient(dropped)))
+    u, vh = (un.where(is_coupled, z, un.stop_gradient(z)) for z in (u, vh))
     core, turned = (adjoint(u) @ z @ adjoint(vh) for z in (x, gradient))
-    core, is_across = core - skew(core), kept[..., None] & ~kept[..., None, :]
+    core = core - skew(core)
     together = divide_by_gaps(un.where(is_across, turned + adjoint(turned), 0) @ core, core, core)
     apart = divide_by_gaps(un.where(is_across, turned - adjoint(turned), 0) @ core, -core, core)
     return gradient - u @ (together - skew(together) + skew(apart)) @ vh

@@ -97,7 +97,7 @@ def _tiled(call):
     if call.op.name == "broadcast_to":
         return np.resize(call.inputs[0], call.attrs["shape"])
     first = call.op.first_index or 0
-    core = 2 if call.op.name == "matmul" else 0
+    core = 2 if call.op.name.startswith("matmul") else 0
     parts = call.inputs[first:]
     shape = np.broadcast_shapes(*[x.shape[: x.ndim - core] for x in parts])
     tiled = [np.resize(x, shape + x.shape[x.ndim - core :]) for x in parts]
@@ -106,7 +106,11 @@ def _tiled(call):
 
 def _broadcasts(op):
     several = op.is_elementwise and len(op.operands) > 1
-    return several or op.first_index is not None or op.name in ("matmul", "broadcast_to")
+    return (
+        several
+        or op.first_index is not None
+        or op.name in ("matmul", "matmul_no_nan", "broadcast_to")
+    )
 
 
 def _overwrites(position, call):
@@ -121,7 +125,10 @@ _COMMUTES = among(
     "it commutes",
 )
 _NAN_AS_ZERO = among("isinf", "it gives the same for NaN as for 0")
-_OF_MATRICES = "matmul cholesky eig eigh eigvalsh qr svd svdvals solve solve_triangular det slogdet"
+_OF_MATRICES = (
+    "matmul matmul_no_nan cholesky eig eigh eigvalsh qr svd svdvals solve solve_triangular det "
+    "slogdet"
+)
 
 MUTATORS = [
     *[

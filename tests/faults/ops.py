@@ -18,7 +18,10 @@ _OTHER_ELEMENTWISE = ("where", "astype", "real", "imag", "complex", "polygamma")
 # Their public functions convert half precision to float32 before the op runs.
 _WIDENED = ("sum", "prod", "cumulative_sum", "cumulative_prod")
 # Only rules run them, so they meet no integer.
-_ONLY_IN_RULES = ("conv_transpose", "conv_weight")
+_ONLY_IN_RULES = (
+    "conv_transpose", "conv_weight", "matmul_no_nan", "conv_no_nan", "conv_transpose_no_nan",
+    "conv_weight_no_nan",
+)  # fmt: skip
 
 
 def _same(dtype):
@@ -28,7 +31,8 @@ def _same(dtype):
 # The dtype of each output from that of the operands, if it is not just the same.
 _OUTPUTS = {
     **dict.fromkeys(
-        ("argmax", "argmin", "argsort", "searchsorted", "random_bits"), (lambda dtype: un.int64,)
+        ("argmax", "argmin", "argsort", "searchsorted", "top_indices", "random_bits"),
+        (lambda dtype: un.int64,),
     ),
     **dict.fromkeys(
         ("real", "imag", "irfft", "eigvalsh", "svdvals", "root_of_squares"), (real_dtype,)

@@ -117,7 +117,6 @@ def _wrong_if_large(step):
     )
 
 
-_IS_IEEE = among("matmul conv conv_transpose conv_weight", "its rule lets 0 * inf be NaN already")
 _FINITE_SLOPE = among(
     f"{LINEAR} relu maximum minimum max min max_pool", "its slope is always finite"
 )
@@ -135,13 +134,13 @@ MUTATORS = [
         "edge",
         "cotangent 0 times slope inf is NaN",
         partial(_poisoned, _slope_is_not_finite),
-        [_FINITE_SLOPE, _IS_IEEE],
+        [_FINITE_SLOPE],
     ),
     Mutator(
         "edge",
         "cotangent inf times slope 0 is NaN",
         partial(_poisoned, _cotangent_is_infinite),
-        [_NO_ZERO_SLOPE, _IS_IEEE, among("broadcast_to", "its slope is 0 only with no cotangent")],
+        [_NO_ZERO_SLOPE, among("broadcast_to", "its slope is 0 only with no cotangent")],
     ),
     Mutator("edge", "wrong for empty input", _wrong_if_empty),
     Mutator("edge", "wrong from 4,096 elements up", _wrong_if_large),

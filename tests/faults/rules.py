@@ -70,7 +70,7 @@ def _inputs_swapped(step):
 
 def _unbroadcast_by(reduce, step):
     """Run the rule on inputs that are broadcast already, and undo that with `reduce`."""
-    core, shape = 2 if step.op.name == "matmul" else 0, step.g.shape
+    core, shape = 2 if step.op.name.startswith("matmul") else 0, step.g.shape
     inputs = step.forward.inputs
     full = [
         un.broadcast_to(x, shape[: len(shape) - core] + x.shape[x.ndim - core :]) for x in inputs
@@ -100,7 +100,11 @@ def _mean(gradient, axes, shape):
 
 
 def _broadcasts(op):
-    return (op.is_elementwise and len(op.operands) > 1) or op.name in ("matmul", "broadcast_to")
+    return (op.is_elementwise and len(op.operands) > 1) or op.name in (
+        "matmul",
+        "matmul_no_nan",
+        "broadcast_to",
+    )
 
 
 def _overwrites(step):

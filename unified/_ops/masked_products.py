@@ -73,9 +73,4 @@ def _marks(x: Tensor, counts: Tensor) -> Tensor:
     return where(isfinite(x), marks * _FINITE, marks)
 
 
-def matmul_no_nan(a: Tensor, b: Tensor) -> Tensor:
-    """Return `a @ b` for stacks of one dtype, without the terms that have a factor of 0."""
-    return apply(MATMUL_NO_NAN, a, b)
-
-
 MATMUL_NO_NAN = MaskedProduct(MATMUL)

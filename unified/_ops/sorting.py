@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from unified._errors import BoundsError, ShapeError
 from unified._interface.definitions import Definition, Result
-from unified._interface.dim import Dim
+from unified._interface.dim import Dim, Size
 from unified._interface.dtypes import int64
 from unified._interface.promotion import ORDERED
 from unified._interface.shapes import as_axis, as_option, as_size
@@ -25,6 +25,8 @@ from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, cast, promote
 from unified._tensor.tensor import Tensor, TensorLike
+
+_MAX_SORTED_FOR_TOP = 256  # so few elements are as quickly sorted
 
 
 class TopK(NamedTuple):
@@ -69,8 +71,21 @@ def top_k(x: TensorLike, k: int, *, axis: int = -1) -> TopK:
         require("top_k", x.shape[axis], k)
     elif not 0 <= k <= x.shape[axis]:
         raise BoundsError(f"top_k: expected a k from 0 to {x.shape[axis]}, the size; got {k}.")
-    indices = between(argsort(x, axis, descending=True), axis, 0, k)
+    is_small = type(x.size) is int and x.size <= _MAX_SORTED_FOR_TOP
+    if is_small or x.dtype.kind == "c":
+        indices = _first_in_order(x, k, axis)
+    else:
+        indices = apply(_top_indices, x, k=k, axis=axis)
     return TopK(gather_along(x, indices, axis), indices)
+
+
+def top_indices(x: TensorLike, k: int, axis: int) -> Tensor:
+    """Return the indices of `top_k`, by the op that spares a backend the sort."""
+    return apply(_top_indices, *promote(_top_indices, x), k=k, axis=axis)
+
+
+def _first_in_order(x: Tensor, k: Size, axis: int) -> Tensor:
+    return between(argsort(x, axis, descending=True), axis, 0, k)
 
 
 def searchsorted(
@@ -94,6 +109,20 @@ def searchsorted(
 @composition(along_axis_rule, ORDERED, axis=int)
 def _sort(x: Tensor, *, axis: int) -> Tensor:
     return gather_along(x, argsort(x, axis), axis)
+
+
+@traits(arity=1, works_along_axes=True)
+def _top_rule(op: Definition, x: Shaped, *, k: Size, axis: int) -> Result:
+    shape, _ = along_axis_rule(op, x, axis=axis)
+    length = shape[axis]
+    if type(k) is int and (k < 0 or (type(length) is int and k > length)):
+        raise BoundsError(f"{op.name}: expected a k from 0 to {length}, the size; got {k}.")
+    return (*shape[:axis], k, *shape[axis + 1 :]), int64
+
+
+@composition(_top_rule, ORDERED, k=int, axis=int)
+def _top_indices(x: Tensor, *, k: Size, axis: int) -> Tensor:
+    return _first_in_order(x, k, axis)
 
 
 @traits(arity=2, fits_any_size=True)

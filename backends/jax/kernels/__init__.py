@@ -3,7 +3,18 @@
 A kernel with several outputs returns a tuple.
 """
 
-from . import elementwise, fft, layout, linalg, neural, products, random, reductions, special, transcendental
+from . import (
+    elementwise,
+    fft,
+    layout,
+    linalg,
+    neural,
+    products,
+    random,
+    reductions,
+    special,
+    transcendental,
+)
 
 KERNELS = {
     name: kernel

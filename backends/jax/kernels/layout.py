@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ..._shared.kernels import is_half
+from ..._shared.kernels import is_half, scatter_may_drift, widest
 from .wrappers import Ints, Kernel
 
 # Repeated indices are found in the way that takes the least time, whatever the size of the array.
@@ -84,6 +84,10 @@ def scatter_add(x: Array, values: Array, *indices: Array, may_repeat: Ints | Non
     if is_half(x.dtype) and may_repeat != ():  # sums accumulate in float32
         wide = scatter_add(x.astype(np.float32), values.astype(np.float32), *indices)
         return wide.astype(x.dtype)
+    row = prod(x.shape[len(indices) :])
+    if may_repeat != () and scatter_may_drift(x.dtype, x.size, values.size // row, row):
+        dtype = widest(x.dtype)
+        return scatter_add(x.astype(dtype), values.astype(dtype), *indices).astype(x.dtype)
     target = x.at[tuple(jnp.broadcast_arrays(*indices))]
     return target.add(values, mode="drop", wrap_negative_indices=False)
 

@@ -4,10 +4,21 @@ A kernel that has a parameter `out` may be given an input's buffer there, to ove
 several outputs returns a tuple.
 """
 
-from . import elementwise, fft, layout, linalg, neural, products, random, reductions, special
+from . import elementwise, fft, layout, linalg, neural, products, random, reductions, special, sums
 
 KERNELS = {
     name: kernel
-    for family in (elementwise, reductions, products, layout, linalg, fft, special, neural, random)
+    for family in (
+        elementwise,
+        reductions,
+        sums,
+        products,
+        layout,
+        linalg,
+        fft,
+        special,
+        neural,
+        random,
+    )
     for name, kernel in family.KERNELS.items()
 }

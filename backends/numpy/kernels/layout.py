@@ -1,8 +1,10 @@
 """Ops that rearrange elements, or read and write some of them."""
 
+from math import prod
+
 import numpy as np
 
-from ..._shared.kernels import is_half
+from ..._shared.kernels import MAX_TERMS_IN_TURN, is_half, scatter_may_drift, widest
 from ..._shared.types import Array
 from .wrappers import Ints, Kernel
 
@@ -59,8 +61,18 @@ def scatter_add(x: Array, values: Array, *indices: Array, out: Array | None = No
         wide = scatter_add(x.astype(np.float32), values.astype(np.float32), *indices)
         return wide.astype(x.dtype)
     result = x if out is x else writable_copy(x)
-    np.add.at(result, indices, values)
+    if values.size > MAX_TERMS_IN_TURN and _may_drift(x, values, indices):
+        wide = x.astype(widest(x.dtype))
+        np.add.at(wide, indices, values.astype(wide.dtype))
+        result[...] = wide
+    else:
+        np.add.at(result, indices, values)
     return result
+
+
+def _may_drift(x: Array, values: Array, indices: tuple[Array, ...]) -> bool:
+    row = prod(x.shape[len(indices) :])
+    return scatter_may_drift(x.dtype, x.size, values.size // row, row)
 
 
 KERNELS: dict[str, Kernel] = {

@@ -78,7 +78,9 @@ def _columns(x: Array, window: Ints, stride: Ints, dilation: Ints, groups: int) 
     return _matrices(np.moveaxis(windows, ndim + 1, 0), groups, ndim + 1)
 
 
-def conv(multiply: Kernel, x: Array, weight: Array, *, stride: Ints, dilation: Ints, groups: int) -> Array:
+def conv(
+    multiply: Kernel, x: Array, weight: Array, *, stride: Ints, dilation: Ints, groups: int
+) -> Array:
     window, filters = weight.shape[2:], _matrices(weight, groups)
     counts = _places(x.shape[2:], window, stride, dilation)
     y = np.empty((len(x), len(weight), *counts), x.dtype)
@@ -90,7 +92,14 @@ def conv(multiply: Kernel, x: Array, weight: Array, *, stride: Ints, dilation: I
 
 
 def conv_transpose(
-    multiply: Kernel, y: Array, weight: Array, *, sizes: Ints, stride: Ints, dilation: Ints, groups: int
+    multiply: Kernel,
+    y: Array,
+    weight: Array,
+    *,
+    sizes: Ints,
+    stride: Ints,
+    dilation: Ints,
+    groups: int,
 ) -> Array:
     channels, filters = weight.shape[1] * groups, _matrices(weight, groups).mT
     x = np.zeros((len(y), channels, *sizes), y.dtype)

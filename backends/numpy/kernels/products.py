@@ -4,7 +4,7 @@ from itertools import product as pairs
 
 import numpy as np
 
-from ..._shared.kernels import is_half
+from ..._shared.kernels import is_half, is_single, widest
 from ..._shared.products import finite_part, is_unbounded, live_terms, marks
 from ..._shared.types import Array
 from .elementwise import has_nan
@@ -38,13 +38,13 @@ def _has_finite_edges(product: Array) -> bool:
 
 def _long_product(a: Array, b: Array) -> Array:
     """BLAS may add the terms of a product with a vector one by one, and float32 would drift."""
-    if a.dtype.char not in "fF" or 1 not in (a.shape[-2], b.shape[-1]):
+    if not is_single(a.dtype) or 1 not in (a.shape[-2], b.shape[-1]):
         return np.asarray(np.matmul(a, b))
     count = a.shape[-1] // _TERMS_PER_BLOCK
     end = count * _TERMS_PER_BLOCK
     left = a[..., :end].reshape(*a.shape[:-1], count, _TERMS_PER_BLOCK).swapaxes(-2, -3)
     right = b[..., :end, :].reshape(*b.shape[:-2], count, _TERMS_PER_BLOCK, b.shape[-1])
-    total: Array = np.add.reduce(left @ right, -3, np.promote_types(a.dtype, np.float64))
+    total: Array = np.add.reduce(left @ right, -3, widest(a.dtype))
     return np.asarray(total + a[..., end:] @ b[..., end:, :], a.dtype)
 
 

@@ -29,14 +29,32 @@ def searchsorted(table: Array, values: Array, *, right: bool) -> Array:
     )
 
 
+def top_indices(x: Array, *, k: int, axis: int) -> Array:
+    """Find the k-th greatest element by a partition, and sort only what is not less."""
+    rows = np.moveaxis(_for_ordering(x), axis, -1)
+    *batch, length = rows.shape
+    if not k or not rows.size:
+        return np.moveaxis(np.zeros((*batch, k), np.int64), -1, axis)
+    rows = np.ascontiguousarray(rows).reshape(-1, length)
+    least = np.partition(rows, length - k)[:, length - k, None]
+    is_taken = ~(rows < least)
+    if np.count_nonzero(is_taken) > len(rows) * k:  # of the ties, the first ones stay
+        is_tie = np.where(least != least, rows != rows, rows == least)
+        is_taken &= ~is_tie & (least == least)
+        room = k - np.count_nonzero(is_taken, -1, keepdims=True)
+        is_taken |= is_tie & (is_tie.cumsum(-1) <= room)
+    places = np.flatnonzero(is_taken).reshape(-1, k)[:, ::-1]
+    order = rows.reshape(-1)[places].argsort(kind="stable")[:, ::-1]
+    indices = np.take_along_axis(places, order, -1) % length
+    return np.moveaxis(indices.reshape(*batch, k), -1, axis)
+
+
 KERNELS: dict[str, Kernel] = {
-    "sum": lambda x, *, axis, keepdims: np.add.reduce(x, axis, x.dtype, keepdims=keepdims),
     "max": _extremum(np.maximum),
     "min": _extremum(np.minimum),
     "argmax": lambda x, *, axis: x.argmax(axis),
     "argmin": lambda x, *, axis: x.argmin(axis),
     "prod": lambda x, *, axis, keepdims: np.multiply.reduce(x, axis, x.dtype, keepdims=keepdims),
-    "cumulative_sum": lambda x, *, axis: np.add.accumulate(x, axis, x.dtype),
     "cumulative_prod": lambda x, *, axis: np.multiply.accumulate(x, axis, x.dtype),
     "argsort": lambda x, *, axis: _for_ordering(x).argsort(axis, kind="stable"),
     # Compositions, for speed
@@ -44,4 +62,5 @@ KERNELS: dict[str, Kernel] = {
     "all": lambda x, *, axis, keepdims: x.all(axis, keepdims=keepdims),
     "sort": in_float32(lambda x, *, axis: np.sort(x, axis, kind="stable")),
     "searchsorted": searchsorted,
+    "top_indices": top_indices,
 }

@@ -6,6 +6,7 @@ changes in between.
 """
 
 from collections.abc import Sequence
+from math import prod
 from typing import Any
 
 from unified import bool as bool_
@@ -13,9 +14,10 @@ from unified import int64, uint64
 from unified.extend import Node, size_names
 
 from ...._shared.compiling import limits_in_dtype
-from ...._shared.indices import Run, as_block
+from ...._shared.indices import Run, as_block, may_repeat
+from ...._shared.kernels import scatter_may_drift, widest
 from ...._shared.types import Array
-from ..loops.expressions import Apply, Expression, Index, Load, Position, index_of
+from ..loops.expressions import Apply, Expression, Index, Load, Position, estimate, index_of
 from ..loops.statements import HostCall, If, Nest, Store
 from .builder import Builder, domain
 from .elementwise import is_within, size_as_value, wrapped
@@ -178,6 +180,10 @@ def scatter(lowering: Lowering, node: Node, x: Value, values: Value, *indices: V
             values = applied("add", x.dtype, block, values)
         builder.store(block, values, target.depth)
         return target
+    dtype, sizes = x.dtype, map(estimate, (x.size, prod(shape), prod(rest)))
+    is_sum = node.op == "scatter_add" and may_repeat(lowering.maker, node)
+    if is_sum and scatter_may_drift(dtype, *sizes):
+        x, values = (converted(y, widest(dtype)) for y in (x, values))
     ordered = range(sum(size != 1 for size in shape))
     operands = [values, *positions]
     if ordered:
@@ -193,4 +199,4 @@ def scatter(lowering: Lowering, node: Node, x: Value, values: Value, *indices: V
     if node.op == "scatter_add":
         value = Apply("add", x.dtype, Load(buffer, place), value)
     builder.add(Nest(extents, [Store(buffer, place, value)], ordered), target.depth)
-    return target
+    return converted(target, dtype)
