@@ -156,7 +156,7 @@ def linear_gradient(trial: Trial, examples: Sequence[Example]) -> None:
             {i: np.clip(np.nan_to_num(problem.arrays[i]), -3, 3) for i in problem.floats}
         )
         # A product's gradient depends on the other operand, so that must be finite.
-        at = problem if trial.record.zero_beats_nan else tame
+        at = problem if trial.record.zero_beats_nan and not trial.record.is_product else tame
         found = at.gradient({"result": w}).run(trial.backend)
         arrays = in_64_bits(example.with_arrays(tame.arrays))
         for index, (name, actual) in zip(problem.floats, found.items(), strict=True):

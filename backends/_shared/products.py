@@ -12,7 +12,7 @@ def finite_part(xp: Any, x: Any) -> Any:
 
 
 def marks(xp: Any, x: Any, sign: Any) -> Any:
-    """Mark the elements that have a sign, for `is_unbounded`. NaN has both, and so has a complex."""
+    """Mark the elements of one sign, for `is_unbounded`. NaN and complex numbers have both."""
     counts = x != 0 if x.dtype.kind == "c" else ~(x * sign <= 0)
     ones = counts.astype(x.dtype)
     return xp.where(xp.isfinite(x), ones * _FINITE, ones)

@@ -29,8 +29,8 @@ def hopeful(graph: un.Graph) -> un.Graph:
     if not any(node.op in PLAIN for node in graph.all_nodes()):
         return graph
     # XLA would do this itself, but not to a product that is also watched.
-    nodes = transposing_products(graph).nodes
-    return graph.replace(nodes=list(map(_as_plain, nodes)))
+    graph = transposing_products(graph)
+    return graph.replace(nodes=list(map(_as_plain, graph.nodes)))
 
 
 def _as_plain(node: Node) -> Node:
@@ -56,7 +56,7 @@ def is_spoiled(node: Node, operands: Sequence[Array], result: Array) -> Array:
     """Tell whether the result of a watched node may differ from that of the product that masks."""
     if node.op == "matmul":
         return has_unbounded_edge(result)
-    if node.op == "conv_weight":
+    if node.op == "conv_weight" or result.dtype.kind == "c":
         return jnp.isnan(result).any()
     # An infinity or NaN that is not in the weight spoils all the channels of its group.
     channels = result[:, :: result.shape[1] // node.attrs["groups"]]

@@ -75,6 +75,7 @@ Record(
         (Example(subscripts="i"), un.DTypeError),
     ],
     keeps_zero_signs=False,
+    is_product=True,
 )
 Record(
     "tensordot",
@@ -88,6 +89,7 @@ Record(
         (Example(MATRIX, MATRIX, axes=-1), un.ShapeError),
     ],
     keeps_zero_signs=False,
+    is_product=True,
 )
 Record(
     "vecdot",
@@ -101,4 +103,5 @@ Record(
         (Example(MATRIX, VECTOR, axis=-2), un.BoundsError),
     ],
     keeps_zero_signs=False,
+    is_product=True,
 )

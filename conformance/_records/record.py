@@ -138,6 +138,8 @@ class Record:
     keeps_zero_signs: bool | Literal["untied"] = True
     # Whether a zero gradient stays zero whatever the inputs, infinities and NaN included.
     zero_beats_nan: bool = True
+    # Whether it multiplies its inputs, so that the gradient of each depends on the others.
+    is_product: bool = False
     is_elementwise: bool = False
     # False where the shape of the result depends on values, so that tracing must refuse the op.
     can_trace: bool = True

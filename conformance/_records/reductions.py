@@ -190,4 +190,5 @@ Record(
         (Example(np.ones((2, 1, 3)), np.ones((3, 3, 1))), un.ShapeError),
     ],
     keeps_zero_signs=False,
+    is_product=True,
 )

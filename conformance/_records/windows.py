@@ -242,6 +242,7 @@ _sum_record(
         (Example(_IMAGES, _FILTERS, padding="same", stride=2), un.ShapeError),
         (Example(_IMAGES > 0, _FILTERS > 0), un.DTypeError),
     ],
+    is_product=True,
 )
 _sum_record(
     "conv_transpose",
@@ -251,6 +252,7 @@ _sum_record(
     dtypes=_WIDE,
     also_smooth=[Example(*_ALIKE, sizes=(3, 5), groups=1, **_PLAIN)],
     invalid=[(Example(_IMAGES, _FILTERS, sizes=(6, 8), groups=1, **_PLAIN), un.ShapeError)],
+    is_product=True,
 )
 _sum_record(
     "conv_weight",
@@ -260,6 +262,7 @@ _sum_record(
     dtypes=_WIDE,
     also_smooth=[Example(*_ALIKE, window=(1, 1), groups=1, **_PLAIN)],
     invalid=[(Example(_IMAGES, _IMAGES, window=(2, 2), groups=1, **_PLAIN), un.ShapeError)],
+    is_product=True,
 )
 Record(
     "max_pool",

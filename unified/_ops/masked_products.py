@@ -1,4 +1,4 @@
-"""Sums of products in which zero beats infinity and NaN, term by term. Gradients are made of them."""
+"""The sums of products that gradients take: zero beats infinity and NaN in each term."""
 
 from collections.abc import Callable, Mapping
 from functools import partial

@@ -1,7 +1,7 @@
 """The products of gradients, in which zero beats infinity and NaN.
 
 Each is the plain product, and then a loop that repairs it and mostly takes no step. XLA would copy
-the product on its way through a branch.
+the product on its way through a branch. `repairs.py` leaves the loops out until one is needed.
 """
 
 from functools import partial
@@ -54,7 +54,16 @@ def _convolution(convolve: Kernel, a: Array, b: Array, **settings: Any) -> Array
     if a.dtype.kind in "iu":
         return plain
     steps = jnp.where(jnp.isnan(plain).any(), _all_steps(a), 0)
-    return _repaired(partial(convolve, **settings), a, b, plain, steps)
+    multiply = partial(convolve, **settings)
+    return _repaired(
+        partial(_by_parts, multiply) if a.dtype.kind == "c" else multiply, a, b, plain, steps
+    )
+
+
+def _by_parts(multiply: Kernel, a: Array, b: Array) -> Array:
+    """JAX adds the parts of a complex factor first, and if that overflows, 0 times it is NaN."""
+    real = multiply(a.real, b.real) - multiply(a.imag, b.imag)
+    return lax.complex(real, multiply(a.real, b.imag) + multiply(a.imag, b.real))
 
 
 def _all_steps(x: Array) -> int:

@@ -6,19 +6,6 @@ several outputs returns a tuple.
 
 from . import elementwise, fft, layout, linalg, neural, products, random, reductions, special, sums
 
-KERNELS = {
-    name: kernel
-    for family in (
-        elementwise,
-        reductions,
-        sums,
-        products,
-        layout,
-        linalg,
-        fft,
-        special,
-        neural,
-        random,
-    )
-    for name, kernel in family.KERNELS.items()
-}
+_FAMILIES = elementwise, reductions, sums, products, layout, linalg, fft, special, neural, random
+
+KERNELS = {name: kernel for family in _FAMILIES for name, kernel in family.KERNELS.items()}
