@@ -34,7 +34,7 @@ def check_gradients(
     They are compared with float64 finite differences along a few random directions, and then
     across the backends, eager and compiled. It raises `Mismatch`, naming the first op at fault.
     Trainable variables that `fn` closes over are checked too. At a kink, finite differences are
-    taken at a point close by.
+    taken at a point close by; on the edge of a domain, at 0 or 1, also from inside.
     """
     op = "check_gradients"
     if type(order) is not int or not 1 <= order <= MAX_ORDER:

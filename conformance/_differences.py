@@ -67,7 +67,7 @@ class Differences:
     def verdict(self, rng: np.random.Generator, atol: dict[int, float]) -> Verdict:
         """Return the first disagreement that is clear, and beyond `atol` for each input."""
         is_conclusive = True
-        for direction in _directions(self._problem, rng):
+        for direction in self._directions(rng):
             # Errors of `atol` add up at random along a random direction.
             slack = 2 * norm(np.array([atol[i] * norm(v) for i, v in direction.items()]))
             verdict = self._along(direction, slack)
@@ -99,6 +99,9 @@ class Differences:
         claimed = float(self._gradients[position].flat[index])
         where = tuple(map(int, np.unravel_index(index, whole.shape)))
         return position, where, claimed, slope.measured / float(whole.flat[index] or 1)
+
+    def _directions(self, rng: np.random.Generator) -> Iterator[Direction]:
+        return _directions(self._problem, rng)
 
     def _along(self, direction: Direction, slack: float) -> Verdict:
         slopes: dict[float, Slope] = {}

@@ -12,6 +12,7 @@ from . import _tolerances as tolerances
 from ._differences import Differences, Disagreement, nearby
 from ._kernel_faults import Fault, rounding_spread
 from ._observer import Hook, Observer, Step
+from ._one_sided import OneSided
 from ._problem import Problem, random_weights
 from ._rule_faults import find_rule_fault
 
@@ -39,16 +40,18 @@ class Judge(NamedTuple):
             return here
         # Kinks can hide a fault, or add up to a smooth function with a gradient not its own.
         there = self._examine_at(nearby(problem, rng), rng)
+        if there.detail is None and (edge := self._examine_at(problem, rng, OneSided)).detail:
+            return edge
         if there.detail is None or here.detail is None:
             return there._replace(detail=there.detail and f"close to the arguments, {there.detail}")
         return here if here.fault or not there.fault else here._replace(fault=there.fault)
 
-    def _examine_at(self, problem: Problem, rng: np.random.Generator) -> Finding:
+    def _examine_at(self, problem: Problem, rng: np.random.Generator, method: type[Differences] = Differences) -> Finding:
         weights = random_weights(self._evaluate(problem), rng)
         if not any(w.any() for w in weights.values()):
             return Finding(is_conclusive=False)
         gradients = self._gradients(problem, weights)
-        finding = self._examine_for(problem, weights, gradients, rng)
+        finding = self._examine_for(problem, weights, gradients, rng, method)
         if finding.detail is not None:
             return finding
         # A scalar output has been tried with a cotangent of one sign only. With the opposite
@@ -57,7 +60,7 @@ class Judge(NamedTuple):
         opposite = self._gradients(problem, weights)
         if all(np.array_equal(g, -opposite[i], equal_nan=True) for i, g in gradients.items()):
             return finding
-        return self._examine_for(problem, weights, opposite, rng)
+        return self._examine_for(problem, weights, opposite, rng, method)
 
     def _examine_for(
         self,
@@ -65,9 +68,10 @@ class Judge(NamedTuple):
         weights: dict[str, Array],
         gradients: dict[int, Array],
         rng: np.random.Generator,
+        method: type[Differences],
     ) -> Finding:
         rtol = tolerances.FINITE_DIFFERENCES if self.rtol is None else self.rtol
-        differences = Differences(problem, self._evaluate, weights, gradients, rtol)
+        differences = method(problem, self._evaluate, weights, gradients, rtol)
         atol = dict.fromkeys(problem.floats, float(self.atol or 0))
         verdict = differences.verdict(rng, atol)
         if verdict.disagreement is None:
@@ -90,6 +94,8 @@ class Judge(NamedTuple):
             f"{claimed / unit:.7g}, and finite differences give {measured / unit:.7g}"
         )
         detail += "" if is_scalar else " (both for one random cotangent)"
+        if method is OneSided:  # each rule is right, and their product of 0 and infinity is not
+            return Finding(f"on the edge of its domain, {detail}")
         return Finding(detail, self._blame(problem, verdict.disagreement))
 
     def _blame(self, problem: Problem, found: Disagreement) -> Fault | None:

@@ -257,3 +257,29 @@ def test_a_function_may_assert_its_domain_and_use_a_tape_of_its_own():
         return tape.gradient(y, v)
 
     assert check_gradients(slope, un.Variable([1, 1e-7]), backends=QUICK).passed
+
+
+def matrix_exponential(x):
+    values, vectors = un.linalg.eigh(x + x.T)
+    return vectors * un.exp(values) @ vectors.T
+
+
+@pytest.mark.parametrize(
+    ("fn", "x", "order"),
+    [
+        (lambda p: un.nn.logsumexp(un.log(p) + X[0]), [0, 0.4, 0.6], 1),
+        (lambda p: un.logaddexp(un.log1p(-p), 0.5), 1.0, 1),
+        (lambda x: un.cos(un.linalg.vector_norm(x)), [0.0, 0.0], 2),
+        (matrix_exponential, np.eye(2), 1),
+        (lambda x: un.sum(un.linalg.eigvalsh(x + x.T) ** 2), np.eye(2), 2),
+    ],
+)
+def test_the_derivatives_that_the_manual_calls_wrong_are_caught(fn, x, order):
+    assert "finite differences give" in str(mismatch(fn, np.array(x), order=order))
+
+
+@pytest.mark.parametrize(
+    "fn", [un.sqrt, un.nn.relu, lambda p: p**1.5 + p, lambda p: un.special.xlogy(p, p)]
+)
+def test_a_right_or_an_infinite_slope_at_the_edge_of_a_domain_passes(fn):
+    check_gradients(fn, np.array([0, 0.4, 1]), backends=QUICK)

@@ -174,3 +174,23 @@ def test_a_vector_that_a_stack_of_systems_shares():
     for_a, for_b = un.grad(lambda a, b: linalg.solve(a, b).sum(), (0, 1))(a, b)
     assert_allclose(for_a.numpy(), [[[-0.5, -0.5], [-0.25, -0.25]], [[2, -4], [0, 0]]])
     assert_allclose(for_b.numpy(), [1.5, 0.25])
+
+
+@FIELDS
+@pytest.mark.parametrize("kind", ["stack", "hermitian", "lstsq"])
+def test_second_derivatives_of_a_pseudo_inverse_at_a_constant_rank(kind, field):
+    def of_rank_one(t, seed, by_formula):
+        u, v, du, dv, b = noise((5, 6, 5), field, seed)
+        u, v = u + t * du, v + t * dv
+        x = u[..., None] * (un.conj(u) if kind == "hermitian" else v)[..., None, :]
+        if by_formula:
+            y = un.conj(x.mT) / un.sum(un.real(x * un.conj(x)), (1, 2), keepdims=True) @ b[0]
+        elif kind == "lstsq":
+            y = un.stack([np.linalg.lstsq(matrix, b[0])[0] for matrix in un.unstack(x)])
+        else:
+            y = linalg.pinv(x, hermitian=kind == "hermitian") @ b[0]
+        return un.real(un.sum(y * y * b))
+
+    curvature = un.grad(un.grad(of_rank_one))
+    for seed in range(6):
+        assert_allclose(curvature(0.0, seed, False).item(), curvature(0.0, seed, True).item(), 1e-9)

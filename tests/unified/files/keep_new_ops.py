@@ -64,9 +64,9 @@ def _calls(op):
     dtype = un.float64 if un.float64 in record.dtypes else record.dtypes[-1]
     for variant, shape in product([1, 2, 0, 3], [(2, 3), (3, 3)]):
         fill = _fillers.smooth if dtype.kind == "f" else _fillers.ordinary
-        source = _samples._Planned(dtype, shape, fill, variant)
+        source = _samples.Planned(dtype, shape, fill, variant)
         is_smooth = record.smooth is not None and dtype.kind == "f"
-        example = _samples._smooth_example(record, source) if is_smooth else record.sample(source)
+        example = _samples.smooth_example(record, source) if is_smooth else record.sample(source)
         expected = np.asarray(example.call(record.reference, example.arrays))
 
         def fn(*inputs, example=example):
