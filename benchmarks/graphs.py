@@ -10,13 +10,14 @@ import unified as un
 
 from . import workloads as work
 from .memory import traced_peak, xla_peak
-from .rows import Row
+from .rows import Row, timed
 from .timing import best_single_times
 
 LAYERS, BLOCK, BATCH, WIDTH = 50, 5, 2048, 64
 NODES = 100_000, 10_000
 COMPILED_NODES = 10_000, 1_000
 NEW_BATCHES = range(17, 48)
+TOP = 50
 
 
 def scan_compile_times():
@@ -102,6 +103,12 @@ def times_per_node(step):
     return [seconds / nodes for seconds, nodes in zip(times, NODES, strict=True)]
 
 
+def top_of_a_vocabulary():
+    logits = np.random.default_rng(0).standard_normal((8, work.VOCABULARY), np.float32)
+    ours = un.function(lambda x: un.top_k(x, TOP).values)
+    return partial(ours, un.asarray(logits)), lambda: -np.sort(np.partition(-logits, TOP)[:, :TOP])
+
+
 SAVING = "50 layers with checkpoints, memory", "without"
 
 # fmt: off
@@ -115,6 +122,10 @@ ROWS = [
     *[
         Row("graph", step, "100,000 nodes", "10,000 nodes", partial(times_per_node, step), "s/op")
         for step in ("trace", "optimise", "save", "load")
+    ],
+    *[
+        timed(backend, "compiled", "top_k of a vocabulary", "np.partition", top_of_a_vocabulary)
+        for backend in ("numpy", "graph", "jax")
     ],
 ]
 # fmt: on

@@ -76,6 +76,14 @@ class Differences:
             is_conclusive &= verdict.is_conclusive
         return Verdict(None, is_conclusive)
 
+    def is_gross(self, found: Disagreement) -> bool:
+        """Tell whether the gradient misses much of a slope that stands clear of rounding.
+
+        That counts even if rounding can change the gradient as much, as it can at a tie.
+        """
+        slope = self._slope(found.direction, found.step)
+        return bool(abs(slope.gap) > _PLATEAU * abs(slope.measured) > 1e4 * slope.noise)
+
     def worst_element(self, found: Disagreement) -> tuple[int, tuple[int, ...], float, float]:
         """Return an input's position, an index into it, and the claimed and measured derivative."""
 

@@ -46,7 +46,9 @@ class Judge(NamedTuple):
             return there._replace(detail=there.detail and f"close to the arguments, {there.detail}")
         return here if here.fault or not there.fault else here._replace(fault=there.fault)
 
-    def _examine_at(self, problem: Problem, rng: np.random.Generator, method: type[Differences] = Differences) -> Finding:
+    def _examine_at(
+        self, problem: Problem, rng: np.random.Generator, method: type[Differences] = Differences
+    ) -> Finding:
         weights = random_weights(self._evaluate(problem), rng)
         if not any(w.any() for w in weights.values()):
             return Finding(is_conclusive=False)
@@ -78,10 +80,11 @@ class Judge(NamedTuple):
             return Finding(is_conclusive=verdict.is_conclusive)
 
         # A gradient that is 0 by symmetry comes out as rounding errors, which are no fault.
-        spread = rounding_spread(problem.gradient(weights), self.backend, self.hook).values()
-        for position, noise in zip(problem.floats, spread, strict=True):
-            atol[position] += tolerances.NOISE_MARGIN * noise
-        verdict = differences.verdict(rng, atol)
+        if not differences.is_gross(verdict.disagreement):
+            spread = rounding_spread(problem.gradient(weights), self.backend, self.hook).values()
+            for position, noise in zip(problem.floats, spread, strict=True):
+                atol[position] += tolerances.NOISE_MARGIN * noise
+            verdict = differences.verdict(rng, atol)
         if verdict.disagreement is None:
             return Finding(is_conclusive=verdict.is_conclusive, is_excused=True)
 

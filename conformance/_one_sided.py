@@ -23,7 +23,9 @@ class OneSided(Differences):
     def _slope(self, direction: Direction, step: float) -> Slope:
         (near, noise), (far, _) = self._rise(direction, step), self._rise(direction, 2 * step)
         with np.errstate(all="ignore"):
-            claim = np.concatenate([self._gradients[i][v != 0] * v[v != 0] for i, v in direction.items()])
+            claim = np.concatenate(
+                [self._gradients[i][v != 0] * v[v != 0] for i, v in direction.items()]
+            )
             measured = (4 * near - far) / (2 * step)  # right to second order
             return Slope(claim.sum(), measured, norm(claim), 4 * noise / step, bend=0)
 

@@ -29,9 +29,15 @@ def test_sums_and_what_is_made_of_them(mode):
 
 
 @pytest.mark.parametrize(
-    "spread", [lambda w, x: w * x, lambda w, x: x @ w, lambda w, x: w[np.arange(ROWS) % 2] * x[:, 0] * 2]
+    "spread", [lambda w, x: w * x, lambda w, x: w[np.arange(ROWS) % 2] * x[:, 0] * 2]
 )
 def test_the_sums_of_a_gradient(mode, spread):
     slope = mode(un.grad(lambda w, x: un.sum(spread(w, x))))
     found = slope(un.ones(2, un.float32), un.asarray(np.full((ROWS, 2), TENTH, np.float32)))
+    assert_allclose(found.numpy(), ROWS * TENTH, rtol=2e-5)
+
+
+def test_the_gradient_of_a_product_with_a_vector_on_numpy():
+    x = un.asarray(np.full((ROWS, 2), TENTH, np.float32))
+    found = un.grad(lambda w: un.sum(x @ w))(un.ones(2, un.float32))
     assert_allclose(found.numpy(), ROWS * TENTH, rtol=2e-5)

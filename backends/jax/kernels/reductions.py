@@ -1,9 +1,12 @@
 """Ops that combine or order the elements along axes."""
 
+from math import prod
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from ..._shared.kernels import MAX_TERMS_IN_TURN, is_single, widest
 from .wrappers import Ints, Kernel, in_float32, is_float, precision
 
 _BITS_PER_ROUND = 22  # float32 holds them exactly
@@ -27,6 +30,19 @@ def matmul(a: Array, b: Array) -> Array:
         ndim = max(a.ndim, b.ndim)
         a, b = (x.reshape((1,) * (ndim - x.ndim) + x.shape) for x in (a, b))
     return jnp.matmul(a, b, precision=precision())
+
+
+def sum_(x: Array, *, axis: Ints, keepdims: bool) -> Array:
+    """Where an axis that stays lies between those of a sum, XLA adds along the outer ones in turn."""
+    outer = [
+        x.shape[index]
+        for place, index in enumerate(axis, 1)
+        if axis[-1] - index > len(axis) - place
+    ]
+    if is_single(x.dtype) and prod(outer) > MAX_TERMS_IN_TURN:
+        inner = jnp.sum(x, axis[len(outer) :], keepdims=True)
+        return jnp.sum(inner.astype(widest(x.dtype)), axis, keepdims=keepdims).astype(x.dtype)
+    return jnp.sum(x, axis, x.dtype, keepdims=keepdims)
 
 
 def top_indices(x: Array, *, k: int, axis: int) -> Array:
@@ -65,7 +81,7 @@ def _greatest_keys(keys: Array, k: int) -> Array:
 
 
 KERNELS: dict[str, Kernel] = {
-    "sum": lambda x, *, axis, keepdims: jnp.sum(x, axis, x.dtype, keepdims=keepdims),
+    "sum": sum_,
     "max": _keeping_nan(jnp.max),
     "min": _keeping_nan(jnp.min),
     "argmax": lambda x, *, axis: lax.argmax(x, axis, np.int64),
