@@ -14,7 +14,7 @@ from ._kernel_faults import Fault, rounding_spread
 from ._observer import Hook, Observer, Step
 from ._one_sided import OneSided
 from ._problem import Problem, random_weights
-from ._rule_faults import find_rule_fault
+from ._rule_faults import find_repeated_values, find_rule_fault
 
 
 class Finding(NamedTuple):
@@ -40,6 +40,9 @@ class Judge(NamedTuple):
             return here
         # Kinks can hide a fault, or add up to a smooth function with a gradient not its own.
         there = self._examine_at(nearby(problem, rng), rng)
+        is_only_here = here.detail is not None and there.detail is None
+        if is_only_here and (tie := find_repeated_values(problem, self.backend, self.hook)):
+            return here._replace(fault=tie)
         if there.detail is None and (edge := self._examine_at(problem, rng, OneSided)).detail:
             return edge
         if there.detail is None or here.detail is None:

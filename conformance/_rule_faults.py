@@ -22,6 +22,15 @@ from ._kernel_faults import Fault
 from ._observer import Hook, Observer, Step
 from ._problem import Problem, noise_like
 
+_SPECTRA = {
+    "eig": 0,
+    "eigh": 0,
+    "eigvalsh": 0,
+    "svd": 1,
+    "svdvals": 0,
+}  # which output has the values
+_TIE_EPSILONS = 64  # as in the rules
+
 
 class _Entry(NamedTuple):
     step: Step
@@ -58,6 +67,21 @@ def find_rule_fault(
         known.update(handle.serial_number for handle in entry.outputs)
     # A cut within a rule is a fault. One in the function itself may be meant, and harmless.
     return min(cuts, key=lambda cut: cut[0])[1] if cuts else None
+
+
+def find_repeated_values(problem: Problem, backend: un.Context, run: Hook) -> Fault | None:
+    """Return a decomposition that has a repeated value. Its vectors jump, which hides its rule."""
+    for entry in _log(problem, backend, run)[1]:
+        if entry.step.op in _SPECTRA:
+            values = entry.outputs[_SPECTRA[entry.step.op]].numpy()
+            scale = abs(values).max(-1, initial=0)[..., None, None]
+            is_tied = abs(values[..., None] - values[..., None, :]) <= (
+                _TIE_EPSILONS * tolerances.epsilon(values.dtype) * scale
+            )
+            if np.triu(is_tied, 1).any():
+                text = f"{entry.step.op} has a repeated value, and leaves out what would split it"
+                return Fault(entry.step.op, entry.source, text)
+    return None
 
 
 def _cut(entry: _Entry, op: str | None, how: str) -> tuple[int, Fault]:

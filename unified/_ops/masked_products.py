@@ -11,6 +11,7 @@ from unified._interface.definitions import Definition
 from unified._interface.dtypes import DIFFERENTIABLE
 from unified._interface.stack import root_stack
 from unified._ops.comparison import isfinite, isnan, where
+from unified._ops.creation import ones
 from unified._primitives.reductions import MATMUL, SUM
 from unified._tensor.composition import Composition
 from unified._tensor.dispatch import apply, cast, widened
@@ -69,8 +70,7 @@ def _masked(multiply: Callable[[Tensor, Tensor], Tensor], a: Tensor, b: Tensor) 
 
 def _marks(x: Tensor, counts: Tensor) -> Tensor:
     """Return 0 where an element does not count, `_FINITE` where it is finite, and else 1."""
-    marks = cast(counts, x.dtype)
-    return where(isfinite(x), marks * _FINITE, marks)
+    return where(counts, where(isfinite(x), _FINITE, ones((), x.dtype)), 0)
 
 
 MATMUL_NO_NAN = MaskedProduct(MATMUL)

@@ -33,7 +33,7 @@ def matmul(a: Array, b: Array) -> Array:
 
 
 def sum_(x: Array, *, axis: Ints, keepdims: bool) -> Array:
-    """Where an axis that stays lies between those of a sum, XLA adds along the outer ones in turn."""
+    """If an axis that stays lies between those of a sum, XLA adds the outer ones in turn."""
     outer = [
         x.shape[index]
         for place, index in enumerate(axis, 1)
