@@ -22,6 +22,7 @@ _STEPS = [10 ** (exponent / 2) for exponent in range(-22, 7)]
 _LIKELY_STEPS = [_STEPS[index] for index in (12, 8, 16, 10, 14)]  # 1e-5, 1e-7, 1e-3, 1e-6, 1e-4
 _MARGIN = 4  # a difference counts only beyond this many times its uncertainty
 _PLATEAU = 0.05  # three neighbouring steps that agree this well have found a derivative
+_GROSS = 1e-3  # the share of a slope that no gradient may miss
 _SEARCHED_ELEMENTS = 32
 
 
@@ -77,12 +78,12 @@ class Differences:
         return Verdict(None, is_conclusive)
 
     def is_gross(self, found: Disagreement) -> bool:
-        """Tell whether the gradient misses much of a slope that stands clear of rounding.
+        """Tell whether the gradient misses a part of a slope that stands clear of rounding.
 
         That counts even if rounding can change the gradient as much, as it can at a tie.
         """
         slope = self._slope(found.direction, found.step)
-        return bool(abs(slope.gap) > _PLATEAU * abs(slope.measured) > 1e4 * slope.noise)
+        return bool(abs(slope.gap) > _GROSS * abs(slope.measured) > slope.noise / _GROSS)
 
     def worst_element(self, found: Disagreement) -> tuple[int, tuple[int, ...], float, float]:
         """Return an input's position, an index into it, and the claimed and measured derivative."""

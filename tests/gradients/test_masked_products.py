@@ -30,9 +30,9 @@ def dense_gradient(w, x):
 
 # For each way to run a product: in registers, with a vector, in tiles with tails, and by BLAS.
 @pytest.mark.parametrize("sizes", [(4, 2, 2), (50, 40, 1), (301, 19, 53), (270, 260, 250)])
-def test_padded_rows_do_not_reach_the_weights(mode, sizes):
+def test_padded_rows_do_not_reach_the_weights(backend, sizes):
     (x, clean, keep), w = padded(*sizes[:2]), noise(*sizes[1:])
-    slope = mode(un.grad(masked_loss(un.matmul)))
+    slope = un.function(un.grad(masked_loss(un.matmul)))
     for batch in (clean, x, clean):
         assert_allclose(slope(w, batch, keep).numpy(), dense_gradient(w, clean), atol=1e-9)
 
@@ -59,20 +59,21 @@ def test_each_kind_of_product_at_first_and_second_order(layer):
     assert_allclose(un.jvp(slope, (w,), (v,))[1].numpy(), curvature)
 
 
-def test_gradients_per_example(mode):
+def test_gradients_per_example(backend):
     (x, clean, keep), w = padded(6, 3), noise(3, 2)
-    slopes = mode(un.vmap(un.grad(masked_loss(un.matmul)), (None, 0, 0)))(w, x, keep)
+    slopes = un.function(un.vmap(un.grad(masked_loss(un.matmul)), (None, 0, 0)))(w, x, keep)
     assert_allclose(slopes.numpy(), clean[..., None] * np.cos(clean @ w)[:, None])
 
 
-def test_a_cropped_convolution_in_groups(mode):
+def test_a_cropped_convolution_in_groups(backend):
     def loss(x, w):
         return un.sum(un.sin(un.nn.conv(x, w, groups=2, stride=2)[:, :3, :2]))
 
     x, w = noise(2, 4, 9), noise(4, 2, 3)
-    expected = un.grad(loss, (0, 1))(x, w)
+    with un.backend("numpy"):
+        expected = un.grad(loss, (0, 1))(x, w)
     x[..., 5:], w[3] = np.nan, np.inf
-    for found, wanted in zip(mode(un.grad(loss, (0, 1)))(x, w), expected, strict=True):
+    for found, wanted in zip(un.function(un.grad(loss, (0, 1)))(x, w), expected, strict=True):
         assert_allclose(found.numpy(), wanted.numpy())
 
 
@@ -86,9 +87,9 @@ def test_what_is_not_masked_stays(mode, copies):
     assert_array_equal(found.numpy(), np.tile(expected, (copies, copies)) * copies)
 
 
-def test_forward_mode_keeps_the_zeros_of_a_matrix(mode):
+def test_forward_mode_keeps_the_zeros_of_a_matrix():
     matrix = np.array([[0.0, 3], [2, 0], [0, -1]])
-    found = mode(un.jacobian(lambda p: matrix @ un.sqrt(p)))(np.array([0.0, 1]))
+    found = un.jacobian(lambda p: matrix @ un.sqrt(p))(np.array([0.0, 1]))
     assert_array_equal(found.numpy(), [[0, 1.5], [np.inf, 0], [0, -0.5]])
 
 

@@ -45,7 +45,7 @@ def top_indices(x: Array, *, k: int, axis: int) -> Array:
         is_taken |= is_tie & (is_tie.cumsum(-1) <= room)
     places = np.flatnonzero(is_taken).reshape(-1, k)[:, ::-1]
     order = rows.reshape(-1)[places].argsort(kind="stable")[:, ::-1]
-    indices = np.take_along_axis(places, order, -1) % length
+    indices: Array = np.take_along_axis(places, order, -1) % length
     return np.moveaxis(indices.reshape(*batch, k), -1, axis)
 
 

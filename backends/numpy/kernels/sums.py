@@ -10,6 +10,7 @@ from ..._shared.types import Array
 from .wrappers import Ints, Kernel
 
 _TERMS_PER_BLOCK = 64
+_add_up: Kernel = np.add.reduce
 
 
 def sum_(x: Array, *, axis: Ints, keepdims: bool) -> Any:
@@ -19,23 +20,23 @@ def sum_(x: Array, *, axis: Ints, keepdims: bool) -> Any:
             terms *= x.shape[index]
         if terms > MAX_TERMS_IN_TURN:
             return _long_sum(x, axis, keepdims)
-    return np.add.reduce(x, axis, x.dtype, keepdims=keepdims)
+    return _add_up(x, axis, x.dtype, keepdims=keepdims)
 
 
 def _long_sum(x: Array, axes: Ints, keepdims: bool) -> Any:
     """Add short runs in single precision, which is quicker, and their sums in double precision."""
     slow = _added_in_turn(x, axes)
     if not slow or prod([x.shape[axis] for axis in slow]) <= MAX_TERMS_IN_TURN:
-        return np.add.reduce(x, axes, x.dtype, keepdims=keepdims)
+        return _add_up(x, axes, x.dtype, keepdims=keepdims)
     axis, wide = max(slow, key=x.shape.__getitem__), widest(x.dtype)
     terms = min(x.shape[axis], _TERMS_PER_BLOCK)
     count, before = x.shape[axis] // terms, (slice(None),) * axis
     head, tail = x[*before, : terms * count], x[*before, terms * count :]
     # The terms of a run lie far apart, so that NumPy's inner loop is long also for a few columns.
     runs = head.reshape(*x.shape[:axis], terms, count, *x.shape[axis + 1 :])
-    total = np.add.reduce(np.add.reduce(runs, axis), axes, wide, keepdims=keepdims)
+    total = _add_up(_add_up(runs, axis), axes, wide, keepdims=keepdims)
     if tail.size:
-        total += np.add.reduce(tail, axes, wide, keepdims=keepdims)
+        total += _add_up(tail, axes, wide, keepdims=keepdims)
     return total.astype(x.dtype)
 
 
