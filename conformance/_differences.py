@@ -22,6 +22,7 @@ _STEPS = [10 ** (exponent / 2) for exponent in range(-22, 7)]
 _LIKELY_STEPS = [_STEPS[index] for index in (12, 8, 16, 10, 14)]  # 1e-5, 1e-7, 1e-3, 1e-6, 1e-4
 _MARGIN = 4  # a difference counts only beyond this many times its uncertainty
 _PLATEAU = 0.05  # three neighbouring steps that agree this well have found a derivative
+_GROSS = 1e-3  # the share of a slope that no gradient may miss
 _SEARCHED_ELEMENTS = 32
 
 
@@ -67,7 +68,7 @@ class Differences:
     def verdict(self, rng: np.random.Generator, atol: dict[int, float]) -> Verdict:
         """Return the first disagreement that is clear, and beyond `atol` for each input."""
         is_conclusive = True
-        for direction in _directions(self._problem, rng):
+        for direction in self._directions(rng):
             # Errors of `atol` add up at random along a random direction.
             slack = 2 * norm(np.array([atol[i] * norm(v) for i, v in direction.items()]))
             verdict = self._along(direction, slack)
@@ -75,6 +76,14 @@ class Differences:
                 return verdict
             is_conclusive &= verdict.is_conclusive
         return Verdict(None, is_conclusive)
+
+    def is_gross(self, found: Disagreement) -> bool:
+        """Tell whether the gradient misses a part of a slope that stands clear of rounding.
+
+        That counts even if rounding can change the gradient as much, as it can at a tie.
+        """
+        slope = self._slope(found.direction, found.step)
+        return bool(abs(slope.gap) > _GROSS * abs(slope.measured) > slope.noise / _GROSS)
 
     def worst_element(self, found: Disagreement) -> tuple[int, tuple[int, ...], float, float]:
         """Return an input's position, an index into it, and the claimed and measured derivative."""
@@ -99,6 +108,9 @@ class Differences:
         claimed = float(self._gradients[position].flat[index])
         where = tuple(map(int, np.unravel_index(index, whole.shape)))
         return position, where, claimed, slope.measured / float(whole.flat[index] or 1)
+
+    def _directions(self, rng: np.random.Generator) -> Iterator[Direction]:
+        return _directions(self._problem, rng)
 
     def _along(self, direction: Direction, slack: float) -> Verdict:
         slopes: dict[float, Slope] = {}

@@ -24,8 +24,9 @@ from .._shared.types import Array
 _DECIDING = frozenset(
     {"max", "min", "argmax", "argmin", "equal", "not_equal", "less", "less_equal"}
     | {"floor", "round", "sign", "signbit", "argsort", "floor_divide", "remainder", "softmax"}
+    | {"top_indices"}
 )
-_COMPUTED_ONCE = frozenset({"matmul", "sum"})
+_COMPUTED_ONCE = frozenset({"matmul", "matmul_no_nan", "sum"})
 
 _TERMS = {"add": (0, 1), "subtract": (0, 1), "scatter_add": (1,)}  # the inputs that are added
 # The compiler may see through these to a product among their inputs, as it does through copies.

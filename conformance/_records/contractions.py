@@ -75,7 +75,7 @@ Record(
         (Example(subscripts="i"), un.DTypeError),
     ],
     keeps_zero_signs=False,
-    zero_beats_nan=False,
+    is_product=True,
 )
 Record(
     "tensordot",
@@ -89,7 +89,7 @@ Record(
         (Example(MATRIX, MATRIX, axes=-1), un.ShapeError),
     ],
     keeps_zero_signs=False,
-    zero_beats_nan=False,
+    is_product=True,
 )
 Record(
     "vecdot",
@@ -103,5 +103,5 @@ Record(
         (Example(MATRIX, VECTOR, axis=-2), un.BoundsError),
     ],
     keeps_zero_signs=False,
-    zero_beats_nan=False,
+    is_product=True,
 )
