@@ -24,6 +24,7 @@ from unified._interface.dtypes import keeps_kind
 from unified._interface.ownership import is_sole_holder, offering
 from unified._interface.stack import Stack, active_stack
 from unified._primitives.markers import ASSIGN, STOP_GRADIENT
+from unified._support.locks import new_lock
 from unified._tensor.access import Indirect, direct, local, read
 from unified._tensor.dispatch import apply, cast
 from unified._tensor.idioms import UnreadView, referent, under_new_name
@@ -209,7 +210,7 @@ class _Overwriting:
     def __init__(self, tensors: Sequence[Tensor], compute: _Compute, stack: Stack) -> None:
         self._tensors, self._compute, self._stack = tensors, compute, stack
         self._values: list[Tensor] = []
-        self.lock, self.process = threading.RLock(), os.getpid()
+        self.lock, self.process = new_lock(), os.getpid()
         self.is_wanted = True  # until it has ended, or has been dropped
 
     def run(self) -> Handles:
