@@ -17,6 +17,7 @@ from unified._support.trees import Structure, flatten, leaf_paths
 from unified._tensor.access import present_handle
 from unified._tensor.conversion import as_tensor, is_array, is_python_scalar
 from unified._tensor.dispatch import copy
+from unified._tensor.idioms import as_scalar
 from unified._tensor.placing import kept_on
 from unified._tensor.tensor import Tensor
 from unified._tensor.variable import with_updates_kept
@@ -108,7 +109,7 @@ class Run:
         gradients = []
         for g, source, device in zip(found, self.sources, self._devices, strict=True):
             g = zeros(source.shape, source.dtype) if g is None else g
-            gradients.append(g if g._handle.device is device else kept_on(g, device))
+            gradients.append(as_scalar(g if g._handle.device is device else kept_on(g, device)))
         return gradients
 
 

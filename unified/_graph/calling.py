@@ -10,7 +10,7 @@ from unified._interface.stack import Stack
 from unified._primitives.markers import TO_DEVICE
 from unified._tensor.access import local, read
 from unified._tensor.tensor import Tensor
-from unified._tensor.updates import awaited, overwrite, point, refuse_slice
+from unified._tensor.updates import awaited, overwrite, point, refuse_slice, watch_view
 
 
 class CallPlan:
@@ -84,7 +84,16 @@ class CallPlan:
                     self.graph, [*leading, *map(given.__getitem__, range(len(inputs)))]
                 )
 
-            return overwrite(updated, compute, stack)
+            results = overwrite(updated, compute, stack)
+        else:
+            results = self._run_and_point(inputs, updated, stack, leading)
+        for tensor in updated:
+            watch_view(tensor)
+        return results
+
+    def _run_and_point(
+        self, inputs: Sequence[Tensor], updated: Sequence[Tensor], stack: Stack, leading: Handles
+    ) -> Handles:
         while True:  # until no other thread has got in between, but effects happen only once
             old = awaited(updated) if updated and not self.graph.has_effects else None
             outputs = stack.run_graph(self.graph, [*leading, *[read(x, stack) for x in inputs]])

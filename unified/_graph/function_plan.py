@@ -8,7 +8,7 @@ from typing import Any
 from unified._errors import TraceError
 from unified._graph.attributes import FixedAttributes
 from unified._graph.calling import CallPlan
-from unified._graph.layout import Returned, Slot
+from unified._graph.layout import OutputKind, Returned, Slot
 from unified._graph.quick_calls import QuickCall, write_quick_call
 from unified._graph.signature import Call, Static
 from unified._graph.tracing import Traced, merged, trace
@@ -16,6 +16,7 @@ from unified._interface.stack import Stack, active_stack
 from unified._support.source import at
 from unified._support.trees import flatten
 from unified._tensor.access import local
+from unified._tensor.idioms import is_scalar
 from unified._tensor.tensor import Tensor
 
 _OWNER = -1  # in place of the position of a leaf
@@ -30,7 +31,7 @@ class FunctionPlan(CallPlan):
         objects = {i: call.leaves[i] for i, place in enumerate(call.positions) if place is None}
         objects[_OWNER] = self._owner
         fixed = {i: FixedAttributes(traced.graph.name, _unmarked(x)) for i, x in objects.items()}
-        self._fixed = {i: x for i, x in fixed.items() if x.paths}
+        self._fixed = {i: x for i, x in fixed.items() if x.groups}
         self.numeric_keys, self.result = call.numeric_keys(), result
         self._quick_calls: dict[Stack, QuickCall | None] = {}
 
@@ -93,9 +94,8 @@ def _split(tree: Any) -> tuple[Returned, list[Tensor]]:
     places = {key: len(outputs) + i for key, i in inputs.items()}
     places.update((id(x), i) for i, x in enumerate(outputs))
     slots = [Slot(places[id(x)]) if isinstance(x, Tensor) else x for x in leaves]
-    return Returned(
-        structure, slots, [(type(x), hasattr(x, "_is_slice")) for x in outputs]
-    ), outputs
+    kinds = [OutputKind(type(x), hasattr(x, "_is_slice"), is_scalar(x)) for x in outputs]
+    return Returned(structure, slots, kinds), outputs
 
 
 def _unmarked(value: Any) -> Any:

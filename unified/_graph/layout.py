@@ -23,6 +23,7 @@ from unified._support.trees import Structure, children, flatten, has_same_static
 from unified._tensor.access import read
 from unified._tensor.conversion import as_tensor, is_array, is_python_scalar
 from unified._tensor.dispatch import cast
+from unified._tensor.idioms import as_scalar
 from unified._tensor.tensor import Tensor, box
 
 
@@ -35,27 +36,34 @@ class Slot:
         self.index = index
 
 
+class OutputKind(NamedTuple):
+    """What an output's tensor is like, beside its value."""
+
+    tensor_class: type[Tensor]
+    is_slice: bool
+    is_scalar: bool
+
+    def boxed(self, handle: TensorHandle) -> Tensor:
+        tensor = object.__new__(self.tensor_class)
+        tensor._handle = handle
+        if self.is_slice:
+            tensor._is_slice = True
+        return as_scalar(tensor) if self.is_scalar else tensor
+
+
 class Returned(NamedTuple):
     """What a function returned. A slot counts through the outputs, and then through the inputs."""
 
     structure: Structure
     leaves: list[Any]
-    kinds: list[tuple[type[Tensor], bool]]  # the class of each output, and whether it is a slice
+    kinds: list[OutputKind]
 
     def built(self, inputs: Sequence[Tensor], outputs: Handles) -> Any:
-        tensors = [*map(_output, self.kinds, outputs), *inputs]
+        tensors = [*map(OutputKind.boxed, self.kinds, outputs), *inputs]
         return self.structure.unflatten(
             tensors[x.index] if type(x) is Slot else x.copy() if isinstance(x, np.ndarray) else x
             for x in self.leaves
         )
-
-
-def _output(kind: tuple[type[Tensor], bool], handle: TensorHandle) -> Tensor:
-    tensor = object.__new__(kind[0])
-    tensor._handle = handle
-    if kind[1]:
-        tensor._is_slice = True
-    return tensor
 
 
 def flat_layout(graph: Graph) -> Layout:

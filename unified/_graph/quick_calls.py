@@ -19,8 +19,9 @@ from unified._interface.stack import Stack
 from unified._support.caching import Identity, exact_key
 from unified._support.trees import flatten_known
 from unified._tensor.conversion import as_tensor
+from unified._tensor.idioms import SCALAR
 from unified._tensor.tensor import Tensor
-from unified._tensor.updates import point
+from unified._tensor.updates import point, watch_view
 from unified._tensor.variable import Variable
 
 # Takes the arguments, the keywords and the active stack. It gives the result, or else MISSED.
@@ -33,7 +34,8 @@ _FIXED = (int, bool, str, type(None))
 _HELPERS = {
     "MISSED": MISSED, "DEFINITIONS": DEFINITIONS, "Tensor": Tensor, "array": np.array,
     "as_tensor": as_tensor, "exact_key": exact_key, "flatten": flatten_known, "float64": float64,
-    "new": object.__new__, "point": point,
+    "new": object.__new__, "point": point, "watch_view": watch_view, "SCALAR": SCALAR,
+    "__name__": __name__,  # so that warnings point past this code
 }  # fmt: skip
 
 
@@ -71,6 +73,7 @@ class _Writer:
         )
         self._plan, self._stack = plan, stack
         self._given: list[str] = []  # the arguments that are tensors
+        self._plain: set[int] = set()  # the inputs that are arguments, and no variables
         versions = [f"{self._name(x)}._version != {n}" for x, n in plan.consulted.items()]
         self._miss_if(
             "stack is not own", f"DEFINITIONS.generation != {DEFINITIONS.generation}", *versions
@@ -103,6 +106,7 @@ class _Writer:
         else:
             self.lines.append(f"{x} = {a}")
             self._given.append(x)
+            self._plain.update([position] if kind is Tensor else [])
             changes = (
                 [f"{x}.trainable is not {self._name(leaf.trainable)}"] if kind is Variable else []
             )
@@ -129,12 +133,15 @@ class _Writer:
         count = len(outputs) - len(plan.written)
         if plan.written:
             self._write_back(outputs[count:])
+        lines += [f"watch_view(x{i})" for i in plan.written if i in self._plain]
         tensors = [f"x{i}" for i in inputs]
-        if {*result.kinds} - {(Tensor, False)} or {*map(type, result.leaves)} - {Slot}:
+        is_plain = all(x.tensor_class is Tensor and not x.is_slice for x in result.kinds)
+        if not is_plain or {*map(type, result.leaves)} - {Slot}:
             given = f"{_tuple(tensors)}, {_tuple(outputs[:count])}"
             lines.append(f"return {self._name(result.built)}({given})")
             return
         lines += [f"t{i} = new(Tensor); t{i}._handle = y{i}" for i in range(count)]
+        lines += [f"t{i}._origin = SCALAR" for i, x in enumerate(result.kinds) if x.is_scalar]
         tensors[:0] = [f"t{i}" for i in range(count)]
         leaves, structure = [tensors[x.index] for x in result.leaves], result.structure
         tree = f"{self._name(structure.unflatten)}({_tuple(leaves)})"

@@ -17,7 +17,7 @@ from unified._primitives.indexing import GATHER, SCATTER, SCATTER_ADD, SLICE, UP
 from unified._primitives.layout import BROADCAST_TO, FLIP, PERMUTE_DIMS, RESHAPE
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, cast, copy, promote
-from unified._tensor.idioms import SCALAR, as_view
+from unified._tensor.idioms import SCALAR, as_scalar, as_view
 from unified._tensor.tensor import Tensor, TensorLike
 
 
@@ -68,7 +68,7 @@ def take(x: TensorLike, /, indices: TensorLike, axis: int | None = None) -> Tens
     """Return the elements at `indices` along `axis`, or in the flat tensor."""
     x, axis = flat_or_along("take", x, axis)
     key = (*[slice(None)] * axis, _positions("take", indices))
-    return _read(x, Selection("take", x.shape, key))
+    return as_scalar(_read(x, Selection("take", x.shape, key)))
 
 
 def take_along_axis(x: TensorLike, /, indices: TensorLike, axis: int | None = -1) -> Tensor:

@@ -28,7 +28,8 @@ def reshape(x: TensorLike, /, shape: Any, *, copy: bool | None = None) -> Tensor
                 * (Dim in map(type, x.shape))
             )
         shape = tuple([x.size // known if n == -1 else n for n in shape])
-    return as_view(apply(primitive.RESHAPE, x, shape=shape), x)
+    result = apply(primitive.RESHAPE, x, shape=shape)
+    return result if copy else as_view(result, x)
 
 
 def expand_dims(x: TensorLike, /, axis: int | Sequence[int] = 0) -> Tensor:

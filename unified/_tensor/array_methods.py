@@ -105,7 +105,9 @@ class ArrayMethods:
         """Return the elements as a vector of their own, in row-major order unless "F"."""
         return self._call(np.ravel, order)
 
-    flatten = ravel
+    def flatten(self, order: str = "C") -> Tensor:
+        """Return a copy of the elements as a vector, in row-major order unless "F"."""
+        return self._call(np.ravel, order).copy()
 
     def squeeze(self, axis: Any = None) -> Tensor:
         """Return the tensor without some, or all, of its axes of size 1."""

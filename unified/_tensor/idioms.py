@@ -32,6 +32,19 @@ def as_array(x: Tensor) -> Tensor:
     return x
 
 
+def as_scalar(x: Tensor) -> Tensor:
+    """Return `x`, noting that in NumPy it would be a scalar if it has no axes."""
+    if not x._handle.shape:
+        x._origin = SCALAR
+    return x
+
+
+def is_scalar(x: Tensor) -> bool:
+    """Tell whether NumPy would give `x` as a scalar."""
+    has_origin = getattr(x, "_origin", None) is not None
+    return has_origin and not x._handle.shape and not isinstance(referent(x), Tensor)
+
+
 def referent(tensor: Tensor) -> Any:
     """Return the tensor that this would be a view of, or the old names of a scalar, if alive."""
     origin = getattr(tensor, "_origin", None)
@@ -40,12 +53,16 @@ def referent(tensor: Tensor) -> Any:
 
 def under_new_name(scalar: Tensor) -> Tensor:
     """Return the result of `+=`, which has just changed a scalar. Reading the old tensor warns."""
-    new, old_names = box(scalar._handle), referent(scalar)
-    if type(old_names) is not _OldName:
-        old_names = _OldName(new._handle)
-    old_names.tensor, old_names.source = new, user_source()
-    scalar._handle, new._origin = old_names, weakref.ref(old_names)
-    return new
+    source = user_source()
+    while type(handle := scalar._handle) is not _OldName:
+        new, old_names = box(handle), referent(scalar)
+        if type(old_names) is not _OldName:
+            old_names = _OldName(handle)
+        new._origin = weakref.ref(old_names)
+        if scalar._handle is handle:  # no call follows, so no other thread gets in between
+            old_names.tensor, old_names.source, scalar._handle = new, source, old_names
+            return new
+    return handle.tensor  # another thread has renamed it
 
 
 class _OldName(Indirect):

@@ -25,9 +25,9 @@ from unified._interface.ownership import is_sole_holder, offering
 from unified._interface.stack import Stack, active_stack
 from unified._primitives.markers import ASSIGN, STOP_GRADIENT
 from unified._support.locks import new_lock
-from unified._tensor.access import Indirect, direct, local, read
+from unified._tensor.access import INDIRECT, Indirect, direct, local, read
 from unified._tensor.dispatch import apply, cast
-from unified._tensor.idioms import UnreadView, referent, under_new_name
+from unified._tensor.idioms import UnreadView, is_scalar, referent, under_new_name
 from unified._tensor.placing import kept_on
 from unified._tensor.tensor import Tensor, box
 
@@ -48,7 +48,8 @@ def update(op: str, tensor: Tensor, change: Callable[[Tensor], Tensor]) -> Tenso
     stack = active_stack()
     while True:
         target = direct(tensor)
-        old = target._handle
+        if (old := target._handle).context is INDIRECT:
+            continue
         new = read(_assigned(op, target, change(target), target._is_variable), stack)
         backend = stack.backend
         is_plain = new.context is old.context is backend and new.device is old.device
@@ -59,19 +60,18 @@ def update(op: str, tensor: Tensor, change: Callable[[Tensor], Tensor]) -> Tenso
             target._handle = new
             break
     if getattr(target, "_origin", None) is not None:
-        _watch_view(target)
+        watch_view(target)
     return target
 
 
 def augmented(op: str, tensor: Tensor, change: Callable[[Tensor], Tensor]) -> Tensor:
     """Do an update such as `+=`, and return the tensor that the name is to have afterwards."""
     tensor = update(op, tensor, change)
-    if tensor._handle.shape or getattr(tensor, "_origin", None) is None:
-        return tensor
-    return tensor if isinstance(referent(tensor), Tensor) else under_new_name(tensor)
+    return under_new_name(tensor) if not tensor._handle.shape and is_scalar(tensor) else tensor
 
 
-def _watch_view(tensor: Tensor) -> None:
+def watch_view(tensor: Tensor) -> None:
+    """After an update of a would-be view, arrange for a warning if nothing reads it."""
     if isinstance(referent(tensor), Tensor) and not isinstance(new := tensor._handle, Indirect):
         mark = UnreadView(new)
         if not _swap([tensor], [new], [tensor], [mark]):
@@ -95,7 +95,7 @@ def update_part(op: str, tensor: Tensor, with_part: Callable[[Tensor], Tensor]) 
             return (read(_assigned(op, old[0], with_part(old[0]), tensor._is_variable), stack),)
 
         overwrite([tensor], compute, stack)
-        _watch_view(tensor)
+        watch_view(tensor)
 
 
 def _assigned(op: str, tensor: Tensor, result: Tensor, is_variable: bool) -> Tensor:

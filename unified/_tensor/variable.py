@@ -4,24 +4,22 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Sequence
-from operator import attrgetter
+from functools import partial
 from typing import Any, ClassVar, NoReturn, Self, TypeVar
 
-from unified._errors import NotFoundError, TraceError
+from unified._errors import MeaningWarning, NotFoundError, TraceError
 from unified._interface.context import TensorHandle
 from unified._interface.spec import describe
 from unified._interface.stack import active_stack
 from unified._primitives.markers import STOP_GRADIENT
-from unified._support.source import at
-from unified._tensor.access import Unavailable
+from unified._support.source import at, warn_user
+from unified._tensor.access import Unavailable, present_handle
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, operand, promoted_dtype
-from unified._tensor.tensor import Tensor, TensorLike
+from unified._tensor.tensor import Tensor, TensorLike, box
 from unified._tensor.updates import update
 
 Result = TypeVar("Result")
-
-_is_variable = attrgetter("_is_variable")
 
 
 class Variable(Tensor):
@@ -110,18 +108,45 @@ class _Destroyed(TensorHandle):
         raise NotFoundError(f"{which} ({describe(self)}) has been destroyed. Make a new one.{at()}")
 
 
+class VariableArgument(Variable):
+    """What a differentiated function gets for a variable. Gradients pass through its updates."""
+
+    __slots__ = ()
+
+    _is_variable: ClassVar[bool] = False
+
+    __copy__, __deepcopy__ = Tensor.__copy__, Tensor.__deepcopy__  # type: ignore[assignment]
+    __reduce__ = Tensor.__reduce__
+
+    def __init__(self, variable: Variable, handle: TensorHandle) -> None:
+        self._handle, self.trainable, self.name = handle, variable.trainable, variable.name
+
+
 def with_updates_kept(
     fn: Callable[[], Result], originals: Sequence[Any], given: Sequence[Tensor]
 ) -> Result:
     """Call `fn`, which has `given` in place of some arguments. Pass on updates to variables."""
-    if not any(map(_is_variable, given)):
+    if VariableArgument not in map(type, given):
         return fn()
-    pairs = [(x, y, y._handle) for x, y in zip(originals, given, strict=True) if y._is_variable]
+    pairs = [x for x in zip(originals, given, strict=True) if type(x[1]) is VariableArgument]
+    before = [(present_handle(variable), argument._handle) for variable, argument in pairs]
     result = fn()
-    for variable, stand_in, before in pairs:
-        if stand_in._handle is not before:
-            variable.assign(stand_in)
+    for (variable, argument), (seen, start) in zip(pairs, before, strict=True):
+        if argument._handle is not start:
+            update("assign", variable, partial(_with_update, argument, seen, box(start)))
     return result
+
+
+def _with_update(argument: Tensor, seen: TensorHandle, start: Tensor, variable: Tensor) -> Tensor:
+    if present_handle(variable) is seen:
+        return argument.copy()
+    warn_user(
+        "a variable was updated through an argument of this call, and meanwhile under another name "
+        "or by another thread. Neither saw the other's update, and it gets the sum of the two. "
+        "Close over the variable to update it in several places.",
+        MeaningWarning,
+    )
+    return variable + (argument - start)
 
 
 def _refuse_in_trace() -> None:

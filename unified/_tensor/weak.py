@@ -11,6 +11,7 @@ from unified._interface.context import TensorHandle
 from unified._interface.dim import Dim
 from unified._tensor.conversion import as_tensor, is_python_scalar
 from unified._tensor.tensor import Tensor
+from unified._tensor.variable import Variable, VariableArgument
 from unified._upward import namespace as un
 
 
@@ -73,8 +74,8 @@ def weak_scalar(handle: TensorHandle) -> WeakScalar:
 
 def in_place_of(argument: Any, handle: TensorHandle) -> Tensor:
     """Return the tensor that a function gets for an argument: a number or a variable stays one."""
-    if isinstance(argument, Tensor) and argument._is_variable:
-        return argument._standing_for(handle)
+    if isinstance(argument, Variable):
+        return VariableArgument(argument, handle)
     is_number = isinstance(argument, Number | np.generic) or is_python_scalar(argument)
     tensor = object.__new__(Number if is_number else Tensor)
     tensor._handle = handle

@@ -1,6 +1,7 @@
 """Nothing of a gradient is lost to a generator, a thread, a task or half precision."""
 
 import asyncio
+import copy
 import math
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -149,6 +150,31 @@ def test_an_update_of_a_variable_in_an_argument_is_kept(transform, backend):
     fn(layer)
     fn(layer)
     assert [x.tolist() for x in layer] == [[1, 2], [0.75, 1.5]]
+
+
+@pytest.mark.parametrize("wrap", [lambda fn: fn, un.function], ids=["eager", "compiled"])
+def test_gradients_pass_through_updates_and_copies_of_a_variable_argument(wrap, backend):
+    def first_of_unit(w):
+        w /= un.linalg.vector_norm(copy.deepcopy(w))
+        return copy.copy(w)[0]
+
+    w = un.Variable([3.0, 4.0])
+    assert un.grad(wrap(first_of_unit))(w).tolist() == pytest.approx([16 / 125, -12 / 125])
+    assert w.tolist() == pytest.approx([0.6, 0.8])
+
+
+@pytest.mark.parametrize("is_tied", [True, False])
+def test_updates_of_a_variable_under_two_names_add_up_with_a_warning(is_tied):
+    count = un.Variable(100.0, trainable=False)
+
+    def loss(tree):
+        tree[0].assign_add(1)
+        (tree[1] if is_tied else count).assign_add(10)
+        return tree[0] * 1
+
+    with pytest.warns(un.MeaningWarning, match="sum of the two"):
+        un.grad(loss)([count, count])
+    assert count.item() == 111
 
 
 def in_python(w, xs):

@@ -111,3 +111,17 @@ def test_a_child_goes_on_whatever_another_thread_was_doing(work):
     code = child.exitcode
     child.kill()
     assert code == 0
+
+
+@pytest.mark.usefixtures("_switching_often")
+@pytest.mark.filterwarnings("ignore::unified.MeaningWarning")  # a thread may store an old name
+def test_threads_that_add_to_a_scalar_lose_nothing():
+    state = [un.sum(un.zeros(2))]
+
+    def count(_):
+        for _ in range(500):
+            state[0] += 1
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(count, range(4)))
+    assert state[0].item() == 2000

@@ -175,3 +175,59 @@ def test_an_attribute_that_has_changed_since_the_trace_warns(how):
 def test_a_string_after_a_variables_value_is_its_name():
     v = un.Variable(1.0, "w")
     assert (v.name, v.trainable) == ("w", True)
+
+
+class Defaults:
+    rate = 2.0
+
+
+class Slotted:
+    __slots__ = "rate"
+
+
+@pytest.mark.parametrize("kind", [Defaults, Slotted])
+def test_an_attribute_is_found_in_classes_slots_and_containers(kind):
+    layer = kind()
+    if kind is Slotted:
+        layer.rate = 2.0
+    model = Defaults()
+    model.parts = {"layers": [layer], un.ones(1): 0}
+    scaled = un.function(lambda model, x: model.parts["layers"][0].rate * x)
+    assert [scaled(model, 1.0).item() for _ in range(3)] == [2, 2, 2]
+    layer.rate = 3.0
+    with pytest.warns(un.MeaningWarning, match=r"parts\['layers'\]\[0\].rate has") as caught:
+        scaled(model, 1.0)
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_a_view_that_a_compiled_function_updates_warns(backend):
+    @un.function
+    def halve(row):
+        row /= 2
+
+    x = un.ones((4, 2))
+    for i in range(4):  # the later calls take the quick path
+        with pytest.warns(un.MeaningWarning, match="nothing read"):
+            halve(x[i])
+
+
+@pytest.mark.parametrize("copied", [lambda a: a.flatten(), lambda a: un.reshape(a, -1, copy=True)])
+def test_what_numpy_copies_is_no_view(copied):
+    x = un.asarray(A)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        copied(x).__iadd__(1)
+    assert not caught
+
+
+@pytest.mark.parametrize(
+    "made",
+    [un.function(un.sum), lambda a: un.take(a, 0), lambda a: un.grad(un.square)(a[0])],
+    ids=["compiled", "take", "gradient"],
+)
+def test_a_result_of_a_transform_is_a_scalar_too(made):
+    for _ in range(3):
+        first = y = made(un.ones(1))
+        y += 1
+        with pytest.warns(un.MeaningWarning, match="under another name"):
+            assert first.item() == y.item()
