@@ -14,7 +14,8 @@ _add_up: Kernel = np.add.reduce
 
 
 def sum_(x: Array, *, axis: Ints, keepdims: bool) -> Any:
-    if x.size > MAX_TERMS_IN_TURN and is_single(x.dtype):
+    is_long = x.size > MAX_TERMS_IN_TURN and axis and is_single(x.dtype)
+    if is_long and not (axis[0] == x.ndim - len(axis) and x.flags.c_contiguous):
         terms = 1
         for index in axis:  # `prod` takes longer
             terms *= x.shape[index]
@@ -42,8 +43,6 @@ def _long_sum(x: Array, axes: Ints, keepdims: bool) -> Any:
 
 def _added_in_turn(x: Array, axes: Ints) -> list[int]:
     """Return the axes of a sum along which NumPy adds one term after another."""
-    if x.flags.c_contiguous and axes[0] == x.ndim - len(axes):
-        return []
     slow, step = list(axes), 0
     for axis in sorted(range(x.ndim), key=lambda axis: abs(x.strides[axis])):
         stride, size = x.strides[axis], x.shape[axis]
