@@ -50,7 +50,8 @@ class _OnAllDevices:
         self._program = _checksum([(node.op, *node.attrs.values()) for node in nodes])
         self._is_checked = False
 
-    def __call__(self, *arrays: jax.Array) -> list[jax.Array]:
+    def __call__(self, *inputs: jax.Array | float) -> list[jax.Array]:
+        arrays = [on_device(np.array(x)) if isinstance(x, float) else x for x in inputs]
         return self._run_in_group(arrays) if self._is_in_group else self._run(arrays)
 
     def _run_in_group(self, arrays: Sequence[jax.Array]) -> list[jax.Array]:

@@ -15,7 +15,6 @@ from hypothesis import strategies as st
 
 import unified as un
 from benchmarks.memory import allocated_by
-from unified._tensor.updates import pointing
 
 SHAPE = (64, 128)
 
@@ -251,15 +250,12 @@ def test_ctrl_c_at_any_line_leaves_all_updates_or_none(backend, size):
         b.assign_add(1)
 
     def is_cut_short_at(line):
-        lines, last_line = itertools.count(), {}
+        lines = itertools.count()
 
         def handler(frame, event, argument):
             module = frame.f_globals.get("__name__", "")
-            is_ours = module.startswith(("unified._graph", "unified._tensor")) or not module
-            # Python goes back to the line of a `with` to leave it, and handles no signal there.
-            before, last_line[id(frame)] = last_line.get(id(frame), 0), frame.f_lineno
-            is_leaving = frame.f_lineno < before and pointing._is_owned()
-            if event == "line" and is_ours and not is_leaving and next(lines) == line:
+            is_ours = module.startswith(("unified._graph", "unified._tensor"))
+            if event == "line" and is_ours and next(lines) == line:
                 raise KeyboardInterrupt
             return handler
 
@@ -298,7 +294,6 @@ def test_a_signal_during_a_step_loses_nothing(weights, number):
 def test_a_signal_handler_finds_whole_values_at_any_line(name, is_cut_short, monkeypatch):
     # Unlike a signal, a trace function can raise just before `with` lets go of a lock.
     monkeypatch.setattr("unified.backends.graph.lazy._running", threading.RLock())
-    monkeypatch.setattr("unified._tensor.updates.pointing", threading.RLock())
 
     def attempt(line):
         x, lines = un.zeros(SHAPE) + 0, itertools.count()

@@ -63,7 +63,8 @@ def run(xp, program, kept, x, y):
     for name, first, second in program:
         a, b = values[-first % len(values)], values[-second % len(values)]
         result = STEPS[name](xp, a, b)
-        values.append(result.copy() if xp is np and result is not a else result)  # no views
+        # No views. A tensor's copy shares its buffer, but does not warn of an unread update.
+        values.append(result if result is a else result.copy())
     return [values[-age % len(values)] for age in (1, *kept)]
 
 

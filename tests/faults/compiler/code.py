@@ -53,12 +53,12 @@ def a_swapped_state_is_not_copied_home(right, writer, target, source, like):
         right(writer, target, source, like)
 
 
-@fault(reductions, "_across_lanes", "sum max", compiled(un.sum, (7,)))
-def the_odd_lane_of_a_reduction_is_lost(right, store, place, value):
-    count = len(place.offsets)
-    if len(set(place.offsets)) == 1 and count > 1 and count % 2:
-        place, value = place._replace(offsets=place.offsets[1:]), value.shuffle(range(count - 1))
-    return right(store, place, value)
+@fault(reductions, "across_lanes", "sum max", compiled(un.sum, (7,)))
+def the_odd_lane_of_a_reduction_is_lost(right, offsets, value, pick, combine):
+    count = len(offsets)
+    if len(set(offsets)) == 1 and count > 1 and count % 2:
+        offsets, value = offsets[1:], pick(value, range(count - 1))
+    return right(offsets, value, pick, combine)
 
 
 @fault(reductions.Accumulator, "__init__", "max prod", compiled(un.max, -np.ones(131)))

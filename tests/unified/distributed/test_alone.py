@@ -45,6 +45,11 @@ def test_data_parallel_updates_arguments_as_the_function_does(backend):
     assert returned.tolist() == [1, 1, 1]
 
 
+def test_data_parallel_takes_a_new_float_at_each_call(backend):
+    scaled = dist.data_parallel(lambda x, scale: un.sum(x * scale), (0, None))
+    assert [scaled(un.ones(4), n + 0.125).item() for n in range(3)] == [0.5, 4.5, 8.5]
+
+
 def test_data_parallel_marks_only_the_batches():
     weights = un.Variable(np.ones(2))
     fn = dist.data_parallel(lambda a, b, n: a["x"] * a["y"] * b * n, ({"x": -1, "y": None}, 0, 0))

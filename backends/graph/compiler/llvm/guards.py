@@ -17,7 +17,7 @@ from .assembly import Register, Type
 UNGUARDED = {"multiply_no_nan": "multiply", "divide_keeping_zeros": "divide"}
 # Each gives NaN if any operand is NaN.
 PASS_NAN_ON = frozenset({"add", "subtract", "multiply", "divide", "negative", "square", "sqrt"})
-_MIN_GUARDS = 2  # for one, the test takes as long
+MIN_GUARDS = 2  # for one, the test takes as long
 
 
 class Shortcut(NamedTuple):
@@ -49,7 +49,7 @@ def shortcut_for(nest: Nest, axis: int) -> Shortcut | None:
     exact = reached([y for x in nest.expressions for y in _hiding_nan(x)])
     candidates = [x for x in nest.expressions if isinstance(x, Apply) and x.op in UNGUARDED]
     guards = frozenset(x for x in candidates if x.dtype.kind == "f" and x.axes >> axis & 1) - exact
-    if len(guards) < _MIN_GUARDS:
+    if len(guards) < MIN_GUARDS:
         return None
     kept = [(i, x.value) for i, x in enumerate(nest.stores) if not x.is_local]
     return Shortcut(guards, [i for i, value in kept if not guards.isdisjoint(reached([value]))])

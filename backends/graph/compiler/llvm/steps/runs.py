@@ -1,6 +1,7 @@
 """Finding the runs of a block: small statements in a row that can do all their reading first."""
 
 from collections.abc import Iterator
+from math import prod
 
 from ...loops.expressions import (
     Apply,
@@ -10,15 +11,16 @@ from ...loops.expressions import (
     Load,
     Position,
     cost_of,
+    is_at_most,
     is_native_dtype,
-    is_small,
     walk,
 )
 from ...loops.statements import Block, Copy, Nest, Statement
-from ..guards import UNGUARDED
+from ..guards import MIN_GUARDS, UNGUARDED
 from .dataflow import Row, row_of
 
 _MAX_EXPRESSIONS = 400  # a run with guards is compiled twice
+_MAX_LANES = 8  # wider values fill their vectors anyway, and would spill if all were read first
 
 
 def runs(block: Block) -> Iterator[tuple[Block, bool]]:
@@ -46,7 +48,7 @@ class _Run:
         expressions = [y for x in self.block if isinstance(x, Nest) for y in x.expressions]
         ops = [x.op for x in expressions if isinstance(x, Apply) and x.dtype.kind == "f"]
         has_work = sum(cost_of(op) >= cost_of("divide") for op in ops) > 1
-        has_guards = any(op in UNGUARDED for op in ops)
+        has_guards = sum(op in UNGUARDED for op in ops) >= MIN_GUARDS
         return (has_work or has_guards) and len(expressions) <= _MAX_EXPRESSIONS
 
     def takes(self, statement: Statement) -> bool:
@@ -66,7 +68,7 @@ class _Run:
 
 def _rows_of(x: Statement) -> set[Row] | None:
     """Return what a statement reads and writes, if it is small and its lanes have fixed offsets."""
-    if isinstance(x, Copy) and is_small((x.source.size,)):
+    if isinstance(x, Copy) and is_at_most(x.source.size, _MAX_LANES):
         places = [(x.source, Index()), (x.target, Index())]
     elif isinstance(x, Nest) and x.schedule is None and _is_plain(x):
         places = [(y.buffer, y.index) for y in x.loads] + [(y.buffer, y.index) for y in x.stores]
@@ -80,6 +82,7 @@ def _is_plain(nest: Nest) -> bool:
     is_chained = len(nest.stores) > 1 and not nest.reads.isdisjoint(nest.writes)
     return not (
         is_chained
+        or not is_at_most(prod(nest.extents), _MAX_LANES)
         or any(store.is_local or store.accumulates for store in nest.stores)
         or any(isinstance(x, Position) for x in nest.expressions)
     )
