@@ -49,15 +49,18 @@ class TangentOperation(Operation):
     def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
         table, op, parent = self._table, self._op, self._parent
         tangents: list[Any] = []
-        count, is_complex, is_defined = 0, False, self._rule is not None
+        has_tangent, is_complex, is_defined = False, False, self._rule is not None
         for x in inputs:
-            tangents.append(tangent := table.tangent_of(x))
-            count += tangent is not None
-            is_complex |= x.dtype.kind == "c"
-            is_defined = is_defined and type(tangent) is not Undefined
-        if not count:
+            if x.dtype.kind == "c":
+                is_complex = True
+            if x.serial_number in table.entries:
+                tangents.append(table.tangent_of(x))
+                has_tangent, is_defined = True, is_defined and type(tangents[-1]) is not Undefined
+            else:
+                tangents.append(None)
+        if not has_tangent:
             return parent.execute(*inputs, **attrs)
-        del x, tangent  # so that an update may write over either
+        del x  # so that an update may write over it
         if not is_defined:
             outputs = parent.execute(*inputs, **attrs)
             undefined = undefined_among(tangents) or Undefined(missing_rule(self.name))
@@ -119,15 +122,13 @@ class TangentOperation(Operation):
     ) -> TensorHandle | None:
         """The product rule. Zero beats infinity and NaN in it, as it does in reverse mode."""
         below, total = self._below, None
-        product = below.operation(
-            (MULTIPLY_NO_NAN if self._op.is_elementwise else MATMUL_NO_NAN).name
-        )
-        for index, tangent in enumerate(tangents):
-            if tangent is not None:
-                factors = list(inputs)
-                factors[index] = tangent
-                (term,) = product.execute(*factors, **attrs)
-                total = term if total is None else below.operation(ADD.name).execute(total, term)[0]
+        name = MULTIPLY_NO_NAN.name if self._op.is_elementwise else MATMUL_NO_NAN.name
+        product = below.operations.get(name) or below.operation(name)
+        if tangents[0] is not None:
+            (total,) = product.execute(tangents[0], inputs[1])
+        if tangents[1] is not None:
+            (term,) = product.execute(inputs[0], tangents[1])
+            total = term if total is None else below.operation(ADD.name).execute(total, term)[0]
         return total
 
     def _elementwise(

@@ -35,7 +35,7 @@ class _Entry(weakref.ref[TensorHandle]):
 
     serial_number: int
     tangent: TensorHandle | Undefined
-    copies: dict[int, weakref.ref[TensorHandle]]  # the same value on other backends, by id
+    copies: dict[int, weakref.ref[TensorHandle]] | None  # the same value on other backends, by id
 
 
 class TangentTable:
@@ -50,7 +50,7 @@ class TangentTable:
         """Give a value a tangent, if it can have one."""
         if tangent is not None and value.dtype in DIFFERENTIABLE:
             entry = self.entries[value.serial_number] = _Entry(value, self._drop)
-            entry.serial_number, entry.tangent = value.serial_number, tangent
+            entry.serial_number, entry.tangent, entry.copies = value.serial_number, tangent, None
 
     def attached(self, outputs: Handles, tangents: Sequence[Tangent]) -> Handles:
         """Give each output its tangent, and return the outputs."""
@@ -64,11 +64,11 @@ class TangentTable:
         if entry is None:
             return None
         if entry() is not value:
-            entry.copies = {**getattr(entry, "copies", {}), id(value): weakref.ref(value)}
+            entry.copies = {**(entry.copies or {}), id(value): weakref.ref(value)}
         return entry.tangent
 
     def _drop(self, entry: _Entry) -> None:
-        if self.entries.pop(entry.serial_number, None) is not None and hasattr(entry, "copies"):
+        if self.entries.pop(entry.serial_number, None) is not None and entry.copies:
             for copy in filter(None, [reference() for reference in entry.copies.values()]):
                 self.attach(copy, entry.tangent)
                 self.entries[entry.serial_number].copies = entry.copies

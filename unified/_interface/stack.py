@@ -46,7 +46,7 @@ class Stack:
 
     __slots__ = (
         "backend", "wrapper", "below", "tapes", "trace", "operations", "scalars", "handle_context",
-        "builder", "device", "transforms", "_root",
+        "builder", "device", "_root",
     )  # fmt: skip
 
     below: Stack  # the stack under `wrapper`, if there is one
@@ -63,7 +63,6 @@ class Stack:
         # The `context` of the backend's handles: another one, if the backend delegates to that.
         self.handle_context = backend if backend.is_trusted else guard.validate(backend)
         self.device: Device | None = None  # where tensors are made, if not on the default one
-        self.transforms = 0  # how many of the wrappers are `running_transforms`
         self._root: Stack | None = None
 
     def pushed(self, wrapper: WrapperContext) -> Stack:
@@ -73,7 +72,6 @@ class Stack:
         stack.wrapper, stack.below, stack._root = wrapper, self, self.root
         stack.tapes = (*self.tapes, cast(Tape, wrapper)) if wrapper._is_tape else self.tapes
         stack.trace, stack.scalars, stack.operations = self.trace, self.scalars, {}
-        stack.transforms = self.transforms + (id(wrapper) in running_transforms)
         stack.builder = wrapper._builder or self.builder
         stack.device = wrapper._device_on(self.backend) or self.device
         return stack
@@ -258,6 +256,7 @@ _ENDED = _Block(None, None, None)
 running_transforms: dict[int, tuple[WrapperContext, int]] = {}
 # The ids of those that this thread or task is inside.
 _own_transforms: ContextVar[tuple[int, ...]] = ContextVar("unified.transforms", default=())
+own_transforms = _own_transforms.get
 _active: ContextVar[Stack | None] = ContextVar("unified.stack", default=None)
 
 _blocks: ContextVar[tuple[_Block, ...]] = ContextVar("unified.blocks", default=())  # innermost last

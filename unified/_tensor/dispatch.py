@@ -16,6 +16,7 @@ from unified._interface.stack import (
     entered_stack,
     foreign_transforms,
     joined,
+    own_transforms,
     running_transforms,
 )
 from unified._primitives.elementwise import ASTYPE, NOT_EQUAL, REAL
@@ -41,7 +42,7 @@ def apply(
     op takes tensors that have the dtypes it runs in.
     """
     stack = entered_stack() or active_stack()
-    if running_transforms and len(running_transforms) > stack.transforms:
+    if running_transforms and len(running_transforms) > len(own_transforms()):
         handles = [z._handle for z in (x, y, *more) if isinstance(z, Tensor)]
         if foreign := foreign_transforms(handles):
             return joined(foreign, partial(apply, op, x, y, *more, **attrs))
@@ -59,12 +60,9 @@ def apply(
             if is_ready or (op._accepted and (a.shape, dtype, *attrs.values()) in op._accepted):
                 outputs = operation.execute(a, **attrs)
         elif type(y) is Tensor and (b := y._handle).context is a.context:
-            if is_ready and b.dtype is dtype and a.shape == b.shape:
-                outputs = operation.execute(a, b)
-                if a.shape:
-                    result._handle = outputs[0]
-                    return result
-            elif not more and not attrs and (a.shape, dtype, b.shape, b.dtype) in op._accepted:
+            if (is_ready and b.dtype is dtype and a.shape == b.shape) or (
+                not more and not attrs and (a.shape, dtype, b.shape, b.dtype) in op._accepted
+            ):
                 outputs = operation.execute(a, b)
         elif is_ready and type(y) in _NUMBERS and dtype in DIFFERENTIABLE:
             outputs = operation.execute(a, scalar(op.name, y, dtype, stack))
@@ -76,6 +74,22 @@ def apply(
     result._handle = handle = outputs[0]
     result._origin = None if handle.shape or op.only_copies or op.is_marker else SCALAR
     return result
+
+
+def apply_pair(op: Definition, x: Tensor, y: Any) -> Tensor:
+    """Like `apply`, for an elementwise op. Python calls a function of fixed arity much quicker."""
+    stack = entered_stack() or active_stack()
+    if type(x) is Tensor is type(y) and (
+        not running_transforms or len(running_transforms) <= len(own_transforms())
+    ):
+        a, b = x._handle, y._handle
+        is_ready = op._promotion.get(a.dtype) is a.dtype is b.dtype and a.shape == b.shape
+        if is_ready and a.shape and a.context is b.context is stack.handle_context:
+            operation = stack.operations.get(op.name) or stack.operation(op.name)
+            result = _new(Tensor)
+            (result._handle,) = operation.execute(a, b)
+            return result
+    return apply(op, x, y)
 
 
 def apply_many(op: Definition, /, *inputs: Tensor, **attrs: Any) -> list[Tensor]:

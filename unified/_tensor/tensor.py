@@ -52,7 +52,9 @@ def _arithmetic(op: Definition, reflected: str) -> Operator:
     """Like `_operator`, for a function that only runs a primitive. It saves that call."""
 
     def method(self: Tensor, other: TensorLike) -> Any:
-        if type(other) is not Tensor and type(other) is not float:
+        if type(other) is Tensor:
+            return dispatch.apply_pair(op, self, other)
+        if type(other) is not float:
             if _defers_to(other, reflected):
                 return NotImplemented
             if type(other) is _MATRIX and op is primitive.MULTIPLY:
