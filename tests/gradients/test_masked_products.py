@@ -107,6 +107,18 @@ def test_a_step_that_meets_its_first_nan_updates_its_variable_once(backend):
     assert_allclose(w.numpy(), expected, atol=1e-12)
 
 
+def test_a_step_that_meets_its_first_nan_has_its_effects_once(backend):
+    (x, clean, keep), w, seen = padded(8, 300), noise(300, 200) / 20, []
+
+    def log(gradient):
+        seen.append(np.array(gradient))
+        return gradient
+
+    logged = un.define_op("logging_a_gradient", {"numpy": log}, replace=True, stateful=True)
+    un.function(lambda x: logged(un.grad(masked_loss(un.matmul))(w, x, keep)))(x).numpy()
+    assert_allclose(seen, [dense_gradient(w, clean)], atol=1e-12)
+
+
 def test_inside_a_loop(backend):
     (x, clean, keep), w = padded(24, 10), noise(10, 12)
 
