@@ -14,7 +14,7 @@ import jax
 
 from .._shared.types import Shaped
 
-MIN_CHECKED_BYTES = 1 << 24  # looking takes a few µs, which a smaller call would notice
+MIN_CHECKED_BYTES = 1 << 20  # looking takes a few µs, which a smaller call would notice
 _MAX_COUNTED_BYTES = 1 << 56
 
 _promised = 0  # bytes of the host, to the calls since the last wait; some may not have begun

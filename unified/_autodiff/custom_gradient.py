@@ -55,17 +55,17 @@ def custom_gradient(fn: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callab
         given = {i: in_place_of(leaves[i], x._handle) for i, x in inputs.items()}
         given.update((i, weak_scalar(inputs[i]._handle)) for i in weak)
         arguments: Any = structure.unflatten([given.get(i, x) for i, x in enumerate(leaves)])
-        with _Enclosure(x._handle for x in inputs.values()) as enclosure:
-            call = partial(fn, *arguments, **kwargs)
-            result = with_updates_kept(call, [leaves[i] for i in given], list(given.values()))
-            if not (isinstance(result, tuple | list) and len(result) == 2 and callable(result[1])):
-                raise GradientError(
-                    f"{label}: a function with a custom gradient must return (outputs, backward); "
-                    f"got {type(result).__name__}."
-                )
-            returned, output_structure = flatten(result[0])
-            raw = [copy(as_tensor(label, leaf)) for leaf in returned]
+        enclosure, raw = _Enclosure(x._handle for x in inputs.values()), list[Tensor]()
 
+        def enclosed() -> Any:
+            with enclosure:
+                result = _checked_pair(label, fn(*arguments, **kwargs))
+                raw.extend([copy(as_tensor(label, leaf)) for leaf in flatten(result[0])[0]])
+            return result
+
+        originals = [leaves[i] for i in given]
+        result = with_updates_kept(enclosed, originals, list(given.values()), cut=True)
+        returned, output_structure = flatten(result[0])
         shapes = {index: x.shape for index, x in inputs.items()}
         spread = isinstance(result[0], tuple | list)
         backward = partial(_flat_backward, label, result[1], structure, shapes, weak)
@@ -114,6 +114,15 @@ def _with_output_trees(
 ) -> Any:
     tree = outputs.unflatten(gradients)
     return backward(*tree) if spread else backward(tree)
+
+
+def _checked_pair(label: str, result: Any) -> Any:
+    if not (isinstance(result, tuple | list) and len(result) == 2 and callable(result[1])):
+        raise GradientError(
+            f"{label}: a function with a custom gradient must return (outputs, backward); "
+            f"got {type(result).__name__}."
+        )
+    return result
 
 
 def _flat_backward(

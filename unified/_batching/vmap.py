@@ -18,7 +18,7 @@ from unified._support.trees import children, flatten, leaf_paths, spread
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import copy
 from unified._tensor.tensor import Tensor
-from unified._tensor.variable import Variable
+from unified._tensor.variable import Variable, VariableArgument
 
 
 def vmap(
@@ -44,6 +44,7 @@ def vmap(
 
         def flat(lanes: Sequence[Tensor]) -> list[Tensor]:
             given = dict(zip(mapped, lanes, strict=True))
+            given.update((i, VariableArgument(leaves[i], given[i]._handle)) for i in variables)
             arguments: Any = structure.unflatten([given.get(i, x) for i, x in enumerate(leaves)])
             before = {i: given[i]._handle for i in variables}
             tree, tensors = with_slots(fn(*arguments[0], **arguments[1]))

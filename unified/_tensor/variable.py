@@ -5,21 +5,20 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, ClassVar, NoReturn, Self, TypeVar
+from typing import Any, ClassVar, NoReturn, Self
 
 from unified._errors import MeaningWarning, NotFoundError, TraceError
 from unified._interface.context import TensorHandle
 from unified._interface.spec import describe
 from unified._interface.stack import active_stack
-from unified._primitives.markers import STOP_GRADIENT
+from unified._primitives.markers import ASSIGN, STOP_GRADIENT
 from unified._support.source import at, warn_user
+from unified._support.trees import flatten
 from unified._tensor.access import Unavailable, present_handle
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, operand, promoted_dtype
 from unified._tensor.tensor import Tensor, TensorLike, box
 from unified._tensor.updates import update
-
-Result = TypeVar("Result")
 
 
 class Variable(Tensor):
@@ -108,33 +107,63 @@ class _Destroyed(TensorHandle):
         raise NotFoundError(f"{which} ({describe(self)}) has been destroyed. Make a new one.{at()}")
 
 
-class VariableArgument(Variable):
-    """What a differentiated function gets for a variable. Gradients pass through its updates."""
+def _passed_on_later(name: str) -> Callable[..., Any]:
+    """Return a method that updates a `VariableArgument`, and after its call the variable too."""
 
-    __slots__ = ()
+    def method(self: VariableArgument, *args: Any, **kwargs: Any) -> Any:
+        if self._left_for is not None:
+            getattr(self._left_for, name)(*args, **kwargs)
+        return getattr(Variable, name)(self, *args, **kwargs)
+
+    return method
+
+
+class VariableArgument(Variable):
+    """What a transformed function gets for a variable. Gradients pass through its updates."""
+
+    __slots__ = ("_left_for",)
 
     _is_variable: ClassVar[bool] = False
 
     __copy__, __deepcopy__ = Tensor.__copy__, Tensor.__deepcopy__  # type: ignore[assignment]
     __reduce__ = Tensor.__reduce__
 
+    # A backward function that closes over it may update it after the call.
+    assign, assign_add, assign_sub = map(_passed_on_later, ["assign", "assign_add", "assign_sub"])
+    __setitem__, _augmented = map(_passed_on_later, ["__setitem__", "_augmented"])
+
     def __init__(self, variable: Variable, handle: TensorHandle) -> None:
         self._handle, self.trainable, self.name = handle, variable.trainable, variable.name
+        self._left_for: Variable | None = None
+
+    def _standing_for(self, handle: TensorHandle) -> Any:
+        return VariableArgument(self, handle)
 
 
 def with_updates_kept(
-    fn: Callable[[], Result], originals: Sequence[Any], given: Sequence[Tensor]
-) -> Result:
-    """Call `fn`, which has `given` in place of some arguments. Pass on updates to variables."""
+    fn: Callable[[], Any], originals: Sequence[Any], given: Sequence[Tensor], *, cut: bool = False
+) -> Any:
+    """Call `fn`, which has `given` in place of some arguments. Pass on updates to variables.
+
+    With `cut`, no tape sees into `fn`, so its updates pass gradients as those of a variable do.
+    """
     if VariableArgument not in map(type, given):
         return fn()
-    pairs = [x for x in zip(originals, given, strict=True) if type(x[1]) is VariableArgument]
+    pairs: list[Any] = list(zip(originals, given, strict=True))
+    pairs = [(x, y) for x, y in pairs if type(y) is VariableArgument]
     before = [(present_handle(variable), argument._handle) for variable, argument in pairs]
     result = fn()
     for (variable, argument), (seen, start) in zip(pairs, before, strict=True):
         if argument._handle is not start:
-            update("assign", variable, partial(_with_update, argument, seen, box(start)))
-    return result
+            new = apply(ASSIGN, apply(STOP_GRADIENT, argument), variable) if cut else argument
+            update("assign", variable, partial(_with_update, new, seen, box(start)))
+        argument._left_for = variable
+    # One that is returned must not pose as the variable.
+    leaves, structure = flatten(result, ordered=True)
+    ids = {id(argument) for _, argument in pairs}
+    if ids.isdisjoint(map(id, leaves)):
+        return result
+    return structure.unflatten([box(present_handle(x)) if id(x) in ids else x for x in leaves])
 
 
 def _with_update(argument: Tensor, seen: TensorHandle, start: Tensor, variable: Tensor) -> Tensor:

@@ -135,6 +135,7 @@ TRANSFORMS = {
     "hessian": un.hessian,
     "jvp": lambda fn: lambda layer: un.jvp(fn, (layer,), (layer,)),
     "vmap": un.vmap,
+    "vmap of grad": lambda fn: un.vmap(un.grad(fn)),
     "custom_gradient": lambda fn: un.custom_gradient(lambda layer: (fn(layer), lambda g: [None])),
 }
 
@@ -175,6 +176,28 @@ def test_updates_of_a_variable_under_two_names_add_up_with_a_warning(is_tied):
     with pytest.warns(un.MeaningWarning, match="sum of the two"):
         un.grad(loss)([count, count])
     assert count.item() == 111
+
+
+@pytest.mark.parametrize("wrap", [lambda fn: fn, un.function], ids=["eager", "compiled"])
+def test_a_custom_gradient_may_update_its_variable_in_either_pass(wrap, backend):
+    @un.custom_gradient
+    def binarised(w, peak):
+        w[...] = un.clip(w, -1, 1)
+
+        def backward(g):
+            peak.assign(un.max(g))
+            return [g, None]
+
+        return un.sign(w), backward
+
+    w, peak = un.Variable([0.5, -2.0]), un.Variable(0.0, trainable=False)
+    gradient = wrap(un.grad(lambda w: 7 * un.sum(binarised(w, peak)) + un.sum(w)))(w)
+    assert (gradient.tolist(), w.tolist(), peak.item()) == ([8, 8], [0.5, -1], 7)
+
+
+def test_a_variable_argument_that_is_returned_is_a_plain_tensor():
+    _, aux = un.grad(lambda tree: (tree["w"] ** 2, tree), has_aux=True)({"w": un.Variable(3.0)})
+    assert (type(aux["w"]), aux["w"].item()) == (un.Tensor, 3)
 
 
 def in_python(w, xs):
