@@ -123,8 +123,9 @@ def test_a_logarithm_is_exact_at_the_powers_of_its_base(mode, dtype):
     twos, tens = 2.0**exponents, np.array([float(f"1e{n}") for n in exponents])
     found = mode(lambda a, b: (un.log2(a), un.log10(b)))(twos.astype(dtype), tens.astype(dtype))
     assert found[0].tolist() == exponents.tolist()
-    # With AVX-512, NumPy's own is not exact in float32, and its kernel is what the others run.
-    expected = exponents if found[1].backend == "jax" else np.log10(tens.astype(dtype))
+    # With AVX-512, NumPy's own is not exact in float32. Only the two compilers have their own.
+    is_own = found[1].backend == "jax" or (found[1].backend == "graph" and mode is un.function)
+    expected = exponents if is_own else np.log10(tens.astype(dtype))
     assert found[1].tolist()[30:41] == expected.tolist()[30:41]  # those that float32 holds
 
 
