@@ -115,8 +115,15 @@ def constant(array: Array) -> LazyNode:
 def evaluate(node: LazyNode) -> tuple[Array, ...]:
     """Return the results of a node, first running all that they need."""
     if node.results is None:
-        with _running:
+        lock = _running
+        try:  # in Python 3.14, Ctrl-C at the start of a `with` block would leave the lock shut
+            lock.acquire()
             quiet().run(_run_in_order, _waiting_for(node))
+        finally:
+            try:  # noqa: SIM105  # and so would Ctrl-C in `suppress`
+                lock.release()
+            except RuntimeError:  # it was still waiting
+                pass
     assert node.results is not None
     return node.results
 

@@ -100,9 +100,9 @@ def test_a_child_goes_on_whatever_another_thread_was_doing(work):
 
     op = un.define_op("wait_for_fork", {"numpy": wait}, replace=True)
     fn = {"computing": un.backend("graph")(op), "tracing": un.function(wait)}[work]
-    thread = threading.Thread(target=lambda: fn(np.ones(1)).numpy())
+    thread = threading.Thread(target=lambda: fn(np.ones(1)).numpy(), daemon=True)
     thread.start()
-    started.wait()
+    assert started.wait(60)
     child = multiprocessing.get_context("fork").Process(target=lambda: fn(np.ones(1)).numpy())
     child.start()
     forked.set()
@@ -125,3 +125,18 @@ def test_threads_that_add_to_a_scalar_lose_nothing():
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(count, range(4)))
     assert state[0].item() == 2000
+
+
+def test_ctrl_c_in_a_lazy_read_lets_other_threads_go_on():
+    @un.backend("graph")
+    def read():
+        return (un.ones(2) + 1).tolist()
+
+    def on_another_thread():
+        found = []
+        thread = threading.Thread(target=lambda: found.append(read()), daemon=True)
+        thread.start()
+        thread.join(20)
+        assert found == [[2, 2]]
+
+    assert len(after_each_interrupt(read, on_another_thread)) > 10
