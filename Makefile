@@ -11,22 +11,37 @@ VERSION_TESTS := tests/backends/jax tests/backends/test_updates_in_place.py \
 	tests/unified/ops/test_xla_differences.py \
 	tests/unified/runtime/test_devices.py tests/unified/runtime/test_precision.py
 
-.PHONY: demo test test-newest lint bench clean
+# The modules that an install compiles, and the tests that also run without that.
+DECLARATIONS := $(wildcard unified/*/*.pxd unified/*/*/*.pxd)
+HOT_MODULES := $(DECLARATIONS) $(DECLARATIONS:.pxd=.py)
+CORE_TESTS := tests/test_public_api.py tests/unified/autodiff tests/unified/extend \
+	tests/unified/interface tests/unified/tensor tests/unified/graph/test_quick_calls.py \
+	tests/backends/test_updates_in_place.py
+UNCOMPILED := build/uncompiled
+
+# One thread each, or the workers' idle BLAS threads spin against each other. Bytecode is
+# kept, since many tests start a process.
+TEST_ENV := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE=
+PYTEST := -m pytest -q -n auto --maxprocesses 4
+
+.PHONY: demo test test-uncompiled test-newest lint bench clean
 
 demo: $(VENV)/.has-examples
 	$(BIN)/python examples/digits.py
 
-# One thread each, or the workers' idle BLAS threads spin against each other. Bytecode is
-# kept, since many tests start a process.
 test: $(VENV)/.has-torch-backend
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
-		$(BIN)/python -m pytest -q -n auto --maxprocesses 4
+	$(TEST_ENV) $(BIN)/python $(PYTEST)
+
+test-uncompiled: $(VENV)/.has-torch-backend
+	rm -rf $(UNCOMPILED) && mkdir -p $(UNCOMPILED)
+	tar -cf - --exclude '*.so' unified backends gradients conformance tests pyproject.toml \
+		| tar -xf - -C $(UNCOMPILED)
+	cd $(UNCOMPILED) && PYTHONPATH=$$PWD $(TEST_ENV) $(abspath $(BIN))/python $(PYTEST) $(CORE_TESTS)
 
 test-newest: | $(NEWEST)/bin/python
 	$(NEWEST)/bin/python -m pip install --quiet --upgrade --upgrade-strategy eager \
 		--editable ".[test-newest]"
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
-		$(NEWEST)/bin/python -m pytest -q -n auto --maxprocesses 4 $(VERSION_TESTS)
+	$(TEST_ENV) $(NEWEST)/bin/python $(PYTEST) $(VERSION_TESTS)
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .
@@ -38,7 +53,8 @@ bench: $(VENV)/.has-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks
 
 clean:
-	rm -rf $(VENV) $(NEWEST) dist .hypothesis .mypy_cache .pytest_cache .ruff_cache
+	rm -rf $(VENV) $(NEWEST) build dist .hypothesis .mypy_cache .pytest_cache .ruff_cache
+	find unified -name '*.so' -delete
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -52,6 +68,6 @@ $(VENV)/.has-torch-backend: examples/torch_backend/pyproject.toml $(VENV)/.has-t
 	touch $@
 
 # One stamp per extra of pyproject.toml.
-$(VENV)/.has-%: pyproject.toml | $(BIN)/python
+$(VENV)/.has-%: pyproject.toml $(HOT_MODULES) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@

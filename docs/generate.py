@@ -15,7 +15,9 @@ import unified as un
 from unified import conformance
 from unified._numpy.table import FUNCTIONS, SCIPY_UFUNCS, UFUNCS
 from unified._tensor.array_methods import ArrayMethods
+from unified._tensor.boxes import Box
 from unified._tensor.numpy_calls import SAME_AS_OURS
+from unified._tensor.operators import Operators
 
 DOCS = Path(__file__).parent
 MARK = "<!-- The rest is written by docs/generate.py. -->\n"
@@ -56,14 +58,16 @@ def reference() -> str:
     sections, classes = [], []
     for module in modules:
         members = {name: getattr(module, name) for name in sorted(module.__all__, key=str.lower)}
-        own = {n: x for n, x in members.items() if inspect.isfunction(x) or inspect.isclass(x)}
+        own = {n: x for n, x in members.items() if _is_function(x) or inspect.isclass(x)}
         values = [n for n, x in members.items() if n not in own and not inspect.ismodule(x)]
         closing = f"\nAlso: {_listed(values)}.\n" if values else ""
         sections.append(f"## `{module.__name__}`\n\n{_table(own)}{closing}")
         classes += filter(inspect.isclass, own.values())
     for cls in classes:
-        public = {n: x for n, x in sorted(vars(cls).items()) if n[0] != "_" and x.__doc__}
-        methods = {n: x for n, x in public.items() if inspect.isfunction(x) or type(x) is property}
+        bases = [Box, Operators, cls] if cls is un.Tensor else [cls]
+        every = {n: x for base in bases for n, x in vars(base).items()}
+        public = {n: x for n, x in sorted(every.items()) if n[0] != "_" and x.__doc__}
+        methods = {n: x for n, x in public.items() if _is_method_or_property(x)}
         if methods:
             sections.append(f"## `{cls.__name__}`\n\n{_table(methods)}")
     return "\n".join(sections)
@@ -80,6 +84,15 @@ def up_to_date(name: str) -> str:
     return f"{by_hand}{MARK}\n{PARTS[name]()}"
 
 
+def _is_method_or_property(member: Any) -> bool:
+    is_compiled_property = inspect.isgetsetdescriptor(member)
+    return _is_function(member) or type(member) is property or is_compiled_property
+
+
+def _is_function(member: Any) -> bool:
+    return inspect.isfunction(member) or type(member).__name__ == "cython_function_or_method"
+
+
 def _table(members: dict[str, Any]) -> str:
     rows = ["| Name | What it does |", "|---|---|"]
     for name, member in members.items():
@@ -91,7 +104,7 @@ def _table(members: dict[str, Any]) -> str:
 def _parameters(member: Any) -> str:
     """Return the signature without `self` and annotations, which would bury the names."""
     function = vars(member).get("__init__") if inspect.isclass(member) else member
-    if not inspect.isfunction(function) or member in NOT_MADE_BY_USERS:
+    if not _is_function(function) or member in NOT_MADE_BY_USERS:
         return ""
     parameters = inspect.signature(function).parameters.values()
     bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]

@@ -1,3 +1,5 @@
+from importlib.machinery import EXTENSION_SUFFIXES
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -13,6 +15,15 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart(session):
+    """Refuse to test compiled modules that are older than their source."""
+    for declarations in (session.config.rootpath / "unified").rglob("*.pxd"):
+        library = declarations.with_suffix(EXTENSION_SUFFIXES[0])
+        changed = max(x.stat().st_mtime for x in (declarations, declarations.with_suffix(".py")))
+        if library.exists() and library.stat().st_mtime < changed:
+            raise pytest.UsageError(f"{library} is out of date. Run `pip install -e .` again.")
 
 
 @pytest.fixture(params=["numpy", "graph", "jax"])

@@ -8,6 +8,7 @@ import argparse
 import inspect
 from importlib import import_module
 from pathlib import Path
+from types import MethodDescriptorType, WrapperDescriptorType
 
 import numpy as np
 
@@ -132,7 +133,10 @@ def _members(cls, instance, inherited=()):
 
 def _signature(function, is_method=False):
     function = function.__func__ if isinstance(function, staticmethod) else function
-    if not (inspect.isfunction(function) or inspect.ismethod(function)):
+    if isinstance(function, MethodDescriptorType | WrapperDescriptorType):  # a compiled operator
+        return "(key)" if function.__name__ == "__getitem__" else "(other)"
+    is_compiled = type(function).__name__ == "cython_function_or_method"
+    if not (inspect.isfunction(function) or inspect.ismethod(function) or is_compiled):
         return ""
     parameters = list(inspect.signature(function).parameters.values())[is_method:]
     bare = [p.replace(annotation=p.empty, default=_default(p.default)) for p in parameters]

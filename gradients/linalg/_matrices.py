@@ -1,8 +1,9 @@
 """What the rules of several factorisations need."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import reduce, wraps
 from math import sqrt
+from operator import and_
 from typing import Any
 
 import unified as un
@@ -13,6 +14,8 @@ from .._shared import between, resized
 
 Rule = Callable[[ForwardOperation], Backward]
 
+_EDGE_CASE = "edge_case"  # see `looked_at`
+
 
 def sparing_masked(rule: Rule) -> Rule:
     """Let zero beat NaN for whole matrices, so that a failed one of a batch can be masked out."""
@@ -22,16 +25,24 @@ def sparing_masked(rule: Rule) -> Rule:
         backward, batch = rule(op), op.inputs[0].ndim - 2
 
         def spared(*cotangents: Tensor) -> list[Tensor | None]:
-            are_zero = [un.all(g == 0, range(batch, g.ndim)) for g in looked_at(cotangents)]
-            is_masked = un.all(un.stack(are_zero), 0)[..., None, None]
-            return [
-                None if x is None else un.where(is_masked & un.isnan(looked_at(x)), 0, x)
-                for x in backward(*cotangents)
-            ]
+            gradients = backward(*cotangents)
+            with un.name_scope(_EDGE_CASE):
+                is_masked = reduce(and_, [_is_zero(g, batch) for g in cotangents])[..., None, None]
+                spoilt = [x is not None and is_masked & un.isnan(_value(x)) for x in gradients]
+            pairs = zip(gradients, spoilt, strict=True)
+            return [None if x is None else un.where(mask, 0, x) for x, mask in pairs]
 
         return spared
 
     return sparing
+
+
+def _is_zero(g: Tensor, batch: int) -> Tensor:
+    return un.all(_value(g) == 0, tuple(range(batch, g.ndim)))
+
+
+def _value(x: Tensor) -> Tensor:
+    return apply("stop_gradient", x)
 
 
 def half_lower(x: Tensor) -> Tensor:
@@ -54,7 +65,7 @@ def looked_at(tree: Any) -> Any:
 
     Without the scope, `jvp` would refuse the rule as not linear.
     """
-    with un.name_scope("edge_case"):
+    with un.name_scope(_EDGE_CASE):
         return un.stop_gradient(tree)
 
 

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import unified as un
 from benchmarks.memory import allocated_by
+from unified._interface.eager import IS_COMPILED
 
 SHAPE = (64, 128)
 
@@ -325,4 +326,6 @@ def test_a_signal_handler_finds_whole_values_at_any_line(name, is_cut_short, mon
         return next(lines) > line
 
     with un.backend(name):
-        assert sum(itertools.takewhile(bool, map(attempt, itertools.count()))) > 30
+        lines = sum(itertools.takewhile(bool, map(attempt, itertools.count())))
+    # No handler runs inside the compiled core, which leaves `numpy` only the lines of its kernel.
+    assert lines > (3 if IS_COMPILED and name == "numpy" else 30)

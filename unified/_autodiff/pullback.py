@@ -14,23 +14,28 @@ from unified._autodiff.recording import (
     fitting_gradient,
 )
 from unified._autodiff.registry import missing_rule
+from unified._autodiff.rule_plans import PlannedBackward
 from unified._errors import GradientError
 from unified._interface.annotations import GRADIENT_OF, annotated
 from unified._interface.context import TensorHandle
 from unified._interface.definitions import Result
 from unified._interface.dtypes import DIFFERENTIABLE, DType, float32
+from unified._interface.eager import dtype_of, shape_of
 from unified._interface.shapes import Shape
 from unified._interface.stack import Stack, active_stack
 from unified._ops.complex_numbers import as_gradient
 from unified._ops.creation import ones
 from unified._tensor.access import read
+from unified._tensor.boxes import box, is_plain
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import cast, copy
-from unified._tensor.tensor import Tensor, TensorLike, box
+from unified._tensor.gate import own_handle
+from unified._tensor.tensor import Tensor, TensorLike
 from unified._tensor.updates import consuming
 
 _Gradients: TypeAlias = dict[int, TensorHandle]  # by serial number
 _NOTHING: Any = None
+_NO_ATTRS: dict[str, Any] = {}
 
 
 class Recorded(NamedTuple):
@@ -45,22 +50,22 @@ class Recorded(NamedTuple):
         return cls(handle.serial_number, handle.shape, handle.dtype)
 
 
-class _Sums(NamedTuple):
+class _Sums:
     """The sum so far of each value's gradients, and the dtypes of those that are in float32."""
 
-    stack: Stack
-    pending: _Gradients
-    widened: dict[int, DType]
+    def __init__(self, stack: Stack, pending: _Gradients) -> None:
+        self.stack = stack
+        self.pending = pending
+        self.widened: dict[int, DType] = {}
 
     def add(self, serial: int, term: TensorHandle) -> None:
-        stack, pending, _ = self
-        if serial in pending:
-            term = self._widen(serial, term) if term.dtype.itemsize == 2 else term
-            (term,) = stack.operation("add").execute(pending[serial], term)
-        pending[serial] = term
+        if serial in self.pending:
+            term = self._widen(serial, term) if dtype_of(term).itemsize == 2 else term
+            (term,) = self.stack.run_op("add", (self.pending[serial], term), _NO_ATTRS, None)
+        self.pending[serial] = term
 
     def add_sparse(self, serial: int, backward: SparseBackward, term: TensorHandle) -> None:
-        term = self._widen(serial, term) if term.dtype.itemsize == 2 else term
+        term = self._widen(serial, term) if dtype_of(term).itemsize == 2 else term
         total = box(self.pending.pop(serial))
         self.pending[serial] = read(consuming([total], backward.add, total, box(term)), self.stack)
 
@@ -100,7 +105,7 @@ def pull_back(
         for target, cotangent in cotangents
         if target.dtype in DIFFERENTIABLE
     ]
-    sums = _Sums(stack, {serial: read(x, stack) for serial, x in totals} if totals else {}, {})
+    sums = _Sums(stack, {serial: read(x, stack) for serial, x in totals})
     if stack.wants_sources:
         with annotated((GRADIENT_OF, "")):
             found = _run_records(recording, seeds, sums, set(sources), keep)
@@ -140,7 +145,7 @@ def _run_records(
         recording.is_spent = True
 
     found: _Gradients = {}
-    stack, pending, widened = sums
+    stack, pending, widened = sums.stack, sums.pending, sums.widened
     totals = set(pending)
     for serial, handle in seeds:
         if serial in wanted:
@@ -149,7 +154,7 @@ def _run_records(
     while records and pending:
         name, backward, inputs, output = records.pop()
         # Drop these references, or the next op could not consume the gradient that they refer to.
-        gradients = gradient = handle = _NOTHING
+        gradients = gradient = handle = planned = _NOTHING
         if widened:
             sums.narrow(output if type(output) is tuple else (output,))
         if type(output) is tuple:
@@ -161,7 +166,7 @@ def _run_records(
                 continue
             if output in sources:
                 found[output] = pending[output]
-                if not any(serial in wanted for serial in inputs):
+                if not any([serial in wanted for serial in inputs]):  # noqa: C419
                     del pending[output]
                     continue
             if backward is None:
@@ -169,30 +174,31 @@ def _run_records(
             if type(backward) is SparseBackward and (serial := inputs[0]) in pending:
                 sums.add_sparse(serial, backward, pending.pop(output))
                 continue
-            if type(backward) is ConsumingBackward:
+            if type(backward) is PlannedBackward:
+                planned = backward
+                gradients = planned.run((box(pending.pop(output)),))
+            elif type(backward) is ConsumingBackward:
                 gradients = _call_consuming(backward, box(pending.pop(output)))
             else:
                 gradients = backward(box(pending.pop(output)))
         if type(gradients) is not list or len(gradients) != len(inputs):
             check_count(name, gradients, len(inputs))
-        for serial, gradient in zip(inputs, gradients):  # noqa: B905  # strict is slow
+        for index, serial in enumerate(inputs):
+            gradient = gradients[index]
             if gradient is None or serial not in wanted:
                 continue
             shape, dtype = followed[serial]
             if not (
-                type(gradient) is Tensor
-                and (handle := gradient._handle).context is stack.handle_context
-                and handle.dtype is dtype
-                and handle.shape == shape
+                is_plain(gradient)
+                and (handle := own_handle(gradient, stack)) is not None
+                and dtype_of(handle) is dtype
+                and shape_of(handle) == shape
             ):
                 handle = read(as_gradient(fitting_gradient(name, gradient, shape), dtype), stack)
-            if serial in pending:
-                sums.add(serial, handle)
-            else:
-                pending[serial] = handle
+            sums.add(serial, handle)
     if widened:
         sums.narrow(widened.keys() - totals)
-    found.update((serial, pending[serial]) for serial in sources if serial in pending)
+    found.update({serial: pending[serial] for serial in sources if serial in pending})
     return found
 
 

@@ -19,6 +19,7 @@ from unified._errors import GradientError, UnifiedError
 from unified._interface.context import TensorHandle
 from unified._interface.definitions import Result
 from unified._interface.dtypes import DIFFERENTIABLE
+from unified._interface.eager import dtype_of, serial_of, shape_of
 from unified._ops.creation import zeros
 from unified._tensor.conversion import as_tensor
 from unified._tensor.idioms import as_array
@@ -54,17 +55,17 @@ class SparseBackward:
     another gradient, in the time of the part. Its last op may write over `total`.
     """
 
-    __slots__ = ("whole", "add", "_rest")
+    __slots__ = ("whole", "add", "_arity")
 
     def __init__(
         self, whole: Callable[[Tensor], Tensor], add: Callable[[Tensor, Tensor], Tensor], arity: int
     ) -> None:
         self.whole = whole
         self.add = add
-        self._rest = [None] * (arity - 1)
+        self._arity = arity
 
     def __call__(self, g: Tensor) -> list[Tensor | None]:
-        return [self.whole(g), *self._rest]
+        return [self.whole(g), *[None] * (self._arity - 1)]
 
 
 class ConsumingBackward:
@@ -114,7 +115,9 @@ class Recording:
 
     def is_paused(self) -> bool:
         """Tell whether ops here stay off the recording."""
-        return self.is_spent or not _own_pauses.get().isdisjoint(self.pauses)
+        return self.is_spent or (
+            len(self.pauses) > 0 and not _own_pauses.get().isdisjoint(self.pauses)
+        )
 
     def watch(self, handle: TensorHandle) -> None:
         """Follow a value from now on, if it can have a gradient."""
@@ -143,8 +146,11 @@ class Recording:
 
     def followed_among(self, handles: Iterable[TensorHandle]) -> list[int]:
         """Return the serial number of each handle that is followed, and 0 for the others."""
-        followed = self.followed
-        return [x.serial_number if x.serial_number in followed else 0 for x in handles]
+        serials = []
+        for handle in handles:
+            serial = serial_of(handle)
+            serials.append(serial if serial in self.followed else 0)
+        return serials
 
     def add(
         self,
@@ -156,9 +162,10 @@ class Recording:
         """Record an op, and follow those of its outputs that can have a gradient."""
         if len(outputs) > 1:
             self.add_multi_output(name, _ZeroFilling(name, backward, outputs), inputs, outputs)
-        elif outputs and (output := outputs[0]).dtype in DIFFERENTIABLE:
-            self.followed[output.serial_number] = (output.shape, output.dtype)
-            self.records.append((name, backward, inputs, output.serial_number))
+        elif outputs and dtype_of(outputs[0]) in DIFFERENTIABLE:
+            output, serial = outputs[0], serial_of(outputs[0])
+            self.followed[serial] = (shape_of(output), dtype_of(output))
+            self.records.append((name, backward, inputs, serial))
 
     def add_multi_output(
         self,

@@ -11,7 +11,8 @@ from typing import Any, TypeAlias, TypeVar
 from unified._errors import AlreadyExistsError, ArgumentError, MissingGradientError
 from unified._interface.context import TensorHandle
 from unified._interface.definitions import Definition
-from unified._tensor.tensor import Tensor, box
+from unified._tensor.boxes import boxes
+from unified._tensor.tensor import Tensor
 
 
 class ForwardOperation:
@@ -42,25 +43,17 @@ class ForwardOperation:
     @property
     def inputs(self) -> tuple[Tensor, ...]:
         """The inputs, as they were when the op ran."""
-        return _boxes(self._inputs)
+        return boxes(self._inputs)
 
     @property
     def outputs(self) -> tuple[Tensor, ...]:
         """The outputs."""
-        return _boxes(self._outputs)
+        return boxes(self._outputs)
 
     @property
     def skip_input_indices(self) -> tuple[int, ...]:
         """The positions of the inputs that the tape is not following."""
         return tuple([index for index, serial in enumerate(self._followed) if not serial])
-
-
-def _boxes(handles: Sequence[TensorHandle]) -> tuple[Tensor, ...]:
-    if len(handles) == 1:  # these two cases take half the time of the general one
-        return (box(handles[0]),)
-    if len(handles) == 2:
-        return box(handles[0]), box(handles[1])
-    return tuple(map(box, handles))
 
 
 # From the gradient of each output to the gradient of each input, or None for none.

@@ -66,6 +66,9 @@ class TangentContext(WrapperContext):
         if (trace := active_stack().trace) is not None:  # so that changing a rule retraces
             trace.consulted[gradient_registry] = gradient_registry._version
 
+    def _allows_plans(self) -> bool:
+        return True
+
     def _note_variable(self, variable: Any, handle: TensorHandle) -> None:
         """A variable has no tangent unless it is an argument."""
 

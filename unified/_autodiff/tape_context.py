@@ -4,20 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 from unified._autodiff import markers  # noqa: F401  # it gives the markers their rules
 from unified._autodiff.pullback import Recorded, pull_back
-from unified._autodiff.recording import Recording, SparseBackward
+from unified._autodiff.recording import Recording
 from unified._autodiff.registry import (
-    Backward,
-    ForwardOperation,
     GradientRegistry,
-    Rule,
-    not_differentiable,
 )
-from unified._errors import ArgumentError, GradientError
-from unified._interface.annotations import GRADIENT_OF, annotated, annotation
+from unified._autodiff.tape_operation import TapeOperation
+from unified._errors import ArgumentError
 from unified._interface.context import (
     Context,
     Executable,
@@ -31,9 +27,8 @@ from unified._interface.dtypes import DIFFERENTIABLE
 from unified._interface.stack import Stack, active_stack
 from unified._interface.wrapper import WrapperContext, without_consuming
 from unified._ops.creation import zeros_like
-from unified._primitives.markers import BARRIER, label_of
-from unified._support.source import as_rule_of, is_ours, user_source
-from unified._tensor.composition import Composition
+from unified._primitives.markers import BARRIER
+from unified._support.source import is_ours
 from unified._tensor.dispatch import copy
 from unified._tensor.tensor import Tensor
 
@@ -42,8 +37,6 @@ if TYPE_CHECKING:
     from unified._interface.graph import Graph
 
 Result = TypeVar("Result")
-
-_new = object.__new__
 
 
 class TapeContext(WrapperContext):
@@ -80,6 +73,9 @@ class TapeContext(WrapperContext):
         super().__exit__()
         self._note_registry(active_stack())
 
+    def _allows_plans(self) -> bool:
+        return type(self) is TapeContext  # a subclass may override `wrap`
+
     def _note_registry(self, stack: Stack) -> None:
         if stack.trace is not None:  # so that changing a rule retraces
             registry = self._recording.registry
@@ -90,13 +86,13 @@ class TapeContext(WrapperContext):
         if type(self) is not TapeContext and not _is_control(op):  # a subclass may override `wrap`
             return super()._operation_over(below, name)
         parent = below.operations.get(name) or below.operation(name)
-        recorded = self._recorded(parent, op, below.wants_sources)
+        recorded = self._recorded(parent, op, below)
         if op and op.updates_first and not is_ours(self._recording.registry._rule_of(name)):
             return without_consuming(recorded)  # the rule may keep the old value
         return recorded
 
     def _recorded(
-        self, parent: Operation, op: Definition | None, locates: bool = False
+        self, parent: Operation, op: Definition | None, below: Stack | None = None
     ) -> Operation:
         if op is None or not (op.is_marker or op.runs_subgraphs):
             rules = self._recording.registry._table_for(parent.name)
@@ -105,7 +101,7 @@ class TapeContext(WrapperContext):
         else:
             assert op._own_gradient is not None
             rules = {op.name: op._own_gradient}
-        return _TapeOperation(self, parent, rules, locates)
+        return cast(Operation, TapeOperation(self, parent, rules, below))
 
     def _run_control(self, parent: Operation, inputs: Handles, attrs: dict[str, Any]) -> Handles:
         recording = self._recording
@@ -144,78 +140,6 @@ class TapeContext(WrapperContext):
 def _is_control(op: Definition | None) -> bool:
     """Tell whether `control.py` records an op: each of its outputs has its own dependencies."""
     return op is not None and (op.runs_subgraphs or op is BARRIER)
-
-
-class _TapeOperation(Operation):
-    __slots__ = ("name", "_context", "_recording", "_rules", "_parent", "_locates")
-
-    def __init__(
-        self, context: TapeContext, parent: Operation, rules: Mapping[str, Rule], locates: bool
-    ) -> None:
-        self.name = parent.name
-        self._context = context
-        self._recording = context._recording
-        self._rules = rules
-        self._parent = parent
-        self._locates = locates
-
-    def execute(self, /, *inputs: TensorHandle, **attrs: Any) -> Handles:
-        recording, name = self._recording, self.name
-        followed = recording.followed
-        serials: Sequence[int]
-        if len(inputs) == 2:  # for so few, a comprehension costs three times as much
-            a, b = inputs[0].serial_number, inputs[1].serial_number
-            serials = (a if a in followed else 0, b if b in followed else 0)
-            is_followed = serials[0] or serials[1]
-        elif len(inputs) == 1:
-            serials = (inputs[0].serial_number,)
-            is_followed = serials[0] in followed
-        else:
-            serials = recording.followed_among(inputs)
-            is_followed = any(serials)
-        is_paused = recording.is_spent or (recording.pauses and recording.is_paused())
-        if not is_followed or is_paused or not self._context._is_open:
-            return self._parent.execute(*inputs, **attrs)
-
-        rule = self._rules.get(name)
-        if rule is None and isinstance(definition := DEFINITIONS.get(name), Composition):
-            return definition._expand(self._context._layer(), inputs, attrs)
-        outputs = self._parent.execute(*inputs, **attrs) if attrs else self._parent.execute(*inputs)
-        if rule is not_differentiable:
-            return outputs
-        backward = None
-        if rule is not None:
-            op = _new(ForwardOperation)
-            op.name = name
-            op.attrs = attrs
-            op._inputs = inputs
-            op._outputs = outputs
-            op._followed = serials
-            backward = _located(rule, op) if self._locates else rule(op)
-            if not callable(backward):
-                raise GradientError(
-                    f"{name}: its gradient rule must return a backward function; got {backward!r}."
-                )
-        recording.add(name, backward, serials, outputs)
-        return outputs
-
-
-def _located(rule: Rule, op: ForwardOperation) -> Backward:
-    """Apply a rule so that the ops of its backward pass have the user's line of the forward op."""
-    source, label = user_source(), label_of(op.name, op.attrs)
-    origin = annotation(GRADIENT_OF) or label  # at higher orders, the op that the user called
-    is_users = not is_ours(rule)
-    backward: Backward = as_rule_of(label, source, is_users, rule, op)
-
-    def located(fn: Callable[..., Any], *gradients: Tensor) -> Any:
-        with annotated((GRADIENT_OF, origin)):
-            return as_rule_of(label, source, is_users, fn, *gradients)
-
-    if type(backward) is SparseBackward:
-        return SparseBackward(
-            partial(located, backward.whole), partial(located, backward.add), len(op._inputs)
-        )
-    return partial(located, backward) if callable(backward) else backward
 
 
 def recorded(

@@ -9,7 +9,10 @@ from unified._cli.console import LiteralConsole, table
 from unified._cli.status import Status, one_line
 from unified._cli.streams import printable
 from unified._interface import dtypes
+from unified._interface.eager import IS_COMPILED
 from unified._interface.plugins import BUILT_IN
+
+_UNCOMPILED = "runs as Python. For quicker eager ops, install again with a C compiler"
 
 
 def run(arguments: Namespace) -> Status:
@@ -35,6 +38,7 @@ def run(arguments: Namespace) -> Status:
 
     console = LiteralConsole()
     console.print(listing)
+    console.print(f"The core {'is compiled' if IS_COMPILED else _UNCOMPILED}.", soft_wrap=True)
     for message in errors:
         console.print(f"\n{message}", soft_wrap=True)
     return Status.PASSED

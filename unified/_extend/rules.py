@@ -13,6 +13,7 @@ from unified._ops.reductions import sum
 from unified._primitives.layout import BROADCAST_TO
 from unified._primitives.reductions import SUM
 from unified._tensor.dispatch import apply
+from unified._tensor.gate import apply_to_pair
 from unified._tensor.tensor import Tensor
 
 Partial = Callable[[Tensor], Tensor]
@@ -24,7 +25,9 @@ def times_slope(g: Tensor, slope: Tensor) -> Tensor:
     It is `multiply_no_nan(g, conj(slope))`: a zero cotangent masks an infinite slope, and the
     conjugate makes a step against a complex gradient descend.
     """
-    return apply(MULTIPLY_NO_NAN, g, conj(slope) if slope._handle.dtype.kind == "c" else slope)
+    return apply_to_pair(
+        MULTIPLY_NO_NAN, g, conj(slope) if slope._handle.dtype.kind == "c" else slope
+    )
 
 
 def unbroadcast(g: Tensor, shape: Shape) -> Tensor:

@@ -82,7 +82,7 @@ class Restorer:
         if variable is None:
             facts = leaf if leaf.kind == "variable" else like
             # Not through a subclass's constructor, which may take other arguments.
-            variable = self._variables["like", id(like)] = object.__new__(type(like))
+            variable = self._variables["like", id(like)] = Tensor.__new__(type(like))
             Variable.__init__(variable, _tensor(array), facts.trainable, facts.name)
             getattr(variable, "__dict__", {}).update(getattr(like, "__dict__", {}))
         elif not _are_same(variable.numpy(), array):

@@ -6,15 +6,15 @@ import functools
 import sys
 from collections.abc import Callable, Iterable
 from types import MethodType
-from typing import Any, Generic, ParamSpec, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
 import numpy as np
 
 from unified._errors import check_functions
 from unified._graph.function_plan import FunctionPlan, plan_call
-from unified._graph.quick_calls import MISSED, QuickCall
+from unified._graph.recent_calls import RecentCalls
 from unified._graph.signature import Call, Parameters
-from unified._interface.stack import Stack, active_stack, entered_stack, running_transforms
+from unified._interface.stack import Stack
 from unified._printable import printable
 from unified._support.caching import BoundedCache
 from unified._support.locks import ProcessLock
@@ -30,7 +30,7 @@ _MAX_TRACES_PER_SIGNATURE = 4  # they differ in which arguments the function als
 _MAX_RECENT = 8
 
 
-class Function(Generic[Params, Result]):
+class Function(RecentCalls, Generic[Params, Result]):
     """What `function` returns. `trace_count` says how often the Python code has run."""
 
     def __init__(
@@ -44,19 +44,16 @@ class Function(Generic[Params, Result]):
         self._parameters = Parameters(fn, static)
         self._check_bounds = check_bounds
         self._plans: BoundedCache[tuple[FunctionPlan, ...]] = BoundedCache(MAX_SIGNATURES)
-        self._recent: tuple[QuickCall, ...] = ()  # the quick calls of the latest plans
+        self._recent = ()
+        self._mark_static = self._parameters.marked if self._parameters.static else None
         self._last_described: dict[str, str] = {}
         self._tracing = ProcessLock()
 
-    def __call__(self, /, *args: Params.args, **kwargs: Params.kwargs) -> Result:
-        stack = entered_stack() or active_stack()
-        result: Result
-        if self._parameters.static:
-            args, kwargs = self._parameters.marked(args, kwargs)
-        for quick_call in () if running_transforms else self._recent:
-            result = quick_call(args, kwargs, stack)
-            if result is not MISSED:
-                return result
+    if TYPE_CHECKING:
+
+        def __call__(self, /, *args: Params.args, **kwargs: Params.kwargs) -> Result: ...
+
+    def _call_by_plan(self, args: tuple[Any, ...], kwargs: dict[str, Any], stack: Stack) -> Any:
         call = Call((args, kwargs), stack)
         found = self._find(call, stack)
         is_repeated = found is not None

@@ -9,7 +9,8 @@ from unified._errors import TraceError
 from unified._graph.attributes import FixedAttributes
 from unified._graph.calling import CallPlan
 from unified._graph.layout import OutputKind, Returned, Slot
-from unified._graph.quick_calls import QuickCall, write_quick_call
+from unified._graph.quick_calls import write_quick_call
+from unified._graph.recent_calls import QuickCall
 from unified._graph.signature import Call, Static
 from unified._graph.tracing import Traced, merged, trace
 from unified._interface.stack import Stack, active_stack
@@ -94,7 +95,7 @@ def _split(tree: Any) -> tuple[Returned, list[Tensor]]:
     places = {key: len(outputs) + i for key, i in inputs.items()}
     places.update((id(x), i) for i, x in enumerate(outputs))
     slots = [Slot(places[id(x)]) if isinstance(x, Tensor) else x for x in leaves]
-    kinds = [OutputKind(type(x), hasattr(x, "_is_slice"), is_scalar(x)) for x in outputs]
+    kinds = [OutputKind(type(x), x._is_slice, is_scalar(x)) for x in outputs]
     return Returned(structure, slots, kinds), outputs
 
 

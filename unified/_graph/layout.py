@@ -21,6 +21,7 @@ from unified._printable import printable
 from unified._support.caching import exact_key
 from unified._support.trees import Structure, children, flatten, has_same_static_fields, tree_map
 from unified._tensor.access import read
+from unified._tensor.boxes import box_as
 from unified._tensor.conversion import as_tensor, is_array, is_python_scalar
 from unified._tensor.dispatch import cast
 from unified._tensor.idioms import as_scalar
@@ -44,10 +45,8 @@ class OutputKind(NamedTuple):
     is_scalar: bool
 
     def boxed(self, handle: TensorHandle) -> Tensor:
-        tensor = object.__new__(self.tensor_class)
-        tensor._handle = handle
-        if self.is_slice:
-            tensor._is_slice = True
+        tensor = box_as(self.tensor_class, handle)
+        tensor._is_slice = self.is_slice
         return as_scalar(tensor) if self.is_scalar else tensor
 
 

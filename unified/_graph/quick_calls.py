@@ -12,29 +12,25 @@ import numpy as np
 
 from unified._graph.calling import CallPlan
 from unified._graph.layout import Returned, Slot
+from unified._graph.recent_calls import MISSED, QuickCall
 from unified._graph.signature import Call, Static
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import float64
 from unified._interface.stack import Stack
 from unified._support.caching import Identity, exact_key
 from unified._support.trees import flatten_known
+from unified._tensor.boxes import SCALAR, box
 from unified._tensor.conversion import as_tensor
-from unified._tensor.idioms import SCALAR
 from unified._tensor.tensor import Tensor
 from unified._tensor.updates import point, watch_view
 from unified._tensor.variable import Variable
 
-# Takes the arguments, the keywords and the active stack. It gives the result, or else MISSED.
-QuickCall = Callable[[tuple[Any, ...], dict[str, Any], Stack], Any]
-
-MISSED = object()
-
 _MAX_INPUTS = 2000
 _FIXED = (int, bool, str, type(None))
 _HELPERS = {
-    "MISSED": MISSED, "DEFINITIONS": DEFINITIONS, "Tensor": Tensor, "array": np.array,
+    "MISSED": MISSED, "DEFINITIONS": DEFINITIONS, "array": np.array,
     "as_tensor": as_tensor, "exact_key": exact_key, "flatten": flatten_known, "float64": float64,
-    "new": object.__new__, "point": point, "watch_view": watch_view, "SCALAR": SCALAR,
+    "box": box, "point": point, "watch_view": watch_view, "SCALAR": SCALAR,
     "__name__": __name__,  # so that warnings point past this code
 }  # fmt: skip
 
@@ -126,7 +122,7 @@ class _Writer:
                 f"(h{i} := x{i}._handle).context is not context",
             )
         self._check_distinct(self._given, captured)
-        self._miss_if(*[f"hasattr(x{i}, '_is_slice')" for i in plan.assigned_into])
+        self._miss_if(*[f"x{i}._is_slice" for i in plan.assigned_into])
         inputs = range(len(plan.graph.inputs))
         outputs = [f"y{i}" for i in range(len(plan.graph.outputs))]
         lines.append(f"[{', '.join(outputs)}] = run({', '.join(f'h{i}' for i in inputs)})")
@@ -140,7 +136,7 @@ class _Writer:
             given = f"{_tuple(tensors)}, {_tuple(outputs[:count])}"
             lines.append(f"return {self._name(result.built)}({given})")
             return
-        lines += [f"t{i} = new(Tensor); t{i}._handle = y{i}" for i in range(count)]
+        lines += [f"t{i} = box(y{i})" for i in range(count)]
         lines += [f"t{i}._origin = SCALAR" for i, x in enumerate(result.kinds) if x.is_scalar]
         tensors[:0] = [f"t{i}" for i in range(count)]
         leaves, structure = [tensors[x.index] for x in result.leaves], result.structure

@@ -26,7 +26,8 @@ Executable: TypeAlias = "Callable[..., tuple[TensorHandle, ...]]"
 
 # Tapes know a value by its serial number: holding the handle would pin the value, and id() is
 # reused. A copy on another backend is the same value, and has the same number. No value has 0.
-next_serial_number = itertools.count(1).__next__
+serial_numbers = itertools.count(1)
+next_serial_number = serial_numbers.__next__
 
 
 class Device(NamedTuple):

@@ -101,7 +101,8 @@ class Definition(HasTraits):
         self._promotion = promotion
         self._declare(rule, traits)
         self._promotes = self.is_elementwise and self.arity in (1, 2) and not self.attrs
-        self._accepted: set[Hashable] = set()  # shapes, dtypes and attributes that passed the rule
+        # The shapes, dtypes and attributes that have passed the rule, each with its `Memo`.
+        self._accepted: dict[Hashable, Any] = {}
         DEFINITIONS[name] = self
 
     def infer(self, /, *specs: Shaped, **attrs: Any) -> tuple[TensorSpec, ...]:

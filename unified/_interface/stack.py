@@ -24,6 +24,7 @@ from unified._interface.context import (
     TensorHandle,
     next_serial_number,
 )
+from unified._interface.direct import Memo, run_operation
 from unified._interface.dtypes import Array
 from unified._interface.plugins import default_backend
 from unified._support.source import at, is_in_generator
@@ -46,14 +47,13 @@ class Stack:
 
     __slots__ = (
         "backend", "wrapper", "below", "tapes", "trace", "operations", "scalars", "handle_context",
-        "builder", "device", "_root",
+        "builder", "device", "plans", "_root",
     )  # fmt: skip
-
-    below: Stack  # the stack under `wrapper`, if there is one
 
     def __init__(self, backend: Context) -> None:
         self.backend = backend
         self.wrapper: WrapperContext | None = None
+        self.below: Stack  # the stack under `wrapper`, if there is one
         self.tapes: tuple[Tape, ...] = ()
         self.trace: upward.Trace | None = None
         # Where ops may become nodes: the trace, or the `ManualTrace` of a graph built by hand.
@@ -64,16 +64,19 @@ class Stack:
         self.handle_context = backend if backend.is_trusted else guard.validate(backend)
         self.device: Device | None = None  # where tensors are made, if not on the default one
         self._root: Stack | None = None
+        # For `_tensor/plans/`. None in a trace, and under a wrapper that looks at each op.
+        self.plans: dict[Hashable, Any] | None = None if backend._is_trace else {}
 
     def pushed(self, wrapper: WrapperContext) -> Stack:
         """Return this stack with `wrapper` on top."""
-        stack = object.__new__(Stack)
+        stack = Stack.__new__(Stack)
         stack.backend, stack.handle_context = self.backend, self.handle_context
         stack.wrapper, stack.below, stack._root = wrapper, self, self.root
         stack.tapes = (*self.tapes, cast(Tape, wrapper)) if wrapper._is_tape else self.tapes
         stack.trace, stack.scalars, stack.operations = self.trace, self.scalars, {}
         stack.builder = wrapper._builder or self.builder
         stack.device = wrapper._device_on(self.backend) or self.device
+        stack.plans = self.plans if wrapper._allows_plans() else None
         return stack
 
     def moved_to(self, backend: Context) -> Stack:
@@ -140,6 +143,15 @@ class Stack:
             self.operations[name] = operation
         return operation
 
+    def run_op(
+        self, name: str, inputs: Handles, attrs: dict[str, Any], memo: Memo | None
+    ) -> Handles:
+        """Take inputs that have been checked through every wrapper to the backend."""
+        operation = self.operations.get(name)
+        if operation is None:
+            operation = self.operation(name)
+        return run_operation(operation, inputs, attrs, memo)
+
     def run_graph(self, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:
         """Run a graph as compiled by the top context. In a trace, its nodes are inlined."""
         if self.builder is not None and self.builder.is_open:
@@ -173,7 +185,7 @@ class Stack:
             return handle
         if self.trace is not None:
             return self.constant(handle.numpy())
-        copies: dict[Stack, TensorHandle] = getattr(handle, "_copies", {})
+        copies: dict[Stack, TensorHandle] = getattr(handle, "_copies", None) or {}
         adopted = copies.get(self.root)
         if adopted is None:
             adopted = copies[self.root] = self.root.constant(handle.numpy())
@@ -254,35 +266,41 @@ class _Block(NamedTuple):
 _ENDED = _Block(None, None, None)
 # The wrappers of the transforms that are calling a function, with their threads, the oldest first.
 running_transforms: dict[int, tuple[WrapperContext, int]] = {}
+_running = running_transforms  # the same, for compiled code to read in C
 # The ids of those that this thread or task is inside.
 _own_transforms: ContextVar[tuple[int, ...]] = ContextVar("unified.transforms", default=())
-own_transforms = _own_transforms.get
 _active: ContextVar[Stack | None] = ContextVar("unified.stack", default=None)
 
 _blocks: ContextVar[tuple[_Block, ...]] = ContextVar("unified.blocks", default=())  # innermost last
 _default: Stack | None = None
 
-# For the hottest paths, which spell out `active_stack` to save a call.
-entered_stack = _active.get
+_entered_stack = _active.get
 
 
 def active_stack() -> Stack:
     """Return the stack of this thread or task."""
-    return _active.get() or _default or default_stack()
+    stack = _entered_stack()
+    return default_stack() if stack is None else stack
+
+
+def others_are_transforming() -> bool:
+    """Tell whether a transform is running that this thread or task is not inside."""
+    return len(_running) > 0 and len(_running) > len(_own_transforms.get())
 
 
 def default_stack() -> Stack:
     """Return the stack outside any `with` block."""
-    return _default or set_default_stack(default_backend())
+    return set_default_stack(default_backend()) if _default is None else _default
 
 
 def set_default_stack(backend: Context) -> Stack:
     """Make `backend` the one that runs ops outside any `with` block."""
     global _default
-    active, old, _default = _active.get(), _default, root_stack(backend)
+    active, old, new = _active.get(), _default, root_stack(backend)
+    _default = new
     if active and active.wrapper and active.wrapper._builder and not _blocks.get():
-        _active.set(active if old is _default else None)  # a graph that was never finalized
-    return _default
+        _active.set(active if old is new else None)  # a graph that was never finalized
+    return new
 
 
 def change_open_stacks(backend: Context, change: Callable[[Stack], Stack]) -> None:

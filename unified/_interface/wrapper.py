@@ -114,6 +114,10 @@ class WrapperContext(Context):
         below = self._layer().below
         return below.operation(name).execute(*map(below.adopt, inputs), **attrs)
 
+    def _allows_plans(self) -> bool:
+        """Tell whether calls under this wrapper may follow plans, which skip ops on constants."""
+        return False
+
     def _device_on(self, backend: Context) -> Device | None:
         """Return the device on which this wrapper has tensors made, if it chooses one."""
         return None

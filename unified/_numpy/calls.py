@@ -12,7 +12,8 @@ from unified._numpy import ufunc_methods
 from unified._numpy.host import INTO_ARRAY, call_on_host
 from unified._numpy.table import FUNCTIONS, SCIPY_UFUNCS, Function, Lacking, is_scipys, scipys
 from unified._ops.creation import asarray
-from unified._tensor.idioms import as_view
+from unified._tensor.boxes import as_view
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor
 from unified._tensor.updates import refuse_slice, update
 
@@ -67,17 +68,20 @@ def _run_function(function: Function, args: tuple[Any, ...], kwargs: dict[str, A
     out = args[place] if place is not None and place < len(args) else kwargs.get("out")
     if out is not None and not isinstance(out, Tensor):
         raise Lacking(INTO_ARRAY)
-    result = ours(*args, **kwargs)
+    result = _with_plans(ours)(*args, **kwargs)
     if out is not None:
         refuse_slice(out)
         update(function.__name__, out, lambda _: result)
         return out
     if isinstance(result, Tensor) and (
-        hasattr(result, "_is_slice") or any(result is x for x in (*args, *kwargs.values()))
+        result._is_slice or any(result is x for x in (*args, *kwargs.values()))
     ):
         # A copy, so that it can be assigned into with no effect on an argument.
         return as_view(result.copy(), result)
     return result
+
+
+_with_plans = cache(planned)
 
 
 @cache

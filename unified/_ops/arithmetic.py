@@ -21,6 +21,7 @@ from unified._primitives.elementwise import binary_rule, unary_rule
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, copy, operand, promote, promoted_dtype
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 
@@ -54,6 +55,7 @@ def remainder(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     return apply(primitive.REMAINDER, x1, x2)
 
 
+@planned
 def pow(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return `x1 ** x2`; a negative power of an integer is a `DomainError`."""
     x1, x2 = operand("pow", x1), operand("pow", x2)
@@ -77,6 +79,7 @@ def positive(x: TensorLike, /) -> Tensor:
     return apply(_positive, x)
 
 
+@planned
 def abs(x: TensorLike, /) -> Tensor:
     """Return the magnitude of `x`, a real number; its gradient at 0 is 0."""
     x = as_tensor("abs", x)
@@ -88,6 +91,7 @@ def hypot(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     return apply(primitive.HYPOT, x1, x2)
 
 
+@planned
 def sign(x: TensorLike, /) -> Tensor:
     """Return `x / abs(x)`, 0 for 0, and NaN for NaN."""
     x = as_tensor("sign", x)
@@ -117,6 +121,7 @@ def minimum(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     return apply(primitive.MINIMUM, x1, x2)
 
 
+@planned
 def clip(x: TensorLike, /, min: TensorLike = None, max: TensorLike = None) -> Tensor:
     """Return `x` limited to [`min`, `max`]; on a bound, it shares the gradient with the bound."""
     x = as_tensor("clip", x)

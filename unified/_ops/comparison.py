@@ -13,37 +13,44 @@ from unified._primitives.elementwise import comparison_rule, predicate_rule
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, cast, operand, promote
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 from unified._tensor.weak import WeakScalar
 
 _TRACED_NUMBERS = {Dim, WeakScalar}
 
 
+@planned
 def equal(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return `x1 == x2`; NaN equals nothing."""
     return _compare(primitive.EQUAL, x1, x2)
 
 
+@planned
 def not_equal(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return `x1 != x2`; NaN differs from everything."""
     return _compare(primitive.NOT_EQUAL, x1, x2)
 
 
+@planned
 def less(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return `x1 < x2`; False where either is NaN."""
     return _compare(primitive.LESS, x1, x2)
 
 
+@planned
 def less_equal(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return `x1 <= x2`; False where either is NaN."""
     return _compare(primitive.LESS_EQUAL, x1, x2)
 
 
+@planned
 def greater(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return `x1 > x2`; False where either is NaN."""
     return _compare(_greater, x1, x2)
 
 
+@planned
 def greater_equal(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return `x1 >= x2`; False where either is NaN."""
     return _compare(_greater_equal, x1, x2)
@@ -64,6 +71,7 @@ def isfinite(x: TensorLike, /) -> Tensor:
     return apply(_isfinite, x)
 
 
+@planned
 def where(condition: TensorLike, x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return `x1` where `condition` holds, else `x2`; a NaN in the other spoils no gradient."""
     return apply(primitive.WHERE, truth("where", condition), *promote(primitive.WHERE, x1, x2))

@@ -11,15 +11,18 @@ from unified._primitives.layout import PERMUTE_DIMS
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, cast, copy
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 
+@planned
 def real(x: TensorLike, /) -> Tensor:
     """Return the real part."""
     x = as_tensor("real", x)
     return apply(primitive.REAL, x) if x.dtype.kind == "c" else copy(x)
 
 
+@planned
 def imag(x: TensorLike, /) -> Tensor:
     """Return the imaginary part, which for a real number is 0."""
     x = as_tensor("imag", x)
@@ -41,6 +44,7 @@ def conjugated(x: Tensor) -> Tensor:
     return conj(x) if x._handle.dtype.kind == "c" else x
 
 
+@planned
 def adjoint(x: Tensor) -> Tensor:
     """Return the conjugate transpose of a stack of matrices."""
     if len(x._handle.shape) == 2 and x._handle.dtype.kind != "c":  # twice in each layer's gradient

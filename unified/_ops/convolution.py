@@ -21,12 +21,14 @@ from unified._primitives.primitive import common_dtype
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, cast, promote
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 _WITHOUT_HALVES = Promotion("iufc", lambda dtype: float32 if is_half(dtype) else dtype)
 _SETTINGS = {"stride": Ints, "dilation": Ints, "groups": int}
 
 
+@planned
 def conv(
     x: TensorLike,
     weight: TensorLike,

@@ -22,6 +22,7 @@ from unified._tensor.dispatch import apply, cast, operand, promoted_dtype
 from unified._tensor.foreign import host_view
 from unified._tensor.idioms import as_array
 from unified._tensor.placing import kept_on, placed
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike, box
 from unified._tensor.weak import Number
 
@@ -81,6 +82,7 @@ def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = Non
     return result
 
 
+@planned
 def astype(x: TensorLike, dtype: Any, /, *, copy: bool = True, device: DeviceLike = None) -> Tensor:
     """Return `x` in `dtype`; floats truncate, integers wrap, and a lost imaginary part warns."""
     x, dtype = as_tensor("astype", x), as_dtype("astype", dtype)
@@ -89,6 +91,7 @@ def astype(x: TensorLike, dtype: Any, /, *, copy: bool = True, device: DeviceLik
     return asarray(x, copy=copy or None, device=device)
 
 
+@planned
 def full(
     shape: Any, fill_value: TensorLike, dtype: Any = None, *, device: DeviceLike = None
 ) -> Tensor:
@@ -96,21 +99,25 @@ def full(
     return _filled("full", shape, fill_value, dtype, device)
 
 
+@planned
 def zeros(shape: Any, dtype: Any = None, *, device: DeviceLike = None) -> Tensor:
     """Return a tensor of zeros, by default float64."""
     return _filled("zeros", shape, 0, float64 if dtype is None else dtype, device)
 
 
+@planned
 def ones(shape: Any, dtype: Any = None, *, device: DeviceLike = None) -> Tensor:
     """Return a tensor of ones, by default float64."""
     return _filled("ones", shape, 1, float64 if dtype is None else dtype, device)
 
 
+@planned
 def empty(shape: Any, dtype: Any = None, *, device: DeviceLike = None) -> Tensor:
     """Return a tensor to be filled later, by default float64. It holds zeros."""
     return _filled("empty", shape, 0, float64 if dtype is None else dtype, device)
 
 
+@planned
 def full_like(
     x: TensorLike, /, fill_value: TensorLike, dtype: Any = None, *, device: DeviceLike = None
 ) -> Tensor:
@@ -118,16 +125,19 @@ def full_like(
     return _filled_like("full_like", x, fill_value, dtype, device)
 
 
+@planned
 def zeros_like(x: TensorLike, /, dtype: Any = None, *, device: DeviceLike = None) -> Tensor:
     """Return zeros with the shape, and by default the dtype, of `x`."""
     return _filled_like("zeros_like", x, 0, dtype, device)
 
 
+@planned
 def ones_like(x: TensorLike, /, dtype: Any = None, *, device: DeviceLike = None) -> Tensor:
     """Return ones with the shape, and by default the dtype, of `x`."""
     return _filled_like("ones_like", x, 1, dtype, device)
 
 
+@planned
 def empty_like(x: TensorLike, /, dtype: Any = None, *, device: DeviceLike = None) -> Tensor:
     """Return a tensor to be filled later, with the shape and by default the dtype of `x`."""
     return _filled_like("empty_like", x, 0, dtype, device)
@@ -176,6 +186,7 @@ def _named_range(start: Any, stop: Any, step: Any, dtype: Any) -> Tensor:
     return asarray(values if start == 0 else values + start, dtype)
 
 
+@planned
 def linspace(
     start: TensorLike,
     stop: TensorLike,
@@ -207,6 +218,7 @@ def linspace(
     return placed("linspace", cast(values // 1 if wanted.kind in "iu" else values, wanted), device)
 
 
+@planned
 def eye(
     n_rows: int,
     n_cols: int | None = None,

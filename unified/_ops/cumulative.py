@@ -13,9 +13,11 @@ from unified._ops.reductions import accumulator_dtype
 from unified._primitives.reductions import CUMULATIVE_PROD, CUMULATIVE_SUM
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, cast, copy, widened
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 
+@planned
 def cumulative_sum(
     x: TensorLike, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
 ) -> Tensor:
@@ -23,6 +25,7 @@ def cumulative_sum(
     return _running(CUMULATIVE_SUM, x, axis, dtype, 0 if include_initial else None)
 
 
+@planned
 def cumulative_prod(
     x: TensorLike, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
 ) -> Tensor:
@@ -30,6 +33,7 @@ def cumulative_prod(
     return _running(CUMULATIVE_PROD, x, axis, dtype, 1 if include_initial else None)
 
 
+@planned
 def diff(
     x: TensorLike,
     /,

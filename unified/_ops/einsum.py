@@ -19,6 +19,7 @@ from unified._ops.reductions import sum
 from unified._primitives.indexing import GATHER
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, cast, promoted_dtype, widened
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor
 
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase
@@ -32,6 +33,7 @@ class _Term(NamedTuple):
     labels: str
 
 
+@planned
 def einsum(
     *operands: Any,
     out: None = None,

@@ -23,27 +23,32 @@ from unified._primitives.fft import FFT, IRFFT, OPPOSITE_NORMS, RFFT
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, cast, copy
 from unified._tensor.placing import placed
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 Ints: TypeAlias = Sequence[int] | None
 Norm: TypeAlias = str | None
 
 
+@planned
 def fft(x: TensorLike, /, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
     """Return the discrete Fourier transform of `n` points along `axis`; `x` may be real."""
     return _complex("fft", x, n, axis, norm, inverse=False)
 
 
+@planned
 def ifft(x: TensorLike, /, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
     """Return the inverse of `fft`, which is complex also for a real `x`."""
     return _complex("ifft", x, n, axis, norm, inverse=True)
 
 
+@planned
 def rfft(x: TensorLike, /, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
     """Return the first `n // 2 + 1` frequencies of the `fft` of a signal, which must be real."""
     return _from_real("rfft", x, n, axis, norm)
 
 
+@planned
 def irfft(
     x: TensorLike, /, n: int | None = None, axis: int = -1, norm: Norm = "backward"
 ) -> Tensor:
@@ -54,12 +59,14 @@ def irfft(
     return _to_real("irfft", x, n, axis, norm)
 
 
+@planned
 def hfft(x: TensorLike, /, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
     """Return the real spectrum of a Hermitian signal from its first half; `n` is as in `irfft`."""
     opposite = OPPOSITE_NORMS[_as_norm("hfft", norm)]
     return _to_real("hfft", conjugated(as_tensor("hfft", x)), n, axis, opposite)
 
 
+@planned
 def ihfft(
     x: TensorLike, /, n: int | None = None, axis: int = -1, norm: Norm = "backward"
 ) -> Tensor:
@@ -67,16 +74,19 @@ def ihfft(
     return conjugated(_from_real("ihfft", x, n, axis, OPPOSITE_NORMS[_as_norm("ihfft", norm)]))
 
 
+@planned
 def fftn(x: TensorLike, /, s: Ints = None, axes: Ints = None, norm: Norm = "backward") -> Tensor:
     """Return the `fft` along each of `axes`: by default all, or the last `len(s)`."""
     return _complex_along_each("fftn", x, s, axes, norm, inverse=False)
 
 
+@planned
 def ifftn(x: TensorLike, /, s: Ints = None, axes: Ints = None, norm: Norm = "backward") -> Tensor:
     """Return the inverse of `fftn`; in `s`, as there, -1 stands for the size of the axis."""
     return _complex_along_each("ifftn", x, s, axes, norm, inverse=True)
 
 
+@planned
 def rfftn(x: TensorLike, /, s: Ints = None, axes: Ints = None, norm: Norm = "backward") -> Tensor:
     """Return the `rfft` along the last of `axes`, and the `fft` along the others."""
     x = as_tensor("rfftn", x)
@@ -87,6 +97,7 @@ def rfftn(x: TensorLike, /, s: Ints = None, axes: Ints = None, norm: Norm = "bac
     return spectrum
 
 
+@planned
 def irfftn(x: TensorLike, /, s: Ints = None, axes: Ints = None, norm: Norm = "backward") -> Tensor:
     """Return the inverse of `rfftn`; without `s`, the last of `axes` gets an even size."""
     x = as_tensor("irfftn", x)
@@ -96,6 +107,7 @@ def irfftn(x: TensorLike, /, s: Ints = None, axes: Ints = None, norm: Norm = "ba
     return _to_real("irfftn", x, length, last, norm)
 
 
+@planned
 def fftfreq(
     n: int, /, d: TensorLike = 1.0, *, dtype: Any = None, device: DeviceLike = None
 ) -> Tensor:
@@ -105,6 +117,7 @@ def fftfreq(
     return _frequencies("fftfreq", where(2 * index < n, index, index - n), n, d, dtype, device)
 
 
+@planned
 def rfftfreq(
     n: int, /, d: TensorLike = 1.0, *, dtype: Any = None, device: DeviceLike = None
 ) -> Tensor:
@@ -113,11 +126,13 @@ def rfftfreq(
     return _frequencies("rfftfreq", arange(n // 2 + 1), n, d, dtype, device)
 
 
+@planned
 def fftshift(x: TensorLike, /, axes: int | Ints = None) -> Tensor:
     """Move the zero frequency to the middle, `size // 2`, of each of `axes`; by default of all."""
     return _shifted("fftshift", x, axes, 1)
 
 
+@planned
 def ifftshift(x: TensorLike, /, axes: int | Ints = None) -> Tensor:
     """Return the inverse of `fftshift`, from which it differs for an odd size."""
     return _shifted("ifftshift", x, axes, -1)

@@ -11,26 +11,31 @@ from unified._primitives.elementwise import binary_rule, unary_rule
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, cast, copy
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 _MAX_DECIMALS = 308  # beyond it, no power of ten is a float
 
 
+@planned
 def floor(x: TensorLike, /) -> Tensor:
     """Return the greatest whole number that is not above `x`, in the dtype of `x`."""
     return _to_whole(primitive.FLOOR, x)
 
 
+@planned
 def ceil(x: TensorLike, /) -> Tensor:
     """Return the least whole number that is not below `x`, in the dtype of `x`."""
     return _to_whole(_ceil, x)
 
 
+@planned
 def trunc(x: TensorLike, /) -> Tensor:
     """Return `x` without its fraction, in the dtype of `x`."""
     return _to_whole(_trunc, x)
 
 
+@planned
 def round(x: TensorLike, /, decimals: int = 0) -> Tensor:
     """Return the nearest number with `decimals` places; a half goes to the even neighbour."""
     x, decimals = as_tensor("round", x), as_int("round", "decimals", decimals)

@@ -6,9 +6,11 @@ from unified._ops.comparison import where
 from unified._ops.creation import arange, zeros
 from unified._ops.manipulation import broadcast_to, reshape
 from unified._tensor.conversion import as_tensor
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 
+@planned
 def meshgrid(*arrays: TensorLike, indexing: str = "xy") -> tuple[Tensor, ...]:
     """Return each vector repeated over the grid of all; "xy" swaps the first two axes."""
     is_swapped = as_option("meshgrid", "indexing", indexing, ("xy", "ij")) == "xy"
@@ -23,12 +25,14 @@ def meshgrid(*arrays: TensorLike, indexing: str = "xy") -> tuple[Tensor, ...]:
     )
 
 
+@planned
 def tril(x: TensorLike, /, k: int = 0) -> Tensor:
     """Return each matrix with zeros above the diagonal `k`; a vector stands for equal rows."""
     x, offsets, k = _diagonals("tril", x, k)
     return where(offsets <= k, x, zeros((), x.dtype))
 
 
+@planned
 def triu(x: TensorLike, /, k: int = 0) -> Tensor:
     """Return each matrix with zeros below the diagonal `k`; a vector stands for equal rows."""
     x, offsets, k = _diagonals("triu", x, k)

@@ -8,9 +8,11 @@ from unified._primitives.markers import STOP_GRADIENT
 from unified._support.trees import tree_map
 from unified._tensor.conversion import as_tensor, is_array, is_python_scalar
 from unified._tensor.dispatch import apply, copy
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 
+@planned
 def identity_n(xs: Sequence[TensorLike]) -> list[Tensor]:
     """Return a copy of each tensor. The gradient of each copy reaches its own original alone."""
     if not isinstance(xs, list | tuple):

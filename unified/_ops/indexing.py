@@ -15,9 +15,11 @@ from unified._ops.direct_indices import direct_indices, goes_direct
 from unified._ops.selection import Selection, as_index_array
 from unified._primitives.indexing import GATHER, SCATTER, SCATTER_ADD, SLICE, UPDATE_SLICE
 from unified._primitives.layout import BROADCAST_TO, FLIP, PERMUTE_DIMS, RESHAPE
+from unified._tensor.boxes import SCALAR, as_view
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, cast, copy, promote
-from unified._tensor.idioms import SCALAR, as_scalar, as_view
+from unified._tensor.idioms import as_scalar
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 
@@ -33,6 +35,7 @@ def getitem(x: Tensor, key: Any) -> Tensor:
     return result
 
 
+@planned
 def with_item(x: Tensor, key: Any, value: TensorLike) -> Tensor:
     """Return what `x[key] = value` makes of `x`. Where an index repeats, the last value stays."""
     values = cast(as_tensor("setitem", value, x.dtype), x.dtype)
@@ -42,6 +45,7 @@ def with_item(x: Tensor, key: Any, value: TensorLike) -> Tensor:
     return _write("setitem", SCATTER, x, Selection("setitem", x.shape, key), values)
 
 
+@planned
 def part(x: Tensor, axis: int, start: Any, stop: Any, step: int | None = None) -> Tensor:
     """Return a slice along one axis, counted from the front, as a tensor of its own."""
     return _read(
@@ -58,12 +62,14 @@ def gather_along(x: Tensor, indices: Tensor, axis: int) -> Tensor:
     return apply(GATHER, x, *places)
 
 
+@planned
 def scatter_add(x: TensorLike, index: Any, values: TensorLike) -> Tensor:
     """Return `x` with `values` added to `x[index]`; where an index repeats, they add up."""
     x, values = promote(SCATTER_ADD, as_tensor("scatter_add", x), values)
     return _write("scatter_add", SCATTER_ADD, x, Selection("scatter_add", x.shape, index), values)
 
 
+@planned
 def take(x: TensorLike, /, indices: TensorLike, axis: int | None = None) -> Tensor:
     """Return the elements at `indices` along `axis`, or in the flat tensor."""
     x, axis = flat_or_along("take", x, axis)
@@ -71,6 +77,7 @@ def take(x: TensorLike, /, indices: TensorLike, axis: int | None = None) -> Tens
     return as_scalar(_read(x, Selection("take", x.shape, key)))
 
 
+@planned
 def take_along_axis(x: TensorLike, /, indices: TensorLike, axis: int | None = -1) -> Tensor:
     """Return one element along `axis` per index; `indices` has as many axes as `x`."""
     x, axis = flat_or_along("take_along_axis", x, axis)

@@ -23,6 +23,7 @@ from unified._ops.transcendental import sqrt
 from unified._primitives.markers import STOP_GRADIENT
 from unified._tensor.conversion import as_number, as_tensor
 from unified._tensor.dispatch import apply, cast, widened
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 # (1 + tanh(u)) / 2 is sigmoid(2 * u), which does not round the lower tail to 0.
@@ -30,6 +31,7 @@ _LINEAR = 2 * math.sqrt(2 / math.pi)
 _CUBIC = 0.044715 * _LINEAR
 
 
+@planned
 def gelu(x: TensorLike, approximate: bool = False) -> Tensor:
     """Return `x * ndtr(x)`, or its approximation by tanh; accurate in both tails, 0 at -inf."""
     if not isinstance(approximate, bool | np.bool):
@@ -40,6 +42,7 @@ def gelu(x: TensorLike, approximate: bool = False) -> Tensor:
     return cast(multiply_no_nan(wide, gate), x.dtype)
 
 
+@planned
 def one_hot(labels: TensorLike, n: int, *, dtype: Any = None) -> Tensor:
     """Return a new last axis of `n` zeros with a 1 at each label, which must exist; in float64."""
     labels, (n,) = as_tensor("one_hot", labels), as_shape("one_hot", [n])
@@ -51,6 +54,7 @@ def one_hot(labels: TensorLike, n: int, *, dtype: Any = None) -> Tensor:
     return cast(is_label(in_range(labels, 0, n, "one_hot", "label"), n), dtype)
 
 
+@planned
 def dropout(key: TensorLike, x: TensorLike, rate: TensorLike) -> Tensor:
     """Set each element to 0 with the probability `rate`, and divide the others by `1 - rate`.
 
@@ -62,6 +66,7 @@ def dropout(key: TensorLike, x: TensorLike, rate: TensorLike) -> Tensor:
     return cast(where(bernoulli(key, rate, x.shape), 0, scaled), x.dtype)
 
 
+@planned
 def layer_norm(
     x: TensorLike,
     weight: TensorLike | None = None,

@@ -10,9 +10,11 @@ from unified._ops.manipulation import moveaxis, permute_dims, reshape
 from unified._primitives.reductions import MATMUL, inner_size_error
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, promote
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 
+@planned
 def matmul(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return `x1 @ x2`. Leading axes are batches and broadcast; a vector is a row or a column."""
     if isinstance(x1, Tensor) and isinstance(x2, Tensor):
@@ -38,6 +40,7 @@ def matmul(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     return reshape(product, [*batch, *[rows] * (a.ndim > 1), *[columns] * (b.ndim > 1)])
 
 
+@planned
 def tensordot(x1: TensorLike, x2: TensorLike, /, axes: Any = 2) -> Tensor:
     """Sum products over the last `axes` axes of `x1` and the first of `x2`, or over two lists."""
     a, b = as_tensor("tensordot", x1), as_tensor("tensordot", x2)
@@ -61,6 +64,7 @@ def tensordot(x1: TensorLike, x2: TensorLike, /, axes: Any = 2) -> Tensor:
     return reshape(product, rows + columns)
 
 
+@planned
 def vecdot(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> Tensor:
     """Return the sum of `conj(x1) * x2` along `axis`; the other axes broadcast."""
     a, b = as_tensor("vecdot", x1), as_tensor("vecdot", x2)

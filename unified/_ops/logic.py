@@ -6,6 +6,7 @@ from unified._primitives import elementwise as primitive
 from unified._primitives.elementwise import comparison_rule
 from unified._tensor.composition import composition
 from unified._tensor.dispatch import apply
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 
@@ -39,21 +40,25 @@ def bitwise_right_shift(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     return apply(primitive.BITWISE_RIGHT_SHIFT, x1, x2)
 
 
+@planned
 def logical_and(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return where both are true; any number but 0 is."""
     return apply(_logical_and, truth("logical_and", x1), truth("logical_and", x2))
 
 
+@planned
 def logical_or(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return where either is true; any number but 0 is."""
     return apply(_logical_or, truth("logical_or", x1), truth("logical_or", x2))
 
 
+@planned
 def logical_xor(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return where just one is true; any number but 0 is."""
     return apply(_logical_xor, truth("logical_xor", x1), truth("logical_xor", x2))
 
 
+@planned
 def logical_not(x: TensorLike, /) -> Tensor:
     """Return where `x` is False or 0."""
     return ~truth("logical_not", x)

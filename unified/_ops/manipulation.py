@@ -7,14 +7,17 @@ from typing import Any
 from unified._errors import ArgumentError, ShapeError, TraceError
 from unified._interface.dim import Dim, bounds
 from unified._interface.shapes import Shape, as_axes, as_axis, as_shape, broadcast, check_rank
+from unified._interface.stack import active_stack
 from unified._primitives import layout as primitive
 from unified._support.source import at
+from unified._tensor.boxes import as_view
 from unified._tensor.conversion import as_tensor, is_array
 from unified._tensor.dispatch import apply, promote
-from unified._tensor.idioms import as_view
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 
+@planned
 def reshape(x: TensorLike, /, shape: Any, *, copy: bool | None = None) -> Tensor:
     """Return the elements, in row-major order, in a new shape; one size may be -1."""
     x, shape = as_tensor("reshape", x), as_shape("reshape", shape, smallest=-1)
@@ -32,6 +35,7 @@ def reshape(x: TensorLike, /, shape: Any, *, copy: bool | None = None) -> Tensor
     return result if copy else as_view(result, x)
 
 
+@planned
 def expand_dims(x: TensorLike, /, axis: int | Sequence[int] = 0) -> Tensor:
     """Return `x` with a new axis of size 1 at each position of the result that `axis` names."""
     x = as_tensor("expand_dims", x)
@@ -41,6 +45,7 @@ def expand_dims(x: TensorLike, /, axis: int | Sequence[int] = 0) -> Tensor:
     return reshape(x, [1 if index in new else next(sizes) for index in range(ndim)])
 
 
+@planned
 def squeeze(x: TensorLike, /, axis: int | Sequence[int] | None = None) -> Tensor:
     """Return `x` without the axes of size 1 that `axis` names, or without all of them."""
     x = as_tensor("squeeze", x)
@@ -57,6 +62,7 @@ def squeeze(x: TensorLike, /, axis: int | Sequence[int] | None = None) -> Tensor
     return reshape(x, [size for index, size in enumerate(x.shape) if index not in axes])
 
 
+@planned
 def permute_dims(x: TensorLike, /, axes: Sequence[int] | None = None) -> Tensor:
     """Return `x` with its axes in the order `axes`, or reversed."""
     x = as_tensor("permute_dims", x)
@@ -66,6 +72,7 @@ def permute_dims(x: TensorLike, /, axes: Sequence[int] | None = None) -> Tensor:
     return as_view(apply(primitive.PERMUTE_DIMS, x, axes=order), x)
 
 
+@planned
 def moveaxis(
     x: TensorLike, /, source: int | Sequence[int], destination: int | Sequence[int]
 ) -> Tensor:
@@ -79,6 +86,7 @@ def moveaxis(
     return as_view(apply(primitive.PERMUTE_DIMS, x, axes=tuple(order)), x)
 
 
+@planned
 def matrix_transpose(x: TensorLike, /) -> Tensor:
     """Return `x` with its last two axes swapped."""
     x = as_tensor("matrix_transpose", x)
@@ -88,12 +96,14 @@ def matrix_transpose(x: TensorLike, /) -> Tensor:
     return as_view(apply(primitive.PERMUTE_DIMS, x, axes=(*range(ndim - 2), ndim - 1, ndim - 2)), x)
 
 
+@planned
 def broadcast_to(x: TensorLike, /, shape: Any) -> Tensor:
     """Return `x` repeated along new leading axes, and axes of size 1, to fill `shape`."""
     x = as_tensor("broadcast_to", x)
     return apply(primitive.BROADCAST_TO, x, shape=as_shape("broadcast_to", shape))
 
 
+@planned
 def broadcast_arrays(*arrays: TensorLike) -> tuple[Tensor, ...]:
     """Return the tensors, each broadcast to the shape that they have in common."""
     tensors = [as_tensor("broadcast_arrays", x) for x in arrays]
@@ -106,12 +116,14 @@ def broadcast_shapes(*shapes: Any) -> Shape:
     return broadcast("broadcast_shapes", *[as_shape("broadcast_shapes", x) for x in shapes])
 
 
+@planned
 def flip(x: TensorLike, /, axis: int | Sequence[int] | None = None) -> Tensor:
     """Return `x` in reverse order along `axis`, or along all axes."""
     x = as_tensor("flip", x)
     return as_view(apply(primitive.FLIP, x, axis=as_axes("flip", axis, x.ndim)), x)
 
 
+@planned
 def concat(arrays: Sequence[TensorLike], /, axis: int | None = 0) -> Tensor:
     """Join tensors along an axis that they have; with `axis=None`, flatten them first."""
     parts = _parts("concat", arrays)
@@ -123,6 +135,7 @@ def concat(arrays: Sequence[TensorLike], /, axis: int | None = 0) -> Tensor:
     return apply(primitive.CONCAT, *promote(primitive.CONCAT, *parts), axis=axis)
 
 
+@planned
 def stack(arrays: Sequence[TensorLike], /, axis: int = 0) -> Tensor:
     """Join tensors of one shape along a new axis."""
     parts = _parts("stack", arrays)
@@ -132,6 +145,9 @@ def stack(arrays: Sequence[TensorLike], /, axis: int = 0) -> Tensor:
             raise ShapeError(f"stack: expected tensors of one shape; got {shape} and {part.shape}.")
     check_rank("stack", len(shape) + 1)
     axis = as_axis("stack", axis, len(shape) + 1)
+    if axis < len(shape) and not active_stack().is_building:  # two ops, however many parts
+        whole = (*shape[:axis], len(parts), *shape[axis:])
+        return apply(primitive.RESHAPE, concat(parts, axis), shape=whole)
     shape = (*shape[:axis], 1, *shape[axis:])
     return concat([apply(primitive.RESHAPE, part, shape=shape) for part in parts], axis)
 

@@ -23,6 +23,7 @@ from unified._primitives.reductions import REDUCTION_ATTRS, check_axes, reductio
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, cast, copy, promote, widened
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 _CHANNEL_AXES = {"NHWC": -1, "NCHW": 1}
@@ -43,21 +44,25 @@ def softplus(x: TensorLike) -> Tensor:
     return apply(_softplus, x)
 
 
+@planned
 def softmax(x: TensorLike, axis: Axis = -1) -> Tensor:
     """Return `exp(x)` scaled to sum to 1 along `axis`; a row that is all -inf gives NaN."""
     return _normalise(_softmax, x, axis)
 
 
+@planned
 def log_softmax(x: TensorLike, axis: Axis = -1) -> Tensor:
     """Return `log(softmax(x))`, finite also where the softmax underflows."""
     return _normalise(_log_softmax, x, axis)
 
 
+@planned
 def logsumexp(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
     """Return `log(sum(exp(x)))` without overflow; a row that is empty or all -inf gives -inf."""
     return reduce(_logsumexp, x, axis, keepdims)
 
 
+@planned
 def cross_entropy(logits: TensorLike, labels: TensorLike) -> Tensor:
     """Return one loss per row, `-log_softmax(logits)` at its integer label, which must exist."""
     (logits,), labels = promote(_cross_entropy, logits), as_tensor("cross_entropy", labels)
@@ -66,6 +71,7 @@ def cross_entropy(logits: TensorLike, labels: TensorLike) -> Tensor:
     return apply(_cross_entropy, logits, cast(labels, int64))
 
 
+@planned
 def bias_add(x: TensorLike, bias: TensorLike, data_format: str = "NHWC") -> Tensor:
     """Add one bias per channel: along the last axis for "NHWC", along axis 1 for "NCHW"."""
     x, bias = as_tensor("bias_add", x), as_tensor("bias_add", bias)

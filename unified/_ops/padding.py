@@ -20,6 +20,7 @@ from unified._ops.sizes import between, require
 from unified._ops.sorting import sort
 from unified._tensor.conversion import as_tensor, holds_tensor, host_array
 from unified._tensor.dispatch import cast, copy
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 # The one keyword that each mode takes, and its default.
@@ -35,6 +36,7 @@ _KEYWORDS: dict[str, tuple[str | None, Any]] = {
 }
 
 
+@planned
 def pad(array: TensorLike, pad_width: Any, mode: str = "constant", **kwargs: Any) -> Tensor:
     """Extend each axis by `(before, after)` elements, in any of the named modes of `numpy.pad`."""
     x = as_tensor("pad", array)

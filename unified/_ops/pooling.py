@@ -17,9 +17,11 @@ from unified._primitives.primitive import common_dtype
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, cast, promote
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 
+@planned
 def max_pool(
     x: TensorLike, window: PerAxis, *, stride: PerAxis | None = None, padding: PerAxis = 0
 ) -> Tensor:
@@ -32,6 +34,7 @@ def max_pool(
     return apply(_max_pool, x, **_settings("max_pool", x, window, stride, padding))
 
 
+@planned
 def avg_pool(
     x: TensorLike, window: PerAxis, *, stride: PerAxis | None = None, padding: PerAxis = 0
 ) -> Tensor:

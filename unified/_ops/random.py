@@ -30,6 +30,7 @@ from unified._primitives.markers import STOP_GRADIENT
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, cast, widened
 from unified._tensor.idioms import as_array
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 _LEAST = -(2**63)  # of int64
@@ -47,11 +48,13 @@ def key(seed: TensorLike) -> Tensor:
     return halves(cast(seed, int64))
 
 
+@planned
 def split(key: TensorLike, n: int = 2) -> Tensor:
     """Return `n` independent keys, one per row; use them in place of `key`, not beside it."""
     return halves(random_bits(as_key("random.split", key), as_shape("random.split", n)))
 
 
+@planned
 def uniform(
     key: TensorLike,
     shape: Any = (),
@@ -80,6 +83,7 @@ def uniform(
     return as_array(where((values == high) & ((low != high) & isfinite(high)), low, values))
 
 
+@planned
 def normal(key: TensorLike, shape: Any = (), *, dtype: Any = None) -> Tensor:
     """Return standard normal floats, always finite; float64 by default, which the others round."""
     op = "random.normal"
@@ -88,6 +92,7 @@ def normal(key: TensorLike, shape: Any = (), *, dtype: Any = None) -> Tensor:
     return as_array(cast(cast(values, float32) if is_half(dtype) else values, dtype))
 
 
+@planned
 def integers(key: TensorLike, low: TensorLike, high: TensorLike, shape: Any = ()) -> Tensor:
     """Return int64 with `low <= value < high`, all as likely to within 2**-64; `high` may be 2**63.
 
@@ -107,6 +112,7 @@ def integers(key: TensorLike, low: TensorLike, high: TensorLike, shape: Any = ()
     return as_array(first + (where(size == 0, words[0], offsets) if reaches_top else offsets))
 
 
+@planned
 def bernoulli(key: TensorLike, p: TensorLike, shape: Any = None) -> Tensor:
     """Return bools that are true with probability `p`: always from 1 up, never from 0 down or NaN.
 

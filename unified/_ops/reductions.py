@@ -16,6 +16,7 @@ from unified._primitives.reductions import REDUCTION_ATTRS, reduction_rule
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, cast, widened
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 Axis: TypeAlias = int | Sequence[int] | None
@@ -24,6 +25,7 @@ _SUMMED_AS_THEY_ARE = frozenset({float32, float64})
 _SUM_DTYPES = {"b": int64, "i": int64, "u": uint64}
 
 
+@planned
 def sum(
     x: TensorLike, /, axis: Axis = None, *, dtype: Any = None, keepdims: bool = False
 ) -> Tensor:
@@ -38,6 +40,7 @@ def sum(
     return cast(reduce(primitive.SUM, widened(cast(x, dtype)), axis, keepdims), dtype)
 
 
+@planned
 def prod(
     x: TensorLike, /, axis: Axis = None, *, dtype: Any = None, keepdims: bool = False
 ) -> Tensor:
@@ -49,42 +52,50 @@ def prod(
     return cast(reduce(primitive.PROD, widened(cast(x, dtype)), axis, keepdims), dtype)
 
 
+@planned
 def count_nonzero(x: TensorLike, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
     """Return the number of elements that are not 0; NaN counts."""
     mask = truth("count_nonzero", x)
     return sum(mask, as_axes("count_nonzero", axis, mask.ndim), keepdims=keepdims)
 
 
+@planned
 def mean(x: TensorLike, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
     """Return the mean, NaN if empty. Integers give float64."""
     return reduce(_mean, x, axis, keepdims)
 
 
+@planned
 def max(x: TensorLike, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
     """Return the greatest element; NaN wins, ties share the gradient, and an empty axis raises."""
     return reduce(primitive.MAX, x, axis, keepdims)
 
 
+@planned
 def min(x: TensorLike, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
     """Return the least element; NaN wins, ties share the gradient, and an empty axis raises."""
     return reduce(primitive.MIN, x, axis, keepdims)
 
 
+@planned
 def argmax(x: TensorLike, /, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
     """Return the index of the first greatest element or NaN; with no axis, in the flat tensor."""
     return _position(primitive.ARGMAX, x, axis, keepdims)
 
 
+@planned
 def argmin(x: TensorLike, /, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
     """Return the index of the first least element or NaN; with no axis, in the flat tensor."""
     return _position(primitive.ARGMIN, x, axis, keepdims)
 
 
+@planned
 def any(x: TensorLike, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
     """Return whether any element is true; False if there is none."""
     return reduce(_any, truth("any", x), axis, keepdims)
 
 
+@planned
 def all(x: TensorLike, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
     """Return whether every element is true; True if there is none."""
     return reduce(_all, truth("all", x), axis, keepdims)

@@ -17,9 +17,11 @@ from unified._ops.sizes import between
 from unified._tensor.access import values_for_shape
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import copy
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 
+@planned
 def repeat(x: TensorLike, /, repeats: TensorLike, axis: int | None = None) -> Tensor:
     """Repeat each element along `axis`, or of the flat tensor: all as often, or each by its count.
 
@@ -47,6 +49,7 @@ def _each_repeated(x: Tensor, count: Any, axis: int) -> Tensor:
     return reshape(repeated, resized(x.shape, axis, size * count))
 
 
+@planned
 def tile(x: TensorLike, repetitions: int | Sequence[int], /) -> Tensor:
     """Repeat the whole tensor so many times along each axis, counted from the last."""
     x, counts = as_tensor("tile", x), as_shape("tile", repetitions)
@@ -60,6 +63,7 @@ def tile(x: TensorLike, repetitions: int | Sequence[int], /) -> Tensor:
     return tiled
 
 
+@planned
 def roll(
     x: TensorLike, /, shift: int | Sequence[int], axis: int | Sequence[int] | None = None
 ) -> Tensor:

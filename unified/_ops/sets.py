@@ -22,6 +22,7 @@ from unified._primitives.indexing import GATHER
 from unified._tensor.access import values_for_shape
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, cast, operand, promoted_dtype
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 _MAX_COMPARED = 16  # candidates; beyond it, a search is quicker than comparing with each
@@ -44,6 +45,7 @@ class UniqueInverse(NamedTuple):
     inverse_indices: Tensor
 
 
+@planned
 def isin(x1: TensorLike, x2: TensorLike, /, *, invert: bool = False) -> Tensor:
     """Return where an element of `x1` equals one of `x2`; NaN equals nothing."""
     x, candidates = operand("isin", x1), operand("isin", x2)

@@ -24,6 +24,7 @@ from unified._primitives.reductions import ARGSORT, along_axis_rule
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, cast, promote
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 _MAX_SORTED_FOR_TOP = 256  # so few elements are as quickly sorted
@@ -34,6 +35,7 @@ class TopK(NamedTuple):
     indices: Tensor
 
 
+@planned
 def sort(
     x: TensorLike, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True
 ) -> Tensor:
@@ -46,6 +48,7 @@ def sort(
     return apply(_sort, x, axis=axis)
 
 
+@planned
 def argsort(
     x: TensorLike, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True
 ) -> Tensor:
@@ -62,6 +65,7 @@ def argsort(
     return order
 
 
+@planned
 def top_k(x: TensorLike, k: int, *, axis: int = -1) -> TopK:
     """Return the `k` greatest elements, greatest first, and their indices; ties go to the first."""
     x, k = as_tensor("top_k", x), as_size("top_k", "k", k)
@@ -88,6 +92,7 @@ def _first_in_order(x: Tensor, k: Size, axis: int) -> Tensor:
     return between(argsort(x, axis, descending=True), axis, 0, k)
 
 
+@planned
 def searchsorted(
     x1: TensorLike, x2: TensorLike, /, side: str = "left", sorter: TensorLike = None
 ) -> Tensor:

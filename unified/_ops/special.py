@@ -13,39 +13,47 @@ from unified._primitives.elementwise import binary_rule, unary_rule
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, cast, promote, widened
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 
+@planned
 def erf(x: TensorLike, /) -> Tensor:
     """Return the error function, which rises from -1 at -inf to 1 at inf."""
     return _in_full_precision(primitive.ERF, x)
 
 
+@planned
 def erfc(x: TensorLike, /) -> Tensor:
     """Return `1 - erf(x)`, accurate also where that is tiny."""
     return _in_full_precision(primitive.ERFC, x)
 
 
+@planned
 def erfinv(y: TensorLike, /) -> Tensor:
     """Return the inverse of `erf`: infinite at -1 and 1, and NaN beyond."""
     return _in_full_precision(primitive.ERFINV, y)
 
 
+@planned
 def ndtr(x: TensorLike, /) -> Tensor:
     """Return the standard normal distribution function, accurate also in the lower tail."""
     return _in_full_precision(_ndtr, x)
 
 
+@planned
 def log_ndtr(x: TensorLike, /) -> Tensor:
     """Return `log(ndtr(x))`; it and its derivatives are accurate in both tails."""
     return _in_full_precision(primitive.LOG_NDTR, x)
 
 
+@planned
 def gammaln(x: TensorLike, /) -> Tensor:
     """Return `log(abs(gamma(x)))`, which is inf at 0 and at the negative integers."""
     return _in_full_precision(primitive.GAMMALN, x)
 
 
+@planned
 def digamma(x: TensorLike, /) -> Tensor:
     """Return the derivative of `gammaln`: -inf at 0, inf at -0.0, and NaN at a negative integer."""
     return _in_full_precision(primitive.DIGAMMA, x)
@@ -56,6 +64,7 @@ def expit(x: TensorLike, /) -> Tensor:
     return apply(_expit, x)
 
 
+@planned
 def logit(p: TensorLike, /) -> Tensor:
     """Return `log(p / (1 - p))`, the inverse of `expit`: infinite at 0 and 1, and NaN beyond."""
     return _in_full_precision(_logit, p)

@@ -8,11 +8,13 @@ import numpy as np
 from unified._errors import ShapeError
 from unified._interface.shapes import as_axis, as_int, as_size
 from unified._ops.indexing import part
+from unified._tensor.boxes import as_view
 from unified._tensor.conversion import as_tensor
-from unified._tensor.idioms import as_view
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 
+@planned
 def split(ary: TensorLike, indices_or_sections: int | Sequence[int], axis: int = 0) -> list[Tensor]:
     """Cut along `axis` into so many equal parts, or before each of some indices."""
     x = as_tensor("split", ary)
@@ -30,6 +32,7 @@ def split(ary: TensorLike, indices_or_sections: int | Sequence[int], axis: int =
     return [as_view(part(x, axis, *ends), x) for ends in pairwise([None, *cuts, None])]
 
 
+@planned
 def unstack(x: TensorLike, /, *, axis: int = 0) -> tuple[Tensor, ...]:
     """Return the tensors that `stack` would join along `axis` to give `x`."""
     x = as_tensor("unstack", x)

@@ -22,9 +22,11 @@ from unified._primitives.reductions import REDUCTION_ATTRS, reduction_rule
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_number, as_tensor
 from unified._tensor.dispatch import apply, cast, widened
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 
+@planned
 def var(
     x: TensorLike,
     /,
@@ -40,6 +42,7 @@ def var(
     return cast(total / divisor(x.shape, axes, lost), real_dtype(x.dtype))
 
 
+@planned
 def std(
     x: TensorLike,
     /,

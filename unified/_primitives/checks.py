@@ -17,6 +17,8 @@ from unified._primitives.primitive import Primitive, common_dtype
 # The kinds of check that are not of an index, and so stay with `check_bounds=False`.
 NOT_BOUNDS = frozenset({"exponent", "empty range", "number"})
 
+_MAX_LISTED = 32
+
 
 def range_error(value: int | None, *, low: int, high: int, op: str, what: str) -> UnifiedError:
     """Return the error for a `value` outside `low <= value < high`."""
@@ -51,8 +53,10 @@ def range_error(value: int | None, *, low: int, high: int, op: str, what: str) -
 
 def check_array(x: Array, *, low: int, high: int, op: str, what: str) -> Array:
     """Return `x`, or raise for its first element outside `low <= element < high`."""
-    if x.size == 1 and low <= x.item() < high:  # two reductions would take ten times as long
-        return x
+    if 0 < x.size <= _MAX_LISTED:  # two reductions would take ten times as long
+        listed = x.ravel().tolist()
+        if low <= min(listed) and max(listed) < high:
+            return x
     if x.size and (x.min() < low or x.max() >= high):
         value = int(x[(x < low) | (x >= high)].flat[0])
         raise range_error(value, low=low, high=high, op=op, what=what)

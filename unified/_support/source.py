@@ -12,6 +12,7 @@ from types import FrameType
 from typing import Any, NamedTuple, TypeVar
 
 from unified._printable import printable_lines
+from unified._support.dry_runs import leave_dry_run
 
 Result = TypeVar("Result")
 
@@ -83,6 +84,7 @@ def is_ours(fn: object) -> bool:
 
 def warn_user(message: str, category: type[Warning] = UserWarning) -> None:
     """Give a warning that points at the innermost line outside the library."""
+    leave_dry_run()
     frame, level = sys._getframe(), 1
     while frame.f_back and not is_users(frame):
         frame, level = frame.f_back, level + 1

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from unified._tensor.operators import Operators
+from unified._tensor.plans import planned
 from unified._upward import namespace as un
 
 if TYPE_CHECKING:
-    from unified._interface.dtypes import Array, DType
-    from unified._interface.shapes import Shape
+    from unified._interface.dtypes import Array
     from unified._tensor.tensor import Tensor, TensorLike
 
 
@@ -29,23 +30,16 @@ def _method(function: Callable[..., Any], result: str) -> Callable[..., Tensor]:
 
     method.__name__ = function.__name__
     method.__doc__ = f"Return {result}, as `numpy.{function.__name__}` does."
-    return method
+    return planned(method)
 
 
-class ArrayMethods:
+class ArrayMethods(Operators):
     """Each method is the NumPy function of its name, which hands the call back to us.
 
     The commonest go straight to our op where they can, which is quicker and loads nothing.
     """
 
     __slots__ = ()
-
-    if TYPE_CHECKING:
-
-        @property
-        def shape(self) -> Shape: ...
-        @property
-        def dtype(self) -> DType: ...
 
     @property
     def real(self) -> Tensor:
@@ -77,6 +71,7 @@ class ArrayMethods:
         """Return `np.asarray(self)`. Without it, matplotlib takes a matrix for a list of rows."""
         return np.asarray(self)
 
+    @planned
     def astype(
         self,
         dtype: Any,
@@ -92,23 +87,28 @@ class ArrayMethods:
             )
         return un.astype(self, dtype, copy=copy)
 
+    @planned
     def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> Tensor:
         """Return the elements in a new shape, given as one sequence or as several sizes."""
         sizes = shape[0] if len(shape) == 1 else shape
         return un.reshape(self, sizes) if order == "C" else self._call(np.reshape, sizes, order)
 
+    @planned
     def transpose(self, *axes: Any) -> Tensor:
         """Return the tensor with its axes in the given order, or reversed."""
         return un.permute_dims(self, axes[0] if len(axes) == 1 else axes or None)
 
+    @planned
     def ravel(self, order: str = "C") -> Tensor:
         """Return the elements as a vector of their own, in row-major order unless "F"."""
         return self._call(np.ravel, order)
 
+    @planned
     def flatten(self, order: str = "C") -> Tensor:
         """Return a copy of the elements as a vector, in row-major order unless "F"."""
         return self._call(np.ravel, order).copy()
 
+    @planned
     def squeeze(self, axis: Any = None) -> Tensor:
         """Return the tensor without some, or all, of its axes of size 1."""
         return un.squeeze(self, axis)
@@ -123,6 +123,7 @@ class ArrayMethods:
         """Return the indices of the elements that are not 0; see `un.nonzero`."""
         return un.nonzero(self)
 
+    @planned
     def sum(
         self,
         axis: Any = None,
@@ -136,6 +137,7 @@ class ArrayMethods:
             return un.sum(self, axis, dtype=dtype, keepdims=keepdims)
         return self._call(np.sum, axis, dtype, out, keepdims, **options)
 
+    @planned
     def mean(
         self,
         axis: Any = None,
@@ -149,6 +151,7 @@ class ArrayMethods:
             return un.mean(self, axis, keepdims=keepdims)
         return self._call(np.mean, axis, dtype, out, keepdims, **options)
 
+    @planned
     def max(
         self, axis: Any = None, out: Any = None, keepdims: bool = False, **options: Any
     ) -> Tensor:
@@ -157,6 +160,7 @@ class ArrayMethods:
             return un.max(self, axis, keepdims=keepdims)
         return self._call(np.max, axis, out, keepdims, **options)
 
+    @planned
     def min(
         self, axis: Any = None, out: Any = None, keepdims: bool = False, **options: Any
     ) -> Tensor:
@@ -178,6 +182,7 @@ class ArrayMethods:
     cumsum = _method(np.cumsum, "the running sums")
     cumprod = _method(np.cumprod, "the running products")
 
+    @planned
     def clip(
         self, min: TensorLike = None, max: TensorLike = None, out: Any = None, **kwargs: Any
     ) -> Tensor:

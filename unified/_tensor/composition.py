@@ -9,6 +9,7 @@ from unified._interface.promotion import ANY_DTYPE, Promotion
 from unified._interface.stack import Stack, root_stack
 from unified._interface.traits import Traits
 from unified._tensor.access import read
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, box
 
 Body = Callable[..., Tensor]
@@ -26,7 +27,7 @@ class Composition(Definition):
         **traits: Unpack[Traits],
     ) -> None:
         super().__init__(body.__name__.lstrip("_"), rule, promotion, attrs, **traits)
-        self._body = body
+        self._body = planned(body)
 
     def _expand(
         self, stack: Stack, inputs: Sequence[TensorHandle], attrs: Mapping[str, Any]

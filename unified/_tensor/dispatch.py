@@ -1,131 +1,40 @@
-"""The gate that every op goes through: it promotes dtypes, checks shapes, and runs the op."""
+"""Bringing the arguments of an op into the dtype in which it runs, on their way to the gate."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from numpy.exceptions import ComplexWarning
 
-from unified._interface.context import TensorHandle
+from unified._interface.context import Handles, TensorHandle
 from unified._interface.definitions import Definition
 from unified._interface.dim import Dim
 from unified._interface.dtypes import DIFFERENTIABLE, DType, bool_, float32, is_half, promote_types
 from unified._interface.stack import (
     Stack,
     active_stack,
-    entered_stack,
-    foreign_transforms,
-    joined,
-    own_transforms,
-    running_transforms,
 )
 from unified._primitives.elementwise import ASTYPE, NOT_EQUAL, REAL
 from unified._primitives.markers import IDENTITY
 from unified._support.source import warn_user
 from unified._tensor.access import read
 from unified._tensor.conversion import as_tensor, is_python_scalar, scalar
-from unified._tensor.idioms import SCALAR
+from unified._tensor.gate import apply as apply
+from unified._tensor.gate import apply_many as apply_many
 from unified._tensor.tensor import Tensor, TensorLike, box
 
-_new = object.__new__
 _NUMBERS = frozenset({int, float})
-_MAX_REMEMBERED = 256
-_ABSENT: Any = object()
 
 
-def apply(
-    op: Definition, x: Any = _ABSENT, y: Any = _ABSENT, /, *more: Tensor, **attrs: Any
-) -> Tensor:
-    """Run an op that has one output.
-
-    An elementwise op of one or two inputs takes anything like a tensor, and promotes it. Any other
-    op takes tensors that have the dtypes it runs in.
-    """
-    stack = entered_stack() or active_stack()
-    if running_transforms and len(running_transforms) > len(own_transforms()):
-        handles = [z._handle for z in (x, y, *more) if isinstance(z, Tensor)]
-        if foreign := foreign_transforms(handles):
-            return joined(foreign, partial(apply, op, x, y, *more, **attrs))
-    operation = stack.operations.get(op.name) or stack.operation(op.name)
-    result = _new(Tensor)
-    outputs = None
-    # Fast paths: one or two plain tensors on this backend, with shapes and dtypes known to fit.
-    if type(x) is Tensor and (a := x._handle).context is stack.handle_context:
-        dtype = a.dtype
-        is_ready = op._promotes and op._promotion.get(dtype) is dtype
-        if y is _ABSENT:
-            if is_ready and a.shape:
-                (result._handle,) = operation.execute(a)
-                return result
-            if is_ready or (op._accepted and (a.shape, dtype, *attrs.values()) in op._accepted):
-                outputs = operation.execute(a, **attrs)
-        elif type(y) is Tensor and (b := y._handle).context is a.context:
-            if (is_ready and b.dtype is dtype and a.shape == b.shape) or (
-                not more and not attrs and (a.shape, dtype, b.shape, b.dtype) in op._accepted
-            ):
-                outputs = operation.execute(a, b)
-        elif is_ready and type(y) in _NUMBERS and dtype in DIFFERENTIABLE:
-            outputs = operation.execute(a, scalar(op.name, y, dtype, stack))
-    if outputs is None:
-        inputs = (x, y, *more) if y is not _ABSENT else () if x is _ABSENT else (x,)
-        outputs = operation.execute(*_checked_handles(op, stack, inputs, attrs), **attrs)
-        if op.output_count != 1:
-            return list(map(box, outputs))  # type: ignore[return-value]  # see apply_many
-    result._handle = handle = outputs[0]
-    result._origin = None if handle.shape or op.only_copies or op.is_marker else SCALAR
-    return result
-
-
-def apply_pair(op: Definition, x: Tensor, y: Any) -> Tensor:
-    """Like `apply`, for an elementwise op. Python calls a function of fixed arity much quicker."""
-    stack = entered_stack() or active_stack()
-    if type(x) is Tensor is type(y) and (
-        not running_transforms or len(running_transforms) <= len(own_transforms())
-    ):
-        a, b = x._handle, y._handle
-        is_ready = op._promotion.get(a.dtype) is a.dtype is b.dtype and a.shape == b.shape
-        if is_ready and a.shape and a.context is b.context is stack.handle_context:
-            operation = stack.operations.get(op.name) or stack.operation(op.name)
-            result = _new(Tensor)
-            (result._handle,) = operation.execute(a, b)
-            return result
-    return apply(op, x, y)
-
-
-def apply_many(op: Definition, /, *inputs: Tensor, **attrs: Any) -> list[Tensor]:
-    """Like `apply`, for an op with any number of outputs, which come in a list."""
-    outputs: Any = apply(op, *inputs, **attrs)
-    return outputs if type(outputs) is list else [outputs]
-
-
-def _checked_handles(
-    op: Definition, stack: Stack, inputs: Sequence[Tensor], attrs: Mapping[str, Any]
-) -> list[TensorHandle]:
-    """Return the handles of some inputs, promoted, once the op's shape rule has accepted them."""
+def promoted_inputs(op: Definition, stack: Stack, inputs: Sequence[Any]) -> Handles:
+    """Return the handles for the inputs of an op, promoted if it is one that promotes."""
     if not op._promotes:
-        handles = [read(x, stack) for x in inputs]
-    elif type(inputs[0]) in _NUMBERS and _sets_dtype(op, inputs[-1]):
-        return [scalar(op.name, inputs[0], inputs[1]._handle.dtype, stack), read(inputs[1], stack)]
-    elif len(inputs) == 2 and type(inputs[1]) in _NUMBERS and _sets_dtype(op, inputs[0]):
-        return [read(inputs[0], stack), scalar(op.name, inputs[1], inputs[0]._handle.dtype, stack)]
-    else:
-        handles = _promoted_handles(op, stack, *inputs)
-    if op.output_count != 1:  # its attributes may be graphs, or a user's objects
-        op.output_types(handles, attrs)
-        return handles
-    signature: list[Any] = []
-    for handle in handles:
-        signature += (handle.shape, handle.dtype)
-    if (key := (*signature, *attrs.values())) not in op._accepted:
-        op.output_types(handles, attrs)  # which takes longer than a small kernel
-        _remember(op._accepted, key)
-    return handles
-
-
-def _remember(accepted: set[Hashable], key: Hashable) -> None:
-    if len(accepted) >= _MAX_REMEMBERED:
-        accepted.clear()
-    accepted.add(key)
+        return tuple([read(x, stack) for x in inputs])
+    if type(inputs[0]) in _NUMBERS and _sets_dtype(op, inputs[-1]):
+        return scalar(op.name, inputs[0], inputs[1]._handle.dtype, stack), read(inputs[1], stack)
+    if len(inputs) == 2 and type(inputs[1]) in _NUMBERS and _sets_dtype(op, inputs[0]):
+        return read(inputs[0], stack), scalar(op.name, inputs[1], inputs[0]._handle.dtype, stack)
+    return tuple(_promoted_handles(op, stack, *inputs))
 
 
 def promote(op: Definition, *values: TensorLike) -> list[Tensor]:

@@ -14,15 +14,8 @@ from unified._errors import MeaningWarning
 from unified._interface.context import TensorHandle
 from unified._support.source import user_source, warn_user, warning_for_later
 from unified._tensor.access import Indirect
+from unified._tensor.boxes import SCALAR
 from unified._tensor.tensor import Tensor, box
-
-SCALAR = True
-
-
-def as_view(view: Tensor, base: Tensor) -> Tensor:
-    """Return `view`, noting that in NumPy it would be one of `base`, or of what that views."""
-    view._origin = base._origin if isinstance(referent(base), Tensor) else weakref.ref(base)
-    return view
 
 
 def as_array(x: Tensor) -> Tensor:
@@ -41,13 +34,13 @@ def as_scalar(x: Tensor) -> Tensor:
 
 def is_scalar(x: Tensor) -> bool:
     """Tell whether NumPy would give `x` as a scalar."""
-    has_origin = getattr(x, "_origin", None) is not None
+    has_origin = x._origin is not None
     return has_origin and not x._handle.shape and not isinstance(referent(x), Tensor)
 
 
 def referent(tensor: Tensor) -> Any:
     """Return the tensor that this would be a view of, or the old names of a scalar, if alive."""
-    origin = getattr(tensor, "_origin", None)
+    origin = tensor._origin
     return origin() if type(origin) is weakref.ref else None
 
 

@@ -4,105 +4,30 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from types import ModuleType
-from typing import Any, ClassVar, Self, TypeAlias, TypeVar
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
 import unified._upward as upward
 from unified._errors import ArgumentError, DTypeError, MeaningWarning, TraceError
 from unified._interface.context import Device, TensorHandle
-from unified._interface.definitions import Definition
 from unified._interface.dim import Dim
-from unified._interface.dtypes import Array, DType
-from unified._interface.shapes import Shape, as_option
+from unified._interface.dtypes import Array
+from unified._interface.shapes import as_option
 from unified._interface.spec import describe
-from unified._interface.stack import active_stack, entered_stack, running_transforms
-from unified._primitives import elementwise as primitive
+from unified._interface.stack import active_stack, running_transforms
 from unified._support.source import at, warn_user
 from unified._tensor.array_methods import ArrayMethods
+from unified._tensor.boxes import box as box
+from unified._tensor.boxes import box_as, set_tensor_class
+from unified._tensor.operators import in_place, operator, reflected
+from unified._tensor.plans import planned
 from unified._upward import namespace as un
 
 # A tensor, a NumPy or JAX array, a Python scalar, or nested lists of these.
 TensorLike: TypeAlias = Any
-Operator: TypeAlias = "Callable[[Tensor, TensorLike], Tensor]"
-
-
-Same = TypeVar("Same", bound="Tensor")
-
-_MATRIX = np.matrix
-_OPERANDS = (float, int, ArrayMethods, complex, list, tuple, Dim)
-
-
-def _operator(function: str, reflected: str) -> Operator:
-    """Return the method for `tensor op other`. It defers to an unknown operand's method."""
-
-    namespace = vars(un)  # still being imported; a look-up in it is quicker than getattr
-
-    def method(self: Tensor, other: TensorLike) -> Any:
-        if type(other) is not Tensor and _defers_to(other, reflected):
-            return NotImplemented
-        return namespace[function](self, other)
-
-    return method
-
-
-def _arithmetic(op: Definition, reflected: str) -> Operator:
-    """Like `_operator`, for a function that only runs a primitive. It saves that call."""
-
-    def method(self: Tensor, other: TensorLike) -> Any:
-        if type(other) is Tensor:
-            return dispatch.apply_pair(op, self, other)
-        if type(other) is not float:
-            if _defers_to(other, reflected):
-                return NotImplemented
-            if type(other) is _MATRIX and op is primitive.MULTIPLY:
-                return _with_matrix(self, other)
-        return dispatch.apply(op, self, other)
-
-    return method
-
-
-def _reflected(function: str) -> Operator:
-    """Return the method for `other op tensor`."""
-
-    def method(self: Tensor, other: TensorLike) -> Any:
-        if function == "multiply" and type(other) is _MATRIX:
-            return _with_matrix(other, self)
-        return getattr(un, function)(other, self)
-
-    return method
-
-
-def _in_place(function: str) -> Callable[[Same, TensorLike], Same]:
-    """Return the method for `tensor op= other`."""
-
-    def method(self: Tensor, other: TensorLike) -> Any:
-        return self._augmented(function, other)
-
-    return method
-
-
-def _with_matrix(a: Any, b: Any) -> Tensor:
-    """Return `a * b` where one is an `np.matrix`, which makes that a matrix product."""
-    if a.ndim == b.ndim == 2:
-        return un.matmul(a, b)
-    if a.ndim and b.ndim:
-        warn_user(
-            "`*` works on each element here, though an np.matrix makes it a matrix product in "
-            "NumPy. Write `@` for that, or convert the matrix with np.asarray.",
-            MeaningWarning,
-        )
-    return un.multiply(a, b)
-
-
-def _defers_to(other: object, reflected: str) -> bool:
-    if isinstance(other, _OPERANDS) or hasattr(other, "__array__"):
-        return False
-    if reflected in ("__eq__", "__ne__"):
-        return True
-    return hasattr(other, reflected) and type(other).__module__ != "builtins"
 
 
 class Tensor(ArrayMethods):
@@ -112,14 +37,10 @@ class Tensor(ArrayMethods):
     and dtype. So they are differentiable, and no other tensor sees them.
     """
 
-    # Only some have `_is_slice`, for the result of basic indexing, and `_origin`: see idioms.py.
-    __slots__ = ("_handle", "_is_slice", "_origin", "__weakref__")
+    __slots__ = ()
     __module__ = "unified"
     __array_priority__ = 1000
 
-    _handle: TensorHandle
-    _is_slice: bool
-    _origin: Any
     _is_variable: ClassVar[bool] = False
     _is_weak: ClassVar[bool] = False
 
@@ -130,22 +51,7 @@ class Tensor(ArrayMethods):
                 "un.asarray makes a tensor from values."
             )
         trace = active_stack().trace
-        self._handle = handle if trace is None else trace.frozen(handle)
-
-    @property
-    def shape(self) -> Shape:
-        """The size of each axis."""
-        return self._handle.shape
-
-    @property
-    def dtype(self) -> DType:
-        """The type of the elements, a NumPy dtype."""
-        return self._handle.dtype
-
-    @property
-    def ndim(self) -> int:
-        """The number of axes."""
-        return len(self._handle.shape)
+        self._fill(handle if trace is None else trace.frozen(handle))
 
     @property
     def size(self) -> int:
@@ -162,8 +68,7 @@ class Tensor(ArrayMethods):
     def handle(self) -> TensorHandle:
         """The present value, as its backend holds it."""
         handle = self._handle
-        stack = entered_stack()
-        if stack is not None and handle.context is stack.handle_context:
+        if handle.context is active_stack().handle_context:
             return handle
         return access.present_handle(self)
 
@@ -173,11 +78,7 @@ class Tensor(ArrayMethods):
         return access.direct(self)._handle.context.name
 
     @property
-    def T(self) -> Tensor:
-        """The tensor with its axes reversed."""
-        return self.transpose()
-
-    @property
+    @planned
     def mT(self) -> Tensor:
         """The tensor with its last two axes swapped."""
         return un.matrix_transpose(self)
@@ -203,9 +104,6 @@ class Tensor(ArrayMethods):
         if stream is not None:
             raise ArgumentError(f"to_device: expected None as the stream; got {stream!r:.60}.")
         return placing.moved_copy("to_device", self, device)
-
-    def __getitem__(self, key: Any) -> Tensor:
-        return upward.getitem(self, key)
 
     def __setitem__(self, key: Any, value: TensorLike) -> None:
         updates.refuse_slice(self)
@@ -237,54 +135,46 @@ class Tensor(ArrayMethods):
     def __invert__(self) -> Tensor:
         return un.bitwise_invert(self)
 
-    __add__ = _arithmetic(primitive.ADD, "__radd__")
-    __sub__ = _arithmetic(primitive.SUBTRACT, "__rsub__")
-    __mul__ = _arithmetic(primitive.MULTIPLY, "__rmul__")
-    __truediv__ = _arithmetic(primitive.DIVIDE, "__rtruediv__")
-    __floordiv__ = _operator("floor_divide", "__rfloordiv__")
-    __mod__ = _operator("remainder", "__rmod__")
-    __pow__ = _operator("pow", "__rpow__")
-    __matmul__ = _operator("matmul", "__rmatmul__")
-    __and__ = _operator("bitwise_and", "__rand__")
-    __or__ = _operator("bitwise_or", "__ror__")
-    __xor__ = _operator("bitwise_xor", "__rxor__")
-    __lshift__ = _operator("bitwise_left_shift", "__rlshift__")
-    __rshift__ = _operator("bitwise_right_shift", "__rrshift__")
+    __floordiv__ = operator("floor_divide", "__rfloordiv__")
+    __mod__ = operator("remainder", "__rmod__")
+    __pow__ = operator("pow", "__rpow__")
+    __matmul__ = operator("matmul", "__rmatmul__")
+    __and__ = operator("bitwise_and", "__rand__")
+    __or__ = operator("bitwise_or", "__ror__")
+    __xor__ = operator("bitwise_xor", "__rxor__")
+    __lshift__ = operator("bitwise_left_shift", "__rlshift__")
+    __rshift__ = operator("bitwise_right_shift", "__rrshift__")
 
-    __lt__ = _operator("less", "__gt__")
-    __le__ = _operator("less_equal", "__ge__")
-    __gt__ = _operator("greater", "__lt__")
-    __ge__ = _operator("greater_equal", "__le__")
-    __eq__ = _operator("equal", "__eq__")  # type: ignore[assignment]
-    __ne__ = _operator("not_equal", "__ne__")  # type: ignore[assignment]
+    __lt__ = operator("less", "__gt__")
+    __le__ = operator("less_equal", "__ge__")
+    __gt__ = operator("greater", "__lt__")
+    __ge__ = operator("greater_equal", "__le__")
+    __eq__ = operator("equal", "__eq__")  # type: ignore[assignment]
+    __ne__ = operator("not_equal", "__ne__")  # type: ignore[assignment]
 
-    __radd__ = _reflected("add")
-    __rsub__ = _reflected("subtract")
-    __rmul__ = _reflected("multiply")
-    __rtruediv__ = _reflected("divide")
-    __rfloordiv__ = _reflected("floor_divide")
-    __rmod__ = _reflected("remainder")
-    __rpow__ = _reflected("pow")
-    __rmatmul__ = _reflected("matmul")
-    __rand__ = _reflected("bitwise_and")
-    __ror__ = _reflected("bitwise_or")
-    __rxor__ = _reflected("bitwise_xor")
-    __rlshift__ = _reflected("bitwise_left_shift")
-    __rrshift__ = _reflected("bitwise_right_shift")
+    __rfloordiv__ = reflected("floor_divide")
+    __rmod__ = reflected("remainder")
+    __rpow__ = reflected("pow")
+    __rmatmul__ = reflected("matmul")
+    __rand__ = reflected("bitwise_and")
+    __ror__ = reflected("bitwise_or")
+    __rxor__ = reflected("bitwise_xor")
+    __rlshift__ = reflected("bitwise_left_shift")
+    __rrshift__ = reflected("bitwise_right_shift")
 
-    __iadd__ = _in_place("add")
-    __isub__ = _in_place("subtract")
-    __imul__ = _in_place("multiply")
-    __itruediv__ = _in_place("divide")
-    __ifloordiv__ = _in_place("floor_divide")
-    __imod__ = _in_place("remainder")
-    __ipow__ = _in_place("pow")
-    __imatmul__ = _in_place("matmul")
-    __iand__ = _in_place("bitwise_and")
-    __ior__ = _in_place("bitwise_or")
-    __ixor__ = _in_place("bitwise_xor")
-    __ilshift__ = _in_place("bitwise_left_shift")
-    __irshift__ = _in_place("bitwise_right_shift")
+    __iadd__ = in_place("add")
+    __isub__ = in_place("subtract")
+    __imul__ = in_place("multiply")
+    __itruediv__ = in_place("divide")
+    __ifloordiv__ = in_place("floor_divide")
+    __imod__ = in_place("remainder")
+    __ipow__ = in_place("pow")
+    __imatmul__ = in_place("matmul")
+    __iand__ = in_place("bitwise_and")
+    __ior__ = in_place("bitwise_or")
+    __ixor__ = in_place("bitwise_xor")
+    __ilshift__ = in_place("bitwise_left_shift")
+    __irshift__ = in_place("bitwise_right_shift")
 
     def __hash__(self) -> int:
         # By identity, so that variables can key an optimiser's state.
@@ -321,7 +211,7 @@ class Tensor(ArrayMethods):
         return un
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        stack = entered_stack() or active_stack()
+        stack = active_stack()
         is_plain = self._handle.context is stack.handle_context and not running_transforms
         if is_plain and copy is not False and stack.wrapper is None and stack.trace is None:
             return np.array(self._handle.numpy(), dtype)
@@ -401,19 +291,13 @@ class Tensor(ArrayMethods):
 
     def _standing_for(self, handle: TensorHandle) -> Self:
         """Return a tensor of the same class that points at `handle`, as a stand-in for this one."""
-        stand_in = object.__new__(type(self))
-        stand_in._handle = handle
+        stand_in = box_as(type(self), handle)
         if hasattr(self, "__dict__"):  # a user's subclass
             vars(stand_in).update(vars(self))
         return stand_in
 
 
-def box(handle: TensorHandle) -> Tensor:
-    """Return a new tensor that points at `handle`, without the checks of `Tensor(handle)`."""
-    tensor = object.__new__(Tensor)
-    tensor._handle = handle
-    return tensor
-
+set_tensor_class(Tensor)
 
 # These modules are written in terms of the class above, and its methods in terms of them.
 from unified._tensor import access, dispatch, dlpack, numpy_calls, placing, updates  # noqa: E402

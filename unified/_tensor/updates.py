@@ -21,22 +21,25 @@ from typing import Any, TypeVar
 from unified._errors import DTypeError, ShapeError
 from unified._interface.context import Handles, TensorHandle
 from unified._interface.dtypes import keeps_kind
+from unified._interface.eager import HostHandle
 from unified._interface.ownership import is_sole_holder, offering
 from unified._interface.stack import Stack, active_stack
 from unified._primitives.markers import ASSIGN, STOP_GRADIENT
 from unified._support.locks import new_lock
 from unified._tensor.access import INDIRECT, Indirect, direct, local, read
+from unified._tensor.boxes import Box, box
 from unified._tensor.dispatch import apply, cast
 from unified._tensor.idioms import UnreadView, is_scalar, referent, under_new_name
 from unified._tensor.placing import kept_on
-from unified._tensor.tensor import Tensor, box
+from unified._tensor.tensor import Tensor
 
 Result = TypeVar("Result")
 _Compute = Callable[[Sequence[Tensor]], Handles]
 
 _MIN_CONSUMED_BYTES = 1 << 15  # a smaller array is quicker to copy
+_MAX_TINY_BYTES = 1 << 11
 
-set_handle: Callable[[Tensor, TensorHandle], None] = vars(Tensor)["_handle"].__set__
+set_handle: Callable[[Tensor, TensorHandle], None] = vars(Box)["_handle"].__set__
 get_handle: Callable[[Tensor], TensorHandle] = attrgetter("_handle")
 
 
@@ -59,7 +62,7 @@ def update(op: str, tensor: Tensor, change: Callable[[Tensor], Tensor]) -> Tenso
         elif target._handle is old:  # as in `point`: no call comes between the test and the write
             target._handle = new
             break
-    if getattr(target, "_origin", None) is not None:
+    if target._origin is not None:
         watch_view(target)
     return target
 
@@ -167,8 +170,14 @@ def consuming(dying: Sequence[Tensor], fn: Callable[..., Result], /, *args: Any)
 
     No other thread may know of them. For a user's tensors, use `overwrite`.
     """
-    ids = [id(x._handle) for x in dying if is_sole_holder(x, "_handle")]
+    ids = [id(x._handle) for x in dying if not _is_tiny(x) and is_sole_holder(x, "_handle")]
     return offering(ids, fn, *args) if ids else fn(*args)
+
+
+def _is_tiny(x: Tensor) -> bool:
+    """Tell whether a copy is quicker than the offer. Other handles may hold a whole batch."""
+    handle: Any = x._handle
+    return type(handle) is HostHandle and handle.native.nbytes <= _MAX_TINY_BYTES  # type: ignore[attr-defined]
 
 
 def overwrite(tensors: Sequence[Tensor], compute: _Compute, stack: Stack) -> Handles:
@@ -257,7 +266,7 @@ class _Awaited(Indirect):
 
 def refuse_slice(tensor: Tensor) -> None:
     """Raise before item assignment into a slice, which NumPy would pass on to its base."""
-    if getattr(tensor, "_is_slice", False):
+    if tensor._is_slice:
         raise DTypeError(
             "setitem: a slice is a value, not a view, so assigning into it would not change the "
             "tensor it came from. Write x[i, j] = v in place of x[i][j] = v, or .copy() the slice "

@@ -17,6 +17,7 @@ from unified._support.trees import flatten
 from unified._tensor.access import Unavailable, present_handle
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, operand, promoted_dtype
+from unified._tensor.gate import declare_ordinary
 from unified._tensor.tensor import Tensor, TensorLike, box
 from unified._tensor.updates import update
 
@@ -37,8 +38,7 @@ class Variable(Tensor):
         _refuse_in_trace()
         if isinstance(trainable, str) and name is None:  # as in Variable(x, "w")
             trainable, name = True, trainable
-        self._handle = apply(STOP_GRADIENT, as_tensor("Variable", value))._handle
-        self._origin = None
+        self._fill(apply(STOP_GRADIENT, as_tensor("Variable", value))._handle)
         self.trainable = bool(trainable)
         self.name = name
 
@@ -133,11 +133,15 @@ class VariableArgument(Variable):
     __setitem__, _augmented = map(_passed_on_later, ["__setitem__", "_augmented"])
 
     def __init__(self, variable: Variable, handle: TensorHandle) -> None:
-        self._handle, self.trainable, self.name = handle, variable.trainable, variable.name
+        self._fill(handle)
+        self.trainable, self.name = variable.trainable, variable.name
         self._left_for: Variable | None = None
 
     def _standing_for(self, handle: TensorHandle) -> Any:
         return VariableArgument(self, handle)
+
+
+declare_ordinary(Variable, VariableArgument)
 
 
 def with_updates_kept(
@@ -188,6 +192,6 @@ def _refuse_in_trace() -> None:
 
 def _restore(kind: type[Variable], *arguments: Any) -> Variable:
     """Make a variable of a subclass again, whose constructor may take other arguments."""
-    variable = object.__new__(kind)
+    variable = Tensor.__new__(kind)
     Variable.__init__(variable, *arguments)
     return variable

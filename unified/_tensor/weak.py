@@ -9,7 +9,9 @@ import numpy as np
 
 from unified._interface.context import TensorHandle
 from unified._interface.dim import Dim
+from unified._tensor.boxes import box_as
 from unified._tensor.conversion import as_tensor, is_python_scalar
+from unified._tensor.gate import declare_ordinary
 from unified._tensor.tensor import Tensor
 from unified._tensor.variable import Variable, VariableArgument
 from unified._upward import namespace as un
@@ -34,6 +36,9 @@ class Number(Tensor):
 
     def _augmented(self, op: str, other: Any) -> Any:
         return getattr(un, op)(self, other)
+
+
+declare_ordinary(Number)
 
 
 class WeakScalar(Number):
@@ -67,9 +72,7 @@ class WeakScalar(Number):
 
 def weak_scalar(handle: TensorHandle) -> WeakScalar:
     """Return a weak scalar that points at `handle`."""
-    scalar = object.__new__(WeakScalar)
-    scalar._handle = handle
-    return scalar
+    return box_as(WeakScalar, handle)
 
 
 def in_place_of(argument: Any, handle: TensorHandle) -> Tensor:
@@ -77,9 +80,7 @@ def in_place_of(argument: Any, handle: TensorHandle) -> Tensor:
     if isinstance(argument, Variable):
         return VariableArgument(argument, handle)
     is_number = isinstance(argument, Number | np.generic) or is_python_scalar(argument)
-    tensor = object.__new__(Number if is_number else Tensor)
-    tensor._handle = handle
-    return tensor
+    return box_as(Number if is_number else Tensor, handle)
 
 
 def size_as_scalar(size: Dim) -> Any:

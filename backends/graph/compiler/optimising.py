@@ -14,7 +14,7 @@ from .lowering import RULES
 from .lowering.values import inverse
 
 # NumPy has kernels for these, but their parts are native, and fuse with their neighbours.
-_TAKEN_APART = frozenset({"logaddexp", "ndtr", "random_bits", "sort"})
+_TAKEN_APART = frozenset({"logaddexp", "ndtr", "random_bits", "root_of_squares", "sort"})
 
 
 def optimised(graph: Graph) -> Graph:

@@ -58,8 +58,8 @@ KERNELS: dict[str, Kernel] = {
     "cumulative_prod": lambda x, *, axis: np.multiply.accumulate(x, axis, x.dtype),
     "argsort": lambda x, *, axis: _for_ordering(x).argsort(axis, kind="stable"),
     # Compositions, for speed
-    "any": lambda x, *, axis, keepdims: x.any(axis, keepdims=keepdims),
-    "all": lambda x, *, axis, keepdims: x.all(axis, keepdims=keepdims),
+    "any": lambda x, *, axis, keepdims: np.logical_or.reduce(x, axis, keepdims=keepdims),
+    "all": lambda x, *, axis, keepdims: np.logical_and.reduce(x, axis, keepdims=keepdims),
     "sort": in_float32(lambda x, *, axis: np.sort(x, axis, kind="stable")),
     "searchsorted": searchsorted,
     "top_indices": top_indices,

@@ -1,15 +1,20 @@
 """Sums that do not drift. NumPy adds in pairs only along the axis that runs fastest in memory."""
 
-from math import prod
+from math import prod, sqrt
 from typing import Any
 
 import numpy as np
 
-from ..._shared.kernels import MAX_TERMS_IN_TURN, is_single, widest
+from ..._shared.kernels import MAX_TERMS_IN_TURN, is_half, is_single, widest
 from ..._shared.types import Array
 from .wrappers import Ints, Kernel
 
 _TERMS_PER_BLOCK = 64
+# A sum of squares in this range has not overflowed, and has lost nothing to underflow.
+_SAFE_SUMS = {
+    np.dtype(np.float32): (2.0**-64, 2.0**100),
+    np.dtype(np.float64): (2.0**-512, 2.0**900),
+}
 _add_up: Kernel = np.add.reduce
 
 
@@ -61,4 +66,40 @@ def cumulative_sum(x: Array, *, axis: int) -> Array:
     return np.add.accumulate(x, axis, x.dtype)
 
 
-KERNELS: dict[str, Kernel] = {"sum": sum_, "cumulative_sum": cumulative_sum}
+def root_of_squares(x: Array, *, axis: Ints, keepdims: bool, correction: float | None) -> Any:
+    count: float = 1
+    if correction is not None:
+        count = max(prod([x.shape[index] for index in axis]) - correction, 0)
+    least, most = _SAFE_SUMS.get(x.dtype, (1, 0))
+    if len(axis) == x.ndim and x.size <= MAX_TERMS_IN_TURN and least < most and count:
+        flat = x.ravel()
+        total: Any = float(flat.dot(flat))
+        if least < total < most:
+            return np.array(sqrt(total / count), x.dtype, ndmin=x.ndim * keepdims)
+    wide = abs(x) if x.dtype.kind == "c" else x.astype(np.float32) if is_half(x.dtype) else x
+    total = np.asarray(sum_(wide * wide, axis=axis, keepdims=True))
+    least, most = _SAFE_SUMS[wide.dtype]
+    scale: Any = 1
+    if x.size and not (least < total.flat[total.argmin()] and total.flat[total.argmax()] < most):
+        scale = _safe_scale(wide, axis)
+        total = sum_(np.square(wide * scale), axis=axis, keepdims=True)
+    root = np.asarray(
+        np.sqrt(total / count) / scale, wide.dtype if x.dtype.kind == "c" else x.dtype
+    )
+    return root if keepdims else root.squeeze(axis)
+
+
+def _safe_scale(x: Array, axis: Ints) -> Array:
+    """Return a power of two, so exact, that keeps the squares in range."""
+    peak, exponents = abs(x).max(axis, keepdims=True), np.finfo(x.dtype).maxexp
+    limit, factor = 2.0 ** (exponents // 4), 2.0 ** (exponents * 5 // 8)
+    return np.where(
+        peak > limit, 1 / factor, np.where(peak < 1 / limit, factor, np.ones_like(peak))
+    )
+
+
+KERNELS: dict[str, Kernel] = {
+    "sum": sum_,
+    "cumulative_sum": cumulative_sum,
+    "root_of_squares": root_of_squares,  # a composition, for speed
+}

@@ -17,6 +17,11 @@ def test_backends_shows_source_devices_dtypes_and_the_default(cli, plugin):
     assert shown.out.count("(default)") == 1
 
 
+def test_backends_tells_whether_the_core_is_compiled(cli):
+    is_python = stack.__file__.endswith(".py")
+    assert f"The core {'runs as Python' if is_python else 'is compiled'}" in cli("backends").out
+
+
 def test_a_broken_plugin_does_not_stop_the_others(cli, plugin):
     un.register_backend("[/a]:cat:", lambda: 1 / 0)
     plugin("lost").devices = lambda: {}["driver"]

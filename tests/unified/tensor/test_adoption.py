@@ -33,16 +33,17 @@ def test_an_update_is_seen_by_every_backend_that_had_adopted_the_old_value(mode,
 def test_a_value_is_copied_at_most_once(backend, mode, monkeypatch):
     with un.backend("graph" if backend.name == "numpy" else "numpy"):
         x = un.asarray([1.0, 2.0])
-    kind, reads = type(x.handle), []
-    original = kind.numpy
-    monkeypatch.setattr(kind, "numpy", lambda self: reads.append(self) or original(self))
+    copied, take_array = [], type(backend).take_array
+    monkeypatch.setattr(
+        type(backend), "take_array", lambda self, a: copied.append(a) or take_array(self, a)
+    )
     double = mode(lambda x: x + x)
     double(x)
     double(x)
     with un.GradientTape() as tape:
         tape.watch(x)
         double(x)
-    assert reads == [x.handle]
+    assert [array.tolist() for array in copied].count([1.0, 2.0]) == 1
 
 
 def test_the_backend_is_restored_on_any_exception(backend, mode):

@@ -17,6 +17,7 @@ from unified._ops.reductions import argmax, max
 from unified._ops.sizes import between, never_empty
 from unified._primitives.linalg import CHOLESKY, EIG, EIGH, EIGVALSH, QR, SVD, SVDVALS
 from unified._tensor.dispatch import apply, apply_many
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 # The first component with this share of the largest one's magnitude sets a vector's phase. The
@@ -46,6 +47,7 @@ class SVDResult(NamedTuple):
     Vh: Tensor
 
 
+@planned
 def cholesky(x: TensorLike, /, *, upper: bool = False) -> Tensor:
     """Return the lower or `upper` factor, from that triangle only; NaN unless positive definite."""
     x, dtype = as_matrices("cholesky", x, square=True)
@@ -56,6 +58,7 @@ def cholesky(x: TensorLike, /, *, upper: bool = False) -> Tensor:
 def qr(x: TensorLike, /, mode: Literal["reduced", "complete"] = ...) -> QRResult: ...
 @overload
 def qr(x: TensorLike, /, mode: str) -> Any: ...
+@planned
 def qr(x: TensorLike, /, mode: str = "reduced") -> QRResult | Tensor:
     """Return an orthonormal Q, square if "complete", and a triangular R; for "r", only R."""
     x, dtype = as_matrices("qr", x)
@@ -64,6 +67,7 @@ def qr(x: TensorLike, /, mode: str = "reduced") -> QRResult | Tensor:
     return r if mode == "r" else QRResult(q, r)
 
 
+@planned
 def eigh(x: TensorLike, /, UPLO: str = "L") -> EigResult:
     """Return ascending eigenvalues and their vectors, from the "L"ower or "U"pper triangle only."""
     x, dtype = _lower_triangle("eigh", x, UPLO)
@@ -73,17 +77,20 @@ def eigh(x: TensorLike, /, UPLO: str = "L") -> EigResult:
     return EigResult(narrowed(values, dtype), narrowed(vectors, dtype))
 
 
+@planned
 def eigvalsh(x: TensorLike, /, UPLO: str = "L") -> Tensor:
     """Return the ascending eigenvalues, from the "L"ower or "U"pper triangle only."""
     x, dtype = _lower_triangle("eigvalsh", x, UPLO)
     return narrowed(apply(EIGVALSH, x), dtype)
 
 
+@planned
 def eig(x: TensorLike, /) -> EigResult:
     """Return eigenvalues, in no set order, and vectors of length 1; both are always complex."""
     return EigResult(*apply_many(EIG, as_matrices("eig", x, square=True)[0]))
 
 
+@planned
 def eigvals(x: TensorLike, /) -> Tensor:
     """Return the eigenvalues of `eig`, in the same order; they are always complex."""
     return apply_many(EIG, as_matrices("eigvals", x, square=True)[0])[0]
@@ -101,6 +108,7 @@ def svd(
 def svd(
     x: TensorLike, /, full_matrices: bool = ..., compute_uv: bool = ..., hermitian: bool = ...
 ) -> Any: ...
+@planned
 def svd(
     x: TensorLike, /, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
 ) -> SVDResult | Tensor:
@@ -119,6 +127,7 @@ def svd(
     return SVDResult(*[narrowed(part, dtype) for part in (u, s, vh)])
 
 
+@planned
 def svdvals(x: TensorLike, /) -> Tensor:
     """Return the descending singular values; one that is 0 has a gradient of 0."""
     x, dtype = as_matrices("svdvals", x)

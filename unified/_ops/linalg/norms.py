@@ -18,11 +18,13 @@ from unified._ops.statistics import root_of_squares
 from unified._primitives.linalg import SVDVALS
 from unified._tensor.conversion import as_number
 from unified._tensor.dispatch import apply
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 _MATRIX_ORDERS = ("fro", "nuc", 1, -1, 2, -2, inf, -inf)
 
 
+@planned
 def vector_norm(
     x: TensorLike, /, *, axis: Axis = None, keepdims: bool = False, ord: float = 2
 ) -> Tensor:
@@ -32,6 +34,7 @@ def vector_norm(
     return narrowed(_of_vectors("vector_norm", x, axes, bool(keepdims), ord), dtype)
 
 
+@planned
 def matrix_norm(x: TensorLike, /, *, keepdims: bool = False, ord: float | str = "fro") -> Tensor:
     """Return a norm of each matrix; tied rows, columns or singular values share the gradient."""
     x, dtype = as_matrices("matrix_norm", x)
@@ -39,6 +42,7 @@ def matrix_norm(x: TensorLike, /, *, keepdims: bool = False, ord: float | str = 
     return narrowed(_of_matrices("matrix_norm", x, axes, bool(keepdims), ord), dtype)
 
 
+@planned
 def norm(
     x: TensorLike, ord: float | str | None = None, axis: Axis = None, keepdims: bool = False
 ) -> Tensor:

@@ -19,9 +19,11 @@ from unified._primitives.primitive import common_dtype
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, apply_many, cast
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 
+@planned
 def matrix_rank(
     x: TensorLike, /, tol: TensorLike = None, hermitian: bool = False, *, rtol: TensorLike = None
 ) -> Tensor:
@@ -36,6 +38,7 @@ def matrix_rank(
     return count_nonzero(is_kept(s, limit) if tol is None else s > limit[..., None], -1)
 
 
+@planned
 def pinv(
     x: TensorLike, /, rcond: TensorLike = None, hermitian: bool = False, *, rtol: TensorLike = None
 ) -> Tensor:

@@ -15,25 +15,30 @@ from unified._primitives.linalg import SOLVE, SOLVE_TRIANGULAR, check_matrices, 
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, cast, copy, widened
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 
+@planned
 def solve(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Solve `x1 @ x = x2`, where only a 1-D `x2` is a vector; a singular matrix gives NaN."""
     return _solution(SOLVE, x1, x2)
 
 
+@planned
 def solve_triangular(a: TensorLike, b: TensorLike, *, lower: bool = False) -> Tensor:
     """Like `solve`, reading only the upper or `lower` triangle of `a`; a zero pivot gives NaN."""
     return _solution(SOLVE_TRIANGULAR, a, b, lower=bool(lower))
 
 
+@planned
 def inv(x: TensorLike, /) -> Tensor:
     """Return the inverse of each matrix, and NaN for a singular one."""
     x, dtype = as_matrices("inv", x, square=True)
     return narrowed(apply(_inv, x), dtype)
 
 
+@planned
 def matrix_power(x: TensorLike, n: int, /) -> Tensor:
     """Return the product of `n` copies of `x`, or for a negative `n`, of its inverse."""
     x, n = as_tensor("matrix_power", x), as_int("matrix_power", "n", n)

@@ -17,20 +17,24 @@ from unified._ops.sizes import between
 from unified._primitives.linalg import check_matrices, shorter_side
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import cast, promoted_dtype, widened
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 
+@planned
 def diagonal(x: TensorLike, /, *, offset: int = 0) -> Tensor:
     """Return the diagonal `offset` places above the main one; outside the matrix it is empty."""
     return _diagonal("diagonal", x, offset)
 
 
+@planned
 def trace(x: TensorLike, /, *, offset: int = 0, dtype: Any = None) -> Tensor:
     """Return the sum of each matrix's `diagonal`, in the dtype that `sum` would give."""
     elements = _diagonal("trace", x, offset)
     return sum(elements, -1, dtype=accumulator_dtype("trace", elements, dtype))
 
 
+@planned
 def outer(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Return the matrix of all products of the elements of two vectors, neither conjugated."""
     a, b = as_tensor("outer", x1), as_tensor("outer", x2)
@@ -42,6 +46,7 @@ def outer(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     return a[:, None] * b
 
 
+@planned
 def cross(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> Tensor:
     """Return the cross products of the 3-vectors along `axis`; the other axes broadcast."""
     a, b = as_tensor("cross", x1), as_tensor("cross", x2)

@@ -1,0 +1,66 @@
+"""Small arrays skip NumPy's own search for a loop. The bits must be NumPy's all the same."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+
+import unified as un
+
+DTYPES = st.sampled_from([np.float64, np.float32, np.int64, np.bool_, np.int32, np.float16])
+VIEWS = st.sampled_from([lambda x: x, lambda x: x.T, lambda x: x[::-1] if x.ndim else x])
+BINARY = "add", "multiply", "maximum", "minimum", "less", "equal", "logical_and"
+UNARY = "abs", "isnan", "isinf", "logical_not"
+
+
+def assert_same(found, expected):
+    np.testing.assert_array_equal(found.numpy(), expected, strict=True)
+
+
+@settings(max_examples=300)
+@given(st.data(), DTYPES, st.sampled_from(BINARY), VIEWS)
+def test_two_operands(data, dtype, name, view):
+    shape = data.draw(arrays.array_shapes(min_dims=0, min_side=0, max_side=6))
+    x = data.draw(arrays.arrays(dtype, shape))
+    y = data.draw(arrays.arrays(dtype, view(x).shape[data.draw(st.integers(0, x.ndim)) :]))
+    with np.errstate(all="ignore"):
+        expected = getattr(np, name)(view(x), y), getattr(np, name)(y, view(x))
+    a, b = view(un.asarray(x)), un.asarray(y)
+    assert_same(getattr(un, name)(a, b), expected[0])
+    assert_same(getattr(un, name)(b, a), expected[1])
+
+
+@settings(max_examples=100)
+@given(arrays.arrays(DTYPES, arrays.array_shapes(min_dims=0)), st.sampled_from(UNARY), VIEWS)
+def test_one_operand(x, name, view):
+    assert_same(getattr(un, name)(view(un.asarray(x))), getattr(np, name)(view(x)))
+
+
+@pytest.mark.parametrize("name", ["exp", "log", "sin", "tanh", "sqrt", "expm1", "log1p", "sign"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_functions(name, dtype):
+    x = np.array([*np.linspace(-9, 9, 37), np.inf, -np.inf, np.nan, 1e-30], dtype)
+    for part in (x, x[:-3], x[20:30], x[5, ...]):
+        with np.errstate(all="ignore"):
+            expected = getattr(np, name)(part)
+        assert_same(getattr(un, name)(un.asarray(part)), expected)
+
+
+@settings(max_examples=300)
+@given(st.data(), st.sampled_from(["sum", "prod", "max", "min"]), st.booleans())
+def test_reductions(data, name, keepdims):
+    dtype = data.draw(st.sampled_from([np.float64, np.float32, np.int64]))
+    shape = data.draw(arrays.array_shapes(max_dims=4, max_side=4))
+    exact = st.sampled_from([-1, 0, 1, 1, 2] + [np.nan, np.inf] * (dtype != np.int64))
+    x = data.draw(arrays.arrays(dtype, shape, elements=exact))
+    options = {"axis": data.draw(arrays.valid_tuple_axes(x.ndim)), "keepdims": keepdims}
+    with np.errstate(all="ignore"):
+        expected = getattr(np, name)(x, **options)
+    assert_same(getattr(un, name)(un.asarray(x), **options), expected)
+
+
+def test_an_overflow_leaves_no_warning_for_numpy_to_find():
+    assert un.exp(un.asarray([1000.0])).tolist() == [np.inf]
+    with np.errstate(all="raise"):
+        assert np.add(np.ones(2), 1.0).tolist() == [2, 2]

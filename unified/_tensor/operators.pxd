@@ -1,0 +1,12 @@
+from unified._tensor.boxes cimport Box, is_plain
+from unified._tensor.gate cimport apply_to_pair
+from unified._tensor.plans.following cimport call_planned
+
+cdef object _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _MATRIX
+cdef dict _NO_KEYWORDS
+
+cdef class Operators(Box):
+    pass
+
+cdef _arithmetic(op, x, other, mirror)
+cdef bint _defers_to(other, mirror) except -1
