@@ -29,7 +29,7 @@ def compile_modules(folder):
     from Cython.Build import cythonize
     from setuptools import Distribution, Extension
 
-    flags = [] if os.name == "nt" else ["-O2", "-g0", "-w"]  # nobody can mend generated C
+    flags = [] if os.name == "nt" else ["-O2", "-ftree-vectorize", "-g0", "-w"]
     options = {"extra_compile_args": flags, "include_dirs": [np.get_include()]}
     extensions = [
         Extension(".".join(path.with_suffix("").parts), [str(path)], **options)

@@ -14,8 +14,11 @@ cdef class RulePlan:
     cdef Plan plan, adding
     cdef bint consumes
 
-    @cython.locals(index=Py_ssize_t, residuals=list)
     cdef backward(self, tuple inputs, tuple outputs)
+    cpdef applied(self, Stack stack, tuple inputs, tuple outputs, cotangent)
+
+    @cython.locals(index=Py_ssize_t)
+    cdef list _residuals(self, tuple inputs, tuple outputs)
 
 cdef class PlannedBackward:
     cdef Plan plan

@@ -35,13 +35,22 @@ class RulePlan:
 
     def backward(self, inputs: Handles, outputs: Handles) -> Any:
         """Return what the rule would."""
-        residuals = [inputs[index] if index < len(inputs) else outputs[0] for index in self.kept]
+        residuals = self._residuals(inputs, outputs)
         context = context_of(outputs[0])
         main = _planned_backward(self.plan, residuals, context)
         if self.adding is not None:
             adding = _planned_backward(self.adding, residuals, context)
             return SparseBackward(main, adding, len(inputs))
         return ConsumingBackward(main) if self.consumes else main
+
+    def applied(self, stack: Stack, inputs: Handles, outputs: Handles, cotangent: Any) -> Any:
+        """Return the gradients at once, for handles of the backend of a stack that allows plans."""
+        values = self._residuals(inputs, outputs)
+        values.append(cotangent)
+        return self.plan.follow(stack, values)
+
+    def _residuals(self, inputs: Handles, outputs: Handles) -> list[Any]:
+        return [inputs[index] if index < len(inputs) else outputs[0] for index in self.kept]
 
 
 class PlannedBackward:
@@ -102,7 +111,7 @@ def plan_of_rule(
             node = child_of(node, index, stack)
     found = None if node is None else node.get(_END, 0)  # as in `call_planned`
     if type(found) is not int:
-        return found  # type: ignore[no-any-return]
+        return found
     if found < CALLS_BEFORE_PLANNING:
         node[_END] = found + 1
     else:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from unified._autodiff.registry import gradient_registry, not_differentiable
 from unified._autodiff.tangent_rules import TangentOperation
@@ -86,7 +86,7 @@ class TangentContext(WrapperContext):
             return parent
         if rule is None and isinstance(op, Composition):
             return OperationFrom(name, partial(self._take_apart, op, parent))
-        operation = TangentOperation(self.table, op, rule, parent, below)
+        operation = cast(Operation, TangentOperation(self.table, op, rule, parent, below))
         return operation if is_ours(rule) else without_consuming(operation)
 
     def _run_graph(self, layer: Stack, graph: Graph, inputs: Sequence[TensorHandle]) -> Handles:

@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 from unified._interface.context import Handles, TensorHandle
 from unified._interface.dtypes import DIFFERENTIABLE
+from unified._interface.eager import dtype_of, serial_of
 
 
 class Undefined(NamedTuple):
@@ -48,9 +49,9 @@ class TangentTable:
 
     def attach(self, value: TensorHandle, tangent: Tangent) -> None:
         """Give a value a tangent, if it can have one."""
-        if tangent is not None and value.dtype in DIFFERENTIABLE:
-            entry = self.entries[value.serial_number] = _Entry(value, self._drop)
-            entry.serial_number, entry.tangent, entry.copies = value.serial_number, tangent, None
+        if tangent is not None and dtype_of(value) in DIFFERENTIABLE:
+            entry = self.entries[serial_of(value)] = _Entry(value, self._drop)
+            entry.serial_number, entry.tangent, entry.copies = serial_of(value), tangent, None
 
     def attached(self, outputs: Handles, tangents: Sequence[Tangent]) -> Handles:
         """Give each output its tangent, and return the outputs."""
@@ -60,7 +61,7 @@ class TangentTable:
 
     def tangent_of(self, value: TensorHandle) -> Tangent:
         """Return the tangent of a value."""
-        entry = self.entries.get(value.serial_number)
+        entry = self.entries.get(serial_of(value))
         if entry is None:
             return None
         if entry() is not value:

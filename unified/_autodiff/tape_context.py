@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 from unified._autodiff import markers  # noqa: F401  # it gives the markers their rules
 from unified._autodiff.pullback import Recorded, pull_back
 from unified._autodiff.recording import Recording
-from unified._autodiff.registry import (
-    GradientRegistry,
-)
+from unified._autodiff.registry import GradientRegistry, gradient_registry
 from unified._autodiff.tape_operation import TapeOperation
 from unified._errors import ArgumentError
 from unified._interface.context import (
@@ -82,6 +80,20 @@ class TapeContext(WrapperContext):
             stack.trace.consulted[registry] = registry._version
 
     def _operation_over(self, below: Stack, name: str) -> Operation:
+        # Each gradient has a tape of its own, so the stack below keeps what they share.
+        is_usual = type(self) is TapeContext and self._recording.registry is gradient_registry
+        if not is_usual or below.wrapper is not None or below.plans is None:
+            return self._new_operation(below, name)
+        common = below.operations.get((TapeContext, name))
+        if common is not None:
+            return common.for_tape(self)  # type: ignore[no-any-return]
+        operation: Any = self._new_operation(below, name)
+        op = DEFINITIONS.get(name)
+        if type(operation) is TapeOperation and op and not op.updates_first:
+            below.operations[TapeContext, name] = operation.for_tape(None)
+        return cast(Operation, operation)
+
+    def _new_operation(self, below: Stack, name: str) -> Operation:
         op = DEFINITIONS.get(name)
         if type(self) is not TapeContext and not _is_control(op):  # a subclass may override `wrap`
             return super()._operation_over(below, name)

@@ -15,5 +15,8 @@ cdef class TapeOperation(DirectOperation):
     cdef dict _rules
     cdef bint _locates
 
+    @cython.locals(twin=TapeOperation)
+    cpdef for_tape(self, context)
+
     @cython.locals(recording=Recording, serials=list, outputs=tuple, plan=RulePlan)
     cdef tuple run(self, tuple inputs, dict attrs, Memo memo)

@@ -46,6 +46,14 @@ class TapeOperation(DirectOperation):
         self._locates = below is not None and below.wants_sources
         self._root = None if below is None or below.plans is None else below.root  # has the plans
 
+    def for_tape(self, context: Any) -> Any:
+        """Return this operation for another tape with the same rules and stack, or for None."""
+        twin = TapeOperation.__new__(TapeOperation)
+        twin.name, twin._rules, twin._parent = self.name, self._rules, self._parent
+        twin._locates, twin._root, twin._context = self._locates, self._root, context
+        twin._recording = context and context._recording
+        return twin
+
     def run(self, inputs: Handles, attrs: dict[str, Any], memo: Memo | None) -> Handles:
         recording, name = self._recording, self.name
         serials = recording.followed_among(inputs)

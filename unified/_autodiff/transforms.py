@@ -13,7 +13,7 @@ from unified._errors import ArgumentError, GradientError, check_functions
 from unified._interface.dtypes import DIFFERENTIABLE, kind
 from unified._interface.spec import describe
 from unified._ops.creation import zeros
-from unified._support.trees import Structure, flatten, leaf_paths
+from unified._support.trees import Structure, flatten_unless_flat, leaf_paths
 from unified._tensor.access import present_handle
 from unified._tensor.conversion import as_tensor, is_array, is_python_scalar
 from unified._tensor.dispatch import copy
@@ -120,7 +120,7 @@ def differentiated(
 
     Sources are copies, so that an argument is one even if the function also closes over it.
     """
-    leaves, structure = flatten(tuple([args[index] for index in positions]))
+    leaves, structure = flatten_unless_flat(tuple([args[i] for i in positions]), Tensor)
     sources = []
     for index, leaf in enumerate(leaves):
         if type(leaf) is Tensor and leaf._handle.dtype in DIFFERENTIABLE:
@@ -147,7 +147,7 @@ def split_result(op: str, result: Any, has_aux: bool) -> tuple[list[Tensor], Str
             f"got {type(result).__name__}."
         )
     output, aux = result if has_aux else (result, None)
-    leaves, structure = flatten(output)
+    leaves, structure = flatten_unless_flat(output, Tensor)
     return [as_tensor(op, leaf) for leaf in leaves], structure, aux
 
 

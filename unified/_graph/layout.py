@@ -19,7 +19,8 @@ from unified._interface.spec import ValueSpec
 from unified._interface.stack import Stack
 from unified._printable import printable
 from unified._support.caching import exact_key
-from unified._support.trees import Structure, children, flatten, has_same_static_fields, tree_map
+from unified._support.containers import has_same_static_fields
+from unified._support.trees import Structure, children, flatten, tree_map
 from unified._tensor.access import read
 from unified._tensor.boxes import box_as
 from unified._tensor.conversion import as_tensor, is_array, is_python_scalar

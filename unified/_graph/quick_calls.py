@@ -18,7 +18,7 @@ from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import float64
 from unified._interface.stack import Stack
 from unified._support.caching import Identity, exact_key
-from unified._support.trees import flatten_known
+from unified._support.containers import flatten_known
 from unified._tensor.boxes import SCALAR, box
 from unified._tensor.conversion import as_tensor
 from unified._tensor.tensor import Tensor

@@ -1,6 +1,7 @@
 """Handles and operations for a backend that calls kernels on NumPy arrays at once."""
 
 from collections.abc import Callable
+from importlib.machinery import EXTENSION_SUFFIXES
 from typing import Any, cast
 
 import numpy as np
@@ -21,12 +22,10 @@ from unified._interface.guard import kernel_failure
 from unified._interface.ownership import is_sole_holder, may_consume
 from unified._support.quiet import quiet
 
-try:
-    from unified._interface.inner_loops import InnerLoops
+IS_COMPILED = __file__.endswith(tuple(EXTENSION_SUFFIXES))
 
-    IS_COMPILED = True
-except ImportError:
-    IS_COMPILED = False
+if IS_COMPILED:
+    from unified._interface.inner_loops import InnerLoops
 
 
 def host_handle(context: Context, array: Any) -> TensorHandle:

@@ -1,18 +1,26 @@
 cimport cython
 from numpy cimport ndarray, npy_intp, ufunc as Ufunc
 
-cdef npy_intp _MAX_SIZE, _MAX_TERMS
+cdef npy_intp _MAX_SIZE, _MAX_WITH_GIL, _MAX_TERMS
 cdef object _add
+
+ctypedef void (*Loop)(char **, npy_intp *, npy_intp *, void *) noexcept nogil
+
+# Calls of a loop: one for each of the rows, on `count` elements. The steps are in bytes.
+cdef struct Grid:
+    npy_intp rows, count
+    char *places[3]
+    npy_intp steps[3]
+    npy_intp row_steps[3]
 
 cdef class InnerLoops:
     cdef Ufunc _ufunc
+    cdef void **_functions
+    cdef void **_data
     cdef bint _refuses_nan
     cdef int _single, _double, _integer, _truth
 
-    @cython.locals(
-        a=ndarray, b=ndarray, whole=ndarray, part=ndarray, result=ndarray, ufunc=Ufunc, loop=int,
-        last=int, size=npy_intp, count=npy_intp, row=npy_intp, start=npy_intp,
-    )
+    @cython.locals(a=ndarray, b=ndarray, result=ndarray, ufunc=Ufunc, loop=int, last=int, rank=int)
     cdef call(self, x, y)
 
     @cython.locals(
@@ -21,13 +29,13 @@ cdef class InnerLoops:
     )
     cdef reduce(self, x, tuple axes, bint keepdims)
 
-    @cython.locals(item=npy_intp, skipped=npy_intp, row=npy_intp, term=npy_intp, start=cython.p_char)
+    @cython.locals(item=npy_intp, skipped=npy_intp, row=npy_intp, target=cython.p_char, is_along=bint)
     cdef void _combine(
         self, int loop, char *source, ndarray result, npy_intp rows, npy_intp terms, npy_intp width
     ) noexcept
 
     @cython.locals(data=cython.p_void)
-    cdef void _run(self, int loop, char **places, npy_intp count, npy_intp *steps) noexcept
+    cdef void _run(self, int loop, Grid *grid) noexcept
 
     @cython.locals(kind=int)
     cdef int _loop_for(self, ndarray x) noexcept
@@ -35,7 +43,23 @@ cdef class InnerLoops:
     @cython.locals(ufunc=Ufunc, loop=int, first=int, last=int)
     cdef int _find(self, int kind) except -2
 
-@cython.locals(a=ndarray, is_even=bint, is_small=bint)
+@cython.locals(row=npy_intp, index=int)
+cdef void _run_rows(void *function, void *data, Grid *grid) noexcept nogil
+
+@cython.locals(
+    back=int, size=npy_intp, first=npy_intp, second=npy_intp, item=npy_intp, is_dense=bint,
+    is_short=bint,
+)
+cdef bint _lay_out(ndarray a, ndarray b, int rank, npy_intp *shape, Grid *grid) noexcept
+
+cdef bint _continues(npy_intp first, npy_intp second, npy_intp *steps, npy_intp size) noexcept
+
+@cython.locals(rank=int)
+cdef npy_intp _size(ndarray x, int back) noexcept
+
+cdef npy_intp _step(ndarray x, int back) noexcept
+
+@cython.locals(a=ndarray)
 cdef bint _is_plain(x) except -1
 
 @cython.locals(
@@ -43,8 +67,3 @@ cdef bint _is_plain(x) except -1
     singles=cython.p_float,
 )
 cdef bint _has_nan(ndarray result) noexcept
-
-cdef npy_intp _step(ndarray x) noexcept
-
-@cython.locals(added=int, axis=int)
-cdef bint _ends_with(ndarray whole, ndarray part) noexcept

@@ -1,18 +1,24 @@
 """Calling the inner loop of a NumPy ufunc on small arrays.
 
-A ufunc takes some 200 ns to find that loop, and to look for warnings afterwards. This module uses
-NumPy's C interface, so it can only be imported once it is compiled. Without it the ufunc is called.
+A ufunc takes some 200 ns to find that loop and to look for warnings afterwards, and ten times that
+to broadcast. This module uses NumPy's C interface, so it can only be imported once it is compiled.
+Without it the ufunc is called.
 """
+
+# `Grid` and `Loop` are C types, from the .pxd file.
+# ruff: noqa: F821
+# mypy: disable-error-code="name-defined"
 
 from typing import Any
 
 import cython
 import numpy as np
 from cython.cimports import numpy as c_api
-from cython.cimports.libc.string import memcpy
+from cython.cimports.libc.string import memcpy, memset
 
-_MAX_SIZE = 2048  # for more, the search does not matter, and the ufunc releases the GIL
-_MAX_TERMS = 512  # a longer sum is left to the kernel, which may add it up more accurately
+_MAX_SIZE = 1 << 16  # for more, the ufunc's own work does not matter
+_MAX_WITH_GIL = 2048
+_MAX_TERMS = 512  # more are left to the kernel, unless NumPy adds them in pairs
 _add = np.add
 
 
@@ -21,6 +27,8 @@ class InnerLoops:
 
     def __init__(self, ufunc: Any, refuses_nan: bool) -> None:
         self._ufunc = ufunc
+        self._functions = cython.cast(cython.pp_void, self._ufunc.functions)
+        self._data = self._ufunc.data
         self._refuses_nan = refuses_nan  # in a result
         self._single, self._double = self._find(c_api.NPY_FLOAT), self._find(c_api.NPY_DOUBLE)
         self._integer, self._truth = self._find(c_api.NPY_INT64), self._find(c_api.NPY_BOOL)
@@ -33,33 +41,17 @@ class InnerLoops:
         loop = self._loop_for(a)
         if loop < 0 or c_api.PyArray_TYPE(a) != c_api.PyArray_TYPE(b):
             return None
-        whole, part = a, b
-        if c_api.PyArray_NDIM(a) < c_api.PyArray_NDIM(b):
-            whole, part = b, a
-        if not _ends_with(whole, part):
+        shape, grid = cython.declare(c_api.npy_intp[64]), cython.declare(Grid)
+        rank = max(c_api.PyArray_NDIM(a), c_api.PyArray_NDIM(b))
+        if not _lay_out(a, b, rank, shape, cython.address(grid)):
             return None
-
-        size, count = c_api.PyArray_SIZE(whole), c_api.PyArray_SIZE(part)
-        if c_api.PyArray_NDIM(part) == 0:
-            count = size
-        if count < size and (count < 4 or not c_api.PyArray_IS_C_CONTIGUOUS(whole)):
-            return None  # a call for each of many short rows would not pay
         last = ufunc.nin
-        result = c_api.PyArray_SimpleNew(
-            c_api.PyArray_NDIM(whole),
-            c_api.PyArray_DIMS(whole),
-            ufunc.types[loop * ufunc.nargs + last],
-        )
-        places = cython.declare(cython.p_char[3])
-        steps = cython.declare(c_api.npy_intp[3])
-        steps[0], steps[1] = _step(a), _step(b)
-        steps[last] = c_api.PyArray_ITEMSIZE(result)
-        for row in range(size // count):
-            start = row * count
-            places[0] = c_api.PyArray_BYTES(a) + (start * steps[0] if a is whole else 0)
-            places[1] = c_api.PyArray_BYTES(b) + (start * steps[1] if b is whole else 0)
-            places[last] = c_api.PyArray_BYTES(result) + start * steps[last]
-            self._run(loop, places, count, steps)
+        result = c_api.PyArray_SimpleNew(rank, shape, ufunc.types[loop * ufunc.nargs + last])
+        grid.places[0], grid.places[1] = c_api.PyArray_BYTES(a), c_api.PyArray_BYTES(b)
+        grid.places[last] = c_api.PyArray_BYTES(result)
+        grid.steps[last] = c_api.PyArray_ITEMSIZE(result)
+        grid.row_steps[last] = grid.steps[last] * grid.count
+        self._run(loop, cython.address(grid))
         return None if self._refuses_nan and _has_nan(result) else result
 
     def reduce(self, x: Any, axes: tuple[int, ...], keepdims: bool) -> Any:
@@ -85,7 +77,7 @@ class InnerLoops:
             if keepdims or not first <= axis < end:
                 shape[kept] = size
                 kept += 1
-        if terms > _MAX_TERMS:
+        if terms > _MAX_TERMS and width > 1:
             return None
         result = c_api.PyArray_ZEROS(kept, shape, c_api.PyArray_TYPE(a), 0)
         self._combine(loop, c_api.PyArray_BYTES(a), result, rows, terms, width)
@@ -95,27 +87,30 @@ class InnerLoops:
         self, loop: int, source: Any, result: Any, rows: int, terms: int, width: int
     ) -> None:
         """Reduce the middle axis of three, in the order in which NumPy does."""
-        item = c_api.PyArray_ITEMSIZE(result)
-        places = cython.declare(cython.p_char[3])
-        steps = cython.declare(c_api.npy_intp[3])
-        steps[0] = steps[2] = item if width > 1 else 0
-        steps[1] = item
+        item, grid = c_api.PyArray_ITEMSIZE(result), cython.declare(Grid)
+        target = c_api.PyArray_BYTES(result)
         skipped = 0 if self._ufunc is _add else 1  # a sum starts from 0, any other from a term
-        for row in range(rows):
-            start = source + row * terms * width * item
-            places[0] = places[2] = c_api.PyArray_BYTES(result) + row * width * item
-            memcpy(places[0], start, skipped * width * item)
-            if width > 1:
-                for term in range(skipped, terms):
-                    places[1] = start + term * width * item
-                    self._run(loop, places, width, steps)
-            elif terms > skipped:
-                places[1] = start + skipped * item
-                self._run(loop, places, terms - skipped, steps)
+        for row in range(rows * skipped):
+            memcpy(target + row * width * item, source + row * terms * width * item, width * item)
+        # The loop runs along the terms if they are adjacent, and else across them.
+        is_along = width == 1
+        grid.count = terms - skipped if is_along else width
+        grid.rows = rows if is_along else terms - skipped
+        grid.steps[1], grid.row_steps[1] = item, item * (terms if is_along else width)
+        grid.steps[0] = grid.steps[2] = 0 if is_along else item
+        grid.row_steps[0] = grid.row_steps[2] = item if is_along else 0
+        for row in range(0 if terms == skipped else 1 if is_along else rows):
+            grid.places[0] = grid.places[2] = target + row * width * item
+            grid.places[1] = source + (row * terms + skipped) * width * item
+            self._run(loop, cython.address(grid))
 
-    def _run(self, loop: int, places: Any, count: int, steps: Any) -> None:
-        data = self._ufunc.data[loop] if self._ufunc.data else cython.NULL
-        self._ufunc.functions[loop](places, cython.address(count), steps, data)
+    def _run(self, loop: int, grid: Any) -> None:
+        data = self._data[loop] if self._data else cython.NULL
+        if grid.rows * grid.count <= _MAX_WITH_GIL:
+            _run_rows(self._functions[loop], data, grid)
+        else:
+            with cython.nogil:
+                _run_rows(self._functions[loop], data, grid)
 
     def _loop_for(self, x: Any) -> int:
         kind = c_api.PyArray_TYPE(x)
@@ -136,14 +131,63 @@ class InnerLoops:
         return -1
 
 
+def _run_rows(function: Any, data: Any, grid: Any) -> None:
+    places = cython.declare(cython.p_char[3])
+    for row in range(grid.rows):
+        for index in range(3):
+            places[index] = grid.places[index] + row * grid.row_steps[index]
+        cython.cast(Loop, function)(places, cython.address(grid.count), grid.steps, data)
+
+
+def _lay_out(a: Any, b: Any, rank: int, shape: Any, grid: Any) -> bool:
+    """Fill in the shape and the grid of two operands. Tell whether they make long enough rows."""
+    memset(grid, 0, cython.sizeof(Grid))
+    grid.rows = grid.count = 1
+    for back in range(1, rank + 1):
+        size = shape[rank - back] = max(_size(a, back), _size(b, back))
+        if min(_size(a, back), _size(b, back)) not in (1, size):
+            return False
+        if size == 1:
+            continue
+        first, second = _step(a, back), _step(b, back)
+        if grid.count == 1:
+            grid.count, grid.steps[0], grid.steps[1] = size, first, second
+        elif grid.rows == 1 and _continues(first, second, grid.steps, grid.count):
+            grid.count *= size
+        elif grid.rows == 1:
+            grid.rows, grid.row_steps[0], grid.row_steps[1] = size, first, second
+        elif _continues(first, second, grid.row_steps, grid.rows):
+            grid.rows *= size
+        else:
+            return False
+    item = c_api.PyArray_ITEMSIZE(a)
+    # With other steps NumPy may take another order, and a loop that rounds differently.
+    is_dense = grid.steps[0] in (0, item) and grid.steps[1] in (0, item)
+    is_short = grid.rows > 1 and grid.count < 4
+    return bool((rank == 1 or is_dense) and not is_short and grid.rows * grid.count <= _MAX_SIZE)
+
+
+def _continues(first: int, second: int, steps: Any, size: int) -> bool:
+    """Tell whether the steps of both operands along an axis carry on from those along the next."""
+    return bool(first == steps[0] * size and second == steps[1] * size)
+
+
+def _size(x: Any, back: int) -> Any:
+    """Return the size of an axis, counted from the end; 1 if there is none."""
+    rank = c_api.PyArray_NDIM(x)
+    return c_api.PyArray_DIM(x, rank - back) if back <= rank else 1
+
+
+def _step(x: Any, back: int) -> Any:
+    return c_api.PyArray_STRIDE(x, c_api.PyArray_NDIM(x) - back) if _size(x, back) > 1 else 0
+
+
 def _is_plain(x: Any) -> bool:
-    """Tell whether `x` is a small array whose elements lie at equal distances."""
+    """Tell whether `x` is a small array with aligned elements in the machine's byte order."""
     if not c_api.PyArray_CheckExact(x):
         return False
     a = x
-    is_even = c_api.PyArray_NDIM(a) == 1 or c_api.PyArray_IS_C_CONTIGUOUS(a)
-    is_small = 0 < c_api.PyArray_SIZE(a) <= _MAX_SIZE
-    return bool(is_even and is_small and c_api.PyArray_ISBEHAVED_RO(a))
+    return bool(0 < c_api.PyArray_SIZE(a) <= _MAX_SIZE and c_api.PyArray_ISBEHAVED_RO(a))
 
 
 def _has_nan(result: Any) -> bool:
@@ -157,18 +201,3 @@ def _has_nan(result: Any) -> bool:
         for index in range(size):
             count += singles[index] != singles[index]
     return count > 0
-
-
-def _step(x: Any) -> Any:
-    if c_api.PyArray_NDIM(x) == 1:
-        return c_api.PyArray_STRIDE(x, 0)
-    return c_api.PyArray_ITEMSIZE(x) if c_api.PyArray_NDIM(x) else 0
-
-
-def _ends_with(whole: Any, part: Any) -> bool:
-    """Tell whether the shape of `part` is the end of that of `whole`."""
-    added = c_api.PyArray_NDIM(whole) - c_api.PyArray_NDIM(part)
-    for axis in range(c_api.PyArray_NDIM(part)):
-        if c_api.PyArray_DIM(part, axis) != c_api.PyArray_DIM(whole, added + axis):
-            return False
-    return True

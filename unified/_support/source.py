@@ -2,7 +2,6 @@
 
 import linecache
 import sys
-import traceback
 import warnings
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -103,8 +102,10 @@ def warning_for_later(message: str, category: type[Warning]) -> Callable[[], Non
 
 def is_in_generator() -> bool:
     """Tell whether a generator is among the callers."""
-    frames = traceback.walk_stack(sys._getframe())
-    return any(frame.f_code.co_flags & (CO_GENERATOR | CO_ASYNC_GENERATOR) for frame, _ in frames)
+    frame: FrameType | None = sys._getframe()
+    while frame and not frame.f_code.co_flags & (CO_GENERATOR | CO_ASYNC_GENERATOR):
+        frame = frame.f_back
+    return frame is not None
 
 
 def is_users(frame: FrameType) -> bool:

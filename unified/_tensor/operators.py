@@ -65,6 +65,14 @@ class Operators(Box):
     def __rtruediv__(self, other: Any) -> Tensor:
         return apply_to_pair(_DIVIDE, other, self)
 
+    def __matmul__(self, other: Any) -> Tensor:
+        if not is_plain(other) and _defers_to(other, "__rmatmul__"):
+            return NotImplemented
+        return call_planned(_matmul, (self, other), _NO_KEYWORDS)  # type: ignore[no-any-return]
+
+    def __rmatmul__(self, other: Any) -> Tensor:
+        return un.matmul(other, self)
+
     def __getitem__(self, key: Any) -> Tensor:
         return call_planned(_getitem, (self, key), _NO_KEYWORDS)  # type: ignore[no-any-return]
 
@@ -76,6 +84,10 @@ class Operators(Box):
 
 def _getitem(x: Tensor, key: Any) -> Tensor:
     return upward.getitem(x, key)
+
+
+def _matmul(a: Tensor, b: Any) -> Tensor:
+    return un.matmul(a, b)
 
 
 def _transposed(x: Tensor) -> Tensor:

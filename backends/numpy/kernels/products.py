@@ -25,6 +25,12 @@ def suits_dot(a: Array, b: Array) -> bool:
     return are_small and a.ndim == b.ndim == 2 and a.dtype.char in "fd"
 
 
+def is_searched_whole(a: Array, b: Array) -> bool:
+    """Tell whether `matmul_no_nan` takes the plain product of two matrices, and reads all of it."""
+    are_matrices = a.ndim == b.ndim == 2 and a.dtype.char in "fd" and len(b) < _MIN_TERMS_FOR_BLOCKS
+    return are_matrices and 0 < len(a) * b.shape[1] <= _MAX_SEARCHED
+
+
 def matmul(a: Array, b: Array) -> Array:
     product: Array = a.dot(b) if suits_dot(a, b) else np.matmul(a, b)
     return product if product.dtype is a.dtype else product.astype(a.dtype)  # as for bfloat16

@@ -55,12 +55,14 @@ def matmul(a: Array, b: Array) -> Kernel | None:
 
 
 def matmul_no_nan(a: Array, b: Array) -> Kernel | None:
+    plain: Kernel = np.ndarray.dot if suits_dot(a, b) else np.matmul
+
     def multiply(a: Array, b: Array) -> Array:
-        product: Array = a.dot(b)
+        product: Array = plain(a, b)
         peak = product.item(product.argmax())  # as in `has_nan`
         return product if peak == peak else products.matmul_no_nan(a, b)
 
-    return multiply if suits_dot(a, b) else None
+    return multiply if products.is_searched_whole(a, b) else None
 
 
 SPECIALIZERS: dict[str, Callable[..., Kernel | None]] = {

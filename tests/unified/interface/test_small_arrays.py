@@ -23,7 +23,7 @@ def assert_same(found, expected):
 def test_two_operands(data, dtype, name, view):
     shape = data.draw(arrays.array_shapes(min_dims=0, min_side=0, max_side=6))
     x = data.draw(arrays.arrays(dtype, shape))
-    y = data.draw(arrays.arrays(dtype, view(x).shape[data.draw(st.integers(0, x.ndim)) :]))
+    y = data.draw(arrays.arrays(dtype, arrays.broadcastable_shapes(view(x).shape, min_side=0)))
     with np.errstate(all="ignore"):
         expected = getattr(np, name)(view(x), y), getattr(np, name)(y, view(x))
     a, b = view(un.asarray(x)), un.asarray(y)
@@ -58,6 +58,20 @@ def test_reductions(data, name, keepdims):
     with np.errstate(all="ignore"):
         expected = getattr(np, name)(x, **options)
     assert_same(getattr(un, name)(un.asarray(x), **options), expected)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(128, 10), (3, 700), (60, 5, 100), (9000,), (200, 300)])
+def test_sizes_at_which_other_threads_run(dtype, shape):
+    x = np.random.default_rng(0).normal(size=shape).astype(dtype)
+    a = un.asarray(x)
+    assert_same(a - a[0], x - x[0])
+    assert_same(a[..., :1] * a, x[..., :1] * x)
+    assert_same(un.exp(a[..., 1:]), np.exp(x[..., 1:]))
+    assert_same(un.sum(a), x.sum())
+    for axis in range(x.ndim):
+        assert_same(un.sum(a, axis=axis), x.sum(axis))
+        assert_same(un.max(a, axis=axis), x.max(axis))
 
 
 def test_an_overflow_leaves_no_warning_for_numpy_to_find():
