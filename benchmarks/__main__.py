@@ -26,18 +26,20 @@ def main():
     try:
         import jax
 
-        from . import chart, files, gradients, graphs, growth, table, transforms
+        from . import chart, files, gradients, graphs, growth, kernels, table, transforms
         from .outside import comparisons as outside
     except ModuleNotFoundError as error:
         sys.exit(f'{error}. Install the peers with: pip install -e ".[bench]"')
 
     rows = [row for x in (gradients, outside, graphs, transforms, growth, files) for row in x.ROWS]
+    rows += kernels.ROWS
     runs = {row: [] for row in rows if all(word in " ".join(row[:4]) for word in options.words)}
     if not runs:
         parser.error(f"no row holds {' and '.join(options.words)}")
     # A row's runs lie far apart, so that a busy spell of the machine spoils only one of them.
     for run in range(1, options.runs + 1):
         outside.timing_of.cache_clear()
+        kernels.timing_of.cache_clear()
         for row, figures in runs.items():
             print(f"[{run}/{options.runs}] {label(row)}", end=" ", file=sys.stderr, flush=True)
             with un.backend(row.backend), jax.enable_x64(True):
