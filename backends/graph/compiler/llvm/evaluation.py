@@ -98,6 +98,12 @@ class Evaluator:
             start = self._once(axes, (base.name, step.name, element), base.at, step, element)
         return Place(buffer, start, offsets, computed)
 
+    def address(self, buffer: Buffer, index: Index) -> Register:
+        """Return the address of an element that all lanes share."""
+        place = self.place(buffer, index)
+        start = self.frame.address(buffer) if place.start is None else place.start
+        return start.at(place.offsets[0], stored_type(buffer.dtype).element)
+
     def _once(self, axes: int, key: Hashable, make: Any, *arguments: Any) -> Register:
         """Return what `make` emits, into the outermost scope that has all of `axes`."""
         scope = self.scopes[self._level(axes)]

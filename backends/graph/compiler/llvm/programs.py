@@ -13,6 +13,7 @@ from ..loops.scheduling import MAX_CHUNKS, WORK_PER_CHUNK, chunks_for
 from ..loops.statements import (
     Block,
     Compound,
+    Contraction,
     Copy,
     HostCall,
     If,
@@ -28,12 +29,14 @@ from ..loops.statements import (
 )
 from . import calls
 from .assembly import BOOL, I64, POINTER, VOID, Function, Register
+from .contractions import contraction_chunks, emit_contraction
 from .evaluation import Evaluator, Scope
 from .memory import Frame, Place, read, stored_type, write
 from .nests import LoopWriter, emit_straight, share_of
 from .products import emit_product, product_chunks
 from .steps import emit_run, runs
 from .threads import SHARE
+from .transposing import as_transpose, emit_transpose
 
 MAIN = "main"
 # The arguments of a program: these two, its inputs, and its outputs. The table has the offset of
@@ -226,12 +229,15 @@ class _SectionWriter(Frame):
     def _nest(self, nest: Nest) -> None:
         if nest.schedule is None:
             emit_straight(self, nest)
-        else:
-            self._run_kernel(
-                lambda frame, chunk: LoopWriter(frame, nest, chunk).emit(),
-                nest.schedule.chunks,
-                nest.work,
-            )
+            return
+
+        def emit(frame: Frame, chunk: Register) -> None:
+            if axes := as_transpose(nest):
+                emit_transpose(frame, nest, axes, chunk)
+            else:
+                LoopWriter(frame, nest, chunk).emit()
+
+        self._run_kernel(emit, nest.schedule.chunks, nest.work)
 
     @_statement.register
     def _product(self, product: Product) -> None:
@@ -240,6 +246,14 @@ class _SectionWriter(Frame):
             emit_product(frame, product, starts, chunk)
 
         self._run_kernel(emit, product_chunks(product), product.work)
+
+    @_statement.register
+    def _contraction(self, x: Contraction) -> None:
+        def emit(frame: Frame, chunk: Register) -> None:
+            starts = [_start_of(frame, view) for view in (x.c.view, x.a.view, x.b)]
+            emit_contraction(frame, x, starts, chunk)
+
+        self._run_kernel(emit, contraction_chunks(x), x.work)
 
     @_statement.register
     def _stacked(self, call: Stacked) -> None:
@@ -327,6 +341,4 @@ class _SectionWriter(Frame):
 def _start_of(frame: Frame, view: View) -> Register:
     """Return the address of a view's first element."""
     evaluator = Evaluator(frame, [Scope(0, frame.function.lines, {})], {})
-    place = evaluator.place(view.buffer, view.start)
-    start = frame.address(view.buffer) if place.start is None else place.start
-    return start.at(place.offsets[0], stored_type(view.buffer.dtype).element)
+    return evaluator.address(view.buffer, view.start)

@@ -7,6 +7,7 @@ from .expressions import Apply, Axis, Buffer, Expression, Index, Load, Number, P
 from .statements import (
     CHUNK,
     Block,
+    Contraction,
     Copy,
     HostCall,
     If,
@@ -16,6 +17,7 @@ from .statements import (
     Program,
     Stacked,
     Statement,
+    Tabulated,
     View,
 )
 
@@ -53,6 +55,9 @@ class _Printer:
         elif isinstance(x, Product):
             note = "  # zero beats NaN" if x.masks else ""
             yield f"{self._view(x.c)} = {self._view(x.a)} @ {self._view(x.b)}{note}"
+        elif isinstance(x, Contraction):
+            note, sign = "  # zero beats NaN" if x.masks else "", "=" if x.run is None else "+="
+            yield f"{self._tabulated(x.c)} {sign} {self._tabulated(x.a)} @ {self._view(x.b)}{note}"
         elif isinstance(x, Stacked):
             parts = [f"{self._name(buffer)}[{size}*i:]" for buffer, size in x.parts]
             yield f"for i in range({x.count}):"
@@ -135,6 +140,9 @@ class _Printer:
         self._merged = set()
         start = "" if view.start == Index() else f"[{self._index(view.start)}:]"
         return f"{self._name(view.buffer)}{start}<{', '.join(map(str, view.shape))}>"
+
+    def _tabulated(self, x: Tabulated) -> str:
+        return f"{self._view(x.view)}[{self._name(x.rows)}, {self._name(x.columns)}]"
 
     def _name(self, buffer: Buffer) -> str:
         prefix = "b" if buffer.constant is None else "constant"

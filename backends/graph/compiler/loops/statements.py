@@ -173,6 +173,32 @@ class Product(Statement):
         return prod(self.c.shape) * self.a.shape[-1]
 
 
+class Tabulated(NamedTuple):
+    """A matrix for each group. Two tables of int64 say how far on each row and each column is."""
+
+    view: View  # of the first element of each matrix
+    rows: Buffer
+    columns: Buffer
+
+
+class Contraction(Statement):
+    """`c[g, i, p] = a[g, i] @ b[g, p]`, where each element of `c` is the start of such a row.
+
+    Along a row of `b` or `c`, the stride is 1. With a `run`, the rows are added to `c`. Those of
+    different `p` may then meet, but only within so many values of `i`. `masks` is as in `Product`.
+    """
+
+    def __init__(self, c: Tabulated, a: Tabulated, b: View, masks: bool, run: Size | None) -> None:
+        self.c, self.a, self.b, self.masks, self.run = c, a, b, masks, run
+        self.writes = {c.view.buffer}
+        self.reads = {a.view.buffer, b.buffer, *a.view.reads, *b.reads, *a[1:], *c[1:]}
+        self.reads.update(() if run is None else self.writes)
+
+    @property
+    def work(self) -> Size:
+        return prod(self.b.shape) * self.a.rows.size
+
+
 class Stacked(Statement):
     """Calls a routine once for each of `count` items, which are equal parts of each buffer.
 

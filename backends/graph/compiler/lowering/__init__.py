@@ -4,7 +4,17 @@ An elementwise op or a view makes no loop. It is a recipe that its readers inlin
 needed in memory, or is dear and read twice.
 """
 
-from . import control, elementwise, indexing, layout, linalg, products, reductions  # noqa: F401
+from . import (  # noqa: F401
+    control,
+    convolutions,
+    elementwise,
+    indexing,
+    layout,
+    linalg,
+    products,
+    reductions,
+    windows,
+)
 from .graphs import RULES, Strides, is_native, lower_graph
 
 __all__ = ["RULES", "Strides", "is_native", "lower_graph"]

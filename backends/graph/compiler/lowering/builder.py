@@ -75,7 +75,7 @@ class Builder:
 
     def depth_for(self, *values: Value) -> int:
         """Return the outermost block in which something can be computed from some values."""
-        return max(self._levels[-1].floor, *[x.depth for x in values])
+        return max([self._levels[-1].floor, *[x.depth for x in values]])
 
     def add(self, statement: Statement, depth: int) -> None:
         self._levels[depth].block.append(statement)
@@ -105,7 +105,6 @@ class Builder:
         order = memory_order(value)
         turned = permuted(value, order)
         found = permuted(self._packed(turned, _planes(turned)), inverse(order))
-        assert isinstance(found, Stored)
         self._levels[found.depth].stored[value] = found
         return found
 
@@ -156,6 +155,8 @@ class Builder:
             return
         is_flat = value.is_flat and target.is_contiguous
         count = 0 if is_flat else _planes(value)
+        if count and _run_on(count + 1, target, value):
+            count = 0
         extents, points = domain(value.shape, range(len(value.shape))[len(value.shape) - count :])
         buffer = target.view.buffer
         self.add(
@@ -187,6 +188,12 @@ def short_axes(shape: Sizes, has_components: bool = False) -> int:
 
 def _planes(value: Value) -> int:
     return short_axes(value.shape, value.has_components)
+
+
+def _run_on(count: int, *values: Value) -> bool:
+    """Tell whether values are in memory, and so many of their last axes make one long loop."""
+    shape = (*values[0].shape[:-count], prod(values[0].shape[-count:]))
+    return all(isinstance(x, Stored) and x.reshaped(shape) for x in values)
 
 
 def memory_order(value: Value) -> list[int]:

@@ -10,18 +10,15 @@ from unified.extend import Node
 
 from ...._shared.types import Size
 from ..loops.expressions import Axis, Expression, Index, Within, is_small
-from ..loops.statements import Fence, Nest, Store
-from .builder import MAX_UNROLLED_AXIS, domain, short_axes
+from ..loops.statements import Fence
+from .builder import MAX_UNROLLED_AXIS, short_axes
 from .graphs import Lowering, rule
 from .values import (
-    ORIGIN,
-    AxisMap,
     Lazy,
     Point,
     Sizes,
     Stored,
     Value,
-    applied,
     filled,
     flipped,
     permuted,
@@ -80,7 +77,7 @@ def concat(lowering: Lowering, node: Node, *inputs: Value) -> Value:
     if is_few or all(_are_components(result.shape, part.shape) for part in parts):
         value: Value = filled(result.shape, 0, result.dtype)
         for part, corner in zip(parts, corners, strict=True):
-            value = _overlaid(value, part, corner)
+            value = overlaid(value, part, corner)
         return value
     depth = builder.depth_for(*parts)
     target = builder.allocate(result.shape, result.dtype, depth)
@@ -112,7 +109,7 @@ def update_slice(lowering: Lowering, node: Node, x: Value, values: Value) -> Val
     if values.size == 0:
         return x
     if _is_worth_overlaying(x, values, start, step):
-        return _overlaid(x, values, start)
+        return overlaid(x, values, start)
     target, (values,) = updatable(lowering, x, [values])
     builder.store(_window(target, values.shape, start, step), values, target.depth)
     return target
@@ -158,7 +155,7 @@ def _window(
     return window
 
 
-def _overlaid(x: Value, part: Value, corner: Sequence[Any]) -> Value:
+def overlaid(x: Value, part: Value, corner: Sequence[Any]) -> Value:
     """Return `x` with `part` in place of the window at `corner`, as a recipe."""
     axes = [axis for axis, size in enumerate(x.shape) if size != part.shape[axis]]
 
@@ -199,36 +196,3 @@ def _chosen(
     if first == end:
         return outside()
     return inside() if end - first == extent else Within(axis, first, end, inside(), outside())
-
-
-def _window_axes(shape: Sizes, count: int, stride: Sizes, dilation: Sizes) -> list[AxisMap]:
-    """Map the axes of an array from those of its windows, (*window, ..., *places)."""
-    others = len(shape) - 2 * count
-    axes: list[AxisMap] = [(ORIGIN, {count + axis: 1}) for axis in range(others)]
-    for axis in range(count):
-        axes.append((ORIGIN, {axis: dilation[axis], count + others + axis: stride[axis]}))
-    return axes
-
-
-@rule("unfold")
-def unfold(lowering: Lowering, node: Node, x: Value) -> Value:
-    shape, attrs = node.outputs[0].shape, node.attrs
-    axes = _window_axes(shape, len(attrs["window"]), attrs["stride"], attrs["dilation"])
-    return lowering.builder.stored(x).viewed(shape, axes)
-
-
-@rule("fold")
-def fold(lowering: Lowering, node: Node, windows: Value) -> Value:
-    """Windows overlap, so their elements are added one offset after the other."""
-    builder, attrs, (result,) = lowering.builder, node.attrs, node.outputs
-    count, depth = len(attrs["sizes"]), builder.depth_for(windows)
-    total = builder.copy(filled(result.shape, 0, result.dtype), depth)
-    if windows.size != 0:
-        axes = _window_axes(windows.shape, count, attrs["stride"], attrs["dilation"])
-        target = total.viewed(windows.shape, axes)
-        extents, (point,) = domain(windows.shape)
-        value = applied("add", result.dtype, target, windows).at(point)
-        ordered = range(sum(size != 1 for size in windows.shape[:count]))
-        store = Store(total.view.buffer, target.index(point), value)
-        builder.add(Nest(extents, [store], ordered), depth)
-    return total

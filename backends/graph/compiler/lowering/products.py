@@ -15,13 +15,12 @@ from ..loops.statements import HostCall, If, Product
 from .builder import MAX_UNROLLED_AXIS, Builder
 from .elementwise import size_as_value
 from .graphs import Lowering, rule
-from .reductions import reduced
+from .reductions import MAX_NARROW_PRODUCTS, reduced
 from .values import Sizes, Stored, Value, applied, filled, repeated
 
 # Beyond so many multiplications in one product, BLAS repays its call and its packing.
 MAX_TILED_WORK = 1 << 24
 _MAX_TILED_BYTES = 1 << 19
-_MAX_NARROW_TERMS = 4096  # as a kernel of BLAS, a dot product of this length stays in float32
 _MIN_ROWS_TO_PACK_FOR = 8
 
 
@@ -51,7 +50,7 @@ def _as_sum(builder: Builder, a: Value, b: Value, shape: Sizes, masks: bool) -> 
     left = builder.broadcast(builder.reshaped(a, (*a.shape, 1)), full)
     right = builder.broadcast(builder.reshaped(b, (*b.shape[:-2], 1, k, n)), full)
     terms = applied("multiply_no_nan" if masks else "multiply", a.dtype, left, right)
-    total = reduced(builder, "add", terms, [len(full) - 2], _MAX_NARROW_TERMS)
+    total = reduced(builder, "add", terms, [len(full) - 2], MAX_NARROW_PRODUCTS)
     return builder.reshaped(total, shape)
 
 

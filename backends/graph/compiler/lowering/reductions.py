@@ -1,6 +1,6 @@
 """Lowering the ops that combine or order the elements along axes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial, reduce
 from math import prod
 
@@ -24,6 +24,7 @@ _COMBINING = {
 }  # fmt: skip
 # A float32 sum of more terms is taken in float64.
 _MAX_NARROW_TERMS = 128
+MAX_NARROW_PRODUCTS = 4096  # as in a kernel of BLAS, a dot product of this length stays in float32
 _MAX_COST_IN_SEQUENCE = 8  # dearer terms of a running sum come from a vector loop
 _SORT_COST, _MAX_SORTED = 400, 1 << 15
 
@@ -51,13 +52,21 @@ def reduced(
         return converted(reduced(builder, combine, converted(x, float64), axes), float32)
 
     order = memory_order(x)
-    total = _in_one_nest(builder, combine, permuted(x, order), list(map(order.index, axes)))
+    x, axes = permuted(x, order), list(map(order.index, axes))
+    total = in_one_nest(builder, combine, x, axes, *_unrolled_axes(x, axes))
     return permuted(total, inverse(order))
 
 
-def _in_one_nest(builder: Builder, combine: str, x: Value, axes: list[int]) -> Stored:
+def in_one_nest(
+    builder: Builder,
+    combine: str,
+    x: Value,
+    axes: list[int],
+    unrolled: Sequence[int],
+    planes: int = 0,
+) -> Stored:
+    """Like `reduced`, in the dtype and the order of `x`. The `unrolled` axes get no loop."""
     shape = tuple([1 if axis in axes else size for axis, size in enumerate(x.shape)])
-    unrolled, planes = _unrolled_axes(x, axes)
     depth = builder.depth_for(x)
     target = builder.allocate(shape, x.dtype, depth, planes)
     extents, points = domain(x.shape, unrolled)
@@ -115,8 +124,8 @@ def cumulative(lowering: Lowering, node: Node, x: Value) -> Value:
     wide = converted(x, float64 if is_long and x.dtype == float32 else x.dtype)
     depth = builder.depth_for(x)
     target = builder.allocate(x.shape, x.dtype, depth)
-    terms, sums = (permuted(y, _with_last(axis, len(x.shape))) for y in (wide, target))
-    assert isinstance(sums, Stored)
+    order = _with_last(axis, len(x.shape))
+    terms, sums = permuted(wide, order), permuted(target, order)
     extents, (point,) = domain(terms.shape)
     store = Store(sums.view.buffer, sums.index(point), terms.at(point), combine, is_running=True)
     builder.add(Nest(extents, [store], range(len(extents) - 1, len(extents))), depth)

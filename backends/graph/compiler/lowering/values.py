@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from ...._shared.types import DType, Size
 from ..loops.expressions import (
@@ -27,9 +27,13 @@ Point: TypeAlias = tuple[Index, ...]
 # One axis of a value, from those of a view of it: where it starts, and its step along each.
 AxisMap: TypeAlias = tuple[Index, Mapping[int, Size]]
 
+# A view of a value in memory is in memory too.
+Kind = TypeVar("Kind", "Stored", "Value")
+
 ORIGIN = Index()
 MAX_COMPONENTS = 16
 _LOAD_COST = 2
+_MAX_COST_OF_TOTAL = 200  # so that it stays a recipe, and only the part that is read is computed
 
 
 class Value:
@@ -238,12 +242,37 @@ def converted(x: Value, dtype: DType) -> Value:
     return x if x.dtype == dtype else applied("astype", dtype, x)
 
 
-def permuted(x: Value, order: Sequence[int]) -> Value:
+def total_of(terms: Sequence[Value]) -> Value:
+    """Return the sum of some values of one shape, added in pairs so that few wait for another."""
+    if len(terms) == 1:
+        return terms[0]
+    half = len(terms) // 2
+    total = applied("add", terms[0].dtype, total_of(terms[:half]), total_of(terms[half:]))
+    total.cost = min(total.cost, _MAX_COST_OF_TOTAL)
+    return total
+
+
+def permuted(x: Kind, order: Sequence[int]) -> Kind:
     """Return a value with its axes in another order."""
     if list(order) == sorted(order):
         return x
     axes: list[AxisMap] = [(ORIGIN, {order.index(axis): 1}) for axis in range(len(order))]
     return x.viewed(tuple([x.shape[axis] for axis in order]), axes)
+
+
+def split(x: Kind, axis: int, count: Size) -> Kind:
+    """Return a value with two axes in place of one: that of `count` parts, and that within them."""
+    length = x.shape[axis] // count
+    axes: list[AxisMap] = [(ORIGIN, {i + (i > axis): 1}) for i in range(len(x.shape))]
+    axes[axis] = ORIGIN, {axis: length, axis + 1: 1}
+    return x.viewed((*x.shape[:axis], count, length, *x.shape[axis + 1 :]), axes)
+
+
+def picked(x: Value, indices: Sequence[int]) -> Value:
+    """Return `x[*indices]`."""
+    shape = x.shape[len(indices) :]
+    rest: list[AxisMap] = [(ORIGIN, {axis: 1}) for axis in range(len(shape))]
+    return x.viewed(shape, [*[(Index(index), {}) for index in indices], *rest])
 
 
 def inverse(order: Sequence[int]) -> list[int]:
