@@ -9,10 +9,6 @@ import numpy as np
 
 from .types import Array, DType
 
-# Threefry-2x32. Four rounds, each with its rotation, come between two additions of the key.
-ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24)) * 2 + ((13, 15, 26, 6),)
-PARITY = 0x1BD11BDA
-
 # Added one after another in single precision, more terms than this drift by over 1e-5.
 MAX_TERMS_IN_TURN = 512
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import prod
 
 from unified import Graph
-from unified.extend import Node, Rewriter, ValueSpec, host_backend, lower, optimize
+from unified.extend import Node, Rewriter, ValueSpec, lower, optimize
 
 from ..._shared.compiling import is_backward
 from ..._shared.indices import read_of_written
@@ -13,8 +13,8 @@ from .loops.expressions import estimate, is_small
 from .lowering import RULES
 from .lowering.values import inverse
 
-# NumPy has kernels for these, but their parts are native, and fuse with their neighbours.
-_TAKEN_APART = frozenset({"logaddexp", "ndtr", "random_bits", "sort"})
+# Any other composition without a rule is taken apart: its parts fuse with their neighbours.
+_LEFT_TO_NUMPY = frozenset({"searchsorted", "top_indices"})
 
 
 def optimised(graph: Graph) -> Graph:
@@ -23,7 +23,7 @@ def optimised(graph: Graph) -> Graph:
 
 
 def _is_kept(op: str) -> bool:
-    return op in RULES or (op in host_backend().kernels and op not in _TAKEN_APART)
+    return op in RULES or op in _LEFT_TO_NUMPY
 
 
 def _simplified(graph: Graph) -> Graph:

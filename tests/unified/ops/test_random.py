@@ -11,6 +11,7 @@ import unified as un
 from tests.unified.ops.support import assert_same
 from unified import random
 from unified._ops.random_bits import _random_bits
+from unified._ops.random_floats import _normal_from_bits, normal_from_bits
 
 FLOATS = ["bfloat16", "float16", "float32", "float64"]
 COUNT = 100_000
@@ -22,7 +23,7 @@ def test_the_published_answer_for_a_key_and_a_counter_of_zero(backend):
 
 
 def test_keys_are_those_of_jaxs_threefry():
-    seed, count = 0x13198A2E_83707344, 40_000  # more than a block of the kernel
+    seed, count = 0x13198A2E_83707344, 70_000  # more than a block of the kernel
     with jax.enable_x64(True), jax.threefry_partitionable(True):
         keys = jax.random.split(jax.random.key(seed, impl="threefry2x32"), count)
         expected = np.asarray(jax.random.key_data(keys)).astype(np.int64)
@@ -58,6 +59,28 @@ def test_the_stream_never_changes():
     assert random.bernoulli(key, 0.5, 4).tolist() == [True, True, False, False]
     assert random.categorical(key, np.zeros((4, 9))).tolist() == [3, 4, 7, 1]
     assert random.permutation(key, 6).tolist() == [2, 5, 4, 3, 1, 0]
+
+
+def words_near_ties(count):
+    """Return words whose normal variables are all but halfway between two float32, and the ends."""
+    rng = np.random.default_rng(0)
+    radial = rng.integers(1, 2**52, count) * 2 + 1
+    radius = np.sqrt(-2 * np.log(radial / 2**53))
+    near = (radius * rng.uniform(-0.9, 0.9, count)).astype(np.float32)
+    halfway = near + np.spacing(near).astype(float) / 2
+    angular = np.rint(np.arcsin(halfway / radius) / 2 / (np.pi / 4) * 2**52).astype(np.int64)
+    ends = np.array([0, -1, 2**63 - 1, -(2**63), -(2**62), -(2**62) - 2**12, 2**62, 2**11])
+    pairs = zip((radial, angular), np.meshgrid(ends, ends), strict=True)
+    return [np.concatenate([words << 11, corners.ravel()]) for words, corners in pairs]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_kernels_of_normal_give_the_bits_of_its_definition(mode, dtype):
+    words = words_near_ties(17_000)  # more than a block of NumPy's kernel
+    with un.backend("numpy"):
+        expected = _normal_from_bits._body(*map(un.asarray, words)).numpy().astype(dtype)
+    found = mode(lambda *x: un.astype(normal_from_bits(*x), dtype))(*map(un.asarray, words))
+    assert found.numpy().tobytes() == expected.tobytes()
 
 
 def draws(seed, low, high, logits):

@@ -5,6 +5,7 @@ from math import inf
 from typing import TypeAlias
 
 from ...._shared.types import DType
+from . import random
 from .assembly import Register, Routine, type_of
 from .functions import FUNCTIONS
 from .machine import processor
@@ -20,24 +21,36 @@ def emit(op: str, source: DType, target: DType, *inputs: Register) -> Register:
     """Return an op of some inputs with equal lanes, of which the last has the dtype `source`."""
     if op == "astype":
         return _converted(inputs[0], source, target)
+    if op == "normal_from_bits":
+        is_single = target.itemsize == 4
+        return _called(op, random.single_normal if is_single else random.normal, inputs, target)
     if op in FUNCTIONS and source.kind == "f":
         return _called(op, FUNCTIONS[op], inputs)
     return _EMITTERS[op](source.kind, *inputs)
 
 
-def _called(name: str, write: Callable[..., Register], inputs: tuple[Register, ...]) -> Register:
-    """Call a routine that is compiled once for each power of two of lanes."""
+def _called(
+    name: str,
+    write: Callable[..., Register],
+    inputs: tuple[Register, ...],
+    target: DType | None = None,
+) -> Register:
+    """Call a routine that is compiled once for each power of two of lanes.
+
+    Its result has the type of its inputs, or else the dtype `target`.
+    """
     type = inputs[0].type
     most = _MAX_CALL_BITS // max(type.bits, 32)
     if type.lanes > most:
         first, rest = (
-            _called(name, write, tuple([x.shuffle(lanes) for x in inputs]))
+            _called(name, write, tuple([x.shuffle(lanes) for x in inputs]), target)
             for lanes in (range(most), range(most, type.lanes))
         )
         return first.shuffle(range(type.lanes), rest)
     padded = [min(lane, type.lanes - 1) for lane in range(1 << (type.lanes - 1).bit_length())]
     wide = type._replace(lanes=len(padded))
-    routine = Routine(f"unified.{name}.{wide.suffix}", wide, (wide,) * len(inputs), write)
+    result = wide if target is None else type_of(target, wide.lanes)
+    routine = Routine(f"unified.{name}.{result.suffix}", result, (wide,) * len(inputs), write)
     return routine(*[x.shuffle(padded) for x in inputs]).shuffle(range(type.lanes))
 
 
@@ -268,7 +281,8 @@ _EMITTERS: dict[str, Emitter] = {
 }
 
 # The ops of a graph that are emitted here.
-ELEMENTWISE_OPS = frozenset({"astype", *_EMITTERS, *FUNCTIONS})
+ELEMENTWISE_OPS = frozenset({"astype", "normal_from_bits", *_EMITTERS, *FUNCTIONS})
 
 # These are the compiler's own. `confine` takes an index and the greatest that it may be.
 _EMITTERS.update(confine=_intrinsic("umin"), multiply_add=_intrinsic("fma"), sort_key=_sort_key)
+_EMITTERS.update(random_word=lambda kind, *inputs: random.random_word(*inputs))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from math import frexp
 from typing import Any
 
 import numpy as np
 
 from unified import bool as bool_
-from unified import int64
+from unified import float32, float64, int64
 from unified.extend import Node, size_bounds
 
 from ...._shared.types import Size
@@ -25,6 +26,8 @@ def elementwise(lowering: Lowering, node: Node, *inputs: Value) -> Value:
     operands = [lowering.builder.broadcast(x, result.shape) for x in inputs]
     shortcut = _SHORTCUTS.get(node.op)
     found = shortcut(*operands) if shortcut else None
+    if node.op == "astype" and result.dtype == float32:
+        found = operands[0].single
     value = found or applied(node.op, result.dtype, *operands)
     if result.dtype.kind in "iu" and value not in operands:
         value.limits = _limits(node, operands)
@@ -124,4 +127,15 @@ def _divide(x: Value, y: Value) -> Value | None:
     return applied("multiply", x.dtype, x, filled(x.shape, 1 / y.number.value, x.dtype))
 
 
-_SHORTCUTS = {"remainder": _remainder, "divide": _divide, "pow": constant_power}
+def _normal(radial: Value, angular: Value) -> Value:
+    value = applied("normal_from_bits", float64, radial, angular)
+    value.single = applied("normal_from_bits", float32, radial, angular)
+    return value
+
+
+_SHORTCUTS: dict[str, Callable[..., Value | None]] = {
+    "remainder": _remainder,
+    "divide": _divide,
+    "pow": constant_power,
+    "normal_from_bits": _normal,
+}

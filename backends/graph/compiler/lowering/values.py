@@ -48,6 +48,7 @@ class Value:
     is_guarded = False  # it chooses between parts by where an element is
     has_components = False  # it was put together along a short last axis, as under vmap
     is_free = False  # it is in memory, or takes no work
+    single: Value | None = None  # a quicker way to it rounded to float32
     limits: tuple[Size, Size] | None = None  # of an integer: low <= element < high
 
     def at(self, point: Point) -> Expression:

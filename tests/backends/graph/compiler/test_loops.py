@@ -50,6 +50,11 @@ def test_one_loop_is_enough(fn, loops):
     assert count_nests(text) == 1, text
 
 
+def test_random_numbers_take_one_loop_and_no_memory(loops):
+    text = loops(lambda key: un.random.normal(key, (50, 70), dtype="float32"), un.random.key(0))
+    assert len(text.splitlines()) == 2, text
+
+
 def test_only_what_has_no_rule_is_left_to_numpy(loops):
     def fn(x):
         return un.scan(lambda a, b: (un.tanh(a + un.fft.irfft(un.fft.rfft(b))), None), x[0], x)[0]
