@@ -8,7 +8,7 @@ import numpy as np
 from unified._errors import ArgumentError, DomainError, DTypeError, ShapeError
 from unified._interface.dtypes import as_dtype, float64, float_info, kind
 from unified._interface.shapes import Axes, as_axes, as_shape
-from unified._ops.arithmetic import div_no_nan, multiply, multiply_no_nan, reciprocal, square
+from unified._ops.arithmetic import multiply, multiply_no_nan, reciprocal, square
 from unified._ops.checks import in_range
 from unified._ops.comparison import where
 from unified._ops.creation import ones
@@ -58,7 +58,7 @@ def dropout(key: TensorLike, x: TensorLike, rate: TensorLike) -> Tensor:
     """
     key, x = as_key("dropout", key), _as_floats("dropout", x)
     rate, wide = _setting("dropout", "the rate", rate, 1), widened(x)
-    scaled = div_no_nan(wide, cast(1 - rate, wide.dtype))
+    scaled = wide / cast(where(rate == 1, 1, 1 - rate), wide.dtype)  # at 1, none is kept
     return cast(where(bernoulli(key, rate, x.shape), 0, scaled), x.dtype)
 
 

@@ -2,22 +2,77 @@
 
 from functools import partial
 from math import prod
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from ..._shared.kernels import spans
 from ..._shared.types import Array
+from .blocks import BLOCK, by_blocks
 from .products import matmul_no_nan
+from .sums import sum_
 from .wrappers import Ints, Kernel, in_float32
 
 # The windows of a convolution are copied out a few samples at a time, so that they stay in cache.
 _CHUNK_BYTES = 1 << 21
+_MAX_FILTERS_TO_GATHER = 4  # in a group: their products are too thin to repay scattering them
 
 
 def relu(x: Array, out: Array | None = None) -> Array:
     result: Array = np.maximum(x, 0, out=out)
     return result
+
+
+def sigmoid(x: Array) -> Any:
+    return by_blocks(_sigmoid, x.dtype, x) if x.size > BLOCK else _sigmoid(x)
+
+
+def _sigmoid(x: Array) -> Any:
+    small = np.exp(-np.abs(x))
+    return np.maximum(small, x >= 0) / (1 + small)  # `where` would mispredict at each element
+
+
+def softmax(x: Array, *, axis: Ints) -> Array:
+    if not x.size:
+        return x.copy()
+    weights = np.asarray(x - np.maximum.reduce(x, axis, keepdims=True))
+    np.exp(weights, weights)
+    weights /= sum_(weights, axis=axis, keepdims=True)
+    return weights
+
+
+def cross_entropy(logits: Array, labels: Array) -> Any:
+    if not logits.size:
+        return np.zeros(labels.shape, logits.dtype)
+    table = logits.reshape(-1, logits.shape[-1])
+    rows, peaks = np.arange(len(table)), table.argmax(1)
+    shifted = table - table[rows, peaks, None]
+    own = shifted[rows, labels.reshape(-1)]
+    others = np.exp(shifted, shifted)
+    others[rows, peaks] -= 1  # the maximum's term is kept apart for `log1p`
+    return (np.log1p(sum_(others, axis=(1,), keepdims=False)) - own).reshape(labels.shape)
+
+
+def max_pool(x: Array, *, window: Ints, stride: Ints, padding: Ints) -> Array:
+    """One axis after the other, with no copy of the windows or of the padded input."""
+    least = np.iinfo(x.dtype).min if x.dtype.kind in "iu" else -np.inf
+    for axis, *settings in zip(range(-len(window), 0), window, stride, padding, strict=True):
+        length, step, width = settings
+        shape = list(x.shape)
+        size, shape[axis] = shape[axis], (shape[axis] + 2 * width - length) // step + 1
+        source, x = x.swapaxes(0, axis), np.full(shape, least, x.dtype)
+        target = x.swapaxes(0, axis)
+        if length > 2 * len(target):
+            for place, start in enumerate(range(-width, len(target) * step - width, step)):
+                target[place] = source[max(start, 0) : start + length].max(0)
+            continue
+        for offset in range(-width, min(length - width, size)):
+            first = max(-(offset // step), 0)  # of the places at which it is no padding
+            met = source[first * step + offset :: step][: len(target[first:])]
+            own = target[first : first + len(met)]
+            np.maximum(own, met, out=own)
+    return x
 
 
 def _places(sizes: Ints, window: Ints, stride: Ints, dilation: Ints) -> Ints:
@@ -103,12 +158,31 @@ def conv_transpose(
 ) -> Array:
     channels, filters = weight.shape[1] * groups, _matrices(weight, groups).mT
     x = np.zeros((len(y), channels, *sizes), y.dtype)
+    is_thin = 0 < len(weight) <= _MAX_FILTERS_TO_GATHER * groups and max(dilation) == 1
+    if is_thin and np.isfinite(weight).all():  # or the added zeros would make NaN
+        _gather_phases(multiply, x, y, weight, stride, groups)
+        return x
     for chunk in _chunks(y, weight.shape, groups):
         part = y[chunk].swapaxes(0, 1)
         columns = multiply(filters, _matrices(part, groups))
         windows = columns.reshape(channels, *weight.shape[2:], *part.shape[1:])
         _add_windows(x[chunk], np.moveaxis(windows, 0, len(sizes) + 1), stride, dilation)
     return x
+
+
+def _gather_phases(
+    multiply: Kernel, x: Array, y: Array, weight: Array, stride: Ints, groups: int
+) -> None:
+    """The elements of `x` that are whole strides apart are a convolution of `y`, padded."""
+    window, ones = weight.shape[2:], (1,) * len(stride)
+    by_group = weight.reshape(groups, len(weight) // groups, *weight.shape[1:])
+    turned = by_group.swapaxes(1, 2).reshape(x.shape[1], len(weight) // groups, *window)
+    for start in np.ndindex(*map(min, stride, window)):
+        phase: Any = (..., *[slice(first, None, n) for first, n in zip(start, stride, strict=True)])
+        own = np.flip(turned[phase], tuple(range(2, weight.ndim)))
+        padded = np.pad(y, [(0, 0), (0, 0), *[(size - 1, size - 1) for size in own.shape[2:]]])
+        part = conv(multiply, padded, own, stride=ones, dilation=ones, groups=groups)
+        x[phase][*map(slice, part.shape)] = part
 
 
 def conv_weight(
@@ -124,6 +198,10 @@ def conv_weight(
 
 KERNELS: dict[str, Kernel] = {
     "relu": relu,
+    "sigmoid": in_float32(sigmoid),
+    "softmax": in_float32(softmax),
+    "cross_entropy": in_float32(cross_entropy),
+    "max_pool": max_pool,
     "unfold": unfold,
     "fold": in_float32(fold),
     "conv": partial(conv, np.matmul),

@@ -4,6 +4,7 @@ import mpmath
 import numpy as np
 import pytest
 import torch
+from scipy import special
 from torch.nn import functional as F
 
 import unified as un
@@ -57,6 +58,8 @@ def assert_conv_like_torch(x, weight, settings, **options):
             {"stride": (1, 2, 2), "dilation": (2, 1, 3), "groups": 2},
         ),
         ((0, 2, 5, 5), (3, 2, 3, 3), {"padding": 1}),
+        ((2, 4, 8, 9), (4, 2, 5, 2), {"stride": (2, 3), "groups": 2}),
+        ((2, 2, 9), (5, 2, 3), {"stride": 2}),
     ],
 )
 def test_conv_matches_pytorch(x, weight, settings):
@@ -105,6 +108,7 @@ def test_conv_of_integer_pixels_takes_the_weights_dtype():
         ((2, 7, 6), 2, (6, 5), {"stride": 1}),
         ((1, 2, 5, 4, 6), 3, (2, 3, 2), {"stride": (1, 2, 3), "padding": (1, 1, 0)}),
         ((0, 2, 4, 4), 2, 2, {}),
+        ((1, 2, 9, 2), 2, (7, 4), {"stride": (4, 1), "padding": (3, 2)}),
     ],
 )
 def test_pooling_matches_pytorch(name, shape, ndim, window, settings):
@@ -163,6 +167,18 @@ def test_gelu_in_the_tails(backend, approximate):
     expected += [[x, 1, 0] if x > 0 else [0, 0, 0] for x in far]
     found = un.function(orders)(un.asarray(near + far))
     np.testing.assert_allclose(found.numpy().T, expected, rtol=1e-11, atol=1e-290)
+
+
+def test_many_float32_round_as_closely_as_few():
+    """NumPy's kernels take other ways for long arrays."""
+    x = np.float32([*np.linspace(-16, 7, 40_000), 0, 1e-30, 1e30, np.inf, -np.inf, np.nan])
+    x = x.reshape(2, -1).T
+    for ours, exact, ulps in [
+        (un.special.ndtr, special.ndtr, 1),
+        (un.nn.sigmoid, special.expit, 4),
+    ]:
+        expected = exact(x.astype(float)).astype(np.float32)
+        assert_same(ours(un.asarray(x.T).T), expected, ulps=ulps, floor=np.finfo("f").tiny)
 
 
 def test_layer_norm_matches_pytorch():

@@ -41,7 +41,13 @@ def run(*parts, threads=3):
 
 
 def test_a_result_depends_neither_on_the_threads_nor_on_earlier_calls():
-    code = "import hashlib\nprint(*{hashlib.sha256(digest()).hexdigest() for _ in range(20)})"
+    code = """
+        import hashlib
+        images, filters = un.reshape(x, (5, 7, 60, 100)), un.reshape(w[:7, :28], (7, 7, 2, 2))
+        conv = un.function(un.grad(lambda *xs: un.sum(un.nn.conv(*xs) ** 2), (0, 1)))
+        with_conv = lambda: digest() + b"".join(y.numpy().tobytes() for y in conv(images, filters))
+        print(*{hashlib.sha256(with_conv()).hexdigest() for _ in range(20)})
+    """
     found = [run(MODEL, code, threads=threads) for threads in (1, 2, 5)]
     assert len(found[0]) == 1
     assert found[0] == found[1] == found[2]

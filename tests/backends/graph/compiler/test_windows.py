@@ -8,6 +8,7 @@ from torch.nn import functional
 import unified as un
 from benchmarks.memory import allocated_by
 from unified.backends.graph.compiler import executable
+from unified.backends.graph.compiler.loops import scheduling
 from unified.conformance._records import RECORDS
 
 pytestmark = pytest.mark.usefixtures("on_graph")
@@ -73,7 +74,8 @@ def test_conv_and_its_gradients_match_pytorch(name):
 
 
 @pytest.mark.parametrize("name", ["tiles", "depthwise"])
-def test_conv_with_the_channels_last_in_memory(name):
+def test_conv_in_many_chunks_with_the_channels_last_in_memory(name, monkeypatch):
+    monkeypatch.setattr(scheduling, "WORK_PER_CHUNK", 16)
     assert_conv_like_torch(*CONVOLUTIONS[name], "float64", is_turned=True)
 
 
@@ -149,5 +151,6 @@ def test_pooling_and_its_gradient_match_pytorch(name, window, settings):
 def test_a_transposing_copy_is_turned_in_registers(shape, axes, dtype, on_graph):
     x = np.arange(np.prod(shape), dtype=dtype).reshape(shape)
     graph = un.make_graph(lambda x: un.permute_dims(x[::-1][1:], axes), x)
-    assert "unified.turn" in on_graph.stages(graph).llvm or dtype == "int64"
+    if dtype == "float32":  # a narrow vector holds too few of the others
+        assert "unified.turn" in on_graph.stages(graph).llvm
     assert_all_equal([graph(x)], [x[::-1][1:].transpose(axes)])
