@@ -1,5 +1,7 @@
 """Products whose rows and terms are looked up in tables: cutting them into blocks of tiles."""
 
+from math import isqrt
+
 from ...._shared.types import Size
 from ..loops.expressions import estimate
 from ..loops.scheduling import chunks_for
@@ -62,9 +64,11 @@ def _emit_block(
     function, (c, a, b), element = frame.function, starts, type.element
     (parts, k), (b_part, b_row) = (map(frame.size, y[1:3]) for y in (x.b.shape, x.b.strides))
     a_rows, c_rows = (frame.address(y.rows).at(top, "i64") for y in (x.a, x.c))
-    with function.loop(0, parts) as part, function.loop(0, k, DEPTH) as term:
+    # A weight's gradient may have millions of terms. It drifts least in as many passes as each has.
+    depth = max(DEPTH, isqrt(estimate(x.b.shape[2])))
+    with function.loop(0, parts) as part, function.loop(0, k, depth) as term:
         terms, strip = (
-            (k - term).intrinsic("smin", DEPTH),
+            (k - term).intrinsic("smin", depth),
             b.at(part * b_part + term * b_row, element),
         )
         offset = frame.address(x.c.columns).at(part, "i64").load(I64)

@@ -6,12 +6,13 @@ from math import inf
 from operator import add, or_
 
 from ...._shared.types import Size
-from .assembly import BOOL, I64, POINTER, VOID, Register, Routine, Type
+from .assembly import BOOL, I32, I64, POINTER, VOID, Register, Routine, Type
 from .machine import processor
 from .memory import Frame
 
 DEPTH = 256  # of the terms in one pass: a strip of `b` stays in the cache, and sums stay short
 _VECTORS = 3
+_CACHE_LINE = 64
 
 
 def tile_rows() -> int:
@@ -84,6 +85,8 @@ def _write_tiles(type: Type, rows: int, *parameters: Register) -> None:
         sums = [[function.variable(function.constant(x, 0)) for _, x in parts] for _ in range(rows)]
         with function.loop(0, terms) as term:
             factors, line = left.at(_offset(a_column, term), element), b.at(term * b_row, element)
+            if a_row.type == POINTER:  # each channel is a stream: too many for the processor
+                _prefetch(factors.at(steps[-1], element).at(_CACHE_LINE))
             vectors = [line.at(first, element).load(part) for first, part in parts]
             for step, totals in zip(steps, sums, strict=True):
                 factor = factors.at(step, element).load(Type(element)).spread(width)
@@ -115,6 +118,12 @@ def _write_tiles(type: Type, rows: int, *parameters: Register) -> None:
             address.store(total.get())
         function.jump(after)
         function.start(after)
+
+
+def _prefetch(address: Register) -> None:
+    """Ask for data to read, into the nearest cache. Any address will do: this cannot fault."""
+    options = [address.function.constant(I32, n) for n in (0, 3, 1)]
+    address.function.call("llvm.prefetch.p0", VOID, address, *options)
 
 
 def _has_unbounded_edge(tile: list[list[Register]]) -> Register:
