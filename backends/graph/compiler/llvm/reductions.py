@@ -19,7 +19,9 @@ class Accumulator:
     def __init__(self, function: Function, store: Store, lanes: int) -> None:
         self._store, dtype = store, store.value.dtype
         self._identity = function.constant(type_of(dtype), identity_of(store.combine or "", dtype))
-        start = function.constant(type_of(dtype, lanes), identity_of(store.combine or "", dtype))
+        # LLVM would carry an odd vector around the loop lane by lane.
+        self._lanes, whole = lanes, 1 << (lanes - 1).bit_length()
+        start = function.constant(type_of(dtype, whole), identity_of(store.combine or "", dtype))
         self._total = function.variable(start)
         self._error = function.variable(start) if store.is_compensated else None
 
@@ -35,10 +37,10 @@ class Accumulator:
 
     def result(self) -> Register:
         total = self._total.get()
-        if self._error is None:
-            return total
-        error = self._error.get()  # beside an infinity it is NaN
-        return total + (error.intrinsic("fabs") < inf).select(error, 0)
+        if self._error is not None:
+            error = self._error.get()  # beside an infinity it is NaN
+            total = total + (error.intrinsic("fabs") < inf).select(error, 0)
+        return total.shuffle(range(self._lanes))
 
 
 def deliver(frame: Frame, store: Store, place: Place, value: Register) -> None:

@@ -12,12 +12,21 @@ from .memory import Frame
 
 DEPTH = 256  # of the terms in one pass: a strip of `b` stays in the cache, and sums stay short
 _VECTORS = 3
+_MAX_ROWS = 8  # each takes a register for its offset
 _CACHE_LINE = 64
 
 
 def tile_rows() -> int:
     """A tile, a row of `b` and an element of `a` fill the registers."""
     return 4 if processor().vector_registers < 32 else 8
+
+
+def panel_width(n: Size, itemsize: int) -> int | None:
+    """Return the lanes of the best tiles that cut `n` columns evenly, if there are any."""
+    host = processor()
+    choices = (2, 3) if host.vector_registers < 32 else (4, 3, 2)
+    widths = [count * host.vector_bytes // itemsize for count in choices]
+    return next((width for width in widths if type(n) is int and n % width == 0), None)
 
 
 def strips(
@@ -50,7 +59,10 @@ def tiles(type: Type, rows: int) -> Routine:
 
 def looked_up_tiles(type: Type) -> Routine:
     """Return the routine that has tables of offsets for the strides of `a` and `c`."""
-    return _routine("looked_up_tiles", type, tile_rows(), POINTER)
+    host = processor()
+    vectors = -(-type.lanes * type.bits // (8 * host.vector_bytes))
+    rows = min((host.vector_registers - 1) // vectors - 1, _MAX_ROWS)
+    return _routine("looked_up_tiles", type, rows, POINTER)
 
 
 def _routine(name: str, type: Type, rows: int, step: Type) -> Routine:

@@ -182,8 +182,9 @@ class Tabulated(NamedTuple):
 
 
 class Contraction(Statement):
-    """`c[g, i, p] = a[g, i] @ b[g, p]`, where each element of `c` is the start of such a row.
+    """`c[g, i, p] = a[g, i] @ b[g, :, p]`, where each element of `c` is the start of such a row.
 
+    The second axis of `b` cuts its columns into panels, each as wide as a tile, or else has size 1.
     Along a row of `b` or `c`, the stride is 1. With a `run`, the rows are added to `c`. Those of
     different `p` may then meet, but only within so many values of `i`. `masks` is as in `Product`.
     """

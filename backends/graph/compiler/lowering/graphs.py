@@ -97,6 +97,7 @@ class Lowering:
         self._outputs = {spec.name for spec in graph.outputs}
         self._uses_left = Counter(spec.name for node in graph.nodes for spec in node.inputs)
         self._uses_left.update(self._outputs)
+        self._last_readers = {spec.name: node for node in graph.nodes for spec in node.inputs}
         self._reads = _count_reads(graph)
         self._readers: defaultdict[Buffer, list[str]] = defaultdict(list)
         self._for_host: list[Node] = []  # neighbours share one call
@@ -118,6 +119,12 @@ class Lowering:
     def subgraph(self, graph: Graph, inputs: Sequence[Value]) -> list[Value]:
         """Lower the body of a loop or a branch, whose block is open."""
         return Lowering(self.builder, graph).run(inputs)
+
+    def only_reader(self, spec: ValueSpec) -> Node | None:
+        """Return the node that reads a value, if there is no other use of it."""
+        if self._uses_left[spec.name] != 1:
+            return None
+        return self._last_readers.get(spec.name)
 
     def release(self, x: Value) -> None:
         """Store the small values that still read from `x`, so that it can be updated in place."""

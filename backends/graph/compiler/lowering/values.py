@@ -281,7 +281,7 @@ def inverse(order: Sequence[int]) -> list[int]:
     return sorted(range(len(order)), key=order.__getitem__)
 
 
-def sliced(x: Value, shape: Sizes, start: Sequence[Size], step: Sequence[Size]) -> Value:
+def sliced(x: Kind, shape: Sizes, start: Sequence[Size], step: Sequence[Size]) -> Kind:
     """Return so many elements along each axis, from a start and by a step."""
     axes = zip(start, step, strict=True)
     return x.viewed(shape, [(Index(first), {axis: n}) for axis, (first, n) in enumerate(axes)])

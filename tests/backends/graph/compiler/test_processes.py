@@ -7,6 +7,7 @@ import sys
 import textwrap
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -38,6 +39,24 @@ def run(*parts, threads=3):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.split()
+
+
+def test_convolutions_in_the_tiles_of_a_processor_with_few_registers():
+    code = """
+        from llvmlite import binding
+        features = binding.get_host_cpu_features()
+        if features.get("avx512f"):
+            features.update({name: False for name in features if name.startswith("avx512")})
+            binding.get_host_cpu_features = lambda: features
+            binding.get_host_cpu_name = lambda: "haswell"
+    """
+    check = f"""
+        import runpy
+        tests = runpy.run_path({str(Path(__file__).with_name("test_windows.py"))!r})
+        for case in tests["CONVOLUTIONS"].values():
+            tests["assert_conv_like_torch"](*case)
+    """
+    run(code, MODEL, check)
 
 
 def test_a_result_depends_neither_on_the_threads_nor_on_earlier_calls():

@@ -60,6 +60,10 @@ CONVOLUTIONS = {
     "tiles": ((3, 37, 9, 11), (70, 37, 3, 3), {"padding": 1}),
     "tiles, groups": ((2, 12, 9, 8), (10, 6, 3, 2), {"groups": 2, "stride": 2, "dilation": (1, 2)}),
     "tiles, three axes": ((1, 5, 4, 7, 9), (6, 5, 2, 3, 2), {"stride": (1, 2, 3)}),
+    "panels": ((2, 96, 5, 6), (128, 96, 3, 2), {"padding": (1, 0)}),
+    "panels, groups": ((1, 192, 9), (192, 96, 1), {"groups": 2}),
+    "phases": ((2, 7, 19, 20), (9, 7, 5, 3), {"stride": (3, 2), "padding": (2, 1)}),
+    "phases, gaps": ((1, 6, 40), (5, 6, 4), {"stride": 2, "dilation": 3, "padding": 11}),
     "patches": ((2, 3, 8, 12), (8, 3, 4, 4), {"stride": 4}),
     "depthwise": ((2, 18, 7, 40), (18, 1, 3, 3), {"groups": 18, "padding": 1}),
     "few channels": ((2, 6, 9, 12), (4, 3, 3, 2), {"groups": 2, "stride": (2, 3)}),
@@ -77,6 +81,20 @@ def test_conv_and_its_gradients_match_pytorch(name):
 def test_conv_in_many_chunks_with_the_channels_last_in_memory(name, monkeypatch):
     monkeypatch.setattr(scheduling, "WORK_PER_CHUNK", 16)
     assert_conv_like_torch(*CONVOLUTIONS[name], "float64", is_turned=True)
+
+
+@pytest.mark.parametrize("rim_is_read", [False, True])
+def test_an_inputs_gradient_is_gathered_as_far_as_it_is_read(rim_is_read, on_graph):
+    x, weight = whole((2, 6, 40), (7, 6, 3))
+    cotangent, (_, expected, _) = by_torch(functional.conv1d, x, weight)
+
+    def inside(*arrays):
+        gradient = with_gradients(un.nn.conv)(*arrays)[1]
+        return [gradient[..., 1:-1], *[gradient] * rim_is_read]
+
+    graph = un.make_graph(inside, cotangent, x, weight)
+    assert "+=" not in on_graph.stages(graph).loops
+    assert_all_equal(graph(cotangent, x, weight), [expected[..., 1:-1], *[expected] * rim_is_read])
 
 
 @pytest.mark.parametrize("groups", [1, 16])
