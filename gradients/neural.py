@@ -66,15 +66,19 @@ def logsumexp(op: ForwardOperation) -> Backward:
 @register_gradient("cross_entropy")
 def cross_entropy(op: ForwardOperation) -> Backward:
     logits, labels = op.inputs
+    return lambda g: [apply("cross_entropy_backward", g, logits, labels), None]
 
-    def backward(g: Tensor) -> list[Tensor | None]:
-        # At the label, p - 1 is minus the sum of the others, and that keeps its digits near 0.
-        mask = labels[..., None] == un.arange(logits.shape[-1])
-        others = un.where(mask, 0, un.nn.softmax(logits))
-        slope = un.where(mask, -un.sum(others, -1, keepdims=True), others)
-        return [times(g[..., None], slope), None]
 
-    return backward
+@register_gradient("gelu")
+def gelu(op: ForwardOperation) -> Backward:
+    (x,), settings = op.inputs, op.attrs
+    return lambda g: [times(g, apply("gelu_slope", x, **settings))]
+
+
+@register_gradient("standardize")
+def standardize(op: ForwardOperation) -> Backward:
+    (x,), settings = op.inputs, op.attrs
+    return lambda g: [apply("standardize_backward", g, x, **settings)]
 
 
 def _balanced(gradient: Tensor, p: Tensor, axes: Axes) -> Tensor:

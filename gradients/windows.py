@@ -6,7 +6,7 @@ import unified as un
 from unified import Backward, ForwardOperation, Tensor, register_gradient
 from unified.extend import apply
 
-from ._shared import cast, conjugated, per_input, widened
+from ._shared import conjugated, per_input
 
 Ints = tuple[int, ...]
 
@@ -65,23 +65,8 @@ def conv_weight(op: ForwardOperation) -> Backward:
 
 @register_gradient("max_pool")
 def max_pool(op: ForwardOperation) -> Backward:
-    (x,), (y,), settings = op.inputs, op.outputs, op.attrs
-    padding = settings["padding"]
-    ndim = len(padding)
-    sizes = x.shape[-ndim:]
-
-    def backward(g: Tensor) -> list[Tensor]:
-        candidates = _windows(un.stop_gradient(x), -un.inf, **settings)
-        wins = (candidates == y) | un.isnan(candidates)
-        if any(padding):  # it would tie with elements that are -inf
-            inside = un.ones((1,) * (x.ndim - ndim) + sizes, un.bool)
-            wins = wins & _windows(inside, False, **settings)
-        ties = un.sum(wins, range(ndim), dtype=un.int32)  # XLA adds floats far slower along these
-        wide = widened(g)
-        shares = un.where(wins, wide / cast(ties, wide.dtype), 0)
-        return [cast(_unpooled(shares, sizes, settings["stride"], padding), g.dtype)]
-
-    return backward
+    (x,), settings = op.inputs, op.attrs
+    return lambda g: [apply("max_pool_backward", g, x, **settings)]
 
 
 @register_gradient("sum_pool")
@@ -89,18 +74,6 @@ def sum_pool(op: ForwardOperation) -> Backward:
     window, stride, padding = op.attrs["window"], op.attrs["stride"], op.attrs["padding"]
     sizes = op.inputs[0].shape[-len(window) :]
     return lambda g: [_unpooled(un.broadcast_to(g, window + g.shape), sizes, stride, padding)]
-
-
-def _windows(x: Tensor, fill: float, *, window: Ints, stride: Ints, padding: Ints) -> Tensor:
-    """Return the windows of `x`, padded with `fill`, in the shape (*window, ..., *places)."""
-    if any(padding):
-        start = (0,) * (x.ndim - len(padding)) + padding
-        stop = tuple([size + width for size, width in zip(x.shape, start, strict=True)])
-        frame = un.full(
-            [end + width for end, width in zip(stop, start, strict=True)], fill, x.dtype
-        )
-        x = apply("update_slice", frame, x, start=start, stop=stop, step=(1,) * x.ndim)
-    return apply("unfold", x, window=window, stride=stride, dilation=(1,) * len(window))
 
 
 def _unpooled(shares: Tensor, sizes: Ints, stride: Ints, padding: Ints) -> Tensor:

@@ -10,6 +10,7 @@ from . import (  # noqa: F401
     fft,
     floats,
     indexing,
+    layer_parts,
     layers,
     layout,
     linalg,

@@ -1,4 +1,4 @@
-"""The ops of neural networks that have no rule or kernel of their own."""
+"""The layers of neural networks."""
 
 from typing import Any
 

@@ -20,7 +20,7 @@ _WIDENED = ("sum", "prod", "cumulative_sum", "cumulative_prod")
 # Only rules run them, so they meet no integer.
 _ONLY_IN_RULES = (
     "conv_transpose", "conv_weight", "matmul_no_nan", "conv_no_nan", "conv_transpose_no_nan",
-    "conv_weight_no_nan",
+    "conv_weight_no_nan", "cross_entropy_backward", "max_pool_backward", "standardize_backward",
 )  # fmt: skip
 
 

@@ -1,4 +1,4 @@
-"""The ops of neural networks that need no rule or kernel of their own."""
+"""The layers of neural networks that are functions of other ops."""
 
 import math
 from typing import Any
@@ -6,28 +6,20 @@ from typing import Any
 import numpy as np
 
 from unified._errors import ArgumentError, DomainError, DTypeError, ShapeError
-from unified._interface.dtypes import as_dtype, float64, float_info, kind
+from unified._interface.dtypes import as_dtype, float64, kind
 from unified._interface.shapes import Axes, as_axes, as_shape
-from unified._ops.arithmetic import multiply, multiply_no_nan, reciprocal, square
 from unified._ops.checks import in_range
 from unified._ops.comparison import where
-from unified._ops.creation import ones
+from unified._ops.gelu import wide_gelu
 from unified._ops.manipulation import permute_dims, reshape
-from unified._ops.neural import is_label, sigmoid
+from unified._ops.neural import is_label
 from unified._ops.random import bernoulli
 from unified._ops.random_bits import as_key
-from unified._ops.reductions import Axis, mean
-from unified._ops.sizes import leading
-from unified._ops.special import ndtr
-from unified._ops.transcendental import sqrt
-from unified._primitives.markers import STOP_GRADIENT
+from unified._ops.reductions import Axis
+from unified._ops.standardizing import standardize
 from unified._tensor.conversion import as_number, as_tensor
-from unified._tensor.dispatch import apply, cast, widened
+from unified._tensor.dispatch import cast, widened
 from unified._tensor.tensor import Tensor, TensorLike
-
-# (1 + tanh(u)) / 2 is sigmoid(2 * u), which does not round the lower tail to 0.
-_LINEAR = 2 * math.sqrt(2 / math.pi)
-_CUBIC = 0.044715 * _LINEAR
 
 
 def gelu(x: TensorLike, approximate: bool = False) -> Tensor:
@@ -35,9 +27,7 @@ def gelu(x: TensorLike, approximate: bool = False) -> Tensor:
     if not isinstance(approximate, bool | np.bool):
         raise ArgumentError(f"gelu: expected True or False for approximate; got {approximate!r}.")
     x = _as_floats("gelu", x)
-    wide = widened(x)
-    gate = sigmoid(wide * (_LINEAR + _CUBIC * square(wide))) if approximate else ndtr(wide)
-    return cast(multiply_no_nan(wide, gate), x.dtype)
+    return cast(wide_gelu(widened(x), bool(approximate)), x.dtype)
 
 
 def one_hot(labels: TensorLike, n: int, *, dtype: Any = None) -> Tensor:
@@ -57,7 +47,7 @@ def dropout(key: TensorLike, x: TensorLike, rate: TensorLike) -> Tensor:
     A rate of 1 gives zeros. One outside [0, 1] raises; if it is a tensor or traced, it gives NaN.
     """
     key, x = as_key("dropout", key), _as_floats("dropout", x)
-    rate, wide = _setting("dropout", "the rate", rate, 1), widened(x)
+    rate, wide = as_tensor("dropout", _setting("dropout", "the rate", rate, 1), float64), widened(x)
     scaled = wide / cast(where(rate == 1, 1, 1 - rate), wide.dtype)  # at 1, none is kept
     return cast(where(bernoulli(key, rate, x.shape), 0, scaled), x.dtype)
 
@@ -76,28 +66,12 @@ def layer_norm(
     """
     x = _as_floats("layer_norm", x)
     axes = as_axes("layer_norm", axis, x.ndim, keep_order=True)
-    eps = _setting("layer_norm", "eps", eps, math.inf)
-    wide = widened(x)
-    y = wide if x.size == 0 else _standardised(wide, axes, cast(eps, wide.dtype))
+    y = standardize(x, tuple(sorted(axes)), _setting("layer_norm", "eps", eps, math.inf))
     if weight is not None:
         y = y * _along("weight", weight, y, axes)
     if bias is not None:
         y = y + _along("bias", bias, y, axes)
     return cast(y, x.dtype)
-
-
-def _standardised(x: Tensor, axes: Axes, eps: Tensor) -> Tensor:
-    # Measured from one of the elements, a large offset costs no digits; scaled by a power of two,
-    # no square overflows. The result depends on neither choice, so they need no gradient.
-    shifted = x - apply(STOP_GRADIENT, leading(x, axes))
-    exponents: int = float_info(x.dtype).maxexp
-    size = mean(abs(apply(STOP_GRADIENT, shifted)), axes, keepdims=True)
-    is_huge = size > 2.0 ** (exponents // 4)
-    scale = where(is_huge, 2.0 ** -(exponents * 5 // 8), ones((), x.dtype))
-    scaled = shifted * scale
-    centred = scaled - mean(scaled, axes, keepdims=True)
-    variance = mean(square(centred), axes, keepdims=True)
-    return multiply(centred, reciprocal(sqrt(variance + eps * scale**2)))
 
 
 def _along(name: str, given: TensorLike, x: Tensor, axes: Axes) -> Tensor:
@@ -122,12 +96,12 @@ def _as_floats(op: str, x: TensorLike) -> Tensor:
     return x if kind(x.dtype) == "f" else cast(x, float64)
 
 
-def _setting(op: str, what: str, value: TensorLike, limit: float) -> Tensor:
+def _setting(op: str, what: str, value: TensorLike, limit: float) -> float | Tensor:
     """Return a number from 0 to `limit` in float64. A tensor out of range gives NaN, no error."""
     if not isinstance(value, Tensor):
-        if not 0 <= as_number(op, what, value) <= limit:
+        if not 0 <= (given := as_number(op, what, value)) <= limit:
             raise DomainError(f"{op}: expected a number from 0 to {limit} as {what}; got {value}.")
-        return as_tensor(op, value, float64)
+        return float(given)
     if value.ndim:
         raise ShapeError(f"{op}: expected a scalar as {what}; got the shape {value.shape}.")
     number = cast(_as_floats(op, value), float64)

@@ -9,7 +9,7 @@ from unified._interface.promotion import REAL_DEFAULT_FLOAT, REAL_NUMBERS
 from unified._interface.shapes import Axes, as_axes, as_option, reduced
 from unified._interface.spec import Shaped
 from unified._interface.traits import along_axes, stacked
-from unified._ops.arithmetic import add, maximum
+from unified._ops.arithmetic import add, maximum, multiply_no_nan
 from unified._ops.checks import in_range
 from unified._ops.comparison import isfinite, where
 from unified._ops.creation import arange, full
@@ -66,6 +66,15 @@ def cross_entropy(logits: TensorLike, labels: TensorLike) -> Tensor:
     return apply(_cross_entropy, logits, cast(labels, int64))
 
 
+def cross_entropy_backward(g: TensorLike, logits: TensorLike, labels: TensorLike) -> Tensor:
+    """Return the gradient of the logits, given that of their `cross_entropy`."""
+    op = _cross_entropy_backward
+    (g, logits), labels = promote(op, g, logits), as_tensor(op.name, labels)
+    _backward_rule(op, g, logits, labels)
+    labels = in_range(labels, 0, logits.shape[-1], op.name, "label")
+    return apply(op, g, logits, cast(labels, int64))
+
+
 def bias_add(x: TensorLike, bias: TensorLike, data_format: str = "NHWC") -> Tensor:
     """Add one bias per channel: along the last axis for "NHWC", along axis 1 for "NCHW"."""
     x, bias = as_tensor("bias_add", x), as_tensor("bias_add", bias)
@@ -114,6 +123,14 @@ def _cross_entropy_rule(op: Definition, logits: Shaped, labels: Shaped) -> Resul
             f"and {labels.shape}."
         )
     return labels.shape, common_dtype(op, logits)
+
+
+@stacked(arity=3)
+def _backward_rule(op: Definition, g: Shaped, logits: Shaped, labels: Shaped) -> Result:
+    shape, _ = _cross_entropy_rule(op, logits, labels)
+    if g.shape != shape:
+        raise ShapeError(f"{op.name}: expected a gradient of the shape {shape}; got {g.shape}.")
+    return logits.shape, common_dtype(op, g, logits)
 
 
 @composition(unary_rule, REAL_NUMBERS)
@@ -173,3 +190,11 @@ def _logsumexp(x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
 @composition(_cross_entropy_rule, REAL_DEFAULT_FLOAT)
 def _cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
     return sum(where(is_label(labels, logits.shape[-1]), -log_softmax(logits), 0), -1)
+
+
+@composition(_backward_rule, REAL_DEFAULT_FLOAT)
+def _cross_entropy_backward(g: Tensor, logits: Tensor, labels: Tensor) -> Tensor:
+    # At the label, p - 1 is minus the sum of the others, and that keeps its digits near 0.
+    mask = is_label(labels, logits.shape[-1])
+    others = where(mask, 0, softmax(logits))
+    return multiply_no_nan(g[..., None], where(mask, -sum(others, -1, keepdims=True), others))

@@ -6,17 +6,19 @@ import numpy as np
 
 from unified._errors import ShapeError
 from unified._interface.definitions import Definition, Result
-from unified._interface.dtypes import kind
-from unified._interface.promotion import DEFAULT_FLOAT, FULL_FLOAT, REAL_NUMBERS
+from unified._interface.dtypes import bool_, int32, kind
+from unified._interface.promotion import DEFAULT_FLOAT, FULL_FLOAT, REAL_DEFAULT_FLOAT, REAL_NUMBERS
 from unified._interface.shapes import Shape
 from unified._interface.spec import Shaped
 from unified._interface.traits import traits
+from unified._ops.comparison import isnan, where
+from unified._ops.creation import ones
 from unified._ops.reductions import max, sum
-from unified._ops.windows import Ints, PerAxis, is_sequence, padded, per_axis, places, unfold
+from unified._ops.windows import Ints, PerAxis, fold, is_sequence, padded, per_axis, places, unfold
 from unified._primitives.primitive import common_dtype
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
-from unified._tensor.dispatch import apply, cast, promote
+from unified._tensor.dispatch import apply, cast, promote, widened
 from unified._tensor.tensor import Tensor, TensorLike
 
 
@@ -45,6 +47,11 @@ def avg_pool(
 def sum_pool(x: TensorLike, *, window: Ints, stride: Ints, padding: Ints) -> Tensor:
     """Return the sum of each window, in a float of 32 bits or more."""
     return apply(_sum_pool, *promote(_sum_pool, x), window=window, stride=stride, padding=padding)
+
+
+def max_pool_backward(g: TensorLike, x: TensorLike, **settings: Ints) -> Tensor:
+    """Return the gradient of `x`, given that of its `max_pool`."""
+    return apply(_max_pool_backward, *promote(_max_pool_backward, g, x), **settings)
 
 
 def pooled_windows(x: Tensor, fill: float, *, window: Ints, stride: Ints, padding: Ints) -> Tensor:
@@ -89,6 +96,30 @@ def _max_pool(x: Tensor, *, window: Ints, stride: Ints, padding: Ints) -> Tensor
     least = -math.inf if kind(x.dtype) == "f" else np.iinfo(x.dtype).min
     windows = pooled_windows(x, least, window=window, stride=stride, padding=padding)
     return max(windows, range(len(window)))
+
+
+@traits(arity=2)
+def _backward_rule(op: Definition, g: Shaped, x: Shaped, **settings: Ints) -> Result:
+    if g.shape != (expected := _pooled_shape(op.name, x.shape, **settings)):
+        raise ShapeError(f"{op.name}: expected a gradient of the shape {expected}; got {g.shape}.")
+    return x.shape, common_dtype(op, g, x)
+
+
+@composition(_backward_rule, REAL_DEFAULT_FLOAT, window=Ints, stride=Ints, padding=Ints)
+def _max_pool_backward(
+    g: Tensor, x: Tensor, *, window: Ints, stride: Ints, padding: Ints
+) -> Tensor:
+    ndim = len(window)
+    sizes, settings = x.shape[-ndim:], {"window": window, "stride": stride, "padding": padding}
+    candidates = pooled_windows(x, -math.inf, **settings)
+    wins = (candidates == apply(_max_pool, x, **settings)) | isnan(candidates)
+    if any(padding):  # it would tie with elements that are -inf
+        wins = wins & pooled_windows(ones((1,) * (x.ndim - ndim) + sizes, bool_), False, **settings)
+    ties, wide = sum(wins, range(ndim), dtype=int32), widened(g)
+    shares = where(wins, wide / cast(ties, wide.dtype), 0)
+    outer = tuple([size + 2 * width for size, width in zip(sizes, padding, strict=True)])
+    total = fold(shares, outer, stride, (1,) * ndim)
+    return cast(total[..., *[slice(width, -width or None) for width in padding]], g.dtype)
 
 
 @composition(_pool_rule, FULL_FLOAT, window=Ints, stride=Ints, padding=Ints)

@@ -1,6 +1,7 @@
 """The graph that is compiled: in the ops that the compiler or NumPy has, and simplified."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from functools import partial
 from math import prod
 
 from unified import Graph
@@ -27,7 +28,20 @@ def _is_kept(op: str) -> bool:
 
 
 def _simplified(graph: Graph) -> Graph:
-    return transposing_products(reads_first(optimize(graph, _add_in_place, read_of_written)))
+    rules = _add_in_place, read_of_written, partial(_share_fills, {})
+    return transposing_products(reads_first(optimize(graph, *rules)))
+
+
+def _share_fills(
+    first: dict[Hashable, Node], rewriter: Rewriter, node: Node
+) -> Sequence[ValueSpec] | None:
+    """Merge equal frames of padding, so that a gradient shares the windows of the forward pass."""
+    source = rewriter.maker(node.inputs[0]) if node.op == "broadcast_to" else None
+    if source is None or not source.is_constant or source.attrs["value"].size != 1:
+        return None
+    (result,) = node.outputs
+    twin = first.setdefault((result.shape, result.dtype, source.attrs["value"].tobytes()), node)
+    return None if twin is node else twin.outputs
 
 
 def _add_in_place(rewriter: Rewriter, node: Node) -> Sequence[ValueSpec] | None:

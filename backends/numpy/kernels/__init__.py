@@ -4,8 +4,27 @@ A kernel that has a parameter `out` may be given an input's buffer there, to ove
 several outputs returns a tuple.
 """
 
-from . import elementwise, fft, layout, linalg, neural, products, random, reductions, special, sums
+from . import (
+    convolutions,
+    elementwise,
+    fft,
+    gelu,
+    layout,
+    linalg,
+    neural,
+    pooling,
+    products,
+    random,
+    reductions,
+    special,
+    standardizing,
+    sums,
+    windows,
+)
 
-_FAMILIES = elementwise, reductions, sums, products, layout, linalg, fft, special, neural, random
+_FAMILIES = (
+    elementwise, reductions, sums, products, layout, linalg, fft, special, neural, gelu,
+    standardizing, windows, pooling, convolutions, random,
+)  # fmt: skip
 
 KERNELS = {name: kernel for family in _FAMILIES for name, kernel in family.KERNELS.items()}

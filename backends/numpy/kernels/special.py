@@ -21,7 +21,7 @@ _BELOW = (
     96.78495214601666,
 )  # fmt: skip
 _FAR = 15
-_MIN_SIZE_FOR_PASSES = 4096
+MIN_SIZE_FOR_PASSES = 4096
 
 
 @cache
@@ -34,7 +34,7 @@ def _from_scipy(name: str) -> Kernel:
 
 
 def ndtr(x: Array) -> Any:
-    is_many = x.dtype == np.float32 and x.size >= _MIN_SIZE_FOR_PASSES
+    is_many = x.dtype == np.float32 and x.size >= MIN_SIZE_FOR_PASSES
     return by_blocks(_single_ndtr, x.dtype, x) if is_many else _scipy().ndtr(x)
 
 
@@ -44,10 +44,16 @@ def _single_ndtr(x: Array) -> Any:
     tail = np.square(a)
     tail *= -0.5
     np.exp(tail, tail)
-    tail *= _polynomial(a, _ABOVE)
-    tail /= _polynomial(a, _BELOW)
+    tail *= tail_over_bell(a)
     tail -= x > 0
     return np.abs(tail, tail)
+
+
+def tail_over_bell(a: Array) -> Array:
+    """Return `ndtr(-a) * exp(a**2 / 2)`, as closely as float32 needs it, for an `a` from 0 up."""
+    quotient = _polynomial(a, _ABOVE)
+    quotient /= _polynomial(a, _BELOW)
+    return quotient
 
 
 def _polynomial(x: Array, coefficients: tuple[float, ...]) -> Array:

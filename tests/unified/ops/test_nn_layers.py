@@ -9,7 +9,8 @@ from torch.nn import functional as F
 
 import unified as un
 from tests.unified.ops.support import assert_same, tensors
-from unified.backends.numpy.kernels import neural as numpy_kernels
+from unified.backends.numpy.kernels import convolutions as numpy_kernels
+from unified.conformance._records import RECORDS
 
 
 def normal(*shapes):
@@ -94,6 +95,35 @@ def test_nan_stays_in_its_group_and_its_windows(backend, dtype):
     assert_same(for_weight[:, 0], np.array([[nan, 3], [nan, 3], [3, 3], [3, 3]], dtype))
 
 
+@pytest.mark.parametrize(
+    ("x", "weight", "settings"),
+    [
+        ((2, 64, 6, 7), (64, 1, 3, 3), {"padding": 1, "groups": 64}),
+        ((1, 64, 2100), (64, 1, 11), {"stride": 2, "groups": 64}),
+        ((2, 6, 9, 8), (4, 3, 3, 2), {"stride": (2, 3), "dilation": (2, 1), "groups": 2}),
+    ],
+)
+def test_conv_with_few_channels_in_a_group_on_every_backend(backend, x, weight, settings):
+    assert_conv_like_torch(*normal(x, weight), settings, mode=un.function)
+
+
+def test_zero_beats_nan_in_the_gradients_of_a_depthwise_conv(mode):
+    x, weight, g = normal((2, 64, 9), (64, 1, 5), (2, 64, 5))
+    g[0], g[:, 3] = 0, 0
+    sources = [torch.tensor(y, requires_grad=True) for y in (x, weight)]
+    expected = torch.autograd.grad(F.conv1d(*sources, groups=64), sources, torch.tensor(g))
+    x[0, 1, 4], weight[3, 0, 2] = np.nan, np.inf
+    pull_back = mode(lambda g, *xs: un.vjp(lambda *xs: un.nn.conv(*xs, groups=64), *xs)[1](g))
+    for actual, wanted in zip(pull_back(*tensors(g, x, weight)), expected, strict=True):
+        np.testing.assert_allclose(actual.numpy(), wanted.numpy(), rtol=0, atol=1e-13)
+
+
+def test_a_long_sum_for_a_depthwise_weight_does_not_drift(backend):
+    x, weight = np.full((2, 64, 30_004), 0.1, np.float32), np.ones((64, 1, 5), np.float32)
+    slope = un.grad(lambda w: un.sum(un.nn.conv(x, w, groups=64)))(un.asarray(weight))
+    np.testing.assert_allclose(slope.numpy(), 6000, rtol=2e-5)
+
+
 def test_conv_of_integer_pixels_takes_the_weights_dtype():
     x, weight = np.array([[[200, 100, 50]]], np.uint8), np.array([[[2, -0.5]]], np.float32)
     assert_same(un.nn.conv(x, weight), np.array([[[350, 175]]], np.float32))
@@ -125,6 +155,39 @@ def test_max_pool_shares_ties_but_not_with_the_padding(mode):
     (slopes,) = back(un.ones_like(y))
     assert_same(y, [[[-np.inf, 5, np.nan, 1]]])
     assert_same(slopes, [[[1, 0.5, 0.5, 1, 0, 1]]])
+
+
+@pytest.mark.parametrize(
+    ("shape", "window", "stride", "padding"),
+    [
+        ((70, 31, 33), (3, 3), (2, 2), (1, 1)),
+        ((3, 6000), (2,), (3,), (1,)),
+        ((2, 9, 15, 20), (2, 3, 2), (1, 1, 2), (0, 1, 1)),
+        ((4, 30, 40), (9, 8), (5, 4), (4, 0)),
+    ],
+)
+def test_max_pool_shares_ties_in_a_large_array(mode, shape, window, stride, padding):
+    """The first plane has odd values. NumPy's kernel takes another way for that block."""
+    x = np.round(*normal(shape))
+    x[0].flat[:300:7], x[0].flat[40] = -np.inf, np.nan
+    settings = {"window": window, "stride": stride, "padding": padding}
+    y, pull_back = un.vjp(mode(lambda x: un.nn.max_pool(x, **settings)), un.asarray(x))
+    (g,) = normal(y.shape)
+    (expected,) = RECORDS["max_pool"].gradient(g[None], x[None], **settings)
+    np.testing.assert_allclose(pull_back(un.asarray(g))[0].numpy(), expected[0], rtol=0, atol=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("name", "window", "stride"), [("avg_pool", 3, 2), ("avg_pool", 9, 1), ("max_pool", 3, 1)]
+)
+def test_pooling_matches_pytorch_on_every_backend(backend, name, window, stride):
+    settings = {"stride": stride, "padding": 1}
+    assert_like_torch(
+        lambda x: getattr(un.nn, name)(x, window, **settings),
+        lambda x: getattr(F, f"{name}2d")(x, window, **settings),
+        *normal((2, 3, 40, 21)),
+        mode=un.function,
+    )
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
@@ -179,6 +242,40 @@ def test_many_float32_round_as_closely_as_few():
     ]:
         expected = exact(x.astype(float)).astype(np.float32)
         assert_same(ours(un.asarray(x.T).T), expected, ulps=ulps, floor=np.finfo("f").tiny)
+
+
+@pytest.mark.parametrize("form", ["none", "tanh"])
+def test_gelu_of_many_float32(backend, form):
+    x = np.linspace(-9, 9, 40_000, dtype=np.float32)
+    source = torch.tensor(x.astype(float), requires_grad=True)
+    inner = 2 * (2 / np.pi) ** 0.5 * (source + 0.044715 * source**3)
+    value = source * (inner.sigmoid() if form == "tanh" else torch.erfc(-source / 2**0.5) / 2)
+    (slope,) = torch.autograd.grad(value.sum(), source)
+    y, pull_back = un.vjp(lambda x: un.nn.gelu(x, form == "tanh"), un.asarray(x))
+    ulps = np.finfo("f").eps * np.where(x < 0, 8 + 2 * x * x, 4)  # the exponent is rounded
+    assert np.all(abs(y.numpy() - value.detach().numpy()) <= ulps * abs(value.detach().numpy()))
+    sizes = abs(slope.numpy()) + (abs(x + 0.75) < 0.5) / 4  # there its two terms cancel
+    assert np.all(abs(pull_back(un.ones_like(y))[0].numpy() - slope.numpy()) <= ulps * sizes)
+
+
+@pytest.mark.parametrize("shape", [(900, 50), (9, 5000)])
+def test_layer_norm_and_cross_entropy_of_many_blocks_of_rows(shape):
+    labels, (x,) = np.arange(shape[0]) % 50, normal(shape)
+    assert_like_torch(un.nn.layer_norm, lambda x: F.layer_norm(x, shape[1:]), x)
+    assert_like_torch(
+        lambda x: un.nn.cross_entropy(x, labels),
+        lambda x: F.cross_entropy(x, torch.tensor(labels), reduction="none"),
+        x,
+    )
+
+
+def test_layer_norm_has_a_gradient_in_eps():
+    assert_like_torch(
+        lambda x, eps: un.nn.layer_norm(x, eps=eps),
+        lambda x, eps: (x - x.mean(1, True)) / (x.var(1, False, keepdim=True) + eps).sqrt(),
+        *normal((2, 5)),
+        np.array(0.3),
+    )
 
 
 def test_layer_norm_matches_pytorch():

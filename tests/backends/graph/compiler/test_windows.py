@@ -162,6 +162,13 @@ def test_pooling_and_its_gradient_match_pytorch(name, window, settings):
     assert_all_equal(both(cotangent, x), expected)
 
 
+def test_the_gradient_of_max_pool_shares_the_padded_input_and_the_maxima(on_graph):
+    x, cotangent = whole((2, 3, 40, 40), (2, 3, 20, 20))
+    both = with_gradients(lambda x: un.nn.max_pool(x, 3, stride=2, padding=1))
+    text = on_graph.stages(un.make_graph(both, cotangent, x)).graph
+    assert text.count("= update_slice(") == text.count("= max(") == 1
+
+
 @pytest.mark.parametrize("dtype", ["float32", "int64"])
 @pytest.mark.parametrize(
     ("shape", "axes"), [((517, 301), (1, 0)), ((3, 21, 5, 70), (3, 2, 0, 1)), ((90, 6), (1, 0))]
