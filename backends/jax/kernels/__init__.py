@@ -9,6 +9,7 @@ from . import (
     layout,
     linalg,
     neural,
+    pooling,
     products,
     random,
     reductions,
@@ -27,6 +28,7 @@ KERNELS = {
         fft,
         special,
         neural,
+        pooling,
         products,
         random,
     )

@@ -1,4 +1,4 @@
-"""The ops of neural networks."""
+"""Convolutions, and softmax."""
 
 from functools import partial
 from math import prod
@@ -9,8 +9,10 @@ import numpy as np
 from jax import Array, lax
 
 from ..._shared.kernels import spans
+from . import stencils
 from .elementwise import divide
-from .wrappers import Ints, Kernel, accumulator, in_float32, is_float, precision
+from .taps import unfused
+from .wrappers import Ints, Kernel, accumulator, in_float32, precision
 
 # XLA transposes a convolution by putting zeros between the places, and multiplies those too.
 _MAX_SPREAD = 8
@@ -43,10 +45,35 @@ def _by_group(x: Array, weight: Array, *, groups: int, geometry: tuple[Any, ...]
 
 
 def conv(x: Array, weight: Array, *, stride: Ints, dilation: Ints, groups: int) -> Array:
-    return _convolved(x, weight, groups, stride, "VALID", None, dilation)
+    def general(x: Array, weight: Array) -> Array:
+        return _convolved(x, weight, groups, stride, "VALID", None, dilation)
+
+    def thin(x: Array, weight: Array) -> Array:
+        operands = _grouped(x, 1, groups), _grouped(weight, 0, groups)
+        return stencils.conv(*operands, stride=stride, dilation=dilation)
+
+    return _chosen(general, thin, stencils.suits(x, weight.shape, stride, groups), x, weight)
 
 
-def conv_transpose(y: Array, weight: Array, *, groups: int, **geometry: Ints) -> Array:
+def _chosen(general: Kernel, thin: Kernel, is_thin: bool, *operands: Array) -> Array:
+    result: Array = (
+        lax.platform_dependent(*operands, cpu=unfused(thin), default=general)
+        if is_thin
+        else general(*operands)
+    )
+    return result
+
+
+def conv_transpose(y: Array, weight: Array, *, groups: int, **geometry: Any) -> Array:
+    def thin(y: Array, weight: Array) -> Array:
+        operands = _grouped(y, 1, groups), _grouped(weight, 0, groups)
+        return stencils.conv_transpose(*operands, **geometry)
+
+    is_thin = stencils.suits(y, weight.shape, geometry["stride"], groups)
+    return _chosen(partial(_transposed, groups=groups, **geometry), thin, is_thin, y, weight)
+
+
+def _transposed(y: Array, weight: Array, *, groups: int, **geometry: Ints) -> Array:
     """XLA's added zeros would make NaN of an infinite weight, so that takes the slower way."""
     weight = _grouped(weight, 0, groups)
     if prod(geometry["stride"]) > _MAX_SPREAD or not y.size * weight.size:
@@ -81,33 +108,24 @@ def _scattered(y: Array, weight: Array, *, sizes: Ints, stride: Ints, dilation: 
     return jnp.moveaxis(x, (-2, -1), (0, 1))
 
 
-def conv_weight(
+def conv_weight(x: Array, y: Array, *, groups: int, **geometry: Any) -> Array:
+    def thin(x: Array, y: Array) -> Array:
+        return stencils.conv_weight(_grouped(x, 1, groups), _grouped(y, 1, groups), **geometry)
+
+    shape = (y.shape[1], x.shape[1] // groups, *geometry["window"])
+    is_thin = stencils.suits(x, shape, geometry["stride"], groups)
+    return _chosen(partial(_correlated, groups=groups, **geometry), thin, is_thin, x, y)
+
+
+def _correlated(
     x: Array, y: Array, *, window: Ints, stride: Ints, dilation: Ints, groups: int
 ) -> Array:
     """The samples take the part of the channels, and `y` that of the weight."""
     reach, covered = spans(window, dilation), spans(y.shape[2:], stride)
     used = x[..., *[slice(span + n - 1) for span, n in zip(reach, covered, strict=True)]]
     by_channel = lax.collapse(_grouped(used, 1, groups).swapaxes(0, 2), 1, 3)
-    weight = conv(by_channel, y.swapaxes(0, 1), stride=dilation, dilation=stride, groups=groups)
+    weight = _convolved(by_channel, y.swapaxes(0, 1), groups, dilation, "VALID", None, stride)
     return weight.swapaxes(0, 1)
-
-
-def _pooled(
-    x: Array, start: Any, combine: Kernel, *, window: Ints, stride: Ints, padding: Ints
-) -> Array:
-    others = x.ndim - len(window)
-    widths = [(width, width) for width in (0,) * others + padding]
-    pooled: Array = lax.reduce_window(
-        x, np.array(start, x.dtype), combine, (1,) * others + window, (1,) * others + stride, widths
-    )
-    return pooled
-
-
-def max_pool(x: Array, **settings: Ints) -> Array:
-    if not is_float(x):
-        return _pooled(x, np.iinfo(x.dtype).min, lax.max, **settings)
-    has_nan = _pooled(x != x, False, lax.bitwise_or, **settings)  # XLA's long reductions lose it
-    return jnp.where(has_nan, np.nan, _pooled(x, -np.inf, lax.max, **settings))
 
 
 def softmax(x: Array, *, axis: Ints) -> Array:
@@ -122,6 +140,4 @@ KERNELS: dict[str, Kernel] = {
     "conv": conv,
     "conv_transpose": conv_transpose,
     "conv_weight": conv_weight,
-    "max_pool": max_pool,
-    "sum_pool": lambda x, **settings: _pooled(x, 0, lax.add, **settings),
 }
