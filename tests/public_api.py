@@ -134,7 +134,8 @@ def _members(cls, instance, inherited=()):
 def _signature(function, is_method=False):
     function = function.__func__ if isinstance(function, staticmethod) else function
     if isinstance(function, MethodDescriptorType | WrapperDescriptorType):  # a compiled operator
-        return "(key)" if function.__name__ == "__getitem__" else "(other)"
+        special = {"__getitem__": "(key)", "__call__": "(*args, **kwargs)"}
+        return special.get(function.__name__, "(other)")
     is_compiled = type(function).__name__ == "cython_function_or_method"
     if not (inspect.isfunction(function) or inspect.ismethod(function) or is_compiled):
         return ""

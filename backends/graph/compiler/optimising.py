@@ -1,10 +1,11 @@
 """The graph that is compiled: in the ops that the compiler or NumPy has, and simplified."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from functools import partial
 from math import prod
 
 from unified import Graph
-from unified.extend import Node, Rewriter, ValueSpec, host_backend, lower, optimize
+from unified.extend import Node, Rewriter, ValueSpec, lower, optimize
 
 from ..._shared.compiling import is_backward
 from ..._shared.indices import read_of_written
@@ -13,8 +14,8 @@ from .loops.expressions import estimate, is_small
 from .lowering import RULES
 from .lowering.values import inverse
 
-# NumPy has kernels for these, but their parts are native, and fuse with their neighbours.
-_TAKEN_APART = frozenset({"logaddexp", "ndtr", "random_bits", "root_of_squares", "sort"})
+# Any other composition without a rule is taken apart: its parts fuse with their neighbours.
+_LEFT_TO_NUMPY = frozenset({"searchsorted", "top_indices"})
 
 
 def optimised(graph: Graph) -> Graph:
@@ -23,11 +24,24 @@ def optimised(graph: Graph) -> Graph:
 
 
 def _is_kept(op: str) -> bool:
-    return op in RULES or (op in host_backend().kernels and op not in _TAKEN_APART)
+    return op in RULES or op in _LEFT_TO_NUMPY
 
 
 def _simplified(graph: Graph) -> Graph:
-    return transposing_products(reads_first(optimize(graph, _add_in_place, read_of_written)))
+    rules = _add_in_place, read_of_written, partial(_share_fills, {})
+    return transposing_products(reads_first(optimize(graph, *rules)))
+
+
+def _share_fills(
+    first: dict[Hashable, Node], rewriter: Rewriter, node: Node
+) -> Sequence[ValueSpec] | None:
+    """Merge equal frames of padding, so that a gradient shares the windows of the forward pass."""
+    source = rewriter.maker(node.inputs[0]) if node.op == "broadcast_to" else None
+    if source is None or not source.is_constant or source.attrs["value"].size != 1:
+        return None
+    (result,) = node.outputs
+    twin = first.setdefault((result.shape, result.dtype, source.attrs["value"].tobytes()), node)
+    return None if twin is node else twin.outputs
 
 
 def _add_in_place(rewriter: Rewriter, node: Node) -> Sequence[ValueSpec] | None:

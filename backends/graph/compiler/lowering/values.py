@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from ...._shared.types import DType, Size
 from ..loops.expressions import (
@@ -27,9 +27,13 @@ Point: TypeAlias = tuple[Index, ...]
 # One axis of a value, from those of a view of it: where it starts, and its step along each.
 AxisMap: TypeAlias = tuple[Index, Mapping[int, Size]]
 
+# A view of a value in memory is in memory too.
+Kind = TypeVar("Kind", "Stored", "Value")
+
 ORIGIN = Index()
 MAX_COMPONENTS = 16
 _LOAD_COST = 2
+_MAX_COST_OF_TOTAL = 200  # so that it stays a recipe, and only the part that is read is computed
 
 
 class Value:
@@ -44,6 +48,7 @@ class Value:
     is_guarded = False  # it chooses between parts by where an element is
     has_components = False  # it was put together along a short last axis, as under vmap
     is_free = False  # it is in memory, or takes no work
+    single: Value | None = None  # a quicker way to it rounded to float32
     limits: tuple[Size, Size] | None = None  # of an integer: low <= element < high
 
     def at(self, point: Point) -> Expression:
@@ -238,7 +243,17 @@ def converted(x: Value, dtype: DType) -> Value:
     return x if x.dtype == dtype else applied("astype", dtype, x)
 
 
-def permuted(x: Value, order: Sequence[int]) -> Value:
+def total_of(terms: Sequence[Value]) -> Value:
+    """Return the sum of some values of one shape, added in pairs so that few wait for another."""
+    if len(terms) == 1:
+        return terms[0]
+    half = len(terms) // 2
+    total = applied("add", terms[0].dtype, total_of(terms[:half]), total_of(terms[half:]))
+    total.cost = min(total.cost, _MAX_COST_OF_TOTAL)
+    return total
+
+
+def permuted(x: Kind, order: Sequence[int]) -> Kind:
     """Return a value with its axes in another order."""
     if list(order) == sorted(order):
         return x
@@ -246,12 +261,27 @@ def permuted(x: Value, order: Sequence[int]) -> Value:
     return x.viewed(tuple([x.shape[axis] for axis in order]), axes)
 
 
+def split(x: Kind, axis: int, count: Size) -> Kind:
+    """Return a value with two axes in place of one: that of `count` parts, and that within them."""
+    length = x.shape[axis] // count
+    axes: list[AxisMap] = [(ORIGIN, {i + (i > axis): 1}) for i in range(len(x.shape))]
+    axes[axis] = ORIGIN, {axis: length, axis + 1: 1}
+    return x.viewed((*x.shape[:axis], count, length, *x.shape[axis + 1 :]), axes)
+
+
+def picked(x: Value, indices: Sequence[int]) -> Value:
+    """Return `x[*indices]`."""
+    shape = x.shape[len(indices) :]
+    rest: list[AxisMap] = [(ORIGIN, {axis: 1}) for axis in range(len(shape))]
+    return x.viewed(shape, [*[(Index(index), {}) for index in indices], *rest])
+
+
 def inverse(order: Sequence[int]) -> list[int]:
     """Return the order of axes that undoes another."""
     return sorted(range(len(order)), key=order.__getitem__)
 
 
-def sliced(x: Value, shape: Sizes, start: Sequence[Size], step: Sequence[Size]) -> Value:
+def sliced(x: Kind, shape: Sizes, start: Sequence[Size], step: Sequence[Size]) -> Kind:
     """Return so many elements along each axis, from a start and by a step."""
     axes = zip(start, step, strict=True)
     return x.viewed(shape, [(Index(first), {axis: n}) for axis, (first, n) in enumerate(axes)])

@@ -7,6 +7,7 @@ import sys
 import textwrap
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -40,8 +41,32 @@ def run(*parts, threads=3):
     return done.stdout.split()
 
 
+def test_convolutions_in_the_tiles_of_a_processor_with_few_registers():
+    code = """
+        from llvmlite import binding
+        features = binding.get_host_cpu_features()
+        if features.get("avx512f"):
+            features.update({name: False for name in features if name.startswith("avx512")})
+            binding.get_host_cpu_features = lambda: features
+            binding.get_host_cpu_name = lambda: "haswell"
+    """
+    check = f"""
+        import runpy
+        tests = runpy.run_path({str(Path(__file__).with_name("test_windows.py"))!r})
+        for case in tests["CONVOLUTIONS"].values():
+            tests["assert_conv_like_torch"](*case)
+    """
+    run(code, MODEL, check)
+
+
 def test_a_result_depends_neither_on_the_threads_nor_on_earlier_calls():
-    code = "import hashlib\nprint(*{hashlib.sha256(digest()).hexdigest() for _ in range(20)})"
+    code = """
+        import hashlib
+        images, filters = un.reshape(x, (5, 7, 60, 100)), un.reshape(w[:7, :28], (7, 7, 2, 2))
+        conv = un.function(un.grad(lambda *xs: un.sum(un.nn.conv(*xs) ** 2), (0, 1)))
+        with_conv = lambda: digest() + b"".join(y.numpy().tobytes() for y in conv(images, filters))
+        print(*{hashlib.sha256(with_conv()).hexdigest() for _ in range(20)})
+    """
     found = [run(MODEL, code, threads=threads) for threads in (1, 2, 5)]
     assert len(found[0]) == 1
     assert found[0] == found[1] == found[2]
