@@ -26,18 +26,19 @@ def main():
     try:
         import jax
 
-        from . import chart, files, gradients, graphs, growth, kernels, table, transforms
+        from . import chart, everyday, files, gradients, graphs, growth, kernels, table, transforms
         from .outside import comparisons as outside
     except ModuleNotFoundError as error:
         sys.exit(f'{error}. Install the peers with: pip install -e ".[bench]"')
 
-    rows = [row for x in (gradients, outside, graphs, transforms, growth, files) for row in x.ROWS]
-    rows += kernels.ROWS
+    modules = everyday, gradients, outside, kernels, graphs, transforms, growth, files
+    rows = [row for module in modules for row in module.ROWS]
     runs = {row: [] for row in rows if all(word in " ".join(row[:4]) for word in options.words)}
     if not runs:
         parser.error(f"no row holds {' and '.join(options.words)}")
     # A row's runs lie far apart, so that a busy spell of the machine spoils only one of them.
     for run in range(1, options.runs + 1):
+        everyday.times.cache_clear()
         outside.timing_of.cache_clear()
         kernels.timing_of.cache_clear()
         for row, figures in runs.items():
@@ -48,7 +49,7 @@ def main():
 
     results = {row: median(figures) for row, figures in runs.items()}
     (table.print_markdown if options.markdown else table.print_plain)(results)
-    drawn = [row for row in (*outside.MEANS, *gradients.ROWS) if row in results]
+    drawn = [row for row in (*everyday.MEANS, *outside.MEANS, *gradients.ROWS) if row in results]
     if options.chart and drawn:
         chart.draw({label(row): ratio(results[row]) for row in drawn}, options.chart)
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from unified._ops.indexing import getitem, with_item
     from unified._ops.inspection import API_VERSIONS
     from unified._runtime.numerics import run_checked
-    from unified._tensor.dispatch import promoted_inputs
+    from unified._tensor.dispatch import apply_to_mixed, promoted_inputs
     from unified._tensor.plans.making import make_plan
     from unified._tensor.weak import size_as_scalar
 else:
@@ -45,7 +45,7 @@ _MODULES = {
     "_ops.indexing": ["getitem", "with_item"],
     "_ops.inspection": ["API_VERSIONS"],
     "_runtime.numerics": ["run_checked"],
-    "_tensor.dispatch": ["promoted_inputs"],
+    "_tensor.dispatch": ["apply_to_mixed", "promoted_inputs"],
     "_tensor.plans.making": ["make_plan"],
     "_tensor.weak": ["size_as_scalar"],
 }

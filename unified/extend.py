@@ -13,7 +13,7 @@ from unified._interface.context import next_serial_number
 from unified._interface.definitions import Definition, fallback_operation, get_definition
 from unified._interface.devices import as_device
 from unified._interface.dtypes import as_dtype
-from unified._interface.eager import host_handle, host_operation
+from unified._interface.eager import host_handle, host_operation, quick_ufunc
 from unified._interface.guard import kernel_failure
 from unified._interface.host import HostContext, host_backend
 from unified._interface.ownership import is_sole_holder, may_consume
@@ -99,6 +99,6 @@ __all__ = [
     "fallback_operation", "next_serial_number", "adopt", "as_device", "as_dtype", "host_array",
     "kernel_failure", "user_source", "host_backend", "HostContext", "attrs_key", "BoundedCache",
     "rendezvous", "has_left_group", "finalize", "may_consume", "is_sole_holder",
-    "host_handle", "host_operation",
+    "host_handle", "host_operation", "quick_ufunc",
 ]
 # fmt: on

@@ -25,7 +25,7 @@ from unified._support.quiet import quiet
 IS_COMPILED = __file__.endswith(tuple(EXTENSION_SUFFIXES))
 
 if IS_COMPILED:
-    from unified._interface.inner_loops import InnerLoops
+    from unified._interface.inner_loops import InnerLoops, QuickUfunc
 
 
 def host_handle(context: Context, array: Any) -> TensorHandle:
@@ -52,6 +52,20 @@ def host_operation(
     op with `axis` and `keepdims`, by its `reduce`. Small arrays go straight to its inner loop.
     """
     return cast(Operation, HostOperation(context, name, kernel, specialize, like))
+
+
+def quick_ufunc(ufunc: np.ufunc) -> Any:
+    """Return a stand-in for an elementwise ufunc, for kernels that call several on small arrays.
+
+    It is called as `f(x)` or `f(x, y)`, with the keyword `out`, or as `f.reduce(x, axes, dtype,
+    keepdims=...)`. It may give no floating-point warning, and an array in place of a scalar.
+    """
+    return QuickUfunc(ufunc) if _has_inner_loops(ufunc) else ufunc
+
+
+def _has_inner_loops(ufunc: Any) -> bool:
+    is_elementwise = type(ufunc) is np.ufunc and ufunc.signature is None
+    return IS_COMPILED and is_elementwise and ufunc.nout == 1 and ufunc.nin in (1, 2)
 
 
 class HostHandle:
@@ -143,10 +157,8 @@ class HostOperation(DirectOperation):
         self._specialize = specialize
         self._computes = not op.only_copies and not op.is_marker
         self._updates = op.updates_first
-        is_ufunc = type(ufunc) is np.ufunc and ufunc.signature is None and ufunc.nout == 1
-        self._arity = ufunc.nin if is_ufunc else 0
-        has_loops = IS_COMPILED and self._arity in (1, 2)
-        self._loops = InnerLoops(ufunc, like is not None) if has_loops else None
+        self._loops = InnerLoops(ufunc, like is not None) if _has_inner_loops(ufunc) else None
+        self._arity = 0 if self._loops is None else ufunc.nin
 
     def run(self, inputs: Handles, attrs: dict[str, Any], memo: Memo | None) -> Handles:
         result = None if self._loops is None else self._by_inner_loop(inputs, attrs)

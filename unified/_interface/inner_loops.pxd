@@ -1,7 +1,7 @@
 cimport cython
 from numpy cimport ndarray, npy_intp, ufunc as Ufunc
 
-cdef npy_intp _MAX_SIZE, _MAX_WITH_GIL, _MAX_TERMS
+cdef npy_intp _MAX_SIZE, _MAX_WITH_GIL, _MAX_COPIED, _MAX_TERMS
 cdef object _add
 
 ctypedef void (*Loop)(char **, npy_intp *, npy_intp *, void *) noexcept nogil
@@ -25,13 +25,14 @@ cdef class InnerLoops:
 
     @cython.locals(
         a=ndarray, first=npy_intp, end=npy_intp, loop=int, rank=int, rows=npy_intp, terms=npy_intp,
-        width=npy_intp, kept=int, axis=int, size=npy_intp, result=ndarray,
+        width=npy_intp, kept=int, axis=int, size=npy_intp, step=npy_intp, result=ndarray,
     )
     cdef reduce(self, x, tuple axes, bint keepdims)
 
     @cython.locals(item=npy_intp, skipped=npy_intp, row=npy_intp, target=cython.p_char, is_along=bint)
     cdef void _combine(
-        self, int loop, char *source, ndarray result, npy_intp rows, npy_intp terms, npy_intp width
+        self, int loop, char *source, npy_intp step, ndarray result, npy_intp rows, npy_intp terms,
+        npy_intp width,
     ) noexcept
 
     @cython.locals(data=cython.p_void)
@@ -42,6 +43,13 @@ cdef class InnerLoops:
 
     @cython.locals(ufunc=Ufunc, loop=int, first=int, last=int)
     cdef int _find(self, int kind) except -2
+
+cdef class QuickUfunc:
+    cdef Ufunc _ufunc
+    cdef InnerLoops _loops
+
+@cython.locals(kind=int, array=ndarray)
+cdef _beside(value, other)
 
 @cython.locals(row=npy_intp, index=int)
 cdef void _run_rows(void *function, void *data, Grid *grid) noexcept nogil

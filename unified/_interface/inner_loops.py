@@ -18,6 +18,7 @@ from cython.cimports.libc.string import memcpy, memset
 
 _MAX_SIZE = 1 << 16  # for more, the ufunc's own work does not matter
 _MAX_WITH_GIL = 2048
+_MAX_COPIED = 512  # into `out`
 _MAX_TERMS = 512  # more are left to the kernel, unless NumPy adds them in pairs
 _add = np.add
 
@@ -56,11 +57,16 @@ class InnerLoops:
 
     def reduce(self, x: Any, axes: tuple[int, ...], keepdims: bool) -> Any:
         """Return `ufunc.reduce(x, axes, keepdims=keepdims)`, for axes that follow each other."""
-        if not _is_plain(x) or not c_api.PyArray_IS_C_CONTIGUOUS(x) or not axes:
+        if not _is_plain(x) or not axes:
             return None
         a, first, end = x, axes[0], axes[0] + len(axes)
         loop, rank = self._loop_for(a), c_api.PyArray_NDIM(a)
+        step = _step(a, 1) if rank == 1 else c_api.PyArray_ITEMSIZE(a)
+        if step <= 0 or (rank > 1 and not c_api.PyArray_IS_C_CONTIGUOUS(a)):
+            return None
         if loop < 0 or loop == self._truth or first < 0 or end > rank:
+            return None
+        if self._ufunc.types[3 * loop + 2] != c_api.PyArray_TYPE(a):  # a comparison
             return None
         shape = cython.declare(c_api.npy_intp[64])
         rows, terms, width, kept = 1, 1, 1, 0
@@ -80,28 +86,28 @@ class InnerLoops:
         if terms > _MAX_TERMS and width > 1:
             return None
         result = c_api.PyArray_ZEROS(kept, shape, c_api.PyArray_TYPE(a), 0)
-        self._combine(loop, c_api.PyArray_BYTES(a), result, rows, terms, width)
+        self._combine(loop, c_api.PyArray_BYTES(a), step, result, rows, terms, width)
         return None if self._refuses_nan and _has_nan(result) else result
 
     def _combine(
-        self, loop: int, source: Any, result: Any, rows: int, terms: int, width: int
+        self, loop: int, source: Any, step: int, result: Any, rows: int, terms: int, width: int
     ) -> None:
         """Reduce the middle axis of three, in the order in which NumPy does."""
         item, grid = c_api.PyArray_ITEMSIZE(result), cython.declare(Grid)
         target = c_api.PyArray_BYTES(result)
         skipped = 0 if self._ufunc is _add else 1  # a sum starts from 0, any other from a term
         for row in range(rows * skipped):
-            memcpy(target + row * width * item, source + row * terms * width * item, width * item)
+            memcpy(target + row * width * item, source + row * terms * width * step, width * item)
         # The loop runs along the terms if they are adjacent, and else across them.
         is_along = width == 1
         grid.count = terms - skipped if is_along else width
         grid.rows = rows if is_along else terms - skipped
-        grid.steps[1], grid.row_steps[1] = item, item * (terms if is_along else width)
+        grid.steps[1], grid.row_steps[1] = step, step * (terms if is_along else width)
         grid.steps[0] = grid.steps[2] = 0 if is_along else item
         grid.row_steps[0] = grid.row_steps[2] = item if is_along else 0
         for row in range(0 if terms == skipped else 1 if is_along else rows):
             grid.places[0] = grid.places[2] = target + row * width * item
-            grid.places[1] = source + (row * terms + skipped) * width * item
+            grid.places[1] = source + (row * terms + skipped) * width * step
             self._run(loop, cython.address(grid))
 
     def _run(self, loop: int, grid: Any) -> None:
@@ -129,6 +135,49 @@ class InnerLoops:
             if ufunc.types[first] == kind and ufunc.types[last] == kind and ufunc.functions[loop]:
                 return loop
         return -1
+
+
+class QuickUfunc:
+    """See `quick_ufunc`."""
+
+    def __init__(self, ufunc: Any) -> None:
+        self._ufunc, self._loops = ufunc, InnerLoops(ufunc, False)
+
+    def __call__(self, x: Any, y: Any = None, *, out: Any = None) -> Any:
+        result = None
+        if out is None or (_is_plain(out) and c_api.PyArray_SIZE(out) <= _MAX_COPIED):
+            if y is None and self._ufunc.nin == 1:
+                result = self._loops.call(x, x)
+            elif self._ufunc.nin == 2:
+                result = self._loops.call(_beside(x, y), _beside(y, x))
+        if result is None or (out is not None and out.dtype is not result.dtype):
+            return self._ufunc(x, out=out) if y is None else self._ufunc(x, y, out=out)
+        if out is None:
+            return result
+        c_api.PyArray_CopyInto(out, result)
+        return out
+
+    def reduce(self, x: Any, axis: Any, dtype: Any = None, *, keepdims: bool = False) -> Any:
+        is_usual = type(axis) is tuple and self._ufunc.nin == 2
+        result = None
+        if is_usual and (dtype is None or dtype is x.dtype):
+            result = self._loops.reduce(x, axis, keepdims)
+        return self._ufunc.reduce(x, axis, dtype, keepdims=keepdims) if result is None else result
+
+
+def _beside(value: Any, other: Any) -> Any:
+    """Return a Python number as an array of the dtype of `other`, if that is an array of floats."""
+    if (type(value) is not float and type(value) is not int) or not _is_plain(other):
+        return value
+    kind = c_api.PyArray_TYPE(other)
+    if kind != c_api.NPY_DOUBLE and kind != c_api.NPY_FLOAT:
+        return value
+    array = c_api.PyArray_SimpleNew(0, cython.NULL, kind)
+    if kind == c_api.NPY_DOUBLE:
+        cython.cast(cython.p_double, c_api.PyArray_DATA(array))[0] = value
+    else:
+        cython.cast(cython.p_float, c_api.PyArray_DATA(array))[0] = value
+    return array
 
 
 def _run_rows(function: Any, data: Any, grid: Any) -> None:

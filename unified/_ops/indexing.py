@@ -20,6 +20,7 @@ from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import apply, cast, copy, promote
 from unified._tensor.idioms import as_scalar
 from unified._tensor.plans import planned
+from unified._tensor.quick_indexing import with_part
 from unified._tensor.tensor import Tensor, TensorLike
 
 
@@ -39,7 +40,9 @@ def getitem(x: Tensor, key: Any) -> Tensor:
 def with_item(x: Tensor, key: Any, value: TensorLike) -> Tensor:
     """Return what `x[key] = value` makes of `x`. Where an index repeats, the last value stays."""
     values = cast(as_tensor("setitem", value, x.dtype), x.dtype)
-    written = _written_by_mask(x, key if isinstance(key, tuple) else (key,), values)
+    written: Tensor | None = with_part(x, key, values)
+    if written is None:
+        written = _written_by_mask(x, key if isinstance(key, tuple) else (key,), values)
     if written is not None:
         return written
     return _write("setitem", SCATTER, x, Selection("setitem", x.shape, key), values)

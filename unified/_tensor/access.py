@@ -9,6 +9,7 @@ from unified._errors import GradientError, ShapeError, TraceError, UnsupportedOp
 from unified._interface.closures import bindings
 from unified._interface.context import Context, TensorHandle
 from unified._interface.dtypes import Array
+from unified._interface.eager import HostHandle
 from unified._interface.spec import describe
 from unified._interface.stack import Stack, active_stack, foreign_transforms
 from unified._support.source import at
@@ -77,7 +78,9 @@ def values_for_shape(op: str, tensor: Tensor) -> Array:
 
 def element(tensor: Tensor, how: str) -> Any:
     """Return the only element as a Python scalar."""
-    array = values(tensor, how)
+    handle: Any = tensor._handle
+    is_at_hand = type(handle) is HostHandle and active_stack().trace is None
+    array = handle.native if is_at_hand else values(tensor, how)
     if array.size != 1:
         raise ShapeError(
             f"{how} needs a tensor with one element; got the shape {array.shape}. "

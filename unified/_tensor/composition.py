@@ -1,16 +1,18 @@
 """Ops that are made of others, yet have a name for gradient rules and kernels to attach to."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
-from unified._interface.context import Context, Handles, Operation, OperationFrom, TensorHandle
+from unified._interface.context import Context, Handles, Operation, TensorHandle
 from unified._interface.definitions import Definition, ShapeRule
 from unified._interface.promotion import ANY_DTYPE, Promotion
-from unified._interface.stack import Stack, root_stack
+from unified._interface.stack import Stack
 from unified._interface.traits import Traits
 from unified._tensor.access import read
-from unified._tensor.plans import planned
-from unified._tensor.tensor import Tensor, box
+from unified._tensor.boxes import boxes
+from unified._tensor.expansion import Expansion
+from unified._tensor.plans.following import call_planned
+from unified._tensor.tensor import Tensor
 
 Body = Callable[..., Tensor]
 
@@ -27,16 +29,17 @@ class Composition(Definition):
         **traits: Unpack[Traits],
     ) -> None:
         super().__init__(body.__name__.lstrip("_"), rule, promotion, attrs, **traits)
-        self._body = planned(body)
+        self._body = body
 
     def _expand(
         self, stack: Stack, inputs: Sequence[TensorHandle], attrs: Mapping[str, Any]
     ) -> Handles:
         """Run the ops that this one is made of on `stack`."""
-        return (read(stack.call(self._body, *map(box, inputs), **attrs), stack),)
+        result = stack.call(call_planned, self._body, boxes(inputs), dict(attrs))
+        return (read(result, stack),)
 
     def _portable(self, backend: Context) -> Operation:
-        return OperationFrom(self.name, lambda *call: self._expand(root_stack(backend), *call))
+        return cast(Operation, Expansion(self.name, self._body, backend))
 
 
 def composition(

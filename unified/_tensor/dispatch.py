@@ -4,16 +4,14 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+import numpy as np
 from numpy.exceptions import ComplexWarning
 
 from unified._interface.context import Handles, TensorHandle
-from unified._interface.definitions import Definition
+from unified._interface.definitions import DEFINITIONS, Definition
 from unified._interface.dim import Dim
 from unified._interface.dtypes import DIFFERENTIABLE, DType, bool_, float32, is_half, promote_types
-from unified._interface.stack import (
-    Stack,
-    active_stack,
-)
+from unified._interface.stack import Stack, active_stack
 from unified._primitives.elementwise import ASTYPE, NOT_EQUAL, REAL
 from unified._primitives.markers import IDENTITY
 from unified._support.source import warn_user
@@ -21,6 +19,8 @@ from unified._tensor.access import read
 from unified._tensor.conversion import as_tensor, is_python_scalar, scalar
 from unified._tensor.gate import apply as apply
 from unified._tensor.gate import apply_many as apply_many
+from unified._tensor.gate import apply_promoted, apply_to_pair
+from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike, box
 
 _NUMBERS = frozenset({int, float})
@@ -35,6 +35,20 @@ def promoted_inputs(op: Definition, stack: Stack, inputs: Sequence[Any]) -> Hand
     if len(inputs) == 2 and type(inputs[1]) in _NUMBERS and _sets_dtype(op, inputs[0]):
         return read(inputs[0], stack), scalar(op.name, inputs[1], inputs[0]._handle.dtype, stack)
     return tuple(_promoted_handles(op, stack, *inputs))
+
+
+def apply_to_mixed(op: Definition, x: TensorLike, y: TensorLike) -> Tensor:
+    """Like `apply_to_pair`, for operands that may need converting or promoting."""
+    if type(x) is np.ndarray or isinstance(x, np.generic):
+        return apply_to_pair(op, as_tensor(op.name, x), y)
+    if type(y) is np.ndarray or isinstance(y, np.generic):
+        return apply_to_pair(op, x, as_tensor(op.name, y))
+    return _apply_by_name(op.name, x, y)
+
+
+@planned
+def _apply_by_name(name: str, x: TensorLike, y: TensorLike) -> Tensor:
+    return apply_promoted(DEFINITIONS[name], x, y)
 
 
 def promote(op: Definition, *values: TensorLike) -> list[Tensor]:

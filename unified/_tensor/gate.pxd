@@ -25,6 +25,7 @@ cpdef own_handle(value, Stack stack)
 cdef tuple _own_handles(op, tuple inputs, Stack stack)
 
 cdef HostHandle _host_handle(value, Stack stack)
+cdef bint _needs_promoting(value, HostHandle other) except -1
 cdef HostHandle _known_number(value, dtype, Stack stack)
 cdef _number(value, dtype, Stack stack)
 

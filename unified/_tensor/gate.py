@@ -69,11 +69,18 @@ def apply_to_pair(op: Definition, x: Any, y: Any) -> "Tensor":
         a = _known_number(x, b.dtype, stack)
     elif b is None and a is not None:
         b = _known_number(y, a.dtype, stack)
-    if a is None or b is None or a.dtype is not b.dtype or not _is_ready(op, a):
+    if (a is None and not _needs_promoting(x, b)) or (b is None and not _needs_promoting(y, a)):
         return _apply(op, (x, y), _NO_ATTRS)
+    if a is None or b is None or a.dtype is not b.dtype or not _is_ready(op, a):
+        return upward.apply_to_mixed(op, x, y)
     if not _end_alike(a.shape, b.shape):
         return _apply(op, (x, y), _NO_ATTRS)
     return _result(op, stack.run_op(op.name, (a, b), _NO_ATTRS, None))
+
+
+def apply_promoted(op: Definition, x: Any, y: Any) -> "Tensor":
+    """Like `apply_to_pair`, with no shortcut."""
+    return _apply(op, (x, y), _NO_ATTRS)
 
 
 def _apply_to_one(op: Definition, x: Any) -> "Tensor":
@@ -142,6 +149,12 @@ def _own_handles(op: Definition, inputs: tuple[Any, ...], stack: Stack) -> Any:
 def _host_handle(value: Any, stack: Stack) -> Any:
     handle = own_handle(value, stack)
     return handle if type(handle) is HostHandle else None
+
+
+def _needs_promoting(value: Any, other: Any) -> bool:
+    """Tell whether a value beside a host handle is more than a new number beside floats."""
+    is_number = type(value) is float or type(value) is int
+    return other is not None and not (is_number and other.dtype in _FLOATS)
 
 
 def _known_number(value: Any, dtype: Any, stack: Stack) -> Any:

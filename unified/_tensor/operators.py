@@ -16,6 +16,7 @@ from unified._support.source import warn_user
 from unified._tensor.boxes import Box, is_plain
 from unified._tensor.gate import apply_to_pair
 from unified._tensor.plans.following import call_planned
+from unified._tensor.quick_indexing import read_part
 from unified._upward import namespace as un
 
 if TYPE_CHECKING:
@@ -83,7 +84,8 @@ class Operators(Box):
 
 
 def _getitem(x: Tensor, key: Any) -> Tensor:
-    return upward.getitem(x, key)
+    part = read_part(x, key)
+    return upward.getitem(x, key) if part is None else part
 
 
 def _matmul(a: Tensor, b: Any) -> Tensor:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..._shared.types import Array
+from . import quick
 from .blocks import BLOCK, by_blocks
 from .special import MIN_SIZE_FOR_PASSES, ndtr, tail_over_bell
 from .wrappers import Kernel
@@ -28,18 +29,17 @@ def _is_many_singles(a: Array) -> bool:
 
 
 def _gelu(approximate: bool, x: Array) -> Any:
-    a = np.abs(x).clip(0, _FAR)
+    a = quick.clip(quick.absolute(x), 0, _FAR)
     if approximate:
         odds = np.exp(a * (-_LINEAR - _CUBIC * np.square(a)))
         gate = odds / (1 + odds)
     else:
-        gate = _bell(a) * tail_over_bell(a) if _is_many_singles(a) else ndtr(-a)
-    gate *= a
-    return x.clip(0, np.inf) - gate
+        gate = _bell(a) * tail_over_bell(a) if _is_many_singles(a) else ndtr(quick.negative(a))
+    return quick.subtract(quick.clip(x, 0, np.inf), quick.multiply(gate, a))
 
 
 def _slope(approximate: bool, x: Array) -> Any:
-    a = np.abs(x).clip(0, _FAR)
+    a = quick.clip(quick.absolute(x), 0, _FAR)
     if approximate:
         square = np.square(a)
         odds = np.exp(a * (-_LINEAR - _CUBIC * square))

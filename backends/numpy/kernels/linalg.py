@@ -6,11 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..._shared.types import Array
+from .quick import is_finite
 from .wrappers import Kernel
-
-
-def _is_finite(x: Array) -> bool:
-    return bool(np.count_nonzero(np.isfinite(x)) == x.size)  # a third of the time of `all`
 
 
 def or_nan(kernel: Kernel) -> Kernel:
@@ -26,7 +23,7 @@ def or_nan(kernel: Kernel) -> Kernel:
                 return tuple(_only_where(is_good, result) for result in results)
             return _only_where(is_good, results)
 
-        if a.ndim == 2 and _is_finite(a):
+        if a.ndim == 2 and is_finite(a):
             with suppress(np.linalg.LinAlgError):
                 return kernel(a, *others, **attrs)
         is_good = np.array(np.isfinite(a).all((-2, -1)))
@@ -50,16 +47,16 @@ def _only_where(is_good: Array, result: Array) -> Array:
 
 def _finite_columns(x: Array) -> Array:
     """How an infinity spreads through a substitution depends on the library."""
-    return x if _is_finite(x) else np.where(np.isfinite(x).all(-2, keepdims=True), x, np.nan)
+    return x if is_finite(x) else np.where(np.isfinite(x).all(-2, keepdims=True), x, np.nan)
 
 
 def from_lower_triangle(kernel: Kernel) -> Kernel:
     guarded = or_nan(kernel)
-    return lambda a: guarded(a if _is_finite(a) else np.tril(a))
+    return lambda a: guarded(a if is_finite(a) else np.tril(a))
 
 
 def solve_triangular(a: Array, b: Array, *, lower: bool) -> Any:
-    if not _is_finite(a):
+    if not is_finite(a):
         a = np.tril(a) if lower else np.triu(a)
     return _substitute(a, b, lower=lower)
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..._shared.types import Array
+from . import quick
 from .blocks import BLOCK, by_blocks, by_rows, row_blocks
 from .elementwise import multiply_no_nan
 from .sums import sum_
@@ -12,26 +13,44 @@ from .wrappers import Ints, Kernel, in_float32
 
 
 def relu(x: Array, out: Array | None = None) -> Array:
-    result: Array = np.maximum(x, 0, out=out)
+    result: Array = quick.maximum(x, 0, out=out)
     return result
 
 
 def sigmoid(x: Array) -> Any:
+    if x.size <= quick.MAX_TINY and x.itemsize > 2:  # the same bits, in one dtype
+        above = quick.exp(quick.minimum(x, 0))
+        return quick.divide(above, quick.add(quick.exp(quick.negative(quick.absolute(x))), 1))
     return by_blocks(_sigmoid, x.dtype, x) if x.size > BLOCK else _sigmoid(x)
 
 
+@in_float32
 def _sigmoid(x: Array) -> Any:
     small = np.exp(-np.abs(x))
     return np.maximum(small, x >= 0) / (1 + small)  # `where` would mispredict at each element
 
 
-def softmax(x: Array, *, axis: Ints) -> Array:
+def softmax(x: Array, *, axis: Ints) -> Any:
     if not x.size:
         return x.copy()
-    weights = np.asarray(x - np.maximum.reduce(x, axis, keepdims=True))
-    np.exp(weights, weights)
-    weights /= sum_(weights, axis=axis, keepdims=True)
-    return weights
+    weights = _shifted(x, axis)
+    quick.exp(weights, out=weights)
+    return quick.divide(weights, sum_(weights, axis=axis, keepdims=True), out=weights)
+
+
+def log_softmax(x: Array, *, axis: Ints) -> Any:
+    if not x.size:
+        return x.copy()
+    shifted = _shifted(x, axis)
+    weights = quick.exp(shifted)
+    peaks = quick.floor(weights)  # 1 at a maximum, whose term is kept apart for `log1p`
+    others = sum_(quick.subtract(weights, peaks), axis=axis, keepdims=True)
+    ties = quick.subtract(sum_(peaks, axis=axis, keepdims=True), 1)
+    return quick.subtract(shifted, quick.log1p(quick.add(others, ties)), out=shifted)
+
+
+def _shifted(x: Array, axis: Ints) -> Array:
+    return np.asarray(quick.subtract(x, quick.maximum.reduce(x, axis, keepdims=True)))
 
 
 def cross_entropy(logits: Array, labels: Array) -> Any:
@@ -75,8 +94,9 @@ def _gradients(logits: Array, g: Array, labels: Array, out: Array) -> None:
 
 KERNELS: dict[str, Kernel] = {
     "relu": relu,
-    "sigmoid": in_float32(sigmoid),
+    "sigmoid": sigmoid,
     "softmax": in_float32(softmax),
+    "log_softmax": in_float32(log_softmax),
     "cross_entropy": in_float32(cross_entropy),
     "cross_entropy_backward": in_float32(cross_entropy_backward),
 }

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._shared.kernels import MAX_TERMS_IN_TURN, is_half, is_single, widest
 from ..._shared.types import Array
+from . import quick
 from .wrappers import Ints, Kernel
 
 _TERMS_PER_BLOCK = 64
@@ -26,7 +27,7 @@ def sum_(x: Array, *, axis: Ints, keepdims: bool) -> Any:
             terms *= x.shape[index]
         if terms > MAX_TERMS_IN_TURN:
             return _long_sum(x, axis, keepdims)
-    return _add_up(x, axis, x.dtype, keepdims=keepdims)
+    return quick.add.reduce(x, axis, x.dtype, keepdims=keepdims)
 
 
 def _long_sum(x: Array, axes: Ints, keepdims: bool) -> Any:
@@ -77,15 +78,14 @@ def root_of_squares(x: Array, *, axis: Ints, keepdims: bool, correction: float |
         if least < total < most:
             return np.array(sqrt(total / count), x.dtype, ndmin=x.ndim * keepdims)
     wide = abs(x) if x.dtype.kind == "c" else x.astype(np.float32) if is_half(x.dtype) else x
-    total = np.asarray(sum_(wide * wide, axis=axis, keepdims=True))
+    total = np.asarray(sum_(quick.multiply(wide, wide), axis=axis, keepdims=True))
     least, most = _SAFE_SUMS[wide.dtype]
-    scale: Any = 1
-    if x.size and not (least < total.flat[total.argmin()] and total.flat[total.argmax()] < most):
+    if not x.size or (least < total.item(total.argmin()) and total.item(total.argmax()) < most):
+        root = quick.sqrt(quick.divide(total, count))
+    else:
         scale = _safe_scale(wide, axis)
-        total = sum_(np.square(wide * scale), axis=axis, keepdims=True)
-    root = np.asarray(
-        np.sqrt(total / count) / scale, wide.dtype if x.dtype.kind == "c" else x.dtype
-    )
+        root = np.sqrt(sum_(np.square(wide * scale), axis=axis, keepdims=True) / count) / scale
+    root = np.asarray(root, wide.dtype if x.dtype.kind == "c" else x.dtype)
     return root if keepdims else root.squeeze(axis)
 
 

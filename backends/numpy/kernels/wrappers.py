@@ -15,7 +15,7 @@ def in_float32(kernel: Kernel) -> Kernel:
     """Compute half precision in float32, and round once."""
 
     def widened(x: Array, *others: Array, **attrs: Any) -> Any:
-        if not is_half(x.dtype):
+        if x.itemsize != 2 or not is_half(x.dtype):
             return kernel(x, *others, **attrs)
         inputs = [y.astype(np.float32) if y.dtype == x.dtype else y for y in (x, *others)]
         return kernel(*inputs, **attrs).astype(x.dtype)

@@ -74,6 +74,27 @@ def test_sizes_at_which_other_threads_run(dtype, shape):
         assert_same(un.max(a, axis=axis), x.max(axis))
 
 
+@pytest.mark.parametrize("step", [1, 3, -2])
+def test_a_reduction_of_a_stepped_vector(step):
+    x = np.random.default_rng(0).normal(size=100)
+    assert_same(un.sum(un.asarray(x)[::step]), x[::step].sum())
+    assert_same(un.min(un.asarray(x)[::step]), x[::step].min())
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int64, np.int8])
+def test_a_quick_ufunc_gives_what_the_ufunc_does(dtype):
+    subtract, x = un.extend.quick_ufunc(np.subtract), np.arange(12, dtype=dtype).reshape(3, 4)
+    for a, b in [(x, 1), (0.1, x), (x, x[:, :1]), (x.T, x[0, :3]), (x[0, 0], x), (x, np.ones(4))]:
+        np.testing.assert_array_equal(subtract(a, b), a - b, strict=True)
+    expected = x - x[:, 1:2]
+    assert subtract(x, x[:, 1:2], out=x) is x
+    np.testing.assert_array_equal(x, expected)
+    found = un.extend.quick_ufunc(np.maximum).reduce(x, (1,), keepdims=True)
+    np.testing.assert_array_equal(found, x.max(1, keepdims=True), strict=True)
+    with pytest.raises(TypeError):
+        un.extend.quick_ufunc(np.divide)(x, x + 9, out=np.zeros((3, 4), int))
+
+
 def test_an_overflow_leaves_no_warning_for_numpy_to_find():
     assert un.exp(un.asarray([1000.0])).tolist() == [np.inf]
     with np.errstate(all="raise"):

@@ -80,6 +80,26 @@ def test_a_list_that_changes_between_calls_is_read_again():
     assert x[rows].tolist() == [0, 4]
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.int8, np.bool_])
+@pytest.mark.parametrize("other", [2, 0.5, np.float64(3), np.arange(3), np.ones(3, np.float16)])
+def test_mixed_operands_are_promoted_each_time(dtype, other):
+    x = np.array([1, 0, 2]).astype(dtype)
+    for operand in (other, other if type(other) in (int, float) else un.asarray(other)):
+        found = repeated(un.multiply, un.asarray(x), operand).numpy()
+        np.testing.assert_array_equal(found, x * other, strict=True)
+
+
+def test_keys_that_never_repeat(backend):
+    x = np.arange(24.0).reshape(4, 6)
+    bounds = [None, -9, -2, 0, 1, 4]
+    items = [*range(-4, 4, 3), *[slice(a, b) for a in bounds for b in bounds][::5]]
+    for key in [*items, *[(a, b) for a in items[::2] for b in items[::3]]]:
+        tensor, expected = un.asarray(x), x.copy()
+        np.testing.assert_array_equal(tensor[key].numpy(), x[key], strict=True)
+        tensor[key], expected[key] = un.asarray(-x[key]), -x[key]
+        np.testing.assert_array_equal(tensor.numpy(), expected)
+
+
 def test_a_bad_index_still_raises(backend):
     x = un.arange(3.0)
     assert repeated(x.__getitem__, un.asarray([2, -1])).tolist() == [2, 2]
