@@ -67,18 +67,18 @@ def an_accumulator_pads_a_tail_with_zeros(right, accumulator, *args):
     accumulator._identity = accumulator._identity.like(0)
 
 
-@fault(products, "_tiles", "matmul", compiled(un.matmul, (19, 20), (20, 48)))
+@fault(products, "tiles", "matmul", compiled(un.matmul, (19, 20), (20, 48)))
 def the_last_rows_of_a_product_are_lost(right, type, rows):
-    return right(type, rows) if rows == products._rows() else lambda *arguments: None
+    return right(type, rows) if rows == products.tile_rows() else lambda *arguments: None
 
 
-@fault(products, "_strips", "matmul", compiled(un.matmul, (24, 20), (20, 131)))
+@fault(products, "strips", "matmul", compiled(un.matmul, (24, 20), (20, 131)))
 def the_last_columns_of_a_wide_product_are_lost(right, frame, n, width):
     strips = list(right(frame, n, width))
     return strips[:-1] or strips
 
 
-@fault(products, "_tiles", "matmul", compiled(un.matmul, (24, 300), (300, 48)))
+@fault(products, "tiles", "matmul", compiled(un.matmul, (24, 300), (300, 48)))
 def a_second_pass_over_the_terms_overwrites_the_first(right, type, rows):
     return lambda *arguments: right(type, rows)(*arguments[:-1], False)
 
