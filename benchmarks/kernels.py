@@ -116,12 +116,12 @@ def functions(name, mode):
 
 
 @cache  # the rows of one run share their timings
-def timing_of(name, mode):
+def timing_of(name, backend, mode):
     return best_times(*map(waiting, functions(name, mode)), rounds=ROUNDS)
 
 
-def means(mode):
-    pairs = [timing_of(name, mode) for name in NAMES]
+def means(backend, mode):
+    pairs = [timing_of(name, backend, mode) for name in NAMES]
     return [geometric_mean(side) for side in zip(*pairs, strict=True)]
 
 
@@ -132,8 +132,8 @@ def normals_against_jax():
 
 
 def _rows(backend, mode):
-    measures = {name: partial(timing_of, name, mode) for name in NAMES}
-    measures["geometric mean"] = partial(means, mode)
+    measures = {name: partial(timing_of, name, backend, mode) for name in NAMES}
+    measures["geometric mean"] = partial(means, backend, mode)
     return [Row(backend, mode, f"kernels: {name}", "PyTorch", x) for name, x in measures.items()]
 
 
@@ -141,5 +141,6 @@ NAMES = [*LAYERS, "random.normal"]
 ROWS = [
     *_rows("numpy", "eager"),
     *_rows("graph", "compiled"),
+    *_rows("jax", "compiled"),
     Row("jax", "compiled", "kernels: random.normal", "jax.jit", normals_against_jax),
 ]

@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array, lax
 
 from ..._shared.kernels import reflected_polygamma
+from ..._shared.normal_tail import FAR, tail_over_bell
 from .transcendental import log1p
 from .wrappers import Kernel, opaque
 
@@ -49,6 +50,15 @@ def erfinv(y: Array) -> Array:
     x = lax.erf_inv(size)
     step = (lax.erfc(x) - (1 - size)) * jnp.exp(x * x) * (sqrt(pi) / 2)
     return jnp.copysign(jnp.where((size > 0.5) & (size < 1), x + step, x), y)
+
+
+def ndtr(x: Array) -> Array:
+    wide = opaque(x).astype(np.float64)
+    if x.dtype == np.float64:
+        return lax.erfc(opaque(wide * -sqrt(0.5))) / 2
+    a = jnp.minimum(jnp.abs(wide), FAR)  # XLA's erfc would compute each of its branches
+    tail: Array = jnp.exp(-0.5 * a * a) * tail_over_bell(a)
+    return jnp.where(wide > 0, 1 - tail, tail).astype(x.dtype)
 
 
 def log_ndtr(x: Array) -> Array:
@@ -110,5 +120,5 @@ KERNELS: dict[str, Kernel] = {
     "digamma": _in_float64(lambda x: polygamma(x, order=0)),
     "polygamma": _in_float64(polygamma),
     # Compositions
-    "ndtr": _in_float64(lambda x: lax.erfc(opaque(x * -sqrt(0.5))) / 2),
+    "ndtr": ndtr,
 }

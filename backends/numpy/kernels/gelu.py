@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from ..._shared.normal_tail import tail_over_bell
 from ..._shared.types import Array
 from . import quick
 from .blocks import BLOCK, by_blocks
-from .special import MIN_SIZE_FOR_PASSES, ndtr, tail_over_bell
+from .special import MIN_SIZE_FOR_PASSES, ndtr
 from .wrappers import Kernel
 
 _LINEAR = 2 * sqrt(2 / pi)

@@ -8,19 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..._shared.kernels import reflected_polygamma
+from ..._shared.normal_tail import FAR, tail_over_bell
 from ..._shared.types import Array
 from .blocks import by_blocks
 from .wrappers import Kernel
 
-# Their quotient is `ndtr(-a) * exp(a**2 / 2)` to a relative 7e-9. From _FAR on, the tail is 0.
-_ABOVE = (
-    0.39894669297400875, 3.937906687306536, 17.75211796026633, 42.447729371125554, 48.39247607300833
-)  # fmt: skip
-_BELOW = (
-    1, 9.871472447004816, 45.48377605217227, 116.46337214558733, 162.11870697147415,
-    96.78495214601666,
-)  # fmt: skip
-_FAR = 15
 MIN_SIZE_FOR_PASSES = 4096
 
 
@@ -40,30 +32,13 @@ def ndtr(x: Array) -> Any:
 
 def _single_ndtr(x: Array) -> Any:
     """Passes of vector instructions take half the time of SciPy's loop, and round as closely."""
-    a = np.abs(x).clip(0, _FAR).astype(np.float64)
+    a = np.abs(x).clip(0, FAR).astype(np.float64)
     tail = np.square(a)
     tail *= -0.5
     np.exp(tail, tail)
     tail *= tail_over_bell(a)
     tail -= x > 0
     return np.abs(tail, tail)
-
-
-def tail_over_bell(a: Array) -> Array:
-    """Return `ndtr(-a) * exp(a**2 / 2)`, as closely as float32 needs it, for an `a` from 0 up."""
-    quotient = _polynomial(a, _ABOVE)
-    quotient /= _polynomial(a, _BELOW)
-    return quotient
-
-
-def _polynomial(x: Array, coefficients: tuple[float, ...]) -> Array:
-    first, *middle, last = coefficients
-    total = x * first
-    for coefficient in middle:
-        total += coefficient
-        total *= x
-    total += last
-    return total
 
 
 def log_ndtr_slope(x: Array) -> Array:
