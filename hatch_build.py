@@ -7,6 +7,8 @@ import os
 import shutil
 import sysconfig
 import tempfile
+import zlib
+from importlib import metadata
 from pathlib import Path
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
@@ -16,6 +18,7 @@ DIRECTIVES = {
     "language_level": 3,
     "annotation_typing": False,  # the annotations are for mypy, and C types are in the .pxd files
     "auto_pickle": False,
+    "nonecheck": True,  # None in place of a typed object raises, as it does in Python
 }
 
 
@@ -52,7 +55,9 @@ def compile_in_place():
     # The modules call each other in C, so it is all of them or none.
     for path in Path("unified").rglob(f"*{SUFFIX}"):
         path.unlink()
-    for place, library in compile_modules(Path("build", SUFFIX.strip("."))).items():
+    tools = [SUFFIX, *map(metadata.version, ["cython", "numpy"]), Path(__file__).read_text("utf-8")]
+    folder = Path("build", f"{zlib.crc32(str(tools).encode()):x}")
+    for place, library in compile_modules(folder).items():
         shutil.copy(library, place)
 
 

@@ -11,9 +11,6 @@ from unified._interface.stack import Stack
 from unified._tensor.plans.making import DryRun, dry_run, refuse
 from unified._tensor.tensor import box
 
-# Only the rules of these modules are known to do nothing but run ops.
-_PURE = ("unified.gradients.", "unified._extend.rules.", "unified._autodiff.markers.")
-
 
 def make_rule_plan(
     stack: Stack,
@@ -24,10 +21,9 @@ def make_rule_plan(
     output: TensorHandle,
     followed: Sequence[int],
 ) -> RulePlan | None:
-    """Return the plan of a rule for ops like this one, or None if tapes must call the rule."""
-    is_pure = f"{getattr(rule, '__globals__', {}).get('__name__')}.".startswith(_PURE)
+    """Return the plan of a built-in rule for ops like this one, or None if tapes must call it."""
     # Half-precision cotangents come in float32 too, and a custom gradient calls a user's function.
-    if not is_pure or output.dtype.itemsize == 2 or any(map(callable, attrs.values())):
+    if output.dtype.itemsize == 2 or any(map(callable, attrs.values())):
         return None
 
     def work(backend: DryRun) -> RulePlan:

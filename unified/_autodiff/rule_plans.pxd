@@ -7,7 +7,7 @@ from unified._tensor.boxes cimport box
 from unified._tensor.gate cimport own_handle
 from unified._tensor.plans.following cimport Plan, child_of
 
-cdef object _END
+cdef object _END, _Function
 
 cdef class RulePlan:
     cdef list kept

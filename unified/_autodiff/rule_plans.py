@@ -4,6 +4,7 @@ Built-in rules look only at shapes, dtypes and attributes. So for a signature th
 does not call the rule: it keeps the residuals that the plan names, and later follows that plan.
 """
 
+from types import FunctionType
 from typing import Any
 
 from unified._autodiff.recording import ConsumingBackward, SparseBackward
@@ -16,6 +17,9 @@ from unified._tensor.gate import own_handle
 from unified._tensor.plans.following import CALLS_BEFORE_PLANNING, Plan, child_of
 
 _END = object()  # a key in the trie
+_Function = FunctionType
+# Only the rules of these modules are known to do nothing but run ops.
+_BUILT_IN = ("unified.gradients.", "unified._extend.rules.", "unified._autodiff.markers.")
 
 
 class RulePlan:
@@ -100,6 +104,8 @@ def plan_of_rule(
     """Return the plan of a rule for an op that has just run on `stack`, if it has one."""
     if stack.plans is None or len(outputs) != 1 or (memo is None and len(attrs) > 0):
         return None
+    if type(rule) is not _Function or (rule not in stack.plans and not _is_built_in(rule)):
+        return None
     node: Any = child_of(child_of(stack.plans, rule, stack), name if memo is None else memo, stack)
     for index in range(len(inputs)):
         handle = inputs[index]
@@ -119,3 +125,7 @@ def plan_of_rule(
 
         node[_END] = make_rule_plan(stack, rule, name, inputs, attrs, outputs[0], followed)
     return None
+
+
+def _is_built_in(rule: Any) -> bool:
+    return f"{rule.__globals__.get('__name__')}.".startswith(_BUILT_IN)

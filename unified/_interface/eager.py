@@ -182,10 +182,13 @@ class HostOperation(DirectOperation):
 
     def _by_inner_loop(self, inputs: Handles, attrs: dict[str, Any]) -> Any:
         loops: Any = self._loops
-        if not attrs and len(inputs) == self._arity:
-            return loops.call(_native(inputs[0]), _native(inputs[self._arity - 1]))
-        if len(inputs) == 1 and self._arity == 2 and type(attrs.get("axis")) is tuple:
-            return loops.reduce(_native(inputs[0]), attrs["axis"], attrs.get("keepdims"))
+        try:
+            if not attrs and len(inputs) == self._arity:
+                return loops.call(_native(inputs[0]), _native(inputs[self._arity - 1]))
+            if len(inputs) == 1 and self._arity == 2 and type(attrs.get("axis")) is tuple:
+                return loops.reduce(_native(inputs[0]), attrs["axis"], attrs.get("keepdims"))
+        except ValueError as error:
+            raise self._diagnosis(error, inputs, attrs) from error
         return None
 
     def _call(self, kernel: Any, inputs: Handles) -> Any:

@@ -33,10 +33,11 @@ cdef class InnerLoops:
     cdef void _combine(
         self, int loop, char *source, npy_intp step, ndarray result, npy_intp rows, npy_intp terms,
         npy_intp width,
-    ) noexcept
+    ) except *
 
+    # A loop may set an exception, as for a negative power of an integer.
     @cython.locals(data=cython.p_void)
-    cdef void _run(self, int loop, Grid *grid) noexcept
+    cdef void _run(self, int loop, Grid *grid) except *
 
     @cython.locals(kind=int)
     cdef int _loop_for(self, ndarray x) noexcept

@@ -14,7 +14,7 @@ cpdef with_part(x, key, values)
 cdef _eager_handle(x, Stack stack)
 
 @cython.locals(items=tuple, starts=list, stops=list, shape=list, is_part=bint, axis=Py_ssize_t)
-cdef _block(tuple sizes, key)
+cdef _block(sizes, key)
 
 cdef bint _is_bound(value) noexcept
 cdef _read_by_mask(handle, mask, Stack stack)

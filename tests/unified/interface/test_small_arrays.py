@@ -95,6 +95,11 @@ def test_a_quick_ufunc_gives_what_the_ufunc_does(dtype):
         un.extend.quick_ufunc(np.divide)(x, x + 9, out=np.zeros((3, 4), int))
 
 
+def test_an_error_of_the_inner_loop_is_raised():
+    with pytest.raises(ValueError, match="negative"):
+        un.extend.quick_ufunc(np.power)(np.array([2, 3]), np.array([1, -1]))
+
+
 def test_an_overflow_leaves_no_warning_for_numpy_to_find():
     assert un.exp(un.asarray([1000.0])).tolist() == [np.inf]
     with np.errstate(all="raise"):

@@ -96,6 +96,30 @@ def test_a_tensor_that_was_never_initialised_raises():
             use(un.Tensor.__new__(un.Tensor))
 
 
+def test_none_in_place_of_a_tensor_raises():
+    def rule(op):
+        return un.extend.SparseBackward(lambda g: g, lambda total, g: None, 1)
+
+    registry, x = un.gradient_registry.copy(), un.asarray(1.0)
+    registry.register("sin", rule, replace=True)
+    with un.GradientTape(registry=registry) as tape:
+        tape.watch(x)
+        y = un.sin(x) + un.sin(x)
+    with pytest.raises(AttributeError):
+        tape.gradient(y, x)
+
+
+def test_a_handle_may_have_a_shape_of_its_own_class():
+    class Size(tuple):
+        pass
+
+    x = un.asarray([[1.0, 2.0], [3.0, 4.0]])
+    x.handle.shape = Size(x.shape)
+    assert x[1].tolist() == [3, 4]
+    x[0] = x[1]
+    assert x.tolist() == [[3, 4], [3, 4]]
+
+
 def test_functions_keep_their_signatures_and_pickle():
     assert list(inspect.signature(un.sum).parameters)[:2] == ["x", "axis"]
     assert pickle.loads(pickle.dumps(un.sum)) is un.sum

@@ -3,6 +3,7 @@
 import gc
 import threading
 import weakref
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -187,6 +188,38 @@ def test_a_new_rule_replaces_one_that_has_a_plan():
     for count in range(1, ENOUGH + 2):
         factors.append(count)
         assert slope(registry) == count
+
+
+@dataclass
+class Scaled:
+    """A rule that cannot be hashed, and that passes for the built-in one which it wraps."""
+
+    rule: object
+    factor: float
+
+    def __call__(self, op):
+        backward, factor = self.rule(op), self.factor
+        return lambda g: backward(g * factor)
+
+    def __getattr__(self, name):
+        return getattr(self.rule, name)
+
+
+@pytest.mark.parametrize("wrap", [lambda rule: rule, lambda rule: lambda op: rule(op)])
+def test_a_users_rule_is_always_called_and_is_not_kept(wrap):
+    registry, x = un.gradient_registry.copy(), un.asarray(0.0)
+    rule = Scaled(registry.lookup("sin"), 0.0)
+    registry.register("sin", wrap(rule), replace=True)
+    for factor in range(2 * ENOUGH):
+        rule.factor = factor
+        with un.GradientTape(registry=registry) as tape:
+            tape.watch(x)
+            y = un.sin(x)
+        assert tape.gradient(y, x).item() == rule.factor
+    reference = weakref.ref(rule)
+    del rule, registry, tape
+    gc.collect()
+    assert reference() is None
 
 
 @pytest.mark.parametrize("transform", [lambda f: f, un.function, un.vmap], ids=str)
