@@ -15,12 +15,12 @@ from .executable import Failure, compile_graph
 from .floats import NumberPassing
 from .handles import MIN_DONATED_BYTES, HostNumber, is_donatable, new_handle, operands
 from .memory import within_memory
+from .usual_calls import with_usual_case
 
 
 def caller(context: un.Context, graph: un.Graph) -> Executable:
     """Return the function that runs a graph, and compiles it per device and precision."""
     results = [(spec.shape, spec.dtype) for spec in graph.outputs]
-    only = results[0] if len(results) == 1 else None
     updated = [graph.inputs[position] for position in graph.updates]
     is_large = sum(prod(x.shape) * x.dtype.itemsize for x in updated) >= MIN_DONATED_BYTES
     updates = graph.updates if is_large else ()
@@ -57,11 +57,9 @@ def caller(context: un.Context, graph: un.Graph) -> Executable:
                 if inputs[position].native.is_deleted():
                     inputs[position].native = array  # the same values again
             raise failure.error from failure.error.__cause__
-        if only is not None:
-            return (new_handle(context, outputs[0], only, place),)
         return tuple(map(new_handle, repeat(context), outputs, results, repeat(place)))
 
-    return run
+    return run if updates else with_usual_case(run, context, graph, variants)
 
 
 def _with_private_arrays(inputs: tuple[Any, ...], donated: tuple[int, ...]) -> tuple[Any, ...]:

@@ -26,10 +26,10 @@ is_for_cpu: ContextVar[bool] = ContextVar("unified.jax.is_for_cpu", default=Fals
 # xla_cpu_prefer_vector_width=512: it is a little quicker, and compiles atan wrongly.
 THOROUGH: Options = {"xla_allow_excess_precision": False}
 
-# An eager op is compiled for each new shape, and these cut that to a third. One small op gains
-# nothing from optimised code: calling it takes longer than running it.
-_SINGLE_OP: Options = {"xla_cpu_use_fusion_emitters": False}
-_SMALL_OP: Options = {**_SINGLE_OP, "xla_backend_optimization_level": 0}
+# These compile in half the time. `quick_compiling.py` says where their code is slower.
+_OLD_EMITTERS: Options = {"xla_cpu_use_fusion_emitters": False}
+# One small op gains nothing from optimised code: calling it takes longer than running it.
+_SMALL_OP: Options = {**_OLD_EMITTERS, "xla_backend_optimization_level": 0}
 MAX_SMALL = 512
 _MIN_BYTES_FOR_THREADS = 1 << 17
 
@@ -37,6 +37,9 @@ _MIN_BYTES_FOR_THREADS = 1 << 17
 def tuned(options: Options, nodes: Sequence[Node]) -> Options:
     """Return the options, without the passes that would do some nodes harm on a CPU."""
     passes = []
+    if _OLD_EMITTERS.items() <= options.items():
+        # They leave lone ops unfused, and by then `opaque` is gone: log(exp(x)) would become x.
+        passes.append("simplification after layout assignment")
     if _keeps_barriers(nodes):
         passes += ["cse_barrier_expander", "small-while-loop-hoisting"]
     values = (x for node in nodes for x in (*node.inputs, *node.outputs))
@@ -65,8 +68,17 @@ def eager_options(values: Sequence[Shaped], place: Place) -> Options:
     """Return the options for one op that reads and writes `values`."""
     if not is_cpu(place):
         return THOROUGH
-    wanted = _SMALL_OP if all(prod(x.shape) <= MAX_SMALL for x in values) else _SINGLE_OP
-    return {**THOROUGH, **{name: x for name, x in wanted.items() if _is_known(name, x, place)}}
+    wanted = _SMALL_OP if all(prod(x.shape) <= MAX_SMALL for x in values) else _OLD_EMITTERS
+    return {**THOROUGH, **_known(wanted, place)}
+
+
+def with_old_emitters(options: Options, place: Place) -> Options:
+    """Return the options with XLA's older code generator for a CPU, if it still has that."""
+    return {**options, **_known(_OLD_EMITTERS, place)}
+
+
+def _known(options: Options, place: Place) -> Options:
+    return {name: x for name, x in options.items() if _is_known(name, x, place)}
 
 
 @cache
@@ -101,9 +113,11 @@ def compile_function(
     finally:
         is_for_cpu.reset(token)
 
+    call: Any = compiled.__call__  # a method is quicker to call than an object
+
     def run(*arrays: Any) -> Any:
         try:
-            return compiled(*arrays)
+            return call(*arrays)
         except ValueError:  # the user may have disabled jit, which is slow to ask beforehand
             return undisturbed(compiled, *arrays)
         except jax.errors.JaxRuntimeError as error:

@@ -18,17 +18,21 @@ import unified as un
 from unified.extend import CustomOp, Node, annotation, get_definition, kernel_failure
 
 from .._shared.compiling import limits_in_dtype
-from .._shared.indices import makers_in
+from .._shared.indices import Maker, makers_in
 from .._shared.passes import UPDATES
 from .callbacks import call_on_host
 from .halves import convolutions_of_halves, narrowed
-from .in_place import in_order, nodes_to_order, updated_in_branches
+from .in_place import STORED, in_order, nodes_to_order, updated_in_branches, values_to_store
 from .kernels import KERNELS
+from .kernels.flags import any_set, count_set, first_flagged
+from .kernels.reductions import PLAIN_EXTREMA
 from .parts import INDEXED, emit_indexed
-from .repairs import is_spoiled, is_watched
-from .rounding import constant, products_to_round, rounded, terms_to_round
+from .regrouping import counted_mask
+from .repairs import alarms, is_without_nan, watched_outputs
+from .rounding import NEGATIVE_ZERO, constant, products_to_round, rounded, terms_to_round
 from .sharding import shard
 from .small_loops import as_one_kernel, is_small_loop
+from .transposes import gains_by_a_copy, product_by_rows
 
 
 class Status(NamedTuple):
@@ -52,7 +56,7 @@ def has_kernel(op: str) -> bool:
 
 
 class Emitter:
-    """`operands` has the tracer for each constant that is passed in, by the id of its array.
+    """`operands` has the tracer for each array that is passed in, by the id of that array.
 
     With `joins_kernels`, each loop of small steps becomes one kernel.
     """
@@ -72,10 +76,13 @@ class Emitter:
         maker, to_round = makers_in(graph), products_to_round(graph)
         terms, halves = terms_to_round(graph, to_round), convolutions_of_halves(graph)
         to_order = nodes_to_order(graph) if self._depth else {}
+        to_store = values_to_store(graph) if self._depth else ()
         for node in graph.nodes:
             operands = [values[spec.name] for spec in node.inputs]
-            for position in terms.get(node.name, ()):
-                operands[position] = rounded(operands[position])
+            products = terms.get(node.name, ())
+            for position in products:
+                if position or node.op not in INDEXED:  # a target stays, to be updated in place
+                    operands[position] = self._rounded(operands[position])
             try:
                 with _precision_of(node):
                     if node.op in CONTROL_FLOW:  # after a failure, a loop may never end
@@ -83,10 +90,14 @@ class Emitter:
                         results, status = self._control(node, operands, before)
                         statuses.clear()
                     elif node.op in INDEXED:
-                        results, status = [emit_indexed(maker, node, operands, values)], None
+                        of_target = self._rounded if 0 in products else None
+                        results = [emit_indexed(maker, node, operands, values, of_target)]
+                        status = None
                     elif node.name in halves:
                         kernel = partial(KERNELS[node.op], **node.attrs)
                         results, status = [narrowed(kernel, operands, halves[node.name])], None
+                    elif (quicker := _by_quicker_kernel(maker, node, operands, values)) is not None:
+                        results, status = [quicker], None
                     else:
                         results, status = self._node(node, operands)
             except un.UnifiedError as error:
@@ -94,28 +105,33 @@ class Emitter:
                 raise
             except Exception as error:
                 raise node.blame(kernel_failure("jax", node.op, error)) from error
-            if is_watched(node):
-                flag = is_spoiled(node, operands, *results)
-                if node.outputs[0].name in updated:  # or XLA would copy the product
-                    *results, flag = in_order([*results, flag])
-                spoiled.append((node, flag))
+            results = list(results)
+            for position in watched_outputs(node):
+                flags = alarms(node, operands, results[position])
+                if node.outputs[position].name in updated:  # or XLA would copy the value
+                    results[position], *flags = in_order([results[position], any_set(flags)])
+                spoiled += [(node, x) for x in flags]
             if node.name in to_round:
-                results = [rounded(product) for product in results]
+                results = list(map(self._rounded, results))
             read = to_order.get(node.name, [])
-            if node.name in to_order:
+            is_stored = STORED in node.annotations or any(x.name in to_store for x in node.outputs)
+            if is_stored or node.name in to_order:
                 results = in_order([*results, *[values[spec.name] for spec in read]])
             values.update(zip([spec.name for spec in (*node.outputs, *read)], results, strict=True))
             statuses.append(status)
         status = _first_failure(self._any_spoiled(spoiled), *statuses)
         return [values[spec.name] for spec in graph.outputs], status
 
+    def _rounded(self, product: jax.Array) -> jax.Array:
+        return rounded(product, self._operands[id(NEGATIVE_ZERO)])
+
     def _any_spoiled(self, spoiled: list[tuple[Node, jax.Array]]) -> Status | None:
-        """Take one status for some watched products. It goes first: they may cause the others."""
+        """Take one status for some watched values. It goes first: they may cause the others."""
         if not spoiled:
             return None
         nodes, flags = zip(*spoiled, strict=True)
         spoiled.clear()
-        return self._status(nodes[0], reduce(lax.bitwise_or, flags), jnp.asarray(0))
+        return self._status(nodes[0], any_set(flags), jnp.asarray(0))
 
     def _node(self, node: Node, inputs: list[jax.Array]) -> Emitted:
         if node.is_constant:
@@ -147,11 +163,9 @@ class Emitter:
             return [x], None
         if node.attrs["low"] >= node.attrs["high"]:
             return [x], self._status(node, jnp.asarray(True), x.ravel()[0])
-        clamped = jnp.clip(x, *[np.array(n, x.dtype) for n in limits_in_dtype(x, node.attrs)])
-        if x.size == 1:
-            return [clamped], self._status(node, (clamped != x).reshape(()), x.reshape(()))
-        is_bad = (clamped != x).ravel()
-        return [clamped], self._status(node, is_bad.any(), x.ravel()[is_bad.argmax()])
+        low, high = (np.array(n, x.dtype) for n in limits_in_dtype(x, node.attrs))
+        clamped = lax.clamp(low, x, high)
+        return [clamped], self._status(node, *first_flagged(lax.ne(clamped, x), x))
 
     def _status(self, node: Node, has_failed: jax.Array, why: jax.Array) -> Status:
         self.fallible.append(node)
@@ -261,6 +275,18 @@ class Emitter:
         return state, status
 
 
+def _by_quicker_kernel(
+    maker: Maker, node: Node, inputs: Arrays, values: Mapping[str, jax.Array]
+) -> jax.Array | None:
+    """Emit a node whose surroundings allow a quicker way than its op's kernel, if it is one."""
+    if node.op in PLAIN_EXTREMA and is_without_nan(node):
+        extreme: jax.Array = PLAIN_EXTREMA[node.op](*inputs, **node.attrs)
+        return extreme
+    if mask := counted_mask(maker, node):
+        return count_set(values[mask.name], **node.attrs).astype(node.outputs[0].dtype)
+    return product_by_rows(node, *inputs) if gains_by_a_copy(maker, node) else None
+
+
 def _precision_of(node: Node) -> AbstractContextManager[Any]:
     precision = annotation("matmul_precision", node.annotations)
     return un.matmul_precision(precision) if precision else nullcontext()
@@ -271,9 +297,11 @@ def _nodes_in(graphs: Iterable[un.Graph]) -> Iterator[Node]:
 
 
 def _can_fail(graph: un.Graph) -> bool:
-    """Checks can, watched products, and ops that run on the host."""
-    nodes = [x for x in graph.all_nodes() if not x.is_constant and not x.runs_subgraphs]
-    return any(is_watched(x) or not has_kernel(x.op) for x in nodes)
+    """Checks can, watched values, and ops that run on the host."""
+    return any(
+        watched_outputs(x) or not (x.is_constant or x.runs_subgraphs or has_kernel(x.op))
+        for x in graph.all_nodes()
+    )
 
 
 def _first_failure(*statuses: Status | None) -> Status | None:

@@ -8,17 +8,25 @@ import jax.numpy as jnp
 import numpy as np
 
 import unified as un
-from unified.extend import Node, host_backend, lower, optimize, rewrite
+from unified.extend import Node, host_backend, lower
 
-from .._shared.indices import read_of_written
-from .._shared.passes import UPDATES, reads_first, throughout
 from .._shared.types import Shaped
 from .callbacks import take_error
-from .compiling import THOROUGH, Options, compile_function, may_join_kernels, tuned
+from .compiling import (
+    THOROUGH,
+    Options,
+    compile_function,
+    may_join_kernels,
+    tuned,
+    with_old_emitters,
+)
 from .devices import Place, is_cpu, on_device, sharding_for
 from .emitter import Emitter, has_kernel
 from .memory import refuse_impossible, reraise
-from .repairs import Spoiled, hopeful, is_watched
+from .optimising import optimised
+from .quick_compiling import suits_old_emitters
+from .repairs import Spoiled, hopeful, watched_outputs
+from .rounding import NEGATIVE_ZERO, has_roundings
 from .sharding import on_all_devices, replicated
 
 # Larger constants are passed at each call: XLA takes long to compile them in, and copies them.
@@ -44,21 +52,23 @@ def compile_graph(
     """Return a graph as a function of JAX arrays, for the `matmul_precision` that is active.
 
     The graph's last outputs are the new values of the inputs that are `donated`. Only with
-    `repairs` does the first executable hold the code that masks NaN in products.
+    `repairs` does the first executable hold all the guards of "zero beats infinity".
     """
     repairing = partial(compile_graph, graph, place, options, donated, repairs=True)
     lowered = lower(graph, has_kernel)
+    is_spread = any(node.op == "shard" for node in lowered.all_nodes())
+    is_on_cpu, donated = is_cpu(place) and not is_spread, () if is_spread else donated
     if len(list(graph.all_nodes())) > 1:
-        # In the bodies of loops, simpler arithmetic gains nothing: XLA then repeats more of it.
-        lowered = throughout(optimize(lowered, fold=False), _ready_for_updates)
-    lowered = lowered if repairs else hopeful(lowered)
+        lowered = optimised(lowered, is_on_cpu=is_on_cpu)
+    if not repairs:
+        lowered = hopeful(lowered, is_on_cpu=is_on_cpu, donates=bool(donated))
     nodes = list(lowered.all_nodes())
     refuse_impossible(x for node in nodes for x in node.outputs)
     constants = [node.attrs["value"] for node in nodes if node.is_constant]
     large = {id(x): x for x in constants if x.size > _MAX_EMBEDDED_CONSTANT}
+    if has_roundings(lowered):
+        large[id(NEGATIVE_ZERO)] = NEGATIVE_ZERO
     passed = [on_device(x, place) for x in large.values()]
-    is_spread = any(node.op == "shard" for node in nodes)
-    donated = () if is_spread else donated
     fallible: list[Node] = []
 
     def emit(joins_kernels: bool, *arrays: jax.Array) -> tuple[jax.Array, ...]:
@@ -74,11 +84,13 @@ def compile_graph(
             outputs[index] = jnp.where(status.number < 0, outputs[index], arrays[position])
         return (*outputs, jnp.stack(status))
 
+    if is_on_cpu and suits_old_emitters(lowered, donates=bool(donated)):
+        options = with_old_emitters(options, place)
     if is_cpu(None if is_spread else place):
         options = tuned(options, nodes)
     sharding = replicated() if is_spread else sharding_for(place)
     inputs: list[Shaped] = [*graph.inputs, *passed]
-    joins_kernels = not is_spread and is_cpu(place) and may_join_kernels(nodes)
+    joins_kernels = is_on_cpu and may_join_kernels(nodes)
     try:
         compiled = compile_function(
             partial(emit, joins_kernels), inputs, options, sharding, donated
@@ -91,7 +103,8 @@ def compile_graph(
     if is_spread:
         compiled = on_all_devices(compiled, place, lowered)
     compiled = _checked(compiled, passed, fallible) if passed or fallible else compiled
-    return _until_spoiled(compiled, repairing, donated) if any(map(is_watched, nodes)) else compiled
+    may_spoil = any(map(watched_outputs, nodes))
+    return _until_spoiled(compiled, repairing, donated) if may_spoil else compiled
 
 
 def _until_spoiled(
@@ -120,12 +133,6 @@ def _until_spoiled(
     return run
 
 
-def _ready_for_updates(graph: un.Graph) -> un.Graph:
-    if not any(node.op in UPDATES for node in graph.nodes):
-        return graph
-    return reads_first(rewrite(graph, read_of_written))
-
-
 def _checked(
     compiled: Callable[..., Sequence[jax.Array]], passed: list[jax.Array], fallible: list[Node]
 ) -> Callable[..., Sequence[jax.Array]]:
@@ -145,7 +152,7 @@ def _checked(
 
 
 def _error(node: Node, value: int) -> BaseException:
-    if is_watched(node):
+    if watched_outputs(node):
         return Spoiled()
     if node.op == "check_range":
         check = host_backend().kernel_for(node.op, "jax")

@@ -9,7 +9,7 @@ from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
 import unified as un
-from unified.extend import ValueSpec
+from unified.extend import Node, ValueSpec, get_definition
 
 from .._shared.indices import Maker, makers_in
 from .._shared.passes import UPDATES, updated_by
@@ -18,6 +18,10 @@ from .compiling import is_for_cpu
 # A smaller array is as quick to copy as it is to order its reads.
 _MIN_BYTES_TO_ORDER = 1 << 12
 _MIN_RATIO_TO_ORDER = 4
+_MAX_SEARCHED = 64  # nodes
+
+# The annotation of a node whose result is to be computed once, into memory.
+STORED = ("stored", "on")
 
 
 def nodes_to_order(graph: un.Graph) -> dict[str, list[ValueSpec]]:
@@ -40,6 +44,41 @@ def nodes_to_order(graph: un.Graph) -> dict[str, list[ValueSpec]]:
         partly_read.update(x.name for x in read)
         updated.update(x.name for x in updated_by(node))
     return found
+
+
+def values_to_store(graph: un.Graph) -> set[str]:
+    """Return the names of the large values of a loop's body that XLA must not fuse into a reader.
+
+    Some are windows that are made from shifted parts of their own target. XLA would compute them in
+    the kernel of the update, and for that copy each part and the target. The others are joined
+    along their last axis. A CPU would choose among the parts for each element, in each reader.
+    """
+    maker, found = makers_in(graph), set[str]()
+    for node in graph.nodes:
+        if node.op == "concat" and is_for_cpu.get():
+            (result,) = node.outputs
+            if (
+                node.attrs["axis"] == len(result.shape) - 1
+                and _bytes(result) >= _MIN_BYTES_TO_ORDER
+            ):
+                found.add(result.name)
+        elif node.op == "update_slice" and _bytes(node.inputs[1]) >= _MIN_BYTES_TO_ORDER:
+            target, values = node.inputs
+            reads = [x for x in _fused_into(maker, values) if x.op == "slice"]
+            if any(x.inputs[0].name == target.name and x.attrs != node.attrs for x in reads):
+                found.add(values.name)
+    return found
+
+
+def _fused_into(maker: Maker, spec: ValueSpec) -> list[Node]:
+    """Return the nearest of the elementwise nodes that lead to a value, and the nodes they read."""
+    found, waiting = dict[str, Node](), [spec]
+    while waiting and len(found) < _MAX_SEARCHED:
+        node = maker(waiting.pop(0))
+        if node is not None and not node.is_constant and node.name not in found:
+            found[node.name] = node
+            waiting += node.inputs if get_definition(node.op).is_elementwise else ()
+    return list(found.values())
 
 
 def updated_in_branches(branches: Sequence[un.Graph]) -> dict[int, int]:

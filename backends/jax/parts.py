@@ -1,6 +1,6 @@
 """Reading and writing a part of an array, in the cheapest way that its indices allow."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from jax import Array, lax
@@ -14,9 +14,16 @@ INDEXED = ("gather", "scatter", "scatter_add")
 
 
 def emit_indexed(
-    maker: Maker, node: Node, inputs: Sequence[Array], values: Mapping[str, Array]
+    maker: Maker,
+    node: Node,
+    inputs: Sequence[Array],
+    values: Mapping[str, Array],
+    rounded: Callable[[Array], Array] | None,
 ) -> Array:
-    """Emit a `gather`, a `scatter` or a `scatter_add`, given its inputs and its graph's values."""
+    """Emit a `gather`, a `scatter` or a `scatter_add`, given its inputs and its graph's values.
+
+    If the array that is added to may hold products, the part that is read gets `rounded`.
+    """
     runs = as_block(maker, node)
     if runs is None or any(abs(run.step) > 1 for run in runs) or not inputs[0].size:
         known = {} if node.op == "gather" else {"may_repeat": may_repeat(maker, node)}
@@ -31,7 +38,8 @@ def emit_indexed(
         return lax.reshape(lax.rev(block, backwards), node.outputs[0].shape)
     block = lax.rev(lax.reshape(inputs[1], shape), backwards)
     if node.op == "scatter_add":
-        block = lax.add(lax.dynamic_slice(x, corner, shape, allow_negative_indices=False), block)
+        old = lax.dynamic_slice(x, corner, shape, allow_negative_indices=False)
+        block = lax.add(rounded(old) if rounded else old, block)
     return lax.dynamic_update_slice(x, block, corner, allow_negative_indices=False)
 
 

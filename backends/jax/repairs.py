@@ -1,63 +1,85 @@
-"""Running the products of gradients as plain ones, until one of them meets an infinity or NaN.
+"""Running without the guards of "zero beats infinity", until a NaN shows that one was needed.
 
-Code that could repair them would take XLA longer to compile than all the rest, and would slow each
-call. So at first they are only watched. A call in which one is spoiled fails, as at a bad index,
-and runs again in an executable that repairs them. That one then serves all later calls.
+They take XLA longer to compile than all the rest, and slow each call. So at first a few values are
+watched in their place (`witnesses.py`). A call in which one is spoiled fails, as at a bad index,
+and runs again in an executable that has all the guards. That one then serves all later calls.
 """
 
-from collections.abc import Sequence
-from math import prod
+from collections.abc import Collection, Sequence
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 import unified as un
-from unified.extend import Node
+from unified.extend import Node, annotation
 
-from .._shared.passes import transposing_products
-from .kernels.products import PLAIN, has_unbounded_edge, is_spelled_out
+from .kernels import KERNELS
+from .kernels.products import PLAIN, unbounded_edges
+from .witnesses import EXTREMA, UNGUARDED, Plan, Witness
 
-_WATCHED = ("watched_product", "on")
+_WATCHED = "watched_outputs"
+_WITHOUT_NAN = ("without_nan", "on")
+_OWN_OPS = frozenset({"barrier", "check_range", "shard"})
+
+_COST_OF_A_STATUS = 20_000  # which the caller waits for and reads, in guards of one element
 
 
 class Spoiled(Exception):
-    """A watched product needs repair."""
+    """A watched value shows that the guards are needed."""
 
 
-def hopeful(graph: un.Graph) -> un.Graph:
-    """Return a lowered graph with watched plain products in place of those that mask."""
-    if not any(node.op in PLAIN for node in graph.all_nodes()):
+def hopeful(graph: un.Graph, *, is_on_cpu: bool, donates: bool) -> un.Graph:
+    """Return a lowered graph with watched values in place of the guards, where that is quicker."""
+    ops = [x for x in graph.all_nodes() if not x.is_constant and not x.runs_subgraphs]
+    if not any(x.op in PLAIN or x.op in UNGUARDED or x.op in EXTREMA for x in ops):
         return graph
-    # XLA would do this itself, but not to a product that is also watched.
-    graph = transposing_products(graph)
-    return graph.replace(nodes=list(map(_as_plain, graph.nodes)))
+    # A user's kernel may never end on a NaN that it was not meant to get.
+    drops_guards = all(x.op in KERNELS or x.op in _OWN_OPS for x in ops)
+    plan = Plan(graph, 1, {}, drops_guards=drops_guards)
+    chosen = plan.witnesses()
+    has_status = any(x.is_needed for x in chosen) or any(x.op == "check_range" for x in ops)
+    # To undo a call takes a pass over what was donated. An accelerator hardly feels a guard.
+    gains = not donates and sum(x.saving - x.cost for x in chosen) >= _COST_OF_A_STATUS
+    if not is_on_cpu or not (has_status or gains):
+        chosen = [x for x in chosen if x.is_needed]
+    return _applied(plan, set(chosen))
 
 
-def _as_plain(node: Node) -> Node:
-    if node.runs_subgraphs:
-        inner = {key: hopeful(x) for key, x in node.subgraphs().items()}
-        return node._replace(attrs={**node.attrs, **inner})
-    if node.op not in PLAIN:
-        return node
-    a, (result,) = node.inputs[0], node.outputs
-    if a.dtype.kind in "biu" or not prod(result.shape):
-        return node._replace(op=PLAIN[node.op])
-    if node.op == "matmul_no_nan" and is_spelled_out(a.shape[-1], prod(result.shape)):
-        return node
-    return node._replace(op=PLAIN[node.op], annotations=(*node.annotations, _WATCHED))
+def _applied(plan: Plan, chosen: Collection[Witness]) -> un.Graph:
+    nodes = []
+    for node in plan.graph.nodes:
+        op, attrs, notes = node.op, node.attrs, node.annotations
+        if node.runs_subgraphs:
+            attrs = {**attrs, **{k: _applied(x, chosen) for k, x in plan.inner[node.name].items()}}
+        elif plan.relying.get(node.name) in chosen:
+            op = PLAIN.get(op) or UNGUARDED.get(op, op)
+            notes = (*notes, _WITHOUT_NAN)
+        if watched := [i for i, x in enumerate(node.outputs) if plan.offered.get(x.name) in chosen]:
+            notes = (*notes, (_WATCHED, " ".join(map(str, watched))))
+        nodes.append(node._replace(op=op, attrs=attrs, annotations=notes))
+    return plan.graph.replace(nodes=nodes)
 
 
-def is_watched(node: Node) -> bool:
-    """Tell whether a node stands for a product that masks."""
-    return _WATCHED in node.annotations
+def watched_outputs(node: Node) -> list[int]:
+    """Return the positions of the outputs of a node that are witnesses."""
+    return list(map(int, (annotation(_WATCHED, node.annotations) or "").split()))
 
 
-def is_spoiled(node: Node, operands: Sequence[Array], result: Array) -> Array:
-    """Tell whether the result of a watched node may differ from that of the product that masks."""
+def is_without_nan(node: Node) -> bool:
+    """Tell whether a node needs no guard, since a witness would show its NaN."""
+    return _WITHOUT_NAN in node.annotations
+
+
+def alarms(node: Node, operands: Sequence[Array], result: Array) -> list[Array]:
+    """Return some arrays of flags. If none is set, no guard that relies on `result` was needed."""
     if node.op == "matmul":
-        return has_unbounded_edge(result)
-    if node.op == "conv_weight" or result.dtype.kind == "c":
-        return jnp.isnan(result).any()
+        return unbounded_edges(result)
+    if (
+        node.op not in ("conv", "conv_transpose")
+        or result.dtype.kind == "c"
+        or not is_without_nan(node)
+    ):
+        return [lax.ne(result, result)]
     # An infinity or NaN that is not in the weight spoils all the channels of its group.
     channels = result[:, :: result.shape[1] // node.attrs["groups"]]
-    return ~(jnp.isfinite(operands[1]).all() & jnp.isfinite(channels).all())
+    return [~jnp.isfinite(operands[1]), ~jnp.isfinite(channels)]

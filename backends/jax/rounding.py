@@ -28,14 +28,24 @@ _DECIDING = frozenset(
 )
 _COMPUTED_ONCE = frozenset({"matmul", "matmul_no_nan", "sum"})
 
-_TERMS = {"add": (0, 1), "subtract": (0, 1), "scatter_add": (1,)}  # the inputs that are added
+_SUMS = ("add", "subtract", "scatter_add")
 # The compiler may see through these to a product among their inputs, as it does through copies.
 _TRANSPARENT = frozenset(
     {"negative", "abs", "where", "maximum", "minimum", "astype", "barrier", "shard"}
-    | {"complex", "real", "imag"}
+    | {"complex", "real", "imag", "max", "min"}
 )
 # Any other op may end in a product, as `log10` and `x ** 2` do.
 _NO_PRODUCTS = frozenset({"add", "subtract", "scatter_add", "sqrt", "conv", "conv_transpose"})
+
+# Adding it changes no number. It is passed at each call, since the compiler must not know that.
+NEGATIVE_ZERO = np.array(-0.0, np.float32)
+
+
+def has_roundings(graph: un.Graph) -> bool:
+    """Tell whether a graph, or a subgraph of it, has a value to round."""
+    if products_to_round(graph) or any(terms_to_round(graph, ()).values()):
+        return True
+    return any(has_roundings(x) for node in graph.nodes for x in node.subgraphs().values())
 
 
 def terms_to_round(graph: un.Graph, exact: Collection[str]) -> dict[str, list[int]]:
@@ -44,8 +54,8 @@ def terms_to_round(graph: un.Graph, exact: Collection[str]) -> dict[str, list[in
     terms: dict[str, list[int]] = {}
     for node in graph.nodes:
         found = [i for i, spec in enumerate(node.inputs) if spec.name in products]
-        if node.op in _TERMS:
-            terms[node.name] = [i for i in found if i in _TERMS[node.op]]
+        if node.op in _SUMS:
+            terms[node.name] = found
         if node.name not in exact and _may_give_products(node, bool(found)):
             products.update(spec.name for spec in node.outputs if spec.dtype.kind in "fVc")
     return terms
@@ -85,8 +95,11 @@ def constant(value: Array) -> jax.Array:
     return jax.lax.optimization_barrier(array) if is_extreme else array
 
 
-def rounded(product: jax.Array) -> jax.Array:
-    """Return the same values, by a way that the compiler cannot fuse into a following sum."""
+def rounded(product: jax.Array, zero: jax.Array) -> jax.Array:
+    """Return the same values, by a way that the compiler cannot fuse into a following sum.
+
+    It fuses the product with the sum of `NEGATIVE_ZERO` instead, so this takes no instruction.
+    """
     if product.dtype.kind == "c":
-        return lax.complex(rounded(lax.real(product)), rounded(lax.imag(product)))
-    return lax.select(lax.ne(product, product), lax.full_like(product, np.nan), product)
+        return lax.complex(rounded(lax.real(product), zero), rounded(lax.imag(product), zero))
+    return lax.add(product, lax.convert_element_type(zero, product.dtype))

@@ -29,8 +29,8 @@ _JOINABLE = frozenset(
     broadcast_in_dim ceil clamp closed_call complex concatenate cond conj convert_element_type copy
     cos cosh div dynamic_slice dynamic_update_slice eq erf erfc exp exp2 expm1 floor
     gather ge gt imag integer_pow iota is_finite jit le log log1p logistic lt max min mul ne neg
-    nextafter not optimization_barrier or pad pow real reduce_and reduce_max reduce_min reduce_or
-    reduce_prod reduce_sum rem reshape rev round rsqrt scan select_n shift_left
+    nextafter not optimization_barrier or pad pow real reduce reduce_and reduce_max reduce_min
+    reduce_or reduce_prod reduce_sum rem reshape rev round rsqrt scan select_n shift_left
     shift_right_arithmetic shift_right_logical sign sin sinh slice split sqrt square squeeze stack
     stop_gradient sub tan tanh transpose while xla_metadata_value xor""".split()  # noqa: SIM905
 )
@@ -38,10 +38,11 @@ _JOINABLE = frozenset(
 
 def is_small_loop(node: Node) -> bool:
     """Tell whether a node is a loop in which every op does little work."""
-    return node.op in ("scan", "while_loop") and all(map(_is_small, node.subgraphs().values()))
+    return node.op in ("scan", "while_loop") and all(map(is_small, node.subgraphs().values()))
 
 
-def _is_small(graph: un.Graph) -> bool:
+def is_small(graph: un.Graph) -> bool:
+    """Tell whether every op of a graph, and of its subgraphs, does little work."""
     nodes = [x for x in graph.all_nodes() if not x.is_constant and not x.runs_subgraphs]
     return all(_work(node) <= _MAX_SMALL for node in nodes)
 
@@ -55,7 +56,7 @@ def _work(node: Node) -> int:
         values = values[1:-1]
     sizes = [prod(spec.shape) for spec in values]
     is_product = node.op in ("matmul", "matmul_no_nan")
-    return int(sizes[-1] * node.inputs[0].shape[-1] if is_product else max(sizes))
+    return int(sizes[-1] * node.inputs[0].shape[-1] if is_product else max(sizes, default=0))
 
 
 def as_one_kernel(emit: Callable[[], Any]) -> Any:

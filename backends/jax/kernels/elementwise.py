@@ -28,6 +28,11 @@ def multiply_no_nan(a: Array, b: Array) -> Array:
     return lax.select(lax.bitwise_or(lax.eq(a, zero), lax.eq(b, zero)), zero, lax.mul(a, b))
 
 
+def divide_keeping_zeros(a: Array, b: Array) -> Array:
+    zero = lax.full_like(a, 0)
+    return lax.select(lax.bitwise_or(lax.eq(a, zero), jnp.isinf(b)), zero, divide(a, b))
+
+
 def floor_divide(x: Array, y: Array) -> Array:
     if not is_float(x):
         return jnp.where(y == 0, 0, jnp.floor_divide(x, y))
@@ -72,6 +77,8 @@ def minimum(x: Array, y: Array) -> Array:
 def astype(x: Array, *, dtype: np.dtype[Any]) -> Array:
     if x.dtype == np.float64 and dtype == np.float16:
         return _to_odd_float32(x).astype(dtype)
+    if x.dtype == bool and dtype.kind not in "biu":
+        return opaque(x.astype(dtype))  # XLA would make `y * mask` 0 also where `y` is NaN
     if not is_float(x) or dtype.kind not in "iu":
         return x.astype(dtype)
     # XLA saturates. NumPy, on x86, converts to a signed integer of 32 or 64 bits, which is the
@@ -156,4 +163,5 @@ KERNELS: dict[str, Kernel] = {
     "complex": broadcasting(lax.complex),
     # Compositions
     "multiply_no_nan": broadcasting(multiply_no_nan),
+    "divide_keeping_zeros": broadcasting(divide_keeping_zeros),
 }

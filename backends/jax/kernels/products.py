@@ -14,6 +14,7 @@ from jax import Array, lax
 from ..._shared.products import finite_part, is_unbounded, live_terms, marks
 from . import neural, reductions
 from .elementwise import multiply_no_nan
+from .flags import any_set
 from .wrappers import Kernel, broadcasting, in_float32
 
 PLAIN = {f"{op}_no_nan": op for op in ("matmul", "conv", "conv_transpose", "conv_weight")}
@@ -26,16 +27,12 @@ def is_spelled_out(terms: int, size: int) -> bool:
     return terms == 1 or size * terms <= _MAX_SPELLED_OUT
 
 
-def has_unbounded_edge(product: Array) -> Array:
+def unbounded_edges(product: Array) -> list[Array]:
     """An infinity or NaN in an operand spoils a whole row or a whole column of a matrix product."""
-    edges, no = [~jnp.isfinite(x) for x in (product[..., 0], product[..., 0, :])], np.False_
-    length, others = max(product.shape[-2:]), [(0, 0, 0)] * (product.ndim - 2)
-    padded = tuple([lax.pad(x, no, [*others, (0, length - x.shape[-1], 0)]) for x in edges])
-    # XLA makes one kernel of a reduction of a pair, and up to four of each single one.
-    in_column, in_row = lax.reduce(
-        padded, (no, no), lambda x, y: (x[0] | y[0], x[1] | y[1]), range(product.ndim - 1)
-    )
-    return lax.bitwise_or(in_column, in_row)
+    rows, columns = product.shape[-2:]
+    if min(rows, columns) == 1:
+        return [~jnp.isfinite(product)]
+    return [~jnp.isfinite(x) for x in (product[..., 0], product[..., 0, :])]
 
 
 def matmul_no_nan(a: Array, b: Array) -> Array:
@@ -46,7 +43,7 @@ def matmul_no_nan(a: Array, b: Array) -> Array:
     if is_spelled_out(a.shape[-1], plain.size):
         return jnp.sum(broadcasting(multiply_no_nan)(a[..., None], b[..., None, :, :]), -2, a.dtype)
     steps = jnp.where(live_terms(jnp, a, b).any(), _all_steps(a), 1)
-    return _repaired(matmul, a, b, plain, jnp.where(has_unbounded_edge(plain), steps, 0))
+    return _repaired(matmul, a, b, plain, jnp.where(any_set(unbounded_edges(plain)), steps, 0))
 
 
 def _convolution(convolve: Kernel, a: Array, b: Array, **settings: Any) -> Array:

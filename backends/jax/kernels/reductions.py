@@ -11,6 +11,8 @@ from .wrappers import Ints, Kernel, accumulator, is_float, precision
 
 _BITS_PER_ROUND = 22  # float32 holds them exactly
 
+PLAIN_EXTREMA: dict[str, Kernel] = {"max": jnp.max, "min": jnp.min}  # for arrays without NaN
+
 
 def _keeping_nan(reduction: Kernel) -> Kernel:
     """XLA's max and min lose NaN from 4,096 elements up."""

@@ -120,3 +120,23 @@ def test_each_call_keeps_its_own_floats(size):
         results = [scaled(x, i + 0.1, i + 0.2 if i % 3 else 0.5) for i in range(20)]
     for i, (y, a) in enumerate(results):
         assert (y.numpy()[0], a.item()) == (i + 0.1 + (i + 0.2 if i % 3 else 0.5), i + 0.1)
+
+
+@pytest.mark.parametrize("size", [(), (3,), (5000,)])
+def test_quick_compiling_does_not_cancel_a_logarithm(backend, size):
+    def fn(x, w):
+        y = un.exp(x)
+        return y, un.log(y), y**0.001, w @ w
+
+    found = un.function(fn)(np.full(size, 1000.0), np.ones((800, 800) if size == (5000,) else 2))
+    assert all(np.isposinf(x.numpy()).all() for x in found[:3])
+
+
+@pytest.mark.parametrize("count", [0, 1, 3, 40])
+def test_a_repeated_call_gives_each_result_its_own_value(backend, count):
+    fn = un.function(lambda xs, rate: [x * rate + i for i, x in enumerate(xs)])
+    for call, rate in enumerate([0.5, 0.5, 1.5, 2.5, 0.5]):
+        with un.backend("numpy" if call == 3 else "jax"):
+            xs = [un.full(i % 3 + 1, call, un.float32) for i in range(count)]
+        found = [(y.dtype, y.tolist()) for y in fn(xs, rate)]
+        assert found == [(un.float32, [call * rate + i] * (i % 3 + 1)) for i in range(count)]

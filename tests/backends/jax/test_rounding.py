@@ -36,3 +36,16 @@ def test_a_polynomial_has_numpys_bits(backend):
 
     x = np.append(np.random.default_rng(1).normal(size=99), [np.nan, np.inf, -0.0])
     np.testing.assert_array_equal(un.function(horner)(x).numpy(), horner(x))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "complex128"])
+def test_rounding_keeps_the_sign_of_a_zero(backend, dtype):
+    a, b = np.array([[0.0, -0.0, 0.0, -0.0], [0.0, 0.0, -0.0, -0.0]], dtype)
+    found = un.function(lambda a, b, c: a * c + b)(a, b, np.ones(4, dtype))
+    assert np.signbit(found.numpy().real).tolist() == [False, False, False, True]
+
+
+def test_a_product_is_rounded_before_an_item_is_added_to_it(backend):
+    a, b = np.random.default_rng(2).uniform(1, 9, (2, 37))
+    add = un.function(lambda a, b, i, value: un.scatter_add(a * b, i, value)[i])
+    assert not any(add(a, b, np.array(i), np.array(-a[i] * b[i])).item() for i in range(37))

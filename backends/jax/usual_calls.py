@@ -1,0 +1,75 @@
+"""The usual call of a compiled graph as generated Python, with no loop and no call of a helper.
+
+That halves what we add to JAX's own call. The source holds only names that are made here.
+"""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import jax
+
+import unified as un
+from unified.extend import annotation, next_serial_number
+
+from .._shared.types import Executable
+from .executable import Failure
+from .handles import HostNumber, JaxHandle
+
+_MAX_VALUES = 64  # with more, the source takes longer to compile than many calls save
+_HELPERS = {
+    "Failure": Failure, "HostNumber": HostNumber, "JaxHandle": JaxHandle, "annotation": annotation,
+    "config": jax.config, "new": object.__new__, "next_serial_number": next_serial_number,
+    "__name__": __name__,
+}  # fmt: skip
+_CALL = """
+def run({handles}):
+    compiled = variants.get(None)
+    if compiled is None or {is_unusual}:
+        return general({handles})
+    try:
+        [{arrays}] = compiled({natives})
+    except Failure as failure:
+        raise failure.error from failure.error.__cause__
+{results}
+    return ({outputs})
+"""
+_RESULT = """
+    y{i} = new(JaxHandle)
+    y{i}.shape = shape{i}
+    y{i}.dtype = dtype{i}
+    y{i}.context = context
+    y{i}.native = a{i}
+    y{i}.place = None
+    y{i}.serial_number = next_serial_number()
+"""
+
+
+def with_usual_case(
+    general: Executable, context: un.Context, graph: un.Graph, variants: Mapping[Hashable, Any]
+) -> Executable:
+    """Return `general`, but quicker with arrays on the first device and with default settings.
+
+    It runs `variants[None]`, once `general` has compiled that.
+    """
+    inputs, outputs = range(len(graph.inputs)), range(len(graph.outputs))
+    if len(inputs) + len(outputs) > _MAX_VALUES:
+        return general
+    tests = ["config.jax_default_device is not None", "annotation('matmul_precision')"]
+    for i, spec in enumerate(graph.inputs):
+        tests.append(f"h{i}.context is not context or h{i}.place is not None")
+        if not spec.shape and spec.dtype == un.float64:
+            tests.append(f"(type(h{i}) is HostNumber and h{i}.is_new)")
+    source = _CALL.format(
+        handles=", ".join(f"h{i}" for i in inputs),
+        is_unusual=" or ".join(tests),
+        natives=", ".join(f"h{i}.native" for i in inputs),
+        arrays=", ".join(f"a{i}" for i in outputs),
+        results="".join(_RESULT.format(i=i) for i in outputs),
+        outputs="".join(f"y{i}, " for i in outputs),
+    )
+    known: dict[str, Any] = dict(_HELPERS, general=general, context=context, variants=variants)
+    for i, spec in enumerate(graph.outputs):
+        known |= {f"shape{i}": spec.shape, f"dtype{i}": spec.dtype}
+    exec(source, known)
+    run: Executable = known.pop("run")  # or it would be in a cycle with its globals
+    return run
