@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from functools import partial
+from inspect import unwrap
 from itertools import repeat
 from math import prod
 from typing import Any
@@ -26,6 +27,7 @@ def caller(context: un.Context, graph: un.Graph) -> Executable:
     updates = graph.updates if is_large else ()
     graph = graph.replace()  # the original holds `run`: no cycle
     variants: dict[Hashable, Any] = {}
+    usual: list[Any] = []  # the one for the first device and default settings, once it is there
     numbers = NumberPassing()
 
     def run(*inputs: Any) -> Handles:
@@ -50,6 +52,8 @@ def caller(context: un.Context, graph: un.Graph) -> Executable:
         compiled = variants.get(key)
         if compiled is None:
             compiled = variants[key] = compile_graph(graph, place, donated=donated)
+            if key is None:
+                usual.append(unwrap(compiled))
         try:
             outputs = numbers.call(compiled, arrays, floats) if floats else compiled(*arrays)
         except Failure as failure:
@@ -59,7 +63,7 @@ def caller(context: un.Context, graph: un.Graph) -> Executable:
             raise failure.error from failure.error.__cause__
         return tuple(map(new_handle, repeat(context), outputs, results, repeat(place)))
 
-    return run if updates else with_usual_case(run, context, graph, variants)
+    return run if updates else with_usual_case(run, context, graph, usual)
 
 
 def _with_private_arrays(inputs: tuple[Any, ...], donated: tuple[int, ...]) -> tuple[Any, ...]:

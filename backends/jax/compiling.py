@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
-from functools import cache, partial
+from functools import cache, partial, wraps
 from math import prod
 from typing import Any
 
@@ -115,6 +115,7 @@ def compile_function(
 
     call: Any = compiled.__call__  # a method is quicker to call than an object
 
+    @wraps(call)  # the usual call saves a frame by unwrapping it
     def run(*arrays: Any) -> Any:
         try:
             return call(*arrays)

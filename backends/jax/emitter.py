@@ -20,7 +20,9 @@ from unified.extend import CustomOp, Node, annotation, get_definition, kernel_fa
 from .._shared.compiling import limits_in_dtype
 from .._shared.indices import Maker, makers_in
 from .._shared.passes import UPDATES
+from .broadcasts import factors_to_store, parted, reductions_to_part
 from .callbacks import call_on_host
+from .compiling import is_for_cpu
 from .halves import convolutions_of_halves, narrowed
 from .in_place import STORED, in_order, nodes_to_order, updated_in_branches, values_to_store
 from .kernels import KERNELS
@@ -76,7 +78,9 @@ class Emitter:
         maker, to_round = makers_in(graph), products_to_round(graph)
         terms, halves = terms_to_round(graph, to_round), convolutions_of_halves(graph)
         to_order = nodes_to_order(graph) if self._depth else {}
-        to_store = values_to_store(graph) if self._depth else ()
+        to_store = values_to_store(graph) if self._depth else set()
+        to_store |= factors_to_store(graph) if is_for_cpu.get() else set()
+        to_part = reductions_to_part(graph) if is_for_cpu.get() else ()
         for node in graph.nodes:
             operands = [values[spec.name] for spec in node.inputs]
             products = terms.get(node.name, ())
@@ -111,6 +115,8 @@ class Emitter:
                 if node.outputs[position].name in updated:  # or XLA would copy the value
                     results[position], *flags = in_order([results[position], any_set(flags)])
                 spoiled += [(node, x) for x in flags]
+            if node.name in to_part:
+                results = list(map(parted, results))
             if node.name in to_round:
                 results = list(map(self._rounded, results))
             read = to_order.get(node.name, [])

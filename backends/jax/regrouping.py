@@ -12,7 +12,7 @@ from .._shared.compiling import is_backward
 from .._shared.indices import Maker
 
 # On a CPU, XLA hands a long sum to a library, which is slow where the last axis is short.
-_MIN_SIZE_FOR_A_LIBRARY = 1 << 12
+MIN_SIZE_FOR_A_LIBRARY = 1 << 12
 _MAX_SHORT_AXIS = 4
 _MIN_SIZE_TO_WIDEN = 1 << 15
 _MIN_ROWS_TO_WIDEN = 64
@@ -20,7 +20,7 @@ _MIN_ROWS_TO_WIDEN = 64
 
 def sum_of_columns(rewriter: Rewriter, node: Node) -> Sequence[ValueSpec] | None:
     """Add the few columns of a long array, as of `(n, 3)` points, in the loop that makes them."""
-    if not _sums_short_rows(node, -1, _MIN_SIZE_FOR_A_LIBRARY):
+    if not _sums_short_rows(node, -1, MIN_SIZE_FOR_A_LIBRARY):
         return None
     (x,), make = node.inputs, partial(rewriter.make, node)
     first, step = (0,) * (len(x.shape) - 1), (1,) * len(x.shape)
@@ -60,7 +60,7 @@ def sum_of_multiples(rewriter: Rewriter, node: Node) -> Sequence[ValueSpec] | No
     if node.op != "sum" or not is_backward(node) or node.outputs[0].dtype.kind != "f":
         return None
     terms = rewriter.maker(node.inputs[0])
-    if terms is None or prod(node.inputs[0].shape) < _MIN_SIZE_FOR_A_LIBRARY:
+    if terms is None or prod(node.inputs[0].shape) < MIN_SIZE_FOR_A_LIBRARY:
         return None
     factors = [x for x in terms.inputs if _scales_exactly(rewriter, x)]
     if (terms.op, len(factors)) not in (("negative", 0), ("multiply", 1)):
@@ -76,7 +76,7 @@ def _scales_exactly(rewriter: Rewriter, x: ValueSpec) -> bool:
 
 def counted_mask(maker: Maker, node: Node) -> ValueSpec | None:
     """Return the bools that a long sum counts, as the gradient of `max` counts its ties."""
-    is_long = node.op == "sum" and prod(node.inputs[0].shape) >= _MIN_SIZE_FOR_A_LIBRARY
+    is_long = node.op == "sum" and prod(node.inputs[0].shape) >= MIN_SIZE_FOR_A_LIBRARY
     return (
         _as_mask(maker, node.inputs[0]) if is_long and node.outputs[0].dtype.kind == "f" else None
     )

@@ -3,7 +3,7 @@
 That halves what we add to JAX's own call. The source holds only names that are made here.
 """
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -12,6 +12,7 @@ import unified as un
 from unified.extend import annotation, next_serial_number
 
 from .._shared.types import Executable
+from .devices import device_names
 from .executable import Failure
 from .handles import HostNumber, JaxHandle
 
@@ -19,44 +20,49 @@ _MAX_VALUES = 64  # with more, the source takes longer to compile than many call
 _HELPERS = {
     "Failure": Failure, "HostNumber": HostNumber, "JaxHandle": JaxHandle, "annotation": annotation,
     "config": jax.config, "new": object.__new__, "next_serial_number": next_serial_number,
+    "REFUSALS": (ValueError, jax.errors.JaxRuntimeError),  # to start; `general` deals with them
     "__name__": __name__,
 }  # fmt: skip
 _CALL = """
 def run({handles}):
-    compiled = variants.get(None)
-    if compiled is None or {is_unusual}:
-        return general({handles})
-    try:
-        [{arrays}] = compiled({natives})
-    except Failure as failure:
-        raise failure.error from failure.error.__cause__
-{results}
-    return ({outputs})
+    if usual and not ({is_unusual}):
+        try:
+            [{arrays}] = usual[0]({natives})
+        except Failure as failure:
+            raise failure.error from failure.error.__cause__
+        except REFUSALS:
+            pass
+        else:{results}
+            return ({outputs})
+    return general({handles})
 """
 _RESULT = """
-    y{i} = new(JaxHandle)
-    y{i}.shape = shape{i}
-    y{i}.dtype = dtype{i}
-    y{i}.context = context
-    y{i}.native = a{i}
-    y{i}.place = None
-    y{i}.serial_number = next_serial_number()
-"""
+            y{i} = new(JaxHandle)
+            y{i}.shape = shape{i}
+            y{i}.dtype = dtype{i}
+            y{i}.context = context
+            y{i}.native = a{i}
+            y{i}.place = None
+            y{i}.serial_number = next_serial_number()"""
 
 
 def with_usual_case(
-    general: Executable, context: un.Context, graph: un.Graph, variants: Mapping[Hashable, Any]
+    general: Executable, context: un.Context, graph: un.Graph, usual: Sequence[Callable[..., Any]]
 ) -> Executable:
     """Return `general`, but quicker with arrays on the first device and with default settings.
 
-    It runs `variants[None]`, once `general` has compiled that.
+    It runs the executable for those, once `general` has put it into `usual`.
     """
     inputs, outputs = range(len(graph.inputs)), range(len(graph.outputs))
     if len(inputs) + len(outputs) > _MAX_VALUES:
         return general
-    tests = ["config.jax_default_device is not None", "annotation('matmul_precision')"]
+    tests = ["annotation('matmul_precision')", *[f"h{i}.context is not context" for i in inputs]]
+    if len(device_names()) > 1:
+        tests += [
+            "config.jax_default_device is not None",
+            *[f"h{i}.place is not None" for i in inputs],
+        ]
     for i, spec in enumerate(graph.inputs):
-        tests.append(f"h{i}.context is not context or h{i}.place is not None")
         if not spec.shape and spec.dtype == un.float64:
             tests.append(f"(type(h{i}) is HostNumber and h{i}.is_new)")
     source = _CALL.format(
@@ -67,7 +73,7 @@ def with_usual_case(
         results="".join(_RESULT.format(i=i) for i in outputs),
         outputs="".join(f"y{i}, " for i in outputs),
     )
-    known: dict[str, Any] = dict(_HELPERS, general=general, context=context, variants=variants)
+    known: dict[str, Any] = dict(_HELPERS, general=general, context=context, usual=usual)
     for i, spec in enumerate(graph.outputs):
         known |= {f"shape{i}": spec.shape, f"dtype{i}": spec.dtype}
     exec(source, known)

@@ -123,11 +123,34 @@ def test_an_infinity_stays_inside_its_windows(backend, factor):
     np.testing.assert_array_equal(gradient(np.ones((40, 50)), g).numpy(), expected)
 
 
-def test_a_loop_that_joins_long_arrays(backend):
+@pytest.mark.parametrize("size", [512, 700], ids=["one kernel", "several"])
+def test_a_loop_that_joins_long_arrays(backend, size):
     def loss(xp, x, y):
         def step(y, _):
             return y - xp.concat([x[:1], x[1:] * y[:-1]]), None
 
         return xp.sum((un.scan if xp is un else jax.lax.scan)(step, y, None, length=4)[0])
 
-    assert_same_gradient(loss, whole(700), whole(700, seed=1))
+    assert_same_gradient(loss, whole(size), whole(size, seed=1))
+
+
+@pytest.mark.parametrize("width", [2, 3, 16])
+def test_the_forces_among_all_pairs(backend, width):
+    def energy(xp, x):
+        squares = xp.sum((x[:, None] - x) ** 2, axis=-1)
+        return xp.sum(xp.where(squares < 150, squares * squares, 0.0))
+
+    assert_same_gradient(energy, whole(70, width))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("reduction", ["sum", "max", "min"])
+def test_a_reduction_that_is_broadcast(backend, reduction, dtype):
+    def fn(xp, x):
+        return x - 2 * getattr(xp, reduction)(x, axis=1, keepdims=True)
+
+    x = whole(64, 100, dtype=dtype)
+    x[0, 50], x[1, 99], x[2, 0] = np.nan, np.inf, -np.inf
+    with np.errstate(invalid="ignore"):
+        expected = fn(np, x)
+    np.testing.assert_array_equal(un.function(lambda x: fn(un, x))(x).numpy(), expected)
