@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable
 from functools import partial
-from inspect import unwrap
 from itertools import repeat
 from math import prod
 from typing import Any
@@ -16,7 +15,7 @@ from .executable import Failure, compile_graph
 from .floats import NumberPassing
 from .handles import MIN_DONATED_BYTES, HostNumber, is_donatable, new_handle, operands
 from .memory import within_memory
-from .usual_calls import with_usual_case
+from .usual_calls import Usual, with_usual_case
 
 
 def caller(context: un.Context, graph: un.Graph) -> Executable:
@@ -27,8 +26,7 @@ def caller(context: un.Context, graph: un.Graph) -> Executable:
     updates = graph.updates if is_large else ()
     graph = graph.replace()  # the original holds `run`: no cycle
     variants: dict[Hashable, Any] = {}
-    usual: list[Any] = []  # the one for the first device and default settings, once it is there
-    numbers = NumberPassing()
+    usual, numbers = Usual(), NumberPassing()
 
     def run(*inputs: Any) -> Handles:
         donated: tuple[int, ...] = ()
@@ -53,7 +51,7 @@ def caller(context: un.Context, graph: un.Graph) -> Executable:
         if compiled is None:
             compiled = variants[key] = compile_graph(graph, place, donated=donated)
             if key is None:
-                usual.append(unwrap(compiled))
+                usual.take(compiled)
         try:
             outputs = numbers.call(compiled, arrays, floats) if floats else compiled(*arrays)
         except Failure as failure:

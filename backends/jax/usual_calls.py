@@ -3,7 +3,8 @@
 That halves what we add to JAX's own call. The source holds only names that are made here.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from inspect import unwrap
 from typing import Any
 
 import jax
@@ -20,17 +21,16 @@ _MAX_VALUES = 64  # with more, the source takes longer to compile than many call
 _HELPERS = {
     "Failure": Failure, "HostNumber": HostNumber, "JaxHandle": JaxHandle, "annotation": annotation,
     "config": jax.config, "new": object.__new__, "next_serial_number": next_serial_number,
-    "REFUSALS": (ValueError, jax.errors.JaxRuntimeError),  # to start; `general` deals with them
     "__name__": __name__,
 }  # fmt: skip
 _CALL = """
 def run({handles}):
-    if usual and not ({is_unusual}):
+    if usual.call is not None and not ({is_unusual}):
         try:
-            [{arrays}] = usual[0]({natives})
+            [{arrays}] = usual.call({natives})
         except Failure as failure:
             raise failure.error from failure.error.__cause__
-        except REFUSALS:
+        except usual.refusals:
             pass
         else:{results}
             return ({outputs})
@@ -46,13 +46,26 @@ _RESULT = """
             y{i}.serial_number = next_serial_number()"""
 
 
-def with_usual_case(
-    general: Executable, context: un.Context, graph: un.Graph, usual: Sequence[Callable[..., Any]]
-) -> Executable:
-    """Return `general`, but quicker with arrays on the first device and with default settings.
+class Usual:
+    """The executable for arrays on the first device, with default settings."""
 
-    It runs the executable for those, once `general` has put it into `usual`.
-    """
+    __slots__ = ("call", "refusals")
+
+    def __init__(self) -> None:
+        self.call: Callable[..., Any] | None = None
+        self.refusals: tuple[type[Exception], ...] = ()  # after which the general call tries again
+
+    def take(self, compiled: Callable[..., Any]) -> None:
+        """Call JAX directly if all that `compiled` adds is to deal with its refusals to start."""
+        bare = unwrap(compiled)
+        self.refusals = () if bare is compiled else (ValueError, jax.errors.JaxRuntimeError)
+        self.call = bare
+
+
+def with_usual_case(
+    general: Executable, context: un.Context, graph: un.Graph, usual: Usual
+) -> Executable:
+    """Return `general`, but quicker where `usual` serves, once `general` has compiled that."""
     inputs, outputs = range(len(graph.inputs)), range(len(graph.outputs))
     if len(inputs) + len(outputs) > _MAX_VALUES:
         return general

@@ -109,3 +109,12 @@ for name in ("numpy", "graph"):
         assert un.function(un.grad(un.square))(3.0).item() == 6
 assert not {"jax", "jaxlib", "scipy", "hypothesis", "rich"} & set(sys.modules)
 """)
+
+
+@pytest.mark.parametrize("is_checked", [False, True])
+def test_a_repeated_call_runs_where_jit_has_since_been_disabled(backend, is_checked):
+    fn = un.function(lambda x, i: (x + x)[i] if is_checked else x + x)
+    x, i = un.asarray([1.0, 2.0]), un.asarray([0, 1])
+    assert [fn(x, i).tolist() for _ in range(3)] == [[2, 4]] * 3
+    with jax.disable_jit():
+        assert fn(x, i).tolist() == [2, 4]
