@@ -14,6 +14,7 @@ from unified._graph.calling import CallPlan
 from unified._graph.layout import Returned, Slot
 from unified._graph.recent_calls import MISSED, QuickCall
 from unified._graph.signature import Call, Static
+from unified._graph.tree_source import building, is_built_in, unpacking
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import float64
 from unified._interface.stack import Stack
@@ -52,7 +53,7 @@ def write_quick_call(
         return None
     if check is not None:
         writer.known["check"] = check
-        writer.lines.append("check(args)")
+        writer.lines.append(f"check({_tuple([f'a{i}' for i in range(len(call.leaves))])})")
     writer.finish(len(positions), result)
     exec("\n    ".join(writer.lines), writer.known)
     quick_call: QuickCall = writer.known.pop("quick_call")
@@ -77,12 +78,18 @@ class _Writer:
 
     def unpack(self, call: Call) -> None:
         args, kwargs = call.arguments
-        if not kwargs and len(args) == len(call.leaves) and all(map(is_, args, call.leaves)):
+        leaves = [f"a{i}" for i in range(len(call.leaves))]
+        if not kwargs and len(args) == len(leaves) and all(map(is_, args, call.leaves)):
             self._miss_if("kwargs", f"len(args) != {len(args)}")
+        elif is_built_in(call.structure):
+            names = iter(leaves)
+            for part, tree in zip(call.structure.children(), ("args", "kwargs"), strict=True):
+                self.lines += unpacking(part, tree, names, self._name)
+            return
         else:
             self.lines.append("args, found = flatten((args, kwargs))")
             self._miss_if(f"found != {self._name(call.structure)}")
-        self.lines.append(f"[{', '.join(f'a{i}' for i in range(len(call.leaves)))}] = args")
+        self.lines.append(f"[{', '.join(leaves)}] = args")
 
     def check_leaf(self, index: int, leaf: Any, position: int | None) -> bool:
         a, x, h, kind = f"a{index}", f"x{position}", f"h{position}", type(leaf)
@@ -140,8 +147,10 @@ class _Writer:
         lines += [f"t{i}._origin = SCALAR" for i, x in enumerate(result.kinds) if x.is_scalar]
         tensors[:0] = [f"t{i}" for i in range(count)]
         leaves, structure = [tensors[x.index] for x in result.leaves], result.structure
-        tree = f"{self._name(structure.unflatten)}({_tuple(leaves)})"
-        lines.append(f"return {leaves[0] if structure.is_leaf() else tree}")
+        if is_built_in(structure):
+            lines.append(f"return {building(structure, iter(leaves), self._name)}")
+        else:
+            lines.append(f"return {self._name(structure.unflatten)}({_tuple(leaves)})")
 
     def _check_distinct(self, given: Sequence[str], captured: Sequence[str]) -> None:
         tensors = [*given, *captured]

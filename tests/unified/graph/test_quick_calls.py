@@ -27,6 +27,19 @@ def test_each_change_of_the_call_is_noticed(backend):
     assert combine.trace_count == 4
 
 
+def test_each_change_of_a_tree_is_noticed(backend):
+    @un.function
+    def doubled(tree, **options):
+        return un.tree_map(lambda x: 2 * x, {"'": tree, "\n": [options, None, ()]})
+
+    x, y = un.asarray(1.0), un.asarray(2.0)
+    trees = [{"a": x, "b": y}, {"b": x, "a": y}, {"a": x, "b": None}, {"a": [x], "b": y}, {1: x}]
+    for tree in [*trees, {"a": (x,), "b": y}, [x, y], [x]] * 2:
+        for options in [{}, {}, {}, {"k": un.asarray(3.0)}]:
+            expected = doubled.__wrapped__(tree, **options)
+            assert repr(doubled(tree, **options)) == repr(expected)
+
+
 def test_a_tape_and_a_new_rule_are_noticed(backend):
     cube = un.define_op(
         "shortcut_cube", {"numpy": lambda x: x**3}, lambda op: lambda g: [g], replace=True

@@ -222,7 +222,7 @@ def test_a_users_rule_is_always_called_and_is_not_kept(wrap):
     assert reference() is None
 
 
-@pytest.mark.parametrize("transform", [lambda f: f, un.function, un.vmap], ids=str)
+@pytest.mark.parametrize("transform", [lambda f: f, un.function, un.vmap])
 def test_a_planned_backward_pass_runs_anywhere(backend, transform):
     x, g = np.array([0.3, -1.2, 2.0]), np.array([[1.0, 2.0], [3.0, 4.0]])
     with un.backend("numpy"):
