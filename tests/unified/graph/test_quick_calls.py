@@ -27,6 +27,7 @@ def test_each_change_of_the_call_is_noticed(backend):
     assert combine.trace_count == 4
 
 
+@pytest.mark.filterwarnings("ignore:doubled has been traced")
 def test_each_change_of_a_tree_is_noticed(backend):
     @un.function
     def doubled(tree, **options):
