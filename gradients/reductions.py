@@ -75,8 +75,7 @@ def _split(g: Tensor, count: Tensor | int) -> Tensor:
 @register_gradient("matmul_no_nan")
 def matmul(op: ForwardOperation) -> Backward:
     a, b = op.inputs
-    ranks = a.ndim, b.ndim
-    weights_are_shared = ranks[1] == 2 < ranks[0]
+    weights_are_shared = b.ndim == 2 < a.ndim
 
     def for_b(g: Tensor) -> Tensor:
         if weights_are_shared:  # one product, rather than one per batch and then their sum
@@ -86,12 +85,7 @@ def matmul(op: ForwardOperation) -> Backward:
     def for_a(g: Tensor) -> Tensor:
         return apply("matmul_no_nan", g, adjoint(b))
 
-    if ranks != (2, 2):
-        return per_input(op, for_a, for_b)
-    skipped = op.skip_input_indices
-    if not skipped:  # the case of each layer, spelled out for speed
-        return lambda g: [for_a(g), for_b(g)]
-    return (lambda g: [None, for_b(g)]) if skipped == (0,) else (lambda g: [for_a(g), None])
+    return per_input(op, for_a, for_b)
 
 
 def _as_matrix(x: Tensor) -> Tensor:

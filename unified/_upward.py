@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from unified._ops.indexing import getitem, with_item
     from unified._ops.inspection import API_VERSIONS
     from unified._runtime.numerics import run_checked
+    from unified._tensor.access import present_handle
     from unified._tensor.dispatch import apply_to_mixed, promoted_inputs
     from unified._tensor.plans.making import make_plan
     from unified._tensor.weak import size_as_scalar
@@ -45,6 +46,7 @@ _MODULES = {
     "_ops.indexing": ["getitem", "with_item"],
     "_ops.inspection": ["API_VERSIONS"],
     "_runtime.numerics": ["run_checked"],
+    "_tensor.access": ["present_handle"],
     "_tensor.dispatch": ["apply_to_mixed", "promoted_inputs"],
     "_tensor.plans.making": ["make_plan"],
     "_tensor.weak": ["size_as_scalar"],

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from unified._autodiff.runs import differentiated, split_result
 from unified._autodiff.tangent_context import push_forward
 from unified._autodiff.tangent_table import Tangent, defined
-from unified._autodiff.transforms import differentiated, split_result
 from unified._errors import ArgumentError, GradientError
 from unified._interface.dtypes import keeps_kind
 from unified._interface.spec import describe

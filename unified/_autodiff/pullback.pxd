@@ -5,7 +5,7 @@ from unified._autodiff.rule_plans cimport PlannedBackward
 from unified._interface.eager cimport dtype_of, shape_of
 from unified._interface.stack cimport Stack
 from unified._tensor.access cimport read
-from unified._tensor.gate cimport own_handle
+from unified._tensor.gate cimport copy, own_handle
 
 cdef object _NOTHING
 cdef dict _NO_ATTRS

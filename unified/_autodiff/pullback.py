@@ -28,8 +28,8 @@ from unified._ops.creation import ones
 from unified._tensor.access import read
 from unified._tensor.boxes import box, is_plain
 from unified._tensor.conversion import as_tensor
-from unified._tensor.dispatch import cast, copy
-from unified._tensor.gate import own_handle
+from unified._tensor.dispatch import cast
+from unified._tensor.gate import copy, own_handle
 from unified._tensor.tensor import Tensor, TensorLike
 from unified._tensor.updates import consuming
 
@@ -47,7 +47,7 @@ class Recorded(NamedTuple):
 
     @classmethod
     def of(cls, handle: TensorHandle) -> "Recorded":
-        return cls(handle.serial_number, handle.shape, handle.dtype)
+        return tuple.__new__(cls, (handle.serial_number, handle.shape, handle.dtype))  # quicker
 
 
 class _Sums:

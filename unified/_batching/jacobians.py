@@ -10,8 +10,9 @@ from unified._autodiff.op_log import OpLog
 from unified._autodiff.pullback import Recorded
 from unified._autodiff.recording import Recording
 from unified._autodiff.registry import gradient_registry
+from unified._autodiff.runs import Run
 from unified._autodiff.tangent_context import push_forward
-from unified._autodiff.transforms import Argnums, Run, checked_argnums, named_after, positions_of
+from unified._autodiff.transforms import Argnums, checked_argnums, named_after, positions_of
 from unified._batching.vmap import checked_chunk_size, vmap
 from unified._errors import GradientError, TraceError
 from unified._interface.dtypes import kind

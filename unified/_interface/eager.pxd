@@ -1,7 +1,7 @@
 cimport cython
 
 from unified._interface.direct cimport DirectOperation, Memo
-from unified._interface.inner_loops cimport InnerLoops
+from unified._interface.inner_loops cimport InnerLoops, have_one_shape
 
 cdef object _serial_numbers, _quiet, _ndarray, _asarray
 
@@ -9,8 +9,10 @@ cdef class HostHandle:
     cdef public object shape, dtype, context, native, serial_number, _copies
     cdef object __weakref__
 
-@cython.locals(handle=HostHandle)
 cdef new_handle(context, array, Memo memo)
+
+@cython.locals(handle=HostHandle)
+cdef _filled(context, array, shape, dtype)
 
 @cython.locals(host=HostHandle)
 cpdef shape_of(handle)
@@ -29,7 +31,7 @@ cdef _native(handle)
 
 cdef class HostOperation(DirectOperation):
     cdef object _context, _kernel, _specialize
-    cdef bint _computes, _updates
+    cdef bint _computes, _updates, _is_matmul
     cdef int _arity
     cdef InnerLoops _loops
     cdef tuple run(self, tuple inputs, dict attrs, Memo memo)

@@ -25,7 +25,7 @@ from unified._support.quiet import quiet
 IS_COMPILED = __file__.endswith(tuple(EXTENSION_SUFFIXES))
 
 if IS_COMPILED:
-    from unified._interface.inner_loops import InnerLoops, QuickUfunc
+    from unified._interface.inner_loops import InnerLoops, QuickUfunc, have_one_shape
 
 
 def host_handle(context: Context, array: Any) -> TensorHandle:
@@ -95,9 +95,15 @@ _serial_numbers, _quiet, _ndarray, _asarray = serial_numbers, quiet, np.ndarray,
 def new_handle(context: Context, array: Any, memo: Memo | None) -> Any:
     if type(array) is not _ndarray and not array.shape:  # kernels give scalars for 0-d arrays
         array = _asarray(array)
+    if memo is None:
+        return _filled(context, array, array.shape, array.dtype)
+    return _filled(context, array, memo.shape, memo.dtype)
+
+
+def _filled(context: Context, array: Any, shape: Any, dtype: Any) -> Any:
     handle: Any = HostHandle.__new__(HostHandle)
-    handle.shape = array.shape if memo is None else memo.shape
-    handle.dtype = array.dtype if memo is None else memo.dtype
+    handle.shape = shape
+    handle.dtype = dtype
     handle.native = array
     handle.context = context
     handle.serial_number = next(_serial_numbers)
@@ -145,7 +151,10 @@ def _native(handle: Any) -> Any:
 class HostOperation(DirectOperation):
     """Calls one kernel."""
 
-    __slots__ = ("_context", "_kernel", "_specialize", "_computes", "_updates", "_arity", "_loops")
+    __slots__ = (
+        "_context", "_kernel", "_specialize", "_computes", "_updates", "_is_matmul", "_arity",
+        "_loops",
+    )  # fmt: skip
 
     def __init__(
         self, context: Context, name: str, kernel: Any, specialize: Any, like: Any
@@ -157,12 +166,16 @@ class HostOperation(DirectOperation):
         self._specialize = specialize
         self._computes = not op.only_copies and not op.is_marker
         self._updates = op.updates_first
-        self._loops = InnerLoops(ufunc, like is not None) if _has_inner_loops(ufunc) else None
+        self._is_matmul = IS_COMPILED and ufunc is np.matmul
+        has_loops = self._is_matmul or _has_inner_loops(ufunc)
+        self._loops = InnerLoops(ufunc, like is not None) if has_loops else None
         self._arity = 0 if self._loops is None else ufunc.nin
 
     def run(self, inputs: Handles, attrs: dict[str, Any], memo: Memo | None) -> Handles:
         result = None if self._loops is None else self._by_inner_loop(inputs, attrs)
         if result is not None:
+            if memo is None and have_one_shape(result, _native(inputs[0])):
+                return (_filled(self._context, result, shape_of(inputs[0]), result.dtype),)
             return (new_handle(self._context, result, memo),)
         if self._updates and _may_write_over_first(inputs):
             attrs, memo = {**attrs, "out": inputs[0].native}, None
@@ -183,6 +196,10 @@ class HostOperation(DirectOperation):
     def _by_inner_loop(self, inputs: Handles, attrs: dict[str, Any]) -> Any:
         loops: Any = self._loops
         try:
+            if self._is_matmul:
+                if attrs or len(inputs) != 2:
+                    return None
+                return loops.multiply_matrices(_native(inputs[0]), _native(inputs[1]))
             if not attrs and len(inputs) == self._arity:
                 return loops.call(_native(inputs[0]), _native(inputs[self._arity - 1]))
             if len(inputs) == 1 and self._arity == 2 and type(attrs.get("axis")) is tuple:

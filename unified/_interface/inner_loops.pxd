@@ -1,7 +1,7 @@
 cimport cython
 from numpy cimport ndarray, npy_intp, ufunc as Ufunc
 
-cdef npy_intp _MAX_SIZE, _MAX_WITH_GIL, _MAX_COPIED, _MAX_TERMS
+cdef npy_intp _MAX_SIZE, _MAX_WITH_GIL, _MAX_COPIED, _MAX_TERMS, _MAX_PRODUCT_TERMS
 cdef object _add
 
 ctypedef void (*Loop)(char **, npy_intp *, npy_intp *, void *) noexcept nogil
@@ -22,6 +22,12 @@ cdef class InnerLoops:
 
     @cython.locals(a=ndarray, b=ndarray, result=ndarray, ufunc=Ufunc, loop=int, last=int, rank=int)
     cdef call(self, x, y)
+
+    @cython.locals(
+        a=ndarray, b=ndarray, result=ndarray, matrix=ndarray, loop=int, kind=int, index=int,
+        rows=npy_intp, terms=npy_intp, columns=npy_intp, function=Loop, data=cython.p_void,
+    )
+    cdef multiply_matrices(self, x, y)
 
     @cython.locals(
         a=ndarray, first=npy_intp, end=npy_intp, loop=int, rank=int, rows=npy_intp, terms=npy_intp,
@@ -48,6 +54,8 @@ cdef class InnerLoops:
 cdef class QuickUfunc:
     cdef Ufunc _ufunc
     cdef InnerLoops _loops
+
+cpdef bint have_one_shape(ndarray x, ndarray y) except -1
 
 @cython.locals(kind=int, array=ndarray)
 cdef _beside(value, other)

@@ -20,6 +20,7 @@ _MAX_SIZE = 1 << 16  # for more, the ufunc's own work does not matter
 _MAX_WITH_GIL = 2048
 _MAX_COPIED = 512  # into `out`
 _MAX_TERMS = 512  # more are left to the kernel, unless NumPy adds them in pairs
+_MAX_PRODUCT_TERMS = 4096  # likewise
 _add = np.add
 
 
@@ -53,6 +54,38 @@ class InnerLoops:
         grid.steps[last] = c_api.PyArray_ITEMSIZE(result)
         grid.row_steps[last] = grid.steps[last] * grid.count
         self._run(loop, cython.address(grid))
+        return None if self._refuses_nan and _has_nan(result) else result
+
+    def multiply_matrices(self, x: Any, y: Any) -> Any:
+        """Return `matmul(x, y)`, if that is the ufunc, for two matrices."""
+        if not _is_plain(x) or not _is_plain(y):
+            return None
+        a, b = x, y
+        loop, kind = self._loop_for(a), c_api.PyArray_TYPE(a)
+        if loop < 0 or kind != c_api.PyArray_TYPE(b):
+            return None
+        if c_api.PyArray_NDIM(a) != 2 or c_api.PyArray_NDIM(b) != 2:
+            return None
+        rows, terms, columns = _size(a, 2), _size(a, 1), _size(b, 1)
+        if terms != _size(b, 2) or terms > _MAX_PRODUCT_TERMS or rows * columns > _MAX_SIZE:
+            return None
+        shape, sizes = cython.declare(c_api.npy_intp[2]), cython.declare(c_api.npy_intp[4])
+        places, steps = cython.declare(cython.p_char[3]), cython.declare(c_api.npy_intp[9])
+        shape[0], shape[1] = rows, columns
+        result = c_api.PyArray_SimpleNew(2, shape, kind)
+        sizes[0], sizes[1], sizes[2], sizes[3] = 1, rows, terms, columns  # a batch of one
+        for index in range(3):
+            matrix = a if index == 0 else b if index == 1 else result
+            places[index], steps[index] = c_api.PyArray_BYTES(matrix), 0
+            steps[3 + 2 * index] = c_api.PyArray_STRIDE(matrix, 0)
+            steps[4 + 2 * index] = c_api.PyArray_STRIDE(matrix, 1)
+        function = cython.cast(Loop, self._functions[loop])
+        data = self._data[loop] if self._data else cython.NULL
+        if rows * terms * columns <= _MAX_WITH_GIL:
+            function(places, sizes, steps, data)
+        else:
+            with cython.nogil:
+                function(places, sizes, steps, data)
         return None if self._refuses_nan and _has_nan(result) else result
 
     def reduce(self, x: Any, axes: tuple[int, ...], keepdims: bool) -> Any:
@@ -163,6 +196,11 @@ class QuickUfunc:
         if is_usual and (dtype is None or dtype is x.dtype):
             result = self._loops.reduce(x, axis, keepdims)
         return self._ufunc.reduce(x, axis, dtype, keepdims=keepdims) if result is None else result
+
+
+def have_one_shape(x: Any, y: Any) -> bool:
+    """Tell whether two arrays have the same shape, without making the tuples."""
+    return bool(c_api.PyArray_SAMESHAPE(x, y))
 
 
 def _beside(value: Any, other: Any) -> Any:

@@ -8,6 +8,7 @@ cdef class Stack:
     cdef public tuple tapes
     cdef public dict operations, scalars, plans
 
+    cpdef operation(self, name)
     cpdef tuple run_op(self, name, tuple inputs, dict attrs, Memo memo)
 
 cpdef Stack active_stack()

@@ -1,9 +1,9 @@
 """Trees: nestings of tuples, lists, dicts, named tuples, dataclasses and None."""
 
 import reprlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from unified._errors import ShapeError
 
@@ -43,33 +43,6 @@ def _flattener() -> Callable[[Any, bool], tuple[list[Any], Structure]]:
     from unified._support import containers  # optree would be a quarter of our time to start
 
     return containers.flatten
-
-
-def flatten_unless_flat(tree: Any, leaf_class: type) -> tuple[list[Any], Structure]:
-    """Like `flatten`, but quicker for one leaf of a class, or a tuple of them.
-
-    The structure is not to be compared with another.
-    """
-    is_leaf = type(tree) is leaf_class
-    if is_leaf or (type(tree) is tuple and {*map(type, tree)} == {leaf_class}):
-        leaves = [tree] if is_leaf else list(tree)
-        return leaves, cast(Structure, _FlatStructure(len(leaves), is_leaf))
-    return flatten(tree)
-
-
-class _FlatStructure:
-    """The structure of a leaf, or of a tuple of leaves. All but unflattening is left to optree."""
-
-    def __init__(self, num_leaves: int, is_leaf: bool) -> None:
-        self.num_leaves, self._is_leaf = num_leaves, is_leaf
-
-    def unflatten(self, leaves: Iterable[Any]) -> Any:
-        return next(iter(leaves)) if self._is_leaf else tuple(leaves)
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return getattr(flatten(self.unflatten(range(self.num_leaves)))[1], name)
 
 
 def leaf_paths(structure: Structure) -> list[str]:

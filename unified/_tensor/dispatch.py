@@ -13,13 +13,13 @@ from unified._interface.dim import Dim
 from unified._interface.dtypes import DIFFERENTIABLE, DType, bool_, float32, is_half, promote_types
 from unified._interface.stack import Stack, active_stack
 from unified._primitives.elementwise import ASTYPE, NOT_EQUAL, REAL
-from unified._primitives.markers import IDENTITY
 from unified._support.source import warn_user
 from unified._tensor.access import read
 from unified._tensor.conversion import as_tensor, is_python_scalar, scalar
 from unified._tensor.gate import apply as apply
 from unified._tensor.gate import apply_many as apply_many
 from unified._tensor.gate import apply_promoted, apply_to_pair
+from unified._tensor.gate import copy as copy
 from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike, box
 
@@ -83,11 +83,6 @@ def widened(x: Tensor) -> Tensor:
     """Return `x` in the dtype that its sums accumulate in: float32 for half precision."""
     dtype = x._handle.dtype
     return cast(x, float32) if dtype.itemsize == 2 and is_half(dtype) else x
-
-
-def copy(x: Tensor) -> Tensor:
-    """Return the value of `x` with a new serial number. Gradients flow through the copy."""
-    return apply(IDENTITY, x)
 
 
 def _sets_dtype(op: Definition, x: TensorLike) -> bool:

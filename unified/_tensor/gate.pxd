@@ -12,6 +12,8 @@ cdef set _ordinary_classes
 @cython.locals(stack=Stack, a=HostHandle, b=HostHandle)
 cpdef apply_to_pair(op, x, y)
 
+cpdef copy(x)
+
 @cython.locals(stack=Stack, a=HostHandle)
 cdef _apply_to_one(op, x)
 

@@ -20,6 +20,7 @@ from unified._interface.stack import (
     joined,
     others_are_transforming,
 )
+from unified._primitives.markers import IDENTITY
 from unified._tensor.boxes import SCALAR, Box, box, is_plain
 
 if TYPE_CHECKING:
@@ -81,6 +82,11 @@ def apply_to_pair(op: Definition, x: Any, y: Any) -> "Tensor":
 def apply_promoted(op: Definition, x: Any, y: Any) -> "Tensor":
     """Like `apply_to_pair`, with no shortcut."""
     return _apply(op, (x, y), _NO_ATTRS)
+
+
+def copy(x: "Tensor") -> "Tensor":
+    """Return the value of `x` with a new serial number. Gradients flow through the copy."""
+    return _apply(IDENTITY, (x,), _NO_ATTRS)
 
 
 def _apply_to_one(op: Definition, x: Any) -> "Tensor":

@@ -1,3 +1,5 @@
+from unified._interface.eager cimport context_of
+from unified._interface.stack cimport active_stack
 from unified._tensor.boxes cimport Box, is_plain
 from unified._tensor.gate cimport apply_to_pair
 from unified._tensor.plans.following cimport call_planned

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
 import unified._upward as upward
 from unified._errors import MeaningWarning
+from unified._interface.context import TensorHandle
 from unified._interface.definitions import Definition
 from unified._interface.dim import Dim
+from unified._interface.eager import context_of
+from unified._interface.stack import active_stack
 from unified._primitives.elementwise import ADD, DIVIDE, MULTIPLY, SUBTRACT
 from unified._support.source import warn_user
 from unified._tensor.boxes import Box, is_plain
@@ -34,7 +37,7 @@ _OPERANDS = (float, int, Box, complex, list, tuple, Dim)
 
 
 class Operators(Box):
-    """The commonest operators. Where this class is compiled, Python calls them in C."""
+    """The commonest operators and properties. If this is compiled, Python calls them in C."""
 
     __slots__ = ()
 
@@ -76,6 +79,14 @@ class Operators(Box):
 
     def __getitem__(self, key: Any) -> Tensor:
         return call_planned(_getitem, (self, key), _NO_KEYWORDS)  # type: ignore[no-any-return]
+
+    @property
+    def handle(self) -> TensorHandle:
+        """The present value, as its backend holds it."""
+        handle = self._handle
+        if context_of(handle) is active_stack().handle_context:
+            return handle
+        return upward.present_handle(cast("Tensor", self))
 
     @property
     def T(self) -> Tensor:

@@ -65,14 +65,6 @@ class Tensor(ArrayMethods):
         return self._handle.device
 
     @property
-    def handle(self) -> TensorHandle:
-        """The present value, as its backend holds it."""
-        handle = self._handle
-        if handle.context is active_stack().handle_context:
-            return handle
-        return access.present_handle(self)
-
-    @property
     def backend(self) -> str:
         """The name of the backend that holds the value."""
         return access.direct(self)._handle.context.name

@@ -11,34 +11,17 @@ from .elementwise import has_nan
 from .wrappers import Kernel
 
 _MAX_SEARCHED = 1 << 16  # elements of a result. Of a larger one, only the edges are looked at
-_MAX_FOR_DOT = 1 << 10  # elements of a factor
 _TERMS_PER_BLOCK = 1 << 10
 _MIN_TERMS_FOR_BLOCKS = 1 << 13
 
 
-def suits_dot(a: Array, b: Array) -> bool:
-    """Tell whether `dot` is to multiply these: it reaches BLAS in a third of the time of `matmul`.
-
-    But it would scale by a single element, which loses the NaN of zero times infinity.
-    """
-    are_small = 1 < a.size <= _MAX_FOR_DOT and 1 < b.size <= _MAX_FOR_DOT
-    return are_small and a.ndim == b.ndim == 2 and a.dtype.char in "fd"
-
-
-def is_searched_whole(a: Array, b: Array) -> bool:
-    """Tell whether `matmul_no_nan` takes the plain product of two matrices, and reads all of it."""
-    are_matrices = a.ndim == b.ndim == 2 and a.dtype.char in "fd" and len(b) < _MIN_TERMS_FOR_BLOCKS
-    return are_matrices and 0 < len(a) * b.shape[1] <= _MAX_SEARCHED
-
-
 def matmul(a: Array, b: Array) -> Array:
-    product: Array = a.dot(b) if suits_dot(a, b) else np.matmul(a, b)
+    product: Array = np.matmul(a, b)
     return product if product.dtype is a.dtype else product.astype(a.dtype)  # as for bfloat16
 
 
 def matmul_no_nan(a: Array, b: Array, *, target: Array | None = None) -> Array:
     multiply = np.matmul if a.shape[-1] < _MIN_TERMS_FOR_BLOCKS else _long_product
-    multiply = np.dot if suits_dot(a, b) else multiply
     product: Array = multiply(a, b) if target is None else np.matmul(a, b, out=target)
     if (product.size <= _MAX_SEARCHED or not _has_finite_edges(product)) and has_nan(product):
         wide = [x.astype(np.float32) if is_half(x.dtype) else x for x in (a, b)]

@@ -10,12 +10,10 @@ from operator import itemgetter, methodcaller
 import numpy as np
 
 from ..._shared.types import Array
-from . import products
 from .layout import copies_slice
-from .products import suits_dot
 from .wrappers import Ints, Kernel
 
-_MAX_SMALL = 1024  # elements of an array that is quicker to fill than to view
+_MAX_SMALL = 4096  # elements of an array that is quicker to fill than to view
 
 
 def slice_(x: Array, *, start: Ints, stop: Ints, step: Ints) -> Kernel | None:
@@ -50,21 +48,6 @@ def concat(*parts: Array, axis: int) -> Kernel:
     return lambda *parts: join(parts, axis)
 
 
-def matmul(a: Array, b: Array) -> Kernel | None:
-    return np.ndarray.dot if suits_dot(a, b) else np.matmul if a.dtype.kind != "V" else None
-
-
-def matmul_no_nan(a: Array, b: Array) -> Kernel | None:
-    plain: Kernel = np.ndarray.dot if suits_dot(a, b) else np.matmul
-
-    def multiply(a: Array, b: Array) -> Array:
-        product: Array = plain(a, b)
-        peak = product.item(product.argmax())  # as in `has_nan`
-        return product if peak == peak else products.matmul_no_nan(a, b)
-
-    return multiply if products.is_searched_whole(a, b) else None
-
-
 SPECIALIZERS: dict[str, Callable[..., Kernel | None]] = {
     "reshape": lambda x, *, shape: methodcaller("reshape", shape),
     "permute_dims": lambda x, *, axes: methodcaller("transpose", axes),
@@ -76,8 +59,6 @@ SPECIALIZERS: dict[str, Callable[..., Kernel | None]] = {
     "flip": lambda x, *, axis: itemgetter(
         tuple([slice(None, None, -1 if index in axis else 1) for index in range(x.ndim)])
     ),
-    "matmul": matmul,
-    "matmul_no_nan": matmul_no_nan,
 }
 
 LIKE_UFUNCS: dict[str, np.ufunc] = {
@@ -86,6 +67,8 @@ LIKE_UFUNCS: dict[str, np.ufunc] = {
     "expm1": np.expm1,
     "log1p": np.log1p,
     "sign": np.sign,
+    "matmul": np.matmul,
+    "matmul_no_nan": np.matmul,
     "sum": np.add,
     "prod": np.multiply,
     "max": np.maximum,

@@ -100,6 +100,17 @@ def test_an_error_of_the_inner_loop_is_raised():
         un.extend.quick_ufunc(np.power)(np.array([2, 3]), np.array([1, -1]))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int64, np.bool_])
+@pytest.mark.parametrize("sizes", [(1, 1, 1), (1, 7, 1), (5, 1, 6), (3, 4, 1), (130, 64, 9)])
+def test_products_of_matrices(dtype, sizes):
+    rng = np.random.default_rng(0)
+    x, y = (rng.normal(0, 9, shape).astype(dtype) for shape in (sizes[:2], sizes[1:]))
+    for view in (lambda m: m, lambda m: m.T.copy().T, lambda m: m[::-1, ::-1]):
+        a, b = (un.from_dlpack(view(m), copy=False) for m in (x, y))
+        assert_same(a @ b, a.numpy() @ b.numpy())
+        assert_same(a.T @ a, a.numpy().T @ a.numpy())
+
+
 def test_an_overflow_leaves_no_warning_for_numpy_to_find():
     assert un.exp(un.asarray([1000.0])).tolist() == [np.inf]
     with np.errstate(all="raise"):

@@ -1,9 +1,13 @@
 import dataclasses
 from collections import Counter, OrderedDict, defaultdict, namedtuple
 
+import optree
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import unified as un
+from unified._support.plain_trees import flatten_quickly
 
 Pair = namedtuple("Pair", "left right")
 
@@ -154,3 +158,18 @@ def test_the_deepest_arguments_need_no_deeper_stack(tmp_path):
     for save in (graph.save, lambda path: un.save(path, tree)):
         with pytest.raises(un.FormatError, match="32 levels"):
             save(tmp_path / "deep")
+
+
+@given(
+    st.recursive(
+        st.floats(0, 1) | st.none(),
+        lambda x: st.lists(x) | st.tuples(x, x) | st.dictionaries(st.sampled_from("cab"), x),
+    )
+)
+def test_a_plain_tree_is_flattened_as_optree_does(tree):
+    leaves, structure = flatten_quickly(tree, float)
+    expected, theirs = optree.tree_flatten(tree)
+    assert leaves == expected
+    assert structure.paths() == theirs.paths()
+    numbers = range(len(leaves))
+    assert repr(structure.unflatten(numbers)) == repr(theirs.unflatten(numbers))

@@ -1,0 +1,1 @@
+from unified._tensor.gate cimport copy
