@@ -22,7 +22,7 @@ UNCOMPILED := build/uncompiled
 # One thread each, or the workers' idle BLAS threads spin against each other. Bytecode is
 # kept, since many tests start a process.
 TEST_ENV := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE=
-PYTEST := -m pytest -q -n auto --maxprocesses 4
+PYTEST := -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 .PHONY: demo test test-uncompiled test-newest lint bench clean
 

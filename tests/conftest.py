@@ -1,3 +1,4 @@
+import gc
 from importlib.machinery import EXTENSION_SUFFIXES
 
 import pytest
@@ -24,6 +25,12 @@ def pytest_sessionstart(session):
         changed = max(x.stat().st_mtime for x in (declarations, declarations.with_suffix(".py")))
         if library.exists() and library.stat().st_mtime < changed:
             raise pytest.UsageError(f"{library} is out of date. Run `pip install -e .` again.")
+
+
+def pytest_collection_finish():
+    """Spare each full collection of garbage the millions of objects that stay to the end."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(params=["numpy", "graph", "jax"])

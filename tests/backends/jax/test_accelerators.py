@@ -69,7 +69,7 @@ def test_a_long_product_of_halves_loses_no_term(mode, dtype):
     ("fn", "shapes"),
     [
         (un.linalg.cholesky, [(99, 4, 4)]),
-        (lambda x, kernel: un.nn.conv(x, kernel, groups=2), [(1, 4, 5), (2, 2, 3)]),
+        (lambda x, kernel: un.nn.conv(x, kernel, groups=2), [(1, 32, 5), (32, 16, 3)]),
     ],
     ids=["stack", "groups"],
 )
