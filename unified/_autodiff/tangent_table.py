@@ -2,7 +2,8 @@
 
 import weakref
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 from unified._interface.context import Handles, TensorHandle
 from unified._interface.dtypes import DIFFERENTIABLE
@@ -32,9 +33,8 @@ def undefined_among(tangents: Sequence[Tangent]) -> Undefined | None:
 
 
 class _Entry(weakref.ref[TensorHandle]):
-    __slots__ = ("serial_number", "tangent", "copies")
+    __slots__ = ("tangent", "copies")
 
-    serial_number: int
     tangent: TensorHandle | Undefined
     copies: dict[int, weakref.ref[TensorHandle]] | None  # the same value on other backends, by id
 
@@ -50,8 +50,10 @@ class TangentTable:
     def attach(self, value: TensorHandle, tangent: Tangent) -> None:
         """Give a value a tangent, if it can have one."""
         if tangent is not None and dtype_of(value) in DIFFERENTIABLE:
-            entry = self.entries[serial_of(value)] = _Entry(value, self._drop)
-            entry.serial_number, entry.tangent, entry.copies = serial_of(value), tangent, None
+            # This callback runs no Python, in which a Ctrl-C would be lost.
+            entry = _Entry(value, partial(self.entries.pop, serial_of(value)))
+            entry.tangent, entry.copies = tangent, None
+            self.entries[serial_of(value)] = entry
 
     def attached(self, outputs: Handles, tangents: Sequence[Tangent]) -> Handles:
         """Give each output its tangent, and return the outputs."""
@@ -64,12 +66,19 @@ class TangentTable:
         entry = self.entries.get(serial_of(value))
         if entry is None:
             return None
-        if entry() is not value:
-            entry.copies = {**(entry.copies or {}), id(value): weakref.ref(value)}
+        first = entry()
+        if first is not value and first is not None:
+            copies = {**(entry.copies or {}), id(value): weakref.ref(value)}
+            self._attach_with_copies(first, entry.tangent, copies)
         return entry.tangent
 
-    def _drop(self, entry: _Entry) -> None:
-        if self.entries.pop(entry.serial_number, None) is not None and entry.copies:
+    def _attach_with_copies(self, value: TensorHandle, tangent: Any, copies: Any) -> None:
+        entry = _Entry(value, partial(self._pass_on, value.serial_number))
+        entry.tangent, entry.copies = tangent, copies
+        self.entries[value.serial_number] = entry
+
+    def _pass_on(self, serial_number: int, entry: _Entry) -> None:
+        """Give the tangent of a value that was freed to a copy on another backend."""
+        if self.entries.pop(serial_number, None) is not None and entry.copies:
             for copy in filter(None, [reference() for reference in entry.copies.values()]):
-                self.attach(copy, entry.tangent)
-                self.entries[entry.serial_number].copies = entry.copies
+                self._attach_with_copies(copy, entry.tangent, entry.copies)

@@ -1,7 +1,7 @@
 """Calling the inner loop of a NumPy ufunc on small arrays.
 
 A ufunc takes some 200 ns to find that loop and to look for warnings afterwards, and ten times that
-to broadcast. This module uses NumPy's C interface, so it can only be imported once it is compiled.
+to broadcast. This module uses NumPy's C interface, so it works only once it is compiled.
 Without it the ufunc is called.
 """
 
@@ -11,10 +11,12 @@ Without it the ufunc is called.
 
 from typing import Any
 
-import cython
 import numpy as np
-from cython.cimports import numpy as c_api
-from cython.cimports.libc.string import memcpy, memset
+
+if not __file__.endswith(".py"):  # Cython reads these when it compiles
+    import cython
+    from cython.cimports import numpy as c_api
+    from cython.cimports.libc.string import memcpy, memset
 
 _MAX_SIZE = 1 << 16  # for more, the ufunc's own work does not matter
 _MAX_WITH_GIL = 2048
