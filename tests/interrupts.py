@@ -7,7 +7,7 @@ from contextvars import copy_context
 
 def after_each_interrupt(work, look):
     """Return `look()` after each run of `work`, which is interrupted one place later each time."""
-    for _ in range(3):  # until its caches are warm
+    for _ in range(12):  # until its caches are warm, and it has its plans
         work()
     seen, places = [], 1
     while places > len(seen):
