@@ -28,14 +28,14 @@ Result: TypeAlias = tuple[Shape, DType]
 ShapeRule: TypeAlias = Callable[..., Result | list[Result]]
 
 _MODULES_WITH_OPS = (
-    "fft", "linalg", "nn", "random", "special", "_ops.cumulative", "_ops.sets", "_ops.sorting",
-    "_control.branches", "_control.checkpoint", "_control.scan", "_control.while_loop",
-    "distributed", "_ops.masked_products",
+    "_ops.masked_products", "_ops.cumulative", "_control.branches", "_control.checkpoint",
+    "_control.scan", "_control.while_loop", "_ops.sorting", "_ops.sets", "special", "nn", "linalg",
+    "random", "fft", "distributed",
 )  # fmt: skip
 
 
 class _Table(dict[str, "Definition"]):
-    """The ops by name. Each is added when its module loads; a miss or a listing loads them all."""
+    """The ops by name. Each is added when its module loads. A miss or a listing loads more."""
 
     # Counts the redefinitions of custom ops. A cache of kernels or of their shapes is keyed on it.
     generation = 0
@@ -48,9 +48,14 @@ class _Table(dict[str, "Definition"]):
             self._is_complete = True
 
     def __contains__(self, name: object) -> bool:
-        if not super().__contains__(name):
-            self._complete()
-        return super().__contains__(name)
+        if super().__contains__(name) or self._is_complete:
+            return super().__contains__(name)
+        for module in _MODULES_WITH_OPS:  # the likeliest come first
+            import_module(f"unified.{module}")
+            if super().__contains__(name):
+                return True
+        self._is_complete = True
+        return False
 
     def __missing__(self, name: str) -> Definition:
         if name not in self:
