@@ -2,7 +2,8 @@ import gc
 from importlib.machinery import EXTENSION_SUFFIXES
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 import unified as un
 
@@ -29,6 +30,9 @@ def pytest_sessionstart(session):
 
 def pytest_collection_finish():
     """Spare each full collection of garbage the millions of objects that stay to the end."""
+    given(st.none())(
+        lambda _: None
+    )()  # its first run looks for referrers, which must not be frozen
     gc.collect()
     gc.freeze()
 
