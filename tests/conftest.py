@@ -30,9 +30,8 @@ def pytest_sessionstart(session):
 
 def pytest_collection_finish():
     """Spare each full collection of garbage the millions of objects that stay to the end."""
-    given(st.none())(
-        lambda _: None
-    )()  # its first run looks for referrers, which must not be frozen
+    # The first run of Hypothesis looks for referrers, and would miss frozen ones.
+    given(st.none())(lambda _: None)()
     gc.collect()
     gc.freeze()
 
