@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from inspect import unwrap
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +12,7 @@ import numpy as np
 import unified as un
 from unified.extend import Node, host_backend, lower
 
+from .._shared.compiling import without_collections
 from .._shared.types import Shaped
 from .callbacks import take_error
 from .compiling import (
@@ -32,6 +35,8 @@ from .sharding import on_all_devices, replicated
 # Larger constants are passed at each call: XLA takes long to compile them in, and copies them.
 _MAX_EMBEDDED_CONSTANT = 1 << 10
 
+Compiled = Callable[..., Sequence[jax.Array]]
+
 
 class Failure(Exception):
     """A node of an executable failed. The last `outputs` hold what was donated to it."""
@@ -48,14 +53,15 @@ def compile_graph(
     donated: tuple[int, ...] = (),
     *,
     repairs: bool = False,
-) -> Callable[..., Sequence[jax.Array]]:
+) -> Compiled:
     """Return a graph as a function of JAX arrays, for the `matmul_precision` that is active.
 
     The graph's last outputs are the new values of the inputs that are `donated`. Only with
     `repairs` does the first executable hold all the guards of "zero beats infinity".
     """
     repairing = partial(compile_graph, graph, place, options, donated, repairs=True)
-    lowered = lower(graph, has_kernel)
+    with without_collections():
+        lowered = lower(graph, has_kernel)
     is_spread = any(node.op == "shard" for node in lowered.all_nodes())
     is_on_cpu, donated = is_cpu(place) and not is_spread, () if is_spread else donated
     if len(list(graph.all_nodes())) > 1:
@@ -71,12 +77,10 @@ def compile_graph(
     passed = [on_device(x, place) for x in large.values()]
     fallible: list[Node] = []
 
-    def emit(joins_kernels: bool, *arrays: jax.Array) -> tuple[jax.Array, ...]:
-        count = len(graph.inputs)
-        emitter = Emitter(
-            dict(zip(large, arrays[count:], strict=True)), joins_kernels=joins_kernels
-        )
-        results, status = emitter.graph(lowered, arrays[:count])
+    def emit(joins_kernels: bool, *given: jax.Array) -> tuple[jax.Array, ...]:
+        emitter = Emitter(dict(zip(large, given, strict=False)), joins_kernels=joins_kernels)
+        arrays = given[len(passed) :]
+        results, status = emitter.graph(lowered, arrays)
         if status is None:
             return tuple(results)
         fallible[:], outputs = emitter.fallible, list(results)
@@ -89,29 +93,29 @@ def compile_graph(
     if is_cpu(None if is_spread else place):
         options = tuned(options, nodes)
     sharding = replicated() if is_spread else sharding_for(place)
-    inputs: list[Shaped] = [*graph.inputs, *passed]
+    inputs: list[Shaped] = [*passed, *graph.inputs]
+    settings = inputs, options, sharding, tuple([len(passed) + x for x in donated])
     joins_kernels = is_on_cpu and may_join_kernels(nodes)
     try:
-        compiled = compile_function(
-            partial(emit, joins_kernels), inputs, options, sharding, donated
-        )
+        compiled = compile_function(partial(emit, joins_kernels), *settings)
     except jax.errors.JaxRuntimeError:
         if not joins_kernels:
             raise
         # What XLA can put into one kernel changes between releases.
-        compiled = compile_function(partial(emit, False), inputs, options, sharding, donated)
+        compiled = compile_function(partial(emit, False), *settings)
     if is_spread:
         compiled = on_all_devices(compiled, place, lowered)
-    compiled = _checked(compiled, passed, fallible) if passed or fallible else compiled
+    compiled = _with_leading(compiled, passed) if passed else compiled
+    compiled = _checked(compiled, fallible) if fallible else compiled
     may_spoil = any(map(watched_outputs, nodes))
     return _until_spoiled(compiled, repairing, donated) if may_spoil else compiled
 
 
 def _until_spoiled(
-    first: Callable[..., Sequence[jax.Array]],
-    compile_second: Callable[[], Callable[..., Sequence[jax.Array]]],
+    first: Compiled,
+    compile_second: Callable[[], Compiled],
     donated: tuple[int, ...],
-) -> Callable[..., Sequence[jax.Array]]:
+) -> Compiled:
     current = first
 
     def run(*arrays: jax.Array) -> Sequence[jax.Array]:
@@ -133,13 +137,17 @@ def _until_spoiled(
     return run
 
 
-def _checked(
-    compiled: Callable[..., Sequence[jax.Array]], passed: list[jax.Array], fallible: list[Node]
-) -> Callable[..., Sequence[jax.Array]]:
+def _with_leading(compiled: Compiled, arrays: Sequence[jax.Array]) -> Compiled:
+    """Bind the first arguments, also of the bare call that `compiled` may wrap."""
+    bound: Any = partial(compiled, *arrays)
+    if unwrap(compiled) is not compiled:
+        bound.__wrapped__ = partial(unwrap(compiled), *arrays)
+    return bound  # type: ignore[no-any-return]
+
+
+def _checked(compiled: Compiled, fallible: list[Node]) -> Compiled:
     def run(*arrays: jax.Array) -> Sequence[jax.Array]:
-        outputs = compiled(*arrays, *passed)
-        if not fallible:
-            return outputs
+        outputs = compiled(*arrays)
         try:
             number, value = np.asarray(outputs[-1]).tolist()
         except jax.errors.JaxRuntimeError as error:

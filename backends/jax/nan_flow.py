@@ -25,7 +25,7 @@ _KEPT = {
 _CHOOSING = frozenset({"gather", "scatter", "slice", "update_slice", "where"})
 
 
-def is_real(spec: ValueSpec) -> bool:
+def has_floats(spec: ValueSpec) -> bool:
     """Tell whether a value holds some floats."""
     return spec.dtype.kind in "fV" and prod(spec.shape) > 0
 
@@ -33,9 +33,9 @@ def is_real(spec: ValueSpec) -> bool:
 def keeps_nan_of(maker: Maker, node: Node) -> Sequence[ValueSpec]:
     """Return the inputs that hold no NaN if the result holds none."""
     kept = _ALL if added_to_window(maker, node) else _KEPT.get(node.op)
-    if kept is None or not is_real(node.outputs[0]):
+    if kept is None or not has_floats(node.outputs[0]):
         return ()
-    return list(filter(is_real, node.inputs[kept]))
+    return list(filter(has_floats, node.inputs[kept]))
 
 
 def may_drop_nan(node: Node) -> bool:

@@ -34,8 +34,9 @@ def hopeful(graph: un.Graph, *, is_on_cpu: bool, donates: bool) -> un.Graph:
     if not any(x.op in PLAIN or x.op in UNGUARDED or x.op in EXTREMA for x in ops):
         return graph
     # A user's kernel may never end on a NaN that it was not meant to get.
-    drops_guards = all(x.op in KERNELS or x.op in _OWN_OPS for x in ops)
-    plan = Plan(graph, 1, {}, drops_guards=drops_guards)
+    if not all(x.op in KERNELS or x.op in _OWN_OPS for x in ops):
+        return graph
+    plan = Plan(graph, 1, {})
     chosen = plan.witnesses()
     has_status = any(x.is_needed for x in chosen) or any(x.op == "check_range" for x in ops)
     # To undo a call takes a pass over what was donated. An accelerator hardly feels a guard.

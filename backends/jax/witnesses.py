@@ -14,7 +14,7 @@ from unified.extend import Node, ValueSpec
 from .._shared.indices import makers_in
 from .kernels.flags import MAX_FUSED
 from .kernels.products import PLAIN, is_spelled_out
-from .nan_flow import is_real, keeps_nan_of, lasting_state, may_drop_nan
+from .nan_flow import has_floats, keeps_nan_of, lasting_state, may_drop_nan
 
 UNGUARDED = {"multiply_no_nan": "multiply", "divide_keeping_zeros": "divide"}
 EXTREMA = ("max", "min")  # their guard is a second pass, since XLA's own may lose a NaN
@@ -50,19 +50,14 @@ def needs_witness(node: Node) -> bool:
 
 
 class Plan:
-    """The witnesses of a graph that runs `runs` times. A NaN in one of `exits` reaches that one.
+    """The witnesses of a graph that runs `runs` times. A NaN in one of `exits` reaches that one."""
 
-    Without `drops_guards`, only the products that need a witness get one: their own result.
-    """
-
-    def __init__(
-        self, graph: un.Graph, runs: int, exits: dict[str, Witness], *, drops_guards: bool
-    ) -> None:
+    def __init__(self, graph: un.Graph, runs: int, exits: dict[str, Witness]) -> None:
         self.graph = graph
         self.offered: dict[str, Witness] = {}  # by the name of the value
         self.relying: dict[str, Witness] = {}  # by the name of the guarded node
         self.inner: dict[str, dict[str, Plan]] = {}
-        self._runs, self._drops_guards, self._maker = runs, drops_guards, makers_in(graph)
+        self._runs, self._maker = runs, makers_in(graph)
         self._outputs = {spec.name for spec in graph.outputs}
         # A NaN in a value is sure to reach a witness; or all uses lead to one, and may drop it.
         self._sure = exits
@@ -85,16 +80,16 @@ class Plan:
     def _op(self, node: Node) -> None:
         (result,), plain = node.outputs, node
         is_stored = node.op in _STORED or result.name in self._outputs
-        if is_stored and (needs_witness(node) or is_real(result)):
+        if is_stored and (needs_witness(node) or has_floats(result)):
             self._offer(node, result)
         sure = self._sure.get(result.name)
         witness = _better(sure, self._sole.get(result.name))
         if needs_witness(node):
-            if witness is None or not self._drops_guards:
+            if witness is None:
                 sure = witness = self.offered[result.name]
             witness.is_needed = True
             self.relying[node.name], plain = witness, node._replace(op=PLAIN[node.op])
-        elif node.op in UNGUARDED and is_real(result) and witness is not None:
+        elif node.op in UNGUARDED and has_floats(result) and witness is not None:
             self._rely(node, witness, prod(result.shape))
             plain = node._replace(op=UNGUARDED[node.op])
         elif node.op in EXTREMA and (of_input := self._sure.get(node.inputs[0].name)):
@@ -109,7 +104,7 @@ class Plan:
             self._sole[x.name] = end if self._sole.get(x.name, end) is end else None
 
     def _control(self, node: Node) -> None:
-        for result in filter(is_real, node.outputs):
+        for result in filter(has_floats, node.outputs):
             self._offer(node, result)
         may_not_end = any(
             x.op == "while_loop" for x in self.graph.replace(nodes=[node]).all_nodes()
@@ -123,9 +118,7 @@ class Plan:
                     exits[inner.name] = self._sure[result.name]
         steps = _STEPS_OF_A_WHILE_LOOP if node.op == "while_loop" else node.attrs.get("length", 1)
         self.inner[node.name] = {
-            key: Plan(
-                graph, self._runs * max(steps, 1), exits.copy(), drops_guards=self._drops_guards
-            )
+            key: Plan(graph, self._runs * max(steps, 1), exits.copy())
             for key, graph in node.subgraphs().items()
         }
         self._sole.update(dict.fromkeys(x.name for x in node.inputs))
@@ -141,9 +134,8 @@ class Plan:
         self._reaches(result, self.offered[result.name])
 
     def _rely(self, node: Node, witness: Witness, saving: int) -> None:
-        if self._drops_guards:
-            witness.saving += self._runs * (saving + _PER_GUARD)
-            self.relying[node.name] = witness
+        witness.saving += self._runs * (saving + _PER_GUARD)
+        self.relying[node.name] = witness
 
     def _reaches(self, value: ValueSpec, witness: Witness | None) -> None:
         if found := _better(self._sure.get(value.name), witness):

@@ -58,7 +58,7 @@ def through_op(
         found = marks
     elif registry is None:
         found = [union(marks)] * len(outputs)
-    elif op is STOP_GRADIENT or registry._table().get(name) is not_differentiable:
+    elif op is STOP_GRADIENT or registry._rule_of(name) is not_differentiable:
         found = [0] * len(outputs)
     else:
         passed_on = attrs.get("count", 1) if op in (ASSIGN, CUSTOM_GRADIENT) else 0

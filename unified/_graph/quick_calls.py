@@ -14,12 +14,13 @@ from unified._graph.calling import CallPlan
 from unified._graph.layout import Returned, Slot
 from unified._graph.recent_calls import MISSED, QuickCall
 from unified._graph.signature import Call, Static
-from unified._graph.tree_source import building, is_built_in, unpacking
+from unified._graph.tree_source import building, unpacking
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import float64
 from unified._interface.stack import Stack
 from unified._support.caching import Identity, exact_key
 from unified._support.containers import flatten_known
+from unified._support.plain_trees import NOT_PLAIN, outline_of
 from unified._tensor.boxes import SCALAR, box
 from unified._tensor.conversion import as_tensor
 from unified._tensor.tensor import Tensor
@@ -81,10 +82,9 @@ class _Writer:
         leaves = [f"a{i}" for i in range(len(call.leaves))]
         if not kwargs and len(args) == len(leaves) and all(map(is_, args, call.leaves)):
             self._miss_if("kwargs", f"len(args) != {len(args)}")
-        elif is_built_in(call.structure):
-            names = iter(leaves)
-            for part, tree in zip(call.structure.children(), ("args", "kwargs"), strict=True):
-                self.lines += unpacking(part, tree, names, self._name)
+        elif (outline := outline_of(call.structure, range(len(leaves)))) is not NOT_PLAIN:
+            for part, tree in zip(outline, ("args", "kwargs"), strict=True):
+                self.lines += unpacking(part, tree, leaves, self._name)
             return
         else:
             self.lines.append("args, found = flatten((args, kwargs))")
@@ -147,8 +147,8 @@ class _Writer:
         lines += [f"t{i}._origin = SCALAR" for i, x in enumerate(result.kinds) if x.is_scalar]
         tensors[:0] = [f"t{i}" for i in range(count)]
         leaves, structure = [tensors[x.index] for x in result.leaves], result.structure
-        if is_built_in(structure):
-            lines.append(f"return {building(structure, iter(leaves), self._name)}")
+        if (outline := outline_of(structure, range(len(leaves)))) is not NOT_PLAIN:
+            lines.append(f"return {building(outline, leaves, self._name)}")
         else:
             lines.append(f"return {self._name(structure.unflatten)}({_tuple(leaves)})")
 

@@ -1,55 +1,37 @@
-"""Python source that takes a tree of built-in containers apart, or builds one.
+"""Python source that takes a plain tree apart, or builds one, by its outline.
 
 It is ten times as quick as optree. `name` gives a value a name in the source, so no key is written.
 """
 
-from collections.abc import Callable, Iterator
-from types import NoneType
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
-
-from unified._support.trees import Structure
-
-_MAX_DEPTH = 16
 
 Namer = Callable[[Any], str]
 
 
-def is_built_in(structure: Structure, depth: int = 0) -> bool:
-    """Tell whether a tree is shallow, and has only None, tuples, lists and dicts by strings."""
-    if structure.is_leaf():
-        return True
-    kind = structure.type
-    is_known = kind in (NoneType, tuple, list) or (
-        kind is dict and all(type(key) is str for key in structure.entries())
-    )
-    is_known = is_known and depth < _MAX_DEPTH
-    return is_known and all(is_built_in(child, depth + 1) for child in structure.children())
-
-
-def unpacking(structure: Structure, tree: str, leaves: Iterator[str], name: Namer) -> Iterator[str]:
+def unpacking(outline: Any, tree: str, leaves: Sequence[str], name: Namer) -> Iterator[str]:
     """Yield lines that set the variables `leaves`, or return MISSED if `tree` is another kind."""
-    kind = structure.type
-    if structure.is_leaf():
-        yield f"{next(leaves)} = {tree}"
-    elif kind is NoneType:
+    kind = type(outline)
+    if kind is int:
+        yield f"{leaves[outline]} = {tree}"
+    elif outline is None:
         yield f"if {tree} is not None: return MISSED"
     else:
-        count, keys = structure.num_children, structure.entries()
-        differs = f"[*{tree}] != {name(keys)}" if kind is dict else f"len({tree}) != {count}"
+        count = len(outline)
+        differs = f"[*{tree}] != {name([*outline])}" if kind is dict else f"len({tree}) != {count}"
         yield f"if type({tree}) is not {name(kind)} or {differs}: return MISSED"
         parts = [f"{tree}_{index}" for index in range(count)]
         yield f"[{', '.join(parts)}] = {tree}{'.values()' * (kind is dict)}"
-        for child, part in zip(structure.children(), parts, strict=True):
+        for child, part in zip(outline.values() if kind is dict else outline, parts, strict=True):
             yield from unpacking(child, part, leaves, name)
 
 
-def building(structure: Structure, leaves: Iterator[str], name: Namer) -> str:
+def building(outline: Any, leaves: Sequence[str], name: Namer) -> str:
     """Return an expression for the tree that holds the variables `leaves`."""
-    if structure.is_leaf():
-        return next(leaves)
-    parts = [building(child, leaves, name) for child in structure.children()]
-    if structure.type is dict:
-        items = map("{}: {}".format, map(name, structure.entries()), parts)
+    if outline is None or type(outline) is int:
+        return "None" if outline is None else leaves[outline]
+    if type(outline) is dict:
+        items = [f"{name(key)}: {building(part, leaves, name)}" for key, part in outline.items()]
         return f"{{{', '.join(items)}}}"
-    listed = "".join(f"{part}, " for part in parts)
-    return {NoneType: "None", list: f"[{listed}]", tuple: f"({listed})"}[structure.type or tuple]
+    listed = "".join(f"{building(part, leaves, name)}, " for part in outline)
+    return f"[{listed}]" if type(outline) is list else f"({listed})"

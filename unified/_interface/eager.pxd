@@ -31,7 +31,7 @@ cdef _native(handle)
 
 cdef class HostOperation(DirectOperation):
     cdef object _context, _kernel, _specialize
-    cdef bint _computes, _updates, _is_matmul
+    cdef bint _computes, _updates
     cdef int _arity
     cdef InnerLoops _loops
     cdef tuple run(self, tuple inputs, dict attrs, Memo memo)

@@ -151,10 +151,7 @@ def _native(handle: Any) -> Any:
 class HostOperation(DirectOperation):
     """Calls one kernel."""
 
-    __slots__ = (
-        "_context", "_kernel", "_specialize", "_computes", "_updates", "_is_matmul", "_arity",
-        "_loops",
-    )  # fmt: skip
+    __slots__ = ("_context", "_kernel", "_specialize", "_computes", "_updates", "_arity", "_loops")
 
     def __init__(
         self, context: Context, name: str, kernel: Any, specialize: Any, like: Any
@@ -166,8 +163,7 @@ class HostOperation(DirectOperation):
         self._specialize = specialize
         self._computes = not op.only_copies and not op.is_marker
         self._updates = op.updates_first
-        self._is_matmul = IS_COMPILED and ufunc is np.matmul
-        has_loops = self._is_matmul or _has_inner_loops(ufunc)
+        has_loops = _has_inner_loops(ufunc) or (IS_COMPILED and ufunc is np.matmul)
         self._loops = InnerLoops(ufunc, like is not None) if has_loops else None
         self._arity = 0 if self._loops is None else ufunc.nin
 
@@ -196,10 +192,6 @@ class HostOperation(DirectOperation):
     def _by_inner_loop(self, inputs: Handles, attrs: dict[str, Any]) -> Any:
         loops: Any = self._loops
         try:
-            if self._is_matmul:
-                if attrs or len(inputs) != 2:
-                    return None
-                return loops.multiply_matrices(_native(inputs[0]), _native(inputs[1]))
             if not attrs and len(inputs) == self._arity:
                 return loops.call(_native(inputs[0]), _native(inputs[self._arity - 1]))
             if len(inputs) == 1 and self._arity == 2 and type(attrs.get("axis")) is tuple:

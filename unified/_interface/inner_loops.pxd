@@ -17,7 +17,7 @@ cdef class InnerLoops:
     cdef Ufunc _ufunc
     cdef void **_functions
     cdef void **_data
-    cdef bint _refuses_nan
+    cdef bint _refuses_nan, _is_matmul
     cdef int _single, _double, _integer, _truth
 
     @cython.locals(a=ndarray, b=ndarray, result=ndarray, ufunc=Ufunc, loop=int, last=int, rank=int)
@@ -27,7 +27,7 @@ cdef class InnerLoops:
         a=ndarray, b=ndarray, result=ndarray, matrix=ndarray, loop=int, kind=int, index=int,
         rows=npy_intp, terms=npy_intp, columns=npy_intp, function=Loop, data=cython.p_void,
     )
-    cdef multiply_matrices(self, x, y)
+    cdef _multiply_matrices(self, x, y)
 
     @cython.locals(
         a=ndarray, first=npy_intp, end=npy_intp, loop=int, rank=int, rows=npy_intp, terms=npy_intp,

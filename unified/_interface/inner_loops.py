@@ -34,6 +34,7 @@ class InnerLoops:
         self._functions = cython.cast(cython.pp_void, self._ufunc.functions)
         self._data = self._ufunc.data
         self._refuses_nan = refuses_nan  # in a result
+        self._is_matmul = ufunc is np.matmul
         self._single, self._double = self._find(c_api.NPY_FLOAT), self._find(c_api.NPY_DOUBLE)
         self._integer, self._truth = self._find(c_api.NPY_INT64), self._find(c_api.NPY_BOOL)
 
@@ -41,6 +42,8 @@ class InnerLoops:
         """Return `ufunc(x, y)`. For a ufunc of one input, pass that twice."""
         if not _is_plain(x) or not _is_plain(y):
             return None
+        if self._is_matmul:
+            return self._multiply_matrices(x, y)
         a, b, ufunc = x, y, self._ufunc
         loop = self._loop_for(a)
         if loop < 0 or c_api.PyArray_TYPE(a) != c_api.PyArray_TYPE(b):
@@ -58,10 +61,7 @@ class InnerLoops:
         self._run(loop, cython.address(grid))
         return None if self._refuses_nan and _has_nan(result) else result
 
-    def multiply_matrices(self, x: Any, y: Any) -> Any:
-        """Return `matmul(x, y)`, if that is the ufunc, for two matrices."""
-        if not _is_plain(x) or not _is_plain(y):
-            return None
+    def _multiply_matrices(self, x: Any, y: Any) -> Any:
         a, b = x, y
         loop, kind = self._loop_for(a), c_api.PyArray_TYPE(a)
         if loop < 0 or kind != c_api.PyArray_TYPE(b):

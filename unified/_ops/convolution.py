@@ -19,7 +19,7 @@ from unified._ops.masked_products import MaskedProduct
 from unified._ops.windows import Ints, PerAxis, fold, padded, per_axis, places, spans, unfold
 from unified._primitives.primitive import common_dtype
 from unified._tensor.composition import composition
-from unified._tensor.conversion import as_tensor
+from unified._tensor.conversion import as_tensor, is_array
 from unified._tensor.dispatch import apply, cast, promote
 from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
@@ -42,7 +42,9 @@ def conv(
 
     There are 1 to 3 spatial axes, and the batch may be left out. `padding` counts the zeros at both
     ends, or is "valid" for none, or "same" to keep the sizes, with any odd zero at the far end.
+    A float `x` decides the result's dtype, and the weight is converted to it.
     """
+    is_typed = is_array(weight)
     x, weight = as_tensor("conv", x), as_tensor("conv", weight)
     ndim = weight.ndim - 2
     if not 1 <= ndim <= 3 or x.ndim - ndim not in (1, 2):
@@ -53,7 +55,7 @@ def conv(
     stride = per_axis("conv", "the stride", stride, ndim)
     dilation = per_axis("conv", "the dilation", dilation, ndim)
     widths = _widths(padding, spans(weight.shape[2:], dilation), stride)
-    keeps = keeps_kind(weight.dtype, x.dtype)
+    keeps = keeps_kind(weight.dtype, x.dtype) and not (is_typed and x.dtype.kind in "iu")
     dtype = x.dtype if keeps else promote_types(x.dtype, weight.dtype)
     wide = _conv._kernel_dtype(dtype)
     batch = x if x.ndim == weight.ndim else expand_dims(x, 0)

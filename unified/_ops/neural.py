@@ -202,5 +202,6 @@ def _cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
 def _cross_entropy_backward(g: Tensor, logits: Tensor, labels: Tensor) -> Tensor:
     # At the label, p - 1 is minus the sum of the others, and that keeps its digits near 0.
     mask = is_label(labels, logits.shape[-1])
-    others = where(mask, 0, softmax(logits))
-    return multiply_no_nan(g[..., None], where(mask, -sum(others, -1, keepdims=True), others))
+    others = where(mask, 0, softmax(widened(logits)))  # a scaled loss shows what a half would drop
+    slopes = where(mask, -sum(others, -1, keepdims=True), others)
+    return cast(multiply_no_nan(widened(g)[..., None], slopes), logits.dtype)

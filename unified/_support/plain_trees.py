@@ -1,15 +1,18 @@
-"""Flattening the usual arguments of a gradient without optree, which is slow to load and to call.
+"""Taking the usual trees apart without optree, which is slow to load and to call.
 
-A plain tree has only tuples, lists and dicts by strings, and leaves of one class.
+A plain tree is shallow, and has only None, tuples, lists and dicts by strings. Its *outline* is
+the same tree with an int at each leaf: the leaf's position in a list.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from unified._support.trees import Structure, flatten
 
+NOT_PLAIN = object()  # in place of an outline
+
 _MAX_DEPTH = 16
-_NOT_PLAIN = object()
+_NOT_PLAIN = NOT_PLAIN  # the same, for compiled code to read in C
 
 
 def flatten_quickly(tree: Any, leaf_class: type) -> tuple[list[Any], Structure]:
@@ -29,19 +32,29 @@ class _PlainStructure:
         self._outline, self.num_leaves = outline, num_leaves
 
     def unflatten(self, leaves: Iterable[Any]) -> Any:
-        return _filled(self._outline, iter(leaves))
+        return _filled(self._outline, list(leaves))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        return getattr(flatten(self.unflatten(range(self.num_leaves)))[1], name)
+        return getattr(flatten(self._outline)[1], name)
+
+
+def outline_of(structure: Structure, positions: Sequence[int]) -> Any:
+    """Return the outline of a structure with these positions at its leaves, or NOT_PLAIN."""
+    # Only built-in containers are sure to take ints as their leaves.
+    kinds = {entry.type for path in structure.accessors() for entry in path}
+    tree = structure.unflatten(positions) if kinds <= {tuple, list, dict} else NOT_PLAIN
+    return NOT_PLAIN if _outline(tree, int, [], 0) is NOT_PLAIN else tree
 
 
 def _outline(tree: Any, leaf_class: type, leaves: list[Any], depth: int) -> Any:
-    """Return a tree with None in place of each leaf, and add those to `leaves`."""
+    """Return the outline of a tree whose leaves are of one class, and add those to `leaves`."""
     kind = type(tree)
     if kind is leaf_class:
         leaves.append(tree)
+        return len(leaves) - 1
+    if tree is None:
         return None
     if depth >= _MAX_DEPTH or not (kind is tuple or kind is list or _is_by_strings(tree)):
         return _NOT_PLAIN
@@ -54,16 +67,16 @@ def _outline(tree: Any, leaf_class: type, leaves: list[Any], depth: int) -> Any:
 
 
 def _is_by_strings(tree: Any) -> bool:
-    return type(tree) is dict and {type(key) for key in tree} == {str}
+    return type(tree) is dict and {type(key) for key in tree} <= {str}
 
 
-def _filled(outline: Any, leaves: Iterator[Any]) -> Any:
+def _filled(outline: Any, leaves: list[Any]) -> Any:
+    """Return the tree that has the leaves at their positions."""
+    if type(outline) is int:
+        return leaves[outline]
     if outline is None:
-        return next(leaves)
+        return None
     if type(outline) is dict:
-        tree = dict.fromkeys(outline)
-        for key in sorted(outline):
-            tree[key] = _filled(outline[key], leaves)
-        return tree
+        return {key: _filled(part, leaves) for key, part in outline.items()}
     parts = [_filled(part, leaves) for part in outline]
     return parts if type(outline) is list else tuple(parts)

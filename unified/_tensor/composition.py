@@ -8,10 +8,7 @@ from unified._interface.definitions import Definition, ShapeRule
 from unified._interface.promotion import ANY_DTYPE, Promotion
 from unified._interface.stack import Stack
 from unified._interface.traits import Traits
-from unified._tensor.access import read
-from unified._tensor.boxes import boxes
-from unified._tensor.expansion import Expansion
-from unified._tensor.plans.following import call_planned
+from unified._tensor.expansion import Expansion, expand
 from unified._tensor.tensor import Tensor
 
 Body = Callable[..., Tensor]
@@ -35,8 +32,7 @@ class Composition(Definition):
         self, stack: Stack, inputs: Sequence[TensorHandle], attrs: Mapping[str, Any]
     ) -> Handles:
         """Run the ops that this one is made of on `stack`."""
-        result = stack.call(call_planned, self._body, boxes(inputs), dict(attrs))
-        return (read(result, stack),)
+        return expand(self._body, stack, tuple(inputs), dict(attrs))
 
     def _portable(self, backend: Context) -> Operation:
         return cast(Operation, Expansion(self.name, self._body, backend))

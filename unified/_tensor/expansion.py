@@ -4,9 +4,9 @@ from typing import Any
 
 from unified._interface.context import Context, Handles
 from unified._interface.direct import DirectOperation, Memo
-from unified._interface.stack import active_stack, root_stack
+from unified._interface.stack import Stack, active_stack, root_stack
 from unified._tensor.access import read
-from unified._tensor.boxes import box
+from unified._tensor.boxes import boxes
 from unified._tensor.plans.following import call_planned
 
 
@@ -19,7 +19,11 @@ class Expansion(DirectOperation):
         self.name, self._body, self._backend = name, body, backend
 
     def run(self, inputs: Handles, attrs: dict[str, Any], memo: Memo | None) -> Handles:
-        stack, arguments = root_stack(self._backend), tuple([box(x) for x in inputs])
-        if stack is active_stack():
-            return (read(call_planned(self._body, arguments, attrs), stack),)
-        return (read(stack.call(call_planned, self._body, arguments, attrs), stack),)
+        return expand(self._body, root_stack(self._backend), inputs, attrs)
+
+
+def expand(body: Any, stack: Stack, inputs: Handles, attrs: dict[str, Any]) -> Handles:
+    """Run the body of a composition on `stack`."""
+    if stack is active_stack():
+        return (read(call_planned(body, boxes(inputs), attrs), stack),)
+    return (read(stack.call(call_planned, body, boxes(inputs), attrs), stack),)

@@ -11,6 +11,7 @@ from jax import Array, lax
 from ..._shared.kernels import spans
 from . import stencils
 from .elementwise import divide
+from .pooling import window_indices
 from .taps import unfused
 from .wrappers import Ints, Kernel, accumulator, in_float32, precision
 
@@ -99,9 +100,7 @@ def _scattered(y: Array, weight: Array, *, sizes: Ints, stride: Ints, dilation: 
     windows = jnp.einsum(
         "gfcw,ngfp->wpngc", *factors, precision=precision(), preferred_element_type=accumulator(y)
     )
-    grid = np.indices((*window, *y.shape[2:]), sparse=True)
-    ndim = len(sizes)
-    indices = [jnp.add(grid[i] * dilation[i], grid[ndim + i] * stride[i]) for i in range(ndim)]
+    indices = window_indices(tuple(window), y.shape[2:], stride, dilation)
     samples = (len(y), groups * share)
     total = jnp.zeros(sizes + samples, windows.dtype).at[*indices]
     x = total.add(windows.reshape(*window, *y.shape[2:], *samples))

@@ -1,17 +1,18 @@
 """Pooling, and the ops that take windows out of an array and add them back."""
 
 from functools import partial, reduce
+from math import prod
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .taps import are_few, folded, padded, stored, taps_of, unfused
+from .taps import MAX_TAPS, are_few, folded, padded, stored, taps_of, unfused
 from .wrappers import Ints, Kernel, in_float32, is_float
 
 
-def _indices(window: Ints, places: Ints, stride: Ints, dilation: Ints) -> list[Array]:
+def window_indices(window: Ints, places: Ints, stride: Ints, dilation: Ints) -> list[Array]:
     """Return the index along each axis of each element, broadcastable to (*window, *places)."""
     grid, ndim = np.indices((*window, *places), sparse=True), len(window)
     return [jnp.add(grid[i] * dilation[i], grid[ndim + i] * stride[i]) for i in range(ndim)]
@@ -24,7 +25,7 @@ def fold(windows: Array, *, sizes: Ints, stride: Ints, dilation: Ints) -> Array:
         return folded([windows[tap] for tap in np.ndindex(window)], window, sizes, stride, dilation)
     total = jnp.zeros(sizes + windows.shape[ndim:-ndim], windows.dtype)
     values = jnp.moveaxis(windows, last, range(ndim, 2 * ndim))
-    total = total.at[*_indices(window, places, stride, dilation)].add(values)
+    total = total.at[*window_indices(window, places, stride, dilation)].add(values)
     return jnp.moveaxis(total, range(ndim), last)
 
 
@@ -47,7 +48,8 @@ def _padded_taps(
 
 def _quickest(general: Kernel, fill: float, combine: Kernel, x: Array, **settings: Ints) -> Any:
     """On a CPU, XLA's own pooling is not vectorised."""
-    if not (are_few(settings["window"], ()) and x.size and x.dtype in (np.float32, np.float64)):
+    is_small = prod(settings["window"]) <= MAX_TAPS
+    if not (is_small and x.size and x.dtype in (np.float32, np.float64)):
         return general(x)
     by_taps = unfused(lambda x: reduce(combine, _padded_taps(x, fill, **settings)))
     return lax.platform_dependent(x, cpu=by_taps, default=general)
@@ -102,7 +104,7 @@ def _by_taps(g: Array, x: Array, *, window: Ints, stride: Ints, padding: Ints) -
 
 def _by_indices(g: Array, x: Array, *, window: Ints, stride: Ints, padding: Ints) -> Array:
     ndim, ones = len(window), (1,) * len(window)
-    indices, within = _indices(window, g.shape[-ndim:], stride, ones), range(-2 * ndim, -ndim)
+    indices, within = window_indices(window, g.shape[-ndim:], stride, ones), range(-2 * ndim, -ndim)
     frames = [padded(y, padding, padding, 0) for y in (x, _inside(x, ndim))]
     values, is_inside = (jnp.moveaxis(y[..., *indices], within, range(ndim)) for y in frames)
     peak = _max_of_windows(x, window=window, stride=stride, padding=padding)

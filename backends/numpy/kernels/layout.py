@@ -9,7 +9,7 @@ from ..._shared.types import Array
 from .wrappers import Ints, Kernel
 
 
-def _window(start: Ints, stop: Ints, step: Ints) -> tuple[slice, ...]:
+def window_of(start: Ints, stop: Ints, step: Ints) -> tuple[slice, ...]:
     return tuple(map(slice, start, stop, step))
 
 
@@ -22,7 +22,7 @@ def broadcast_to(x: Array, *, shape: Ints) -> Array:
 
 
 def slice_(x: Array, *, start: Ints, stop: Ints, step: Ints) -> Array:
-    view: Array = x[_window(start, stop, step)]
+    view: Array = x[window_of(start, stop, step)]
     return view.copy() if copies_slice(x.nbytes, view.nbytes) else view
 
 
@@ -42,7 +42,7 @@ def update_slice(
     x: Array, values: Array, *, start: Ints, stop: Ints, step: Ints, out: Array | None = None
 ) -> Array:
     result = x if out is x else writable_copy(x)
-    result[_window(start, stop, step)] = values
+    result[window_of(start, stop, step)] = values
     return result
 
 

@@ -11,7 +11,7 @@ from .blocks import by_rows
 from .windows import fold, unfold
 from .wrappers import Ints, Kernel, in_float32
 
-_MAX_TAPS = 64
+_MAX_TAPS = 64  # ties are counted in a uint8, so this must stay below 256
 _MIN_SIZE_FOR_PHASES = 1 << 12
 
 

@@ -10,19 +10,19 @@ from operator import itemgetter, methodcaller
 import numpy as np
 
 from ..._shared.types import Array
-from .layout import copies_slice
+from .layout import copies_slice, window_of
 from .wrappers import Ints, Kernel
 
 _MAX_SMALL = 4096  # elements of an array that is quicker to fill than to view
 
 
 def slice_(x: Array, *, start: Ints, stop: Ints, step: Ints) -> Kernel | None:
-    cut = itemgetter(tuple(map(slice, start, stop, step)))
+    cut = itemgetter(window_of(start, stop, step))
     return None if copies_slice(x.nbytes, cut(x).nbytes) else cut
 
 
 def update_slice(x: Array, values: Array, *, start: Ints, stop: Ints, step: Ints) -> Kernel | None:
-    window = tuple(map(slice, start, stop, step))
+    window = window_of(start, stop, step)
 
     def update(x: Array, values: Array) -> Array:
         result = x.copy()

@@ -228,3 +228,15 @@ def check_random_program(seed):
 def test_random_programs_mask_as_eager_numpy_does(seed, monkeypatch):
     monkeypatch.setattr(repairs, "_COST_OF_A_STATUS", 0)
     check_random_program(seed)
+
+
+def test_a_kernel_of_a_user_gets_no_nan_that_was_masked():
+    seen = []
+    spy = un.define_op("nan_spy", {"numpy": lambda x: seen.append(np.isnan(x).any()) or x + 0})
+    x, mask = np.ones((40, 40)), np.arange(40)[:, None] > 0
+    x[0] = np.nan
+    slope = un.grad(lambda w: un.sum(un.where(mask, x @ w, 0)))
+    with un.backend("jax"):
+        found = un.function(lambda w: spy(slope(w)))(un.ones((40, 40)))
+    np.testing.assert_array_equal(found, np.full((40, 40), 39))
+    assert not any(seen)

@@ -326,3 +326,19 @@ def test_dropout_takes_a_traced_rate(backend):
     assert_same(dropout(key, x, 1.0), np.zeros_like(x))
     assert_same(dropout(key, x, 1.5), x * np.nan)
     assert dropout.trace_count == 1
+
+
+@pytest.mark.parametrize("wrap", [lambda fn: fn, un.function])
+def test_a_scaled_loss_keeps_the_small_gradients_of_half_logits(backend, wrap):
+    slope = un.grad(lambda logits: 32768 * un.nn.cross_entropy(logits, [0]).sum())
+    found = wrap(slope)(un.asarray([[18, 0, 0]], un.float16))
+    np.testing.assert_allclose(found, 32768 * np.exp(-18) * np.array([[-2, 1, 1]]), rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("x", "weight"),
+    [(np.uint8([200, 200]), np.uint16([1, 1])), (np.int8([100, 100]), np.int64([300, 1]))],
+)
+def test_conv_does_not_narrow_integer_weights(backend, x, weight):
+    found = un.nn.conv(x[None], weight[None, None])
+    np.testing.assert_array_equal(found[0], np.correlate(x, weight), strict=True)

@@ -1,0 +1,1 @@
+cpdef annotation(key, annotations=*)
