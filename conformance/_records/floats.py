@@ -4,10 +4,11 @@ import numpy as np
 
 import unified as un
 from unified._ops.complex_numbers import from_parts
+from unified._ops.floats import round_integers
 
-from .._dtypes import FLOATS, ORDERED
+from .._dtypes import FLOATS, INTEGERS, ORDERED
 from .elementwise import VECTOR, elementwise, unsettled
-from .record import Example, Source
+from .record import Example, Record, Source
 
 _HALVES = np.arange(-4, 5) / 2
 
@@ -41,6 +42,17 @@ elementwise(
         Example(np.array([14, 25, -35]), -1),
     ],
     invalid=[(Example(VECTOR, 0.5), un.DTypeError)],
+)
+Record(
+    "round_integers",
+    round_integers,
+    np.round,
+    # Halved, since NumPy leaves open what a result that overflows comes to.
+    lambda source: Example(np.asarray(source.array(source.shape()) // 2), source.choice([-1, -2])),
+    dtypes=INTEGERS,
+    invalid=[(Example(VECTOR, -1), un.DTypeError)],
+    smooth=None,
+    is_elementwise=True,
 )
 elementwise(
     un.signbit,

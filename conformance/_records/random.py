@@ -9,7 +9,12 @@ import numpy as np
 import unified as un
 from unified._interface.dtypes import Array, float_info, is_half
 from unified._ops.random_bits import random_bits, scale_bits
-from unified._ops.random_floats import gumbel_from_bits, normal_from_bits
+from unified._ops.random_floats import (
+    categorical_from_bits,
+    gumbel_from_bits,
+    normal_from_bits,
+    rounded_normal_from_bits,
+)
 
 from .._dtypes import FLOATS, INTEGERS
 from .._tolerances import Rounding
@@ -86,10 +91,14 @@ def _integers(key: Array, low: Any, high: Any, shape: Any = ()) -> Array:
 
 
 def _categorical(key: Array, logits: Array, axis: int) -> Any:
+    return _gumbel_max(logits, _bits(key, logits.shape), axis)
+
+
+def _gumbel_max(logits: Array, words: Array, axis: int) -> Any:
     logits = logits.astype(np.float64)
     peak = np.fmax.reduce(logits, axis, keepdims=True)
     gaps = np.where(logits == peak, 0, logits - peak)
-    return np.argmax(gaps + _gumbel(_bits(key, logits.shape)), axis)
+    return np.argmax(gaps + _gumbel(words), axis)
 
 
 def _permutation(key: Array, n: Any) -> Any:
@@ -128,6 +137,12 @@ def _categorical_sample(source: Source) -> Example:
     return Example(_key(source), source.array(shape), axis=source.axis(len(shape)))
 
 
+def _gumbel_max_sample(source: Source) -> Example:
+    shape = source.shape(1, empty=False)
+    words = _bits(_key(source), shape).astype(np.int64)
+    return Example(source.array(shape), words, axis=source.axis(len(shape)) % len(shape))
+
+
 def _permutation_sample(source: Source) -> Example:
     shape = source.shape(1)
     return Example(_key(source), source.choice([source.array(shape), shape[-1]]))
@@ -161,11 +176,29 @@ def _of_words(
 _of_words(scale_bits, _scaled, 3)
 _of_words(normal_from_bits, _box_muller, 2, rounding=Rounding.FUNCTION)
 _of_words(
+    rounded_normal_from_bits,
+    lambda *words: _box_muller(*words).astype(np.float32),
+    2,
+    rounding=Rounding.FUNCTION,
+)
+_of_words(
     gumbel_from_bits,
     _gumbel,
     1,
     rounding=Rounding.FUNCTION,
     condition=lambda words: 1 / abs(_gumbel(words.astype(np.int64))),  # a logarithm near 1
+)
+Record(
+    "categorical_from_bits",
+    categorical_from_bits,
+    _gumbel_max,
+    _gumbel_max_sample,
+    dtypes=FLOATS,
+    invalid=[
+        (Example(VECTOR, VECTOR, axis=0), un.DTypeError),
+        (Example(MATRIX, _KEY, axis=0), un.ShapeError),
+    ],
+    smooth=None,
 )
 Record(
     "random_bits",

@@ -16,6 +16,7 @@ from unified._interface.graph import Graph
 from unified._interface.replay import replay
 from unified._interface.stack import Stack
 from unified._primitives.markers import TO_DEVICE
+from unified._tensor.composition import Composition
 
 
 def executable_for(graph: Graph, stack: Stack) -> Executable:
@@ -40,9 +41,13 @@ def _guarded(backend: Context, graph: Graph) -> Executable:
     """Compile a graph on an untrusted backend: lowered to the ops that it has, and under guard."""
 
     def has_kernel(name: str) -> bool:
-        return not DEFINITIONS[name].is_marker and guard.own_operation(backend, name) is not None
+        op = DEFINITIONS[name]
+        if isinstance(op, Composition) and op._runs_on_host(backend):
+            return True
+        return not op.is_marker and guard.own_operation(backend, name) is not None
 
     lowered = lower(graph, has_kernel)
+    _check_dtypes(backend, lowered)
     lowered.updates = graph.updates
     if _lacks_control_flow(backend, lowered):
         return guard.executable(backend, graph.name, lowered._replayer(backend))
@@ -52,6 +57,15 @@ def _guarded(backend: Context, graph: Graph) -> Executable:
         raise
     except Exception as error:
         raise guard.kernel_failure(backend.name, f"compiling {graph.name}", error) from error
+
+
+def _check_dtypes(backend: Context, graph: Graph) -> None:
+    """Refuse a dtype that the backend lacks, as running the ops one by one would."""
+    available = backend.dtypes
+    for node in graph.all_nodes():
+        for spec in node.outputs:
+            if spec.dtype not in available:
+                raise node.blame(guard.missing_dtype(backend, spec.dtype))
 
 
 def _lacks_control_flow(backend: Context, graph: Graph) -> bool:

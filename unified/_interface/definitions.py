@@ -146,9 +146,7 @@ class Definition(HasTraits):
     def _portable(self, backend: Context) -> Operation | None:
         """Return the fallback operation for a backend that has no kernel for the op, if any."""
         kernel = self.host_kernel(backend.name)
-        return (
-            None if kernel is None else OperationFrom(self.name, partial(_on_host, backend, kernel))
-        )
+        return None if kernel is None else on_host(self.name, backend, kernel)
 
     def _interpreted(self, stack: Stack) -> Operation:
         """For an op that runs subgraphs: return an operation that runs them on `stack`."""
@@ -156,6 +154,11 @@ class Definition(HasTraits):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {printable(self.name)}>"
+
+
+def on_host(name: str, backend: Context, kernel: Callable[..., Any]) -> Operation:
+    """Return an operation for `backend` that runs a kernel on NumPy arrays."""
+    return OperationFrom(name, partial(_on_host, backend, kernel))
 
 
 def _on_host(backend: Context, kernel: Any, inputs: Handles, attrs: Mapping[str, Any]) -> Handles:

@@ -125,10 +125,18 @@ def kernel_failure(backend: str, op: str, error: BaseException) -> BackendError:
 def check_dtype(backend: Context, dtype: dtypes.DType) -> None:
     """Refuse a dtype that a backend does not list."""
     if dtype not in backend.dtypes:
-        raise DTypeError(
-            f"the {backend.name!r} backend has no {dtype}, which this needs. It has "
-            f"{', '.join(sorted(map(str, backend.dtypes)))}."
-        )
+        raise missing_dtype(backend, dtype)
+
+
+def missing_dtype(backend: Context, dtype: dtypes.DType) -> DTypeError:
+    """Return the error for a dtype that a backend does not list."""
+    narrower = {dtypes.float64: dtypes.float32, dtypes.complex128: dtypes.complex64}.get(dtype)
+    choice = narrower if narrower in backend.dtypes else "one of those"
+    return DTypeError(
+        f"the {backend.name!r} backend has no {dtype}, which this needs. It has "
+        f"{', '.join(sorted(map(str, backend.dtypes)))}. Ask for {choice} instead, and convert "
+        "arrays as they come in, with un.asarray(array, dtype); or run this on another backend."
+    )
 
 
 def _run(

@@ -32,6 +32,7 @@ class Traits(TypedDict, total=False):
     takes_batch_axes: bool
     must_run: bool
     fits_any_size: bool
+    needs_float64: bool
 
 
 class HasTraits:
@@ -58,6 +59,9 @@ class HasTraits:
     # If its shape rule passed with named sizes, it passes with any numbers for them that make all
     # sizes of the inputs and outputs positive.
     fits_any_size = False
+    # A composition whose parts work in float64, whatever its inputs and its result are. For a
+    # backend that lacks float64 it stays whole, and runs on the host. It has no gradient.
+    needs_float64 = False
 
     def _declare(self, rule: Callable[..., Any], own: Traits) -> None:
         for key, value in {**getattr(rule, "traits", {}), **own}.items():

@@ -6,7 +6,7 @@ import numpy as np
 
 from unified._interface.definitions import Definition
 from unified._interface.dim import Dim
-from unified._interface.dtypes import bool_, float64, uint64
+from unified._interface.dtypes import bool_, float32, uint64
 from unified._interface.promotion import ORDERED
 from unified._primitives import elementwise as primitive
 from unified._primitives.elementwise import comparison_rule, predicate_rule
@@ -91,7 +91,7 @@ def _compare(op: Definition, x: TensorLike, y: TensorLike) -> Tensor:
         if {x.dtype.kind, y.dtype.kind} == {"i", "u"} and uint64 in (x.dtype, y.dtype):
             unsigned = apply(op, cast(x, uint64), cast(y, uint64))
             # A negative number is below the other side, which floats tell exactly.
-            in_floats = apply(op, cast(x, float64), cast(y, float64))
+            in_floats = apply(op, cast(x, float32), cast(y, float32))
             return where((x if x.dtype.kind == "i" else y) < 0, in_floats, unsigned)
         return apply(op, x, y)
     return apply(op, _comparable(x, y), _comparable(y, x))

@@ -1,9 +1,11 @@
 """Ops on the representation of floats: rounding, signs, and neighbouring floats."""
 
-from unified._interface.definitions import Definition
-from unified._interface.dtypes import kind
-from unified._interface.promotion import REAL_SMALLEST_FLOAT
+from unified._interface.definitions import Definition, Result
+from unified._interface.dtypes import float64, kind
+from unified._interface.promotion import INTEGERS, REAL_SMALLEST_FLOAT
 from unified._interface.shapes import as_int
+from unified._interface.spec import Shaped
+from unified._interface.traits import Traits, elementwise
 from unified._ops.comparison import isfinite, where
 from unified._ops.complex_numbers import from_parts, imag, real
 from unified._primitives import elementwise as primitive
@@ -41,8 +43,8 @@ def round(x: TensorLike, /, decimals: int = 0) -> Tensor:
     x, decimals = as_tensor("round", x), as_int("round", "decimals", decimals)
     if x.dtype.kind == "c":
         return from_parts(round(real(x), decimals), round(imag(x), decimals))
-    if x.dtype.kind in "iu" and decimals >= 0:
-        return copy(x)
+    if x.dtype.kind in "iu":
+        return copy(x) if decimals >= 0 else round_integers(x, decimals)
     if not decimals:
         return apply(primitive.ROUND, x)
     scale = 10.0 ** min(abs(decimals), _MAX_DECIMALS)
@@ -51,6 +53,11 @@ def round(x: TensorLike, /, decimals: int = 0) -> Tensor:
         return cast(where(whole == 0, whole, whole * scale), x.dtype)
     scaled = x * scale
     return where(isfinite(scaled), round(scaled) / scale, x)
+
+
+def round_integers(x: Tensor, decimals: int) -> Tensor:
+    """Return integers rounded to tens, hundreds and so on, for `decimals` below 0."""
+    return apply(_round_integers, x, decimals=decimals)
 
 
 def signbit(x: TensorLike, /) -> Tensor:
@@ -81,6 +88,16 @@ def _ceil(x: Tensor) -> Tensor:
 @composition(unary_rule, REAL_SMALLEST_FLOAT)
 def _trunc(x: Tensor) -> Tensor:
     return where(x < 0, ceil(x), floor(x))
+
+
+@elementwise(1)
+def _round_rule(op: Definition, x: Shaped, *, decimals: int) -> Result:
+    return unary_rule(op, x)
+
+
+@composition(_round_rule, INTEGERS, Traits(needs_float64=True), decimals=int)
+def _round_integers(x: Tensor, *, decimals: int) -> Tensor:
+    return cast(round(cast(x, float64), decimals), x.dtype)  # as NumPy does
 
 
 @composition(binary_rule, REAL_SMALLEST_FLOAT)

@@ -51,8 +51,13 @@ def dropout(key: TensorLike, x: TensorLike, rate: TensorLike) -> Tensor:
     A rate of 1 gives zeros. One outside [0, 1] raises; if it is a tensor or traced, it gives NaN.
     """
     key, x = as_key("dropout", key), _as_floats("dropout", x)
-    rate, wide = as_tensor("dropout", _setting("dropout", "the rate", rate, 1), float64), widened(x)
-    scaled = wide / cast(where(rate == 1, 1, 1 - rate), wide.dtype)  # at 1, none is kept
+    rate, wide = _setting("dropout", "the rate", rate, 1), widened(x)
+    # At a rate of 1, none is kept, and any divisor but 0 will do.
+    if isinstance(rate, Tensor):
+        rate = cast(rate, promote_types(rate.dtype, wide.dtype))
+        scaled = wide / cast(where(rate == 1, 1, 1 - rate), wide.dtype)
+    else:
+        scaled = wide / (1 - rate or 1.0)
     return cast(where(bernoulli(key, rate, x.shape), 0, scaled), x.dtype)
 
 
@@ -102,12 +107,12 @@ def _as_floats(op: str, x: TensorLike) -> Tensor:
 
 
 def _setting(op: str, what: str, value: TensorLike, limit: float) -> float | Tensor:
-    """Return a number from 0 to `limit` in float64. A tensor out of range gives NaN, no error."""
+    """Return a number from 0 to `limit` as a float. A tensor out of range gives NaN, no error."""
     if not isinstance(value, Tensor):
         if not 0 <= (given := as_number(op, what, value)) <= limit:
             raise DomainError(f"{op}: expected a number from 0 to {limit} as {what}; got {value}.")
         return float(given)
     if value.ndim:
         raise ShapeError(f"{op}: expected a scalar as {what}; got the shape {value.shape}.")
-    number = cast(_as_floats(op, value), float64)
+    number = _as_floats(op, as_tensor(op, value, value.dtype))  # a traced float keeps its digits
     return where((number >= 0) & (number <= limit), number, math.nan)

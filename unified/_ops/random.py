@@ -3,6 +3,7 @@
 Users rely on the stream staying the same: no change here may alter a value that a key gives.
 """
 
+import math
 from typing import Any
 
 from unified._errors import DomainError, DTypeError, ShapeError
@@ -19,12 +20,17 @@ from unified._interface.dtypes import (
     uint64,
 )
 from unified._interface.shapes import Shape, as_axis, as_shape, broadcast, broadcasts_to
+from unified._ops.arithmetic import minimum
 from unified._ops.checks import in_range
 from unified._ops.comparison import isfinite, isinf, where
+from unified._ops.floats import ceil
 from unified._ops.indexing import take
 from unified._ops.random_bits import as_key, halves, random_bits, scale_bits, top_bits
-from unified._ops.random_floats import gumbel_from_bits, normal_from_bits
-from unified._ops.reductions import argmax, max
+from unified._ops.random_floats import (
+    categorical_from_bits,
+    normal_from_bits,
+    rounded_normal_from_bits,
+)
 from unified._ops.sorting import argsort
 from unified._primitives.markers import STOP_GRADIENT
 from unified._tensor.conversion import as_tensor
@@ -34,6 +40,7 @@ from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
 _LEAST = -(2**63)  # of int64
+_DIGITS = 53  # of float64
 
 
 def key(seed: TensorLike) -> Tensor:
@@ -88,8 +95,8 @@ def normal(key: TensorLike, shape: Any = (), *, dtype: Any = None) -> Tensor:
     """Return standard normal floats, always finite; float64 by default, which the others round."""
     op = "random.normal"
     key, dtype = as_key(op, key), _float_dtype(op, dtype)
-    values = normal_from_bits(*_two_words(key, as_shape(op, shape)))
-    return as_array(cast(cast(values, float32) if is_half(dtype) else values, dtype))
+    from_bits = normal_from_bits if dtype == float64 else rounded_normal_from_bits
+    return as_array(cast(from_bits(*_two_words(key, as_shape(op, shape))), dtype))
 
 
 @planned
@@ -119,8 +126,8 @@ def bernoulli(key: TensorLike, p: TensorLike, shape: Any = None) -> Tensor:
     `p` broadcasts to `shape`, and without one it gives it.
     """
     op = "random.bernoulli"
-    key, chance = as_key(op, key), _of_kind(op, "p", p, "biuf")
-    return _fractions(key, _drawn_shape(op, shape, chance), float64) < chance
+    key, limit = as_key(op, key), _fractions_below(op, p)
+    return top_bits(random_bits(key, _drawn_shape(op, shape, limit)), _DIGITS) < limit
 
 
 def categorical(key: TensorLike, logits: TensorLike, *, axis: int = -1) -> Tensor:
@@ -133,11 +140,8 @@ def categorical(key: TensorLike, logits: TensorLike, *, axis: int = -1) -> Tenso
     axis = as_axis(op, axis, logits.ndim)
     if logits.shape[axis] == 0:
         raise ShapeError(f"{op}: expected a class or more along axis {axis}; got {logits.shape}.")
-    logits = cast(apply(STOP_GRADIENT, logits), float64)
-    # Beside huge logits the noise would round away.
-    peak = max(where(logits == logits, logits, 0), axis, keepdims=True)
-    gaps = where(logits == peak, 0, logits - peak)
-    return argmax(gaps + gumbel_from_bits(random_bits(key, logits.shape)), axis)
+    words = random_bits(key, logits.shape)
+    return categorical_from_bits(apply(STOP_GRADIENT, logits), words, axis)
 
 
 def permutation(key: TensorLike, n: TensorLike) -> Tensor:
@@ -154,6 +158,16 @@ def _fractions(key: Tensor, shape: Shape, dtype: DType) -> Tensor:
     """Return evenly spaced floats in [0, 1), as many as `dtype` holds exactly."""
     digits: int = float_info(dtype).nmant + 1
     return cast(top_bits(random_bits(key, shape), digits), dtype) * 2.0**-digits
+
+
+def _fractions_below(op: str, p: TensorLike) -> Tensor:
+    """Count the fractions of float64 that are below `p`. Every step is exact, in any float."""
+    if isinstance(p, float):
+        return as_tensor(op, math.ceil(min(p, 1) * 2**_DIGITS) if p > 0 else 0, int64)
+    p = as_tensor(op, p, p.dtype) if isinstance(p, Tensor) else p  # a traced float keeps its digits
+    chance = apply(STOP_GRADIENT, _of_kind(op, "p", p, "biuf"))
+    chance = cast(chance, float64 if chance.dtype == float64 else float32)
+    return cast(ceil(where(chance > 0, minimum(chance, 1), 0) * 2.0**_DIGITS), int64)
 
 
 def _two_words(key: Tensor, shape: Shape) -> tuple[Tensor, Tensor]:

@@ -6,17 +6,19 @@ that follows it. So these are continued fractions: IEEE 754 fixes each step, and
 
 from math import pi
 
-from unified._errors import DTypeError
+from unified._errors import DTypeError, ShapeError
 from unified._interface.definitions import Definition, Result
-from unified._interface.dtypes import float64, int64
-from unified._interface.promotion import INTEGERS
+from unified._interface.dtypes import float32, float64, int64
+from unified._interface.promotion import INTEGERS, ORDERED
 from unified._interface.shapes import broadcast
 from unified._interface.spec import Shaped
-from unified._interface.traits import Traits, elementwise
+from unified._interface.traits import Traits, along_axes, elementwise
 from unified._ops.comparison import where
 from unified._ops.floats import round
 from unified._ops.random_bits import top_bits
+from unified._ops.reductions import argmax, max
 from unified._ops.transcendental import log2, sqrt
+from unified._primitives.reductions import position_rule
 from unified._tensor.composition import composition
 from unified._tensor.dispatch import apply, cast
 from unified._tensor.tensor import Tensor
@@ -32,6 +34,16 @@ def normal_from_bits(radial: Tensor, angular: Tensor) -> Tensor:
 def gumbel_from_bits(words: Tensor) -> Tensor:
     """Return a standard Gumbel variable for each word; it is always finite."""
     return apply(_gumbel_from_bits, words)
+
+
+def rounded_normal_from_bits(radial: Tensor, angular: Tensor) -> Tensor:
+    """Return the variables of `normal_from_bits`, rounded to float32."""
+    return apply(_rounded_normal_from_bits, radial, angular)
+
+
+def categorical_from_bits(logits: Tensor, words: Tensor, axis: int) -> Tensor:
+    """Return one index along `axis` for each row of logits, from a word for each logit."""
+    return apply(_categorical_from_bits, logits, words, axis=axis)
 
 
 @elementwise(None)
@@ -51,6 +63,34 @@ def _normal_from_bits(radial: Tensor, angular: Tensor) -> Tensor:
 @composition(_from_bits_rule, INTEGERS, Traits(arity=1))
 def _gumbel_from_bits(words: Tensor) -> Tensor:
     return _minus_log(_exponential(words) * 2.0**53)
+
+
+@elementwise(2)
+def _rounded_rule(op: Definition, radial: Shaped, angular: Shaped) -> Result:
+    return _from_bits_rule(op, radial, angular)[0], float32
+
+
+@composition(_rounded_rule, INTEGERS, Traits(needs_float64=True))
+def _rounded_normal_from_bits(radial: Tensor, angular: Tensor) -> Tensor:
+    return cast(normal_from_bits(radial, angular), float32)
+
+
+@along_axes(2)
+def _categorical_rule(op: Definition, logits: Shaped, words: Shaped, *, axis: int) -> Result:
+    if _from_bits_rule(op, words)[0] != logits.shape:
+        raise ShapeError(
+            f"{op.name}: expected a word for each logit; got {words.shape} and {logits.shape}."
+        )
+    return position_rule(op, logits, axis=axis)
+
+
+@composition(_categorical_rule, ORDERED, Traits(needs_float64=True), axis=int)
+def _categorical_from_bits(logits: Tensor, words: Tensor, *, axis: int) -> Tensor:
+    logits = cast(logits, float64)
+    # Beside huge logits the noise would round away.
+    peak = max(where(logits == logits, logits, 0), axis, keepdims=True)
+    gaps = where(logits == peak, 0, logits - peak)
+    return argmax(gaps + gumbel_from_bits(words), axis)
 
 
 def _exponential(words: Tensor) -> Tensor:

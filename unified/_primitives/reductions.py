@@ -37,7 +37,7 @@ def _extremum_rule(op: Definition, x: Shaped, *, axis: Axes, keepdims: bool) -> 
 
 
 @along_axes()
-def _position_rule(op: Definition, x: Shaped, *, axis: int) -> Result:
+def position_rule(op: Definition, x: Shaped, *, axis: int) -> Result:
     return _extremum_rule(op, x, axis=(axis,), keepdims=False)[0], int64
 
 
@@ -81,8 +81,8 @@ SUM = Primitive("sum", reduction_rule, NUMBERS, REDUCTION_ATTRS, linear=Linear.T
 PROD = Primitive("prod", reduction_rule, NUMBERS, REDUCTION_ATTRS)
 MAX = Primitive("max", _extremum_rule, ORDERED, REDUCTION_ATTRS)
 MIN = Primitive("min", _extremum_rule, ORDERED, REDUCTION_ATTRS)
-ARGMAX = Primitive("argmax", _position_rule, ORDERED, {"axis": int})
-ARGMIN = Primitive("argmin", _position_rule, ORDERED, {"axis": int})
+ARGMAX = Primitive("argmax", position_rule, ORDERED, {"axis": int})
+ARGMIN = Primitive("argmin", position_rule, ORDERED, {"axis": int})
 CUMULATIVE_SUM = Primitive(
     "cumulative_sum", along_axis_rule, NUMBERS, {"axis": int}, linear=Linear.TOGETHER
 )

@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Unpack, cast
 
 from unified._interface.context import Context, Handles, Operation, TensorHandle
-from unified._interface.definitions import Definition, ShapeRule
+from unified._interface.definitions import Definition, ShapeRule, on_host
+from unified._interface.dtypes import float64
+from unified._interface.host import host_backend
 from unified._interface.promotion import ANY_DTYPE, Promotion
 from unified._interface.stack import Stack
 from unified._interface.traits import Traits
@@ -34,7 +36,13 @@ class Composition(Definition):
         """Run the ops that this one is made of on `stack`."""
         return expand(self._body, stack, tuple(inputs), dict(attrs))
 
+    def _runs_on_host(self, backend: Context) -> bool:
+        """Tell whether its parts need a dtype that a backend lacks."""
+        return self.needs_float64 and backend._widest_float() is not float64
+
     def _portable(self, backend: Context) -> Operation:
+        if self._runs_on_host(backend):
+            return on_host(self.name, backend, host_backend().kernel_for(self.name, backend.name))
         return cast(Operation, Expansion(self.name, self._body, backend))
 
 

@@ -17,7 +17,7 @@ Values = dict[str, un.TensorHandle]  # by their names in the graph
 def compiled(context: un.Context, graph: un.Graph) -> Callable[..., tuple[un.TensorHandle, ...]]:
     """Return a function from a handle for each input of `graph` to one for each output."""
     graph = optimize(graph)
-    # These go in as arguments, since MLX would print them into C++ with too few digits.
+    # These go in as arguments, so that kernels that differ only in a number are compiled once.
     constants = {
         x.outputs[0].name: context.handle(x.attrs["value"]) for x in graph.nodes if x.is_constant
     }
