@@ -12,7 +12,9 @@ import numpy as np
 
 import unified as un
 from unified._interface.context import Handles
+from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import Array
+from unified._interface.guard import own_operation
 from unified._interface.spec import describe
 from unified._interface.stack import active_stack, root_stack
 from unified._support.caching import exact_key
@@ -20,6 +22,7 @@ from unified._support.source import Source, running_rule, user_source
 
 from . import _tolerances as tolerances
 from ._dtypes import is_inexact, widest
+from ._known_differences import dtypes_of_call
 from ._observer import Hook, Observer, Step
 from ._problem import Problem
 from ._records import RECORDS, rounding_of
@@ -34,6 +37,7 @@ class Fault(NamedTuple):
     op: str | None
     source: Source | None
     detail: str
+    dtypes: frozenset[str] = frozenset()  # in which its kernel ran, if that is what went wrong
 
 
 class _Found(BaseException):  # so that no `except Exception` of the user's can swallow it
@@ -85,6 +89,9 @@ def _first_fault(run: Callable[[], object]) -> Fault | None:
         run()
     except _Found as found:
         return found.fault
+    except un.UnsupportedOpError as error:  # raised as the op is looked up, so no hook saw it
+        op = str(error).partition(":")[0]
+        return Fault(op, None, str(error)) if op in DEFINITIONS else None
     except Exception:  # it fails between ops, so none of them is to blame
         return None
     return None
@@ -101,6 +108,7 @@ class _Shadow:
         if step.is_marker:
             return step.run()
         arrays = [array.copy() for array in step.arrays()]
+        outputs: Handles = ()
         try:
             outputs = step.run()
             detail = self._judge(step, arrays, outputs)
@@ -109,13 +117,13 @@ class _Shadow:
             detail = f"it raised {type(error).__name__}: {error}"
         if detail is None:
             return outputs
-        if step.composition is not None:  # one of its parts may be the real cause
+        if _ran_as_parts(step, outputs):  # then one of them may be the real cause
             with Observer(self.check):
                 step.run_parts()
         rule = running_rule()
         role = f", in the gradient of {rule[0]}" if rule else ""
         call = f"{step.op}({', '.join(map(describe, arrays))}){role}"
-        raise _Found(Fault(step.op, user_source(), f"{call}: {detail}"))
+        raise _Found(Fault(step.op, user_source(), f"{call}: {detail}", dtypes_of_step(step)))
 
     def _judge(self, step: Step, arrays: list[Array], outputs: Handles) -> str | None:
         attempts = [[handle.numpy() for handle in outputs]]
@@ -150,6 +158,36 @@ class _Shadow:
     def _expected(self, step: Step, arrays: Sequence[Array]) -> list[Array]:
         # On the bare reference: the backend under test may be a wrapper, which would come along.
         return root_stack(self._reference).call(step.run_on, self._reference, arrays)
+
+
+def dtypes_of_step(step: Step) -> frozenset[str]:
+    """Return the names of the dtypes that a report lists the call of a kernel under."""
+    try:
+        result = DEFINITIONS[step.op].infer(*step.inputs, **step.attrs)[0]
+    except (un.UnifiedError, IndexError):  # its shape depends on values, or it has no result
+        result = None
+    return dtypes_of_call(step.inputs, step.attrs.values(), result)
+
+
+def lacks_own_kernel(step: Step) -> bool:
+    """Tell whether the op is a composition that the active backend leaves to the library."""
+    return step.composition is not None and own_operation(active_stack().backend, step.op) is None
+
+
+def _ran_as_parts(step: Step, outputs: Handles) -> bool:
+    if lacks_own_kernel(step):
+        return True
+    if step.composition is None or not active_stack().backend.is_trusted:
+        return False
+    # A trusted backend may accept a composition and take it apart later, which only results show.
+    try:
+        parts = [x.numpy() for x in step.run_parts()]
+    except un.UnifiedError:
+        return not outputs
+    return bool(outputs) and not any(
+        tolerances.difference(x.numpy(), y, tolerances.for_program(y))
+        for x, y in zip(outputs, parts, strict=False)
+    )
 
 
 def _comparable(step: Step, outputs: Sequence[Array]) -> Sequence[Array]:

@@ -5,15 +5,17 @@ from typing import Any, ClassVar
 
 import unified as un
 
+from ._report import Report
 from ._suite import DEFAULT_EXAMPLES, SuiteRun, properties_of, selected_ops
 
 
 class BackendSuite:
     """Subclass it as `TestSomething` and set `backend`: pytest collects a test per op and property.
 
-    `known_differences` maps "op", "op:property" or "*:property" to a reason. Such a failure is
-    reported as expected, as are those that the backend's context lists under the same name. With
-    `quick`, each property gets only an eighth of the fixed plan, which `seed` picks.
+    `known_differences` maps "op", "op:property" or "op:property:dtype" to a reason; "*" stands for
+    any. Such a failure is reported as expected, as are those that the backend's context lists under
+    the same name. With `quick`, each property gets only an eighth of the fixed plan, which `seed`
+    picks.
     """
 
     __module__ = "unified.conformance"
@@ -44,9 +46,10 @@ class BackendSuite:
             suite._run = SuiteRun(
                 suite.backend, suite.examples, suite.seed, suite.known_differences, suite.quick
             )
-        result = suite._run.result(op, property)
-        if result.status == "failed":
-            pytest.fail(str(result), pytrace=False)
+        results = suite._run.outcomes(op, property)
+        if failures := Report(results).failures:
+            pytest.fail("\n".join(map(str, failures)), pytrace=False)
+        result = results[0]
         if result.status == "known":
             pytest.xfail(result.message.partition("\n")[0])
         if result.status == "skipped":

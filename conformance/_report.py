@@ -31,6 +31,7 @@ class Result:
 
     `subject` is what was checked, and `op` the op at fault if it failed: that may be one that the
     subject is made of. "known" is a failure that the backend lists, with the reason in `message`.
+    A check that fails in several ways has a result for each `cause`, with its `dtypes`.
     """
 
     backend: str
@@ -41,10 +42,13 @@ class Result:
     message: str = ""
     example: str | None = None
     seconds: float = 0.0
+    cause: str = ""
+    dtypes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         blame = f" (at fault: {self.op})" if self.op not in (None, self.subject) else ""
-        lines = [f"{self.status}: {self.subject}, {self.property}, on {self.backend}{blame}"]
+        where = f" in {', '.join(self.dtypes)}" if self.dtypes else ""
+        lines = [f"{self.status}: {self.subject}, {self.property}{where}, on {self.backend}{blame}"]
         details = f"{self.message}\n{self.example or ''}".strip()
         return "\n    ".join([*lines, *details.splitlines()])
 
@@ -85,7 +89,7 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the report as plain data, ready for JSON."""
-        results = [asdict(result) for result in self.results]
+        results = [asdict(result) | {"dtypes": list(result.dtypes)} for result in self.results]
         return {"passed": self.passed, "counts": self.counts, "results": results}
 
     def __bool__(self) -> bool:

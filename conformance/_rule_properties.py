@@ -34,7 +34,7 @@ def narrow_gradient(trial: Trial, examples: Sequence[Example]) -> None:
 
 def complex_zeros(trial: Trial, examples: Sequence[Example]) -> None:
     """Zero beats infinity and NaN in a complex gradient too, as a cotangent and as a slope."""
-    on_reference = Trial(trial.record, reference_backend(), trial.count, trial.seed)
+    on_reference = trial.on(reference_backend())
     zero_cotangent(on_reference, examples)
     infinite_cotangent(on_reference, examples)
 

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any, TypeVar
 from zlib import crc32
 
@@ -13,22 +12,21 @@ from unified._interface.switching import as_context
 from unified._interface.wrapper import stack_of
 from unified._support.suggest import did_you_mean
 
-from ._case_properties import faulty_neighbour
-from ._cases import Case
-from ._compare import reference_backend
-from ._gradient_properties import cotangent
-from ._judge import Judge
-from ._kernel_faults import find_kernel_fault
+from ._diagnosis import Diagnosis, failed
+from ._failure import Failure
+from ._known_differences import KnownDifferences
 from ._program_plan import planned_programs
 from ._programs import Program, programs
 from ._properties import COMPILING, PROPERTIES, Property
 from ._records import RECORDS, Example
-from ._report import Mismatch, Report, Result
-from ._trial import Trial, Violation, drawn, search
+from ._report import Report, Result
+from ._trial import Trial, drawn, search
+from ._twin import needs_missing_dtype, twin_of
 
 DEFAULT_EXAMPLES = 8
 QUICK_SHARE = 8  # a quick run takes one in so many of the planned examples
 PROGRAMS = "programs"  # stands beside the ops, for graphs of them
+PROPERTY_NAMES = [*[tested.name for tested in PROPERTIES], "agreement"]
 
 Item = TypeVar("Item")
 
@@ -92,8 +90,9 @@ class SuiteRun:
         self._name = backend if isinstance(backend, str) else backend.name
         stack_of(self.backend)  # an invalid plugin is refused once, not at every op
         self._examples, self._seed, self._quick = examples, seed, quick
-        self._known = {**self.backend.known_differences, **(known_differences or {})}
-        _check_keys(self._known)
+        reasons = {**self.backend.known_differences, **(known_differences or {})}
+        self._known = KnownDifferences(reasons, PROPERTY_NAMES)
+        self._twin = twin_of(self.backend)
         self._trial: Trial | None = None
         self._planned: dict[str, Sequence[Example]] = {}
         self._drawn: dict[bool, list[Example]] = {}
@@ -105,17 +104,22 @@ class SuiteRun:
             trial = self._trial_of(op)
             ahead = [self._examples_for(trial, x) for x in COMPILING if x.name in names]
             trial.compile_ahead([[*planned, *random] for planned, random in ahead])
-        return (self.result(op, name) for name in names)
+        return (result for name in names for result in self.outcomes(op, name))
 
     def result(self, op: str, name: str) -> Result:
-        """Check one property of an op."""
+        """Check one property of an op, and return the worst of its outcomes."""
+        return self.outcomes(op, name)[0]
+
+    def outcomes(self, op: str, name: str) -> list[Result]:
+        """Check one property of an op. Each cause of failure gets a result, the worst first."""
         start = time.perf_counter()
         passed = Result(self._name, op, name, "passed")
         if op == PROGRAMS:
-            result = self._check_programs(passed)
+            results = [self._check_programs(passed)]
         else:
-            result = self._check(passed, next(p for p in PROPERTIES if p.name == name))
-        return replace(result, seconds=time.perf_counter() - start)
+            results = self._check(passed, next(p for p in PROPERTIES if p.name == name))
+        seconds = (time.perf_counter() - start) / len(results)
+        return [replace(result, seconds=seconds) for result in results]
 
     def _trial_of(self, op: str) -> Trial:
         if self._trial is None or self._trial.record.name != op:
@@ -146,28 +150,20 @@ class SuiteRun:
         first = crc32(f"{op} {self._seed}".encode())
         return planned[first % min(len(planned), QUICK_SHARE) :: QUICK_SHARE]
 
-    def _check(self, passed: Result, tested: Property) -> Result:
+    def _check(self, passed: Result, tested: Property) -> list[Result]:
         trial = self._trial_of(passed.subject)
         planned, random = self._examples_for(trial, tested)
-        if not planned:
-            return replace(passed, status="skipped", message="the backend lacks the dtypes for it")
-        check = partial(tested.check, trial)
-        failure = _first_failure(check, [*planned, *random])
-        if failure is None:
-            return passed
-        example, error = failure
-        if any(example is other for other in random):
-            shrinking = _Shrinking(lambda x: check(trial.supported([x])))
-            strategy, count = trial.random(is_smooth=tested.random == "smooth")
-            example, error = shrinking.run(strategy, count, self._seed) or failure
-        op = passed.subject
-        if self._reason(op, passed.property) is None:
-            op = getattr(error, "op", None) or _culprit(trial, tested, example) or op
-        return self._failed(passed, op, error, f"{passed.subject}{example!r}")
+        return Diagnosis(trial, tested, self._known, self._twin).results(
+            passed, [*planned, *random]
+        )
 
     def _check_programs(self, passed: Result) -> Result:
         def check(program: Program) -> None:
-            program.check(self.backend)
+            try:
+                program.check(self.backend)
+            except Exception:
+                if not needs_missing_dtype(program.check, self._twin):
+                    raise
 
         dtypes = [dtype for dtype in (un.float64, un.float32) if dtype in self.backend.dtypes]
         if not dtypes or not self._examples:
@@ -182,50 +178,13 @@ class SuiteRun:
                     break
             else:
                 return passed
-        program, found = failure
-        op = found.op if isinstance(found, Mismatch) else None
-        return self._failed(passed, op or PROGRAMS, found, program.script(self._name))
-
-    def _failed(self, passed: Result, op: str, error: Exception, example: str) -> Result:
-        is_ours = isinstance(error, Violation | Mismatch)
-        message = str(error) if is_ours else f"it raised {type(error).__name__}: {error}"
-        message = message.partition("\n  at ")[0]  # that line only started the suite
-        reason = self._reason(passed.subject, passed.property) or self._reason(op, passed.property)
-        if reason is not None:
-            return replace(
-                passed, status="known", op=op, message=f"{reason}\n{message}", example=example
-            )
-        return replace(passed, status="failed", op=op, message=message, example=example)
-
-    def _reason(self, op: str, name: str) -> str | None:
-        keys = (f"{op}:{name}", op, f"*:{name}")
-        return next((self._known[key] for key in keys if key in self._known), None)
-
-
-def _check_keys(known_differences: Mapping[str, str]) -> None:
-    names = [*[tested.name for tested in PROPERTIES], *properties_of(PROGRAMS)]
-    for key in known_differences:
-        _, colon, name = key.partition(":")
-        if colon and name not in names:
-            raise un.NotFoundError(
-                f"the known difference {key!r} names no property.{did_you_mean(name, names)}"
-            )
-
-
-def _first_failure(
-    check: Callable[[Sequence[Example]], None], examples: Sequence[Example]
-) -> tuple[Example, Exception] | None:
-    """Check all examples at once, and only if that fails, one by one."""
-    try:
-        check(examples)
-    except Exception as together:
-        for example in sorted(examples, key=lambda x: sum(array.size for array in x.arrays)):
-            try:
-                check([example])
-            except Exception as error:
-                return example, error
-        return examples[0], Violation(f"it fails only beside other examples: {together}")
-    return None
+        program, error = failure
+        found, script = Failure.of(error), program.script(self._name)
+        op = found.op or PROGRAMS
+        reason = self._known.reason(PROGRAMS, passed.property) or self._known.reason(
+            op, passed.property
+        )
+        return failed(passed, op, found, script, reason)
 
 
 class _Enough(BaseException):  # Hypothesis would take an `Exception` for one more failure
@@ -261,23 +220,3 @@ class _Shrinking:
                 self._failures[key] = (value, error)
         self._last = self._failures[key]
         raise AssertionError
-
-
-def _culprit(trial: Trial, tested: Property, example: Example) -> str | None:
-    """Return the op at fault, which may be one that the tested op, or its gradient, is made of."""
-    reference = reference_backend()
-    with suppress(Exception):  # a broken backend may fail here too; then the tested op stands
-        problem = last = trial.problem(example)
-        weights = {"result": cotangent(trial, example)} if tested.order else {}
-        for _ in range(tested.order):
-            last, problem = problem, problem.gradient(weights)
-        for compiled in (False, True):
-            if fault := find_kernel_fault(problem, trial.backend, reference, compiled=compiled):
-                return fault.op
-        is_case = isinstance(example, Case)
-        if tested.random == "smooth" or tested.order > (0 if is_case else 1):
-            fault = Judge(reference).examine(last).fault
-            return None if fault is None else fault.op
-        if isinstance(example, Case):
-            return faulty_neighbour(trial, example)
-    return None

@@ -201,7 +201,9 @@ def difference(
         return f"it is {describe(actual)}, and should be {describe(expected)}"
     excess: Any
     if not np.any(tolerance) and actual.dtype.kind == "c":  # moved, so each part must be the same
-        excess = sum(_excess(part(actual), part(expected), 0) for part in (np.real, np.imag))
+        excess = np.maximum(
+            *[_excess(part(actual), part(expected), 0) for part in (np.real, np.imag)]
+        )
     elif not np.any(tolerance) and not is_inexact(actual):
         excess = (actual != expected).astype(np.float64)
     else:

@@ -22,7 +22,7 @@ from ._problem import Problem, noise_like
 from ._records import Example
 from ._samples import Lanes
 from ._stencil import derivative, in_64_bits
-from ._trial import Trial, Violation, require_close
+from ._trial import WRONG_ERROR, Trial, Violation, require_close
 
 
 def vmap(trial: Trial, examples: Sequence[Example]) -> None:
@@ -139,4 +139,6 @@ def _require_refusal(trial: Trial, example: Example, mapped: Sequence[int]) -> N
     if len(mapped) == len(example.arrays):
         with suppress(un.TraceError):
             _mapped(trial, example, mapped, _stacked(_lanes(example, mapped), mapped))
-            raise Violation("its shape depends on values, so vmap should raise TraceError")
+            raise Violation(
+                "its shape depends on values, so vmap should raise TraceError", cause=WRONG_ERROR
+            )

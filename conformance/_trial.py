@@ -17,16 +17,25 @@ from . import _samples as samples
 from . import _tolerances as tolerances
 from ._cases import Case
 from ._dtypes import ALL, without_bfloat16
+from ._known_differences import dtypes_of_call
 from ._problem import Problem, call_between_zeros
 from ._records import Example, Record
+
+WRONG_VALUE = "a wrong value"
+WRONG_ERROR = "a missing or wrong error"
+WRONG_TYPE = "a wrong shape or dtype"
 
 
 class Violation(Exception):
     """A property does not hold for one example."""
 
-    def __init__(self, message: str, op: str | None = None) -> None:
+    def __init__(
+        self, message: str, op: str | None = None, cause: str = WRONG_VALUE, manner: str = ""
+    ) -> None:
         super().__init__(message)
         self.op = op  # the op at fault, if the property can tell
+        self.cause = cause  # failures of one op with one cause are reported together
+        self.manner = manner  # within a cause, each manner gets an example
 
 
 def require_close(
@@ -34,7 +43,17 @@ def require_close(
 ) -> None:
     """Raise a `Violation` that describes the worst element, unless the arrays agree."""
     if detail := tolerances.difference(actual, expected, tolerance, **options):
-        raise Violation(f"{what}: {detail}")
+        if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
+            raise Violation(f"{what}: {detail}", cause=WRONG_TYPE)
+        raise Violation(f"{what}: {detail}", manner=_manner(actual, expected, tolerance))
+
+
+def _manner(actual: Array, expected: Array, tolerance: Any) -> str:
+    if not tolerances.difference(actual, expected, tolerance):
+        return "the sign of a zero"
+    with tolerances.silence():
+        is_same = np.array_equal(np.isfinite(actual), np.isfinite(expected))
+    return "a number" if is_same else "an infinity or a NaN"
 
 
 def search(
@@ -79,6 +98,18 @@ class Trial:
         floats = [dtype for dtype in self.dtypes if dtype in (un.float32, un.float64)]
         self.gradient_dtype: DType | None = floats[-1] if floats else None
         self._ahead: dict[tuple[Example, ...], Future[list[dict[str, Array]]]] = {}
+
+    def on(self, backend: un.Context) -> "Trial":
+        """Return the trial of the same op on another backend."""
+        return Trial(self.record, backend, self.count, self.seed)
+
+    def dtypes_of(self, example: Example) -> frozenset[str]:
+        """Return the names of the dtypes that a report lists an example under."""
+        try:
+            result = self.expected(example)
+        except Exception:  # the call is invalid on purpose
+            result = None
+        return dtypes_of_call(example.arrays, (*example.args, *example.kwargs.values()), result)
 
     @cached_property
     def planned(self) -> list[Example]:
@@ -127,12 +158,19 @@ class Trial:
     def problem(self, example: Example) -> Problem:
         """Return an example as a function of its arrays, with the one output "result"."""
         if isinstance(example, Case):
-            return example.problem(self.record.function)
-        arrays = tuple(example.arrays)
-        names = tuple(f"input {index}" for index in range(len(arrays)))
-        return Problem(
-            lambda *xs: {"result": example.call(self.record.function, xs)}, arrays, names
-        )
+            problem = example.problem(self.record.function)
+        else:
+            arrays = tuple(example.arrays)
+            names = tuple(f"input {index}" for index in range(len(arrays)))
+            problem = Problem(
+                lambda *xs: {"result": example.call(self.record.function, xs)}, arrays, names
+            )
+        self._name_after_op(problem.fn)
+        return problem
+
+    def _name_after_op(self, fn: Callable[..., Any]) -> None:
+        """An error in a compiled function opens with the function's name."""
+        fn.__name__ = fn.__qualname__ = self.record.name
 
     def compile_ahead(self, batches: Sequence[Sequence[Example]]) -> None:
         """Start on the `compiled_values` of each batch of examples, in another thread."""
@@ -165,15 +203,16 @@ class Trial:
             else:
                 groups.setdefault(example.signature, []).append(index)
 
-        @un.function
         def together(inputs: list[list[un.Tensor]]) -> list[Any]:
             parts = [problems[group[0]].fn for group in groups.values()]
             return [part(*xs) for part, xs in zip(parts, inputs, strict=True)]
 
+        self._name_after_op(together)
+        compiled = un.function(together)
         with un.backend(self.backend):
             for turn in range(max(map(len, groups.values()), default=0)):
                 chosen = [group[turn % len(group)] for group in groups.values()]
-                results = call_between_zeros(together, [problems[i].tensors() for i in chosen])
+                results = call_between_zeros(compiled, [problems[i].tensors() for i in chosen])
                 for index, result in zip(chosen, results, strict=True):
                     found[index] = {name: x.numpy() for name, x in result.items()}
         return [found[index] for index in range(len(examples))]

@@ -15,7 +15,7 @@ from ._compare import reference_backend
 from ._kernel_faults import find_fault_in_parts
 from ._observer import Hook, Observer, Step
 from ._records import RECORDS, Example, rounding_of
-from ._trial import Trial, Violation, require_close
+from ._trial import WRONG_ERROR, WRONG_TYPE, Trial, Violation, require_close
 
 
 def value(trial: Trial, examples: Sequence[Example]) -> None:
@@ -53,7 +53,7 @@ def trace_refused(trial: Trial, examples: Sequence[Example]) -> None:
     for example in examples:
         with suppress(un.TraceError):
             trial.problem(example).run(trial.backend, compiled=True)
-            raise Violation("compiled, it should raise TraceError")
+            raise Violation("compiled, it should raise TraceError", cause=WRONG_ERROR)
 
 
 def shape_rule(trial: Trial, examples: Sequence[Example]) -> None:
@@ -71,6 +71,7 @@ def shape_rule(trial: Trial, examples: Sequence[Example]) -> None:
                     f"the shape rule of {step.op} gives {', '.join(map(describe, predicted))}, "
                     f"and {what} {', '.join(map(describe, found))}",
                     step.op,
+                    WRONG_TYPE,
                 )
         return outputs
 
@@ -85,13 +86,15 @@ def purity(trial: Trial, examples: Sequence[Example]) -> None:
         outputs = step.run()
         for now, then in zip(step.arrays(), before, strict=True):
             if detail := tolerances.difference(now, then, 0, signed_zeros=True):
-                raise Violation(f"{step.op} changed an input: {detail}", step.op)
+                raise Violation(f"{step.op} changed an input: {detail}", step.op, "a changed input")
         if isinstance(DEFINITIONS[step.op], un.Primitive) and DEFINITIONS[step.op].required:  # type: ignore[attr-defined]
             # Past the library's own guard, which would cover an old handle up.
             mark = next_serial_number()
             raw = trial.backend.operation(step.op).execute(*step.inputs, **step.attrs)
             if any(handle.serial_number < mark for handle in raw):
-                raise Violation(f"{step.op} returned a handle that existed before", step.op)
+                raise Violation(
+                    f"{step.op} returned a handle that existed before", step.op, "an old handle"
+                )
         return outputs
 
     _observe(trial, examples, check)
@@ -137,9 +140,14 @@ def errors(trial: Trial, examples: Sequence[Example]) -> None:
             else:
                 shown = np.array2string(result, threshold=8)
                 mode = "compiled" if is_compiled else "eager"
-                raise Violation(f"{mode}, it should raise {expected.__name__}, and gives {shown}")
+                raise Violation(
+                    f"{mode}, it should raise {expected.__name__}, and gives {shown}",
+                    cause=WRONG_ERROR,
+                )
         if len(messages) > 1:
-            raise Violation(f"the messages differ: {' / '.join(sorted(messages))}")
+            raise Violation(
+                f"the messages differ: {' / '.join(sorted(messages))}", cause=WRONG_ERROR
+            )
 
 
 def _observe(trial: Trial, examples: Sequence[Example], check: Hook) -> None:

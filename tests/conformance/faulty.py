@@ -47,3 +47,36 @@ def cube_with(gradient):
         return lambda g: [gradient(g, x)]
 
     return un.define_op("cube", {"numpy": lambda x: x**3}, rule, replace=True)
+
+
+class WithKernels(un.Context):
+    """The NumPy backend's primitives, but where one of `kernels` returns something."""
+
+    name = "mine"
+
+    def __init__(self, kernels=(), *, without=(), dtypes=None, known=()):
+        self.numpy = un.get_backend("numpy")
+        self.kernels, self.without, self.known_differences = dict(kernels), without, dict(known)
+        self.dtypes = frozenset(dtypes or self.numpy.dtypes)
+
+    def handle(self, array, device=None):
+        return self.numpy.handle(array)
+
+    def operation(self, name):
+        if name in self.kernels:
+            return _Own(self, name)
+        if name in self.without or name not in un.primitives():
+            raise un.UnsupportedOpError(name)
+        return self.numpy.operation(name)
+
+
+class _Own(un.Operation):
+    def __init__(self, context, name):
+        self.name, self.context = name, context
+
+    def execute(self, *inputs, **attrs):
+        with np.errstate(all="ignore"):
+            result = self.context.kernels[self.name](*[x.numpy() for x in inputs], **attrs)
+        if result is None:
+            return self.context.numpy.operation(self.name).execute(*inputs, **attrs)
+        return (self.context.handle(np.asarray(result)),)

@@ -122,7 +122,7 @@ class Context(ABC):
 
     name: str
     dtypes: frozenset[DType] = cast(frozenset[DType], _AllDTypes())
-    # For the conformance suite: why the backend fails "op", "op:property" or "*:property".
+    # For the conformance suite: why the backend fails "op", "op:property" or "op:property:dtype".
     known_differences: Mapping[str, str] = MappingProxyType({})
 
     # A trusted backend runs without the checks of `guard.py`, which saves half the time of a small
