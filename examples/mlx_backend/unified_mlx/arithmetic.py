@@ -38,6 +38,11 @@ def hypot(x: array, y: array) -> array:
     return mx.abs(as_complex(x, y))
 
 
+def exp(x: array) -> array:
+    """MLX's real one is an estimate: 32 units in the last place off near 88, then infinite."""
+    return mx.real(mx.exp(x.astype(mx.complex64))) if is_float(x) else mx.exp(x)
+
+
 def expm1(z: array) -> array:
     if is_float(z):
         return mx.expm1(z)

@@ -55,7 +55,7 @@ def scatter(x: array, values: array, *indices: array) -> array:
 
 
 SAME_NAME = [
-    "floor", "round", "exp", "log", "log1p", "log2", "log10", "sqrt", "cos", "tan", "sinh", "cosh",
+    "floor", "round", "log", "log1p", "log2", "log10", "sqrt", "cos", "tan", "sinh", "cosh",
     "tanh", "negative", "add", "subtract", "multiply", "divide", "abs", "maximum", "minimum",
     "bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_invert", "equal", "not_equal", "less",
     "less_equal", "real", "imag", "where", "max", "min", "reshape", "broadcast_to", "permute_dims",
@@ -72,6 +72,7 @@ KERNELS: dict[str, Kernel] = {
     "nextafter": arithmetic.nextafter,
     "complex": arithmetic.as_complex,
     "hypot": in_float32(arithmetic.hypot),
+    "exp": in_float32(arithmetic.exp),
     "expm1": arithmetic.expm1,
     "pow": arithmetic.power,
     "remainder": in_float32(arithmetic.remainder),
