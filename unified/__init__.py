@@ -193,6 +193,10 @@ if _typing.TYPE_CHECKING:
     from unified._autodiff.forward import jvp
     from unified._batching.jacobians import hessian, jacobian
     from unified._batching.vmap import vmap
+    from unified._bridges.as_jax import as_jax
+    from unified._bridges.as_torch import as_torch
+    from unified._bridges.wrap_jax import wrap_jax
+    from unified._bridges.wrap_torch import wrap_torch
     from unified._control.branches import cond
     from unified._control.checkpoint import checkpoint
     from unified._control.scan import scan
@@ -218,6 +222,7 @@ if _typing.TYPE_CHECKING:
     )
     from unified._ops.sorting import argsort, searchsorted, sort, top_k
     from unified._ops.splitting import split, unstack
+    from unified._runtime.default_float import default_float
     from unified._runtime.numerics import check_numerics
     from unified._runtime.placement import device
     from unified._runtime.precision import matmul_precision
@@ -230,6 +235,10 @@ _LAZY = {
     "_autodiff.forward": "jvp",
     "_batching.jacobians": "hessian jacobian",
     "_batching.vmap": "vmap",
+    "_bridges.as_jax": "as_jax",
+    "_bridges.as_torch": "as_torch",
+    "_bridges.wrap_jax": "wrap_jax",
+    "_bridges.wrap_torch": "wrap_torch",
     "_control.branches": "cond",
     "_control.checkpoint": "checkpoint",
     "_control.scan": "scan",
@@ -248,6 +257,7 @@ _LAZY = {
     "_ops.sets": "isin nonzero unique_all unique_counts unique_inverse unique_values",
     "_ops.sorting": "argsort searchsorted sort top_k",
     "_ops.splitting": "split unstack",
+    "_runtime.default_float": "default_float",
     "_runtime.numerics": "check_numerics",
     "_runtime.placement": "device",
     "_runtime.precision": "matmul_precision",
@@ -298,9 +308,11 @@ __all__ = [
     # Graphs
     "function", "make_graph", "placeholder", "name_scope", "Graph", "TensorSpec", "Dim", "cond",
     "scan", "while_loop", "load_graph",
+    # Other libraries
+    "as_jax", "as_torch", "wrap_jax", "wrap_torch",
     # Runtime
     "save", "load", "profile",
-    "device", "check_numerics", "matmul_precision", "ResourceManager",
+    "device", "default_float", "check_numerics", "matmul_precision", "ResourceManager",
     # Dtypes and constants
     "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "bfloat16",
     "float16", "float32", "float64", "complex64", "complex128", "e", "inf", "nan", "newaxis", "pi",

@@ -28,6 +28,7 @@ from .differences import KNOWN_DIFFERENCES
 from .eager import Compiled, JaxOperation, WindowOperation
 from .emitter import CONTROL_FLOW
 from .handles import MIN_DONATED_BYTES, JaxHandle, Uncommitted, host_number, new_handle
+from .inlining import inline
 from .kernels import KERNELS
 from .memory import reraise
 from .new_shapes import NewShapes
@@ -91,6 +92,8 @@ class JaxContext(un.Context):
 
     def compile(self, graph: un.Graph) -> Executable:
         return caller(self, graph)
+
+    _inline = staticmethod(inline)  # for `as_jax`
 
     def profile(self, outdir: str | os.PathLike[str]) -> AbstractContextManager[Any]:
         options = jax.profiler.ProfileOptions()

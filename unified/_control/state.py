@@ -9,6 +9,7 @@ from unified._errors import DTypeError, ShapeError
 from unified._graph.tracing import Traced, spec_like, trace
 from unified._interface.dim import Dim
 from unified._interface.dtypes import bool_, complex128, float64, int64, keeps_kind
+from unified._interface.floats import weak_dtype
 from unified._interface.graph import Graph
 from unified._interface.spec import TensorSpec, describe
 from unified._ops.checks import in_range
@@ -20,8 +21,6 @@ from unified._tensor.dispatch import cast, copy
 from unified._tensor.tensor import Tensor
 from unified._tensor.weak import weak_scalar
 
-_OF_NUMBERS = (int64, float64, complex128)
-
 
 def values_in(op: str, tree: Any) -> tuple[list[Tensor], Structure]:
     """Return the leaves of a tree as tensors of their own; numbers as weak ones."""
@@ -30,8 +29,11 @@ def values_in(op: str, tree: Any) -> tuple[list[Tensor], Structure]:
 
 
 def _value(op: str, leaf: Any) -> Tensor:
-    tensor = copy(as_tensor(op, leaf))
     is_weak = is_python_scalar(leaf) or type(leaf) is Dim or getattr(leaf, "_is_weak", False)
+    dtype = getattr(leaf, "dtype", None) if is_weak else None
+    if is_weak and isinstance(leaf, float | complex):
+        dtype = weak_dtype(float64 if isinstance(leaf, float) else complex128)
+    tensor = copy(as_tensor(op, leaf, dtype))
     return weak_scalar(tensor._handle) if is_weak and tensor.dtype.kind in "ifc" else tensor
 
 
@@ -46,7 +48,7 @@ def adapted(x: Tensor, other: Tensor | TensorSpec) -> Tensor:
     fits = keeps_kind(x.dtype, other.dtype) or x.dtype.kind + other.dtype.kind == "iu"
     if not x._is_weak or not fits:
         return x
-    result = as_tensor("astype", x)
+    result = as_tensor("astype", x, other.dtype)
     if other.dtype.kind in "iu" and other.dtype != x.dtype:
         info = np.iinfo(other.dtype)
         result = in_range(result, info.min, info.max + 1, other.dtype.name, "number")
@@ -121,9 +123,10 @@ def _may_adapt_numbers(graph: Graph) -> bool:
     If not, there is no need to trace the step again, which would double the time at each level of
     nested loops.
     """
+    of_numbers = int64, weak_dtype(float64), weak_dtype(complex128)
     casts = (node for node in graph.all_nodes() if node.op == ASTYPE.name)
     return any(
-        node.inputs[0].dtype in _OF_NUMBERS and node.outputs[0].dtype not in (bool_, *_OF_NUMBERS)
+        node.inputs[0].dtype in of_numbers and node.outputs[0].dtype not in (bool_, *of_numbers)
         for node in casts
     )
 

@@ -11,6 +11,7 @@ from unified._graph.tracing import trace
 from unified._interface.context import Context, Handles, Operation, OperationFrom, TensorHandle
 from unified._interface.definitions import DEFINITIONS, Definition, Result
 from unified._interface.dtypes import Array
+from unified._interface.floats import default_real
 from unified._interface.graph import CONSTANT
 from unified._interface.host import host_backend
 from unified._interface.spec import Shaped, TensorSpec, describe
@@ -124,7 +125,7 @@ class CustomComposition(Composition, CustomOp):
     def _traced_specs(self, inputs: Sequence[Shaped], attrs: Mapping[str, Any]) -> Any:
         """Return what the body gives for inputs like these: one spec, or a tuple of them."""
         types = [(x.shape, x.dtype) for x in inputs]
-        key: Hashable = (DEFINITIONS.generation, exact_key(dict(attrs)), *types)
+        key: Hashable = (DEFINITIONS.generation, default_real(), exact_key(dict(attrs)), *types)
         return self._traced.get(key) or self._traced.put(key, self._trace(types, attrs))
 
     def _trace(self, types: Sequence[Result], attrs: Mapping[str, Any]) -> Any:

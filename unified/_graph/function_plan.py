@@ -13,6 +13,7 @@ from unified._graph.quick_calls import write_quick_call
 from unified._graph.recent_calls import QuickCall
 from unified._graph.signature import Call, Static
 from unified._graph.tracing import Traced, merged, trace
+from unified._interface.floats import chosen_floats
 from unified._interface.stack import Stack, active_stack
 from unified._support.source import at
 from unified._support.trees import flatten
@@ -34,7 +35,7 @@ class FunctionPlan(CallPlan):
         fixed = {i: FixedAttributes(traced.graph.name, _unmarked(x)) for i, x in objects.items()}
         self._fixed = {i: x for i, x in fixed.items() if x.groups}
         self.numeric_keys, self.result = call.numeric_keys(), result
-        self._quick_calls: dict[Stack, QuickCall | None] = {}
+        self._quick_calls: dict[tuple[Stack, bool], QuickCall | None] = {}
 
     def check_attributes(self, leaves: Sequence[Any]) -> None:
         """Warn if an object among the leaves of the arguments has changed since the trace."""
@@ -45,10 +46,11 @@ class FunctionPlan(CallPlan):
         """Return generated code for calls like this one, or None if the call is too unusual."""
         if stack.wrapper is not None or stack.trace is not None or self.numeric_keys:
             return None
-        if stack not in self._quick_calls:
+        key = stack, bool(chosen_floats.get())
+        if key not in self._quick_calls:
             check = self.check_attributes if self._fixed else None
-            self._quick_calls[stack] = write_quick_call(self, call, stack, self.result, check)
-        return self._quick_calls[stack]
+            self._quick_calls[key] = write_quick_call(self, call, stack, self.result, check)
+        return self._quick_calls[key]
 
 
 def plan_call(

@@ -11,6 +11,7 @@ from unified._graph.signature import Parameters
 from unified._graph.sizes import check_sizes_are_given
 from unified._graph.tracing import spec_like, trace
 from unified._interface.dtypes import as_dtype
+from unified._interface.floats import weak_dtype
 from unified._interface.graph import CONSTANT, Graph, Layout, Node
 from unified._interface.scopes import Names
 from unified._interface.spec import TensorSpec, ValueSpec, describe
@@ -78,7 +79,7 @@ def _spec(leaf: Any, name: str) -> TensorSpec:
     if isinstance(leaf, Tensor):
         return spec_like(leaf, name)
     if is_python_scalar(leaf):
-        return ValueSpec((), as_dtype("make_graph", type(leaf)), name, weak=True)
+        return ValueSpec((), weak_dtype(as_dtype("make_graph", type(leaf))), name, weak=True)
     if getattr(leaf, "weak", False) and (leaf.shape or leaf.dtype.name not in _WEAK):
         raise DTypeError(
             f"make_graph: a weak spec stands for a Python number, so it is a scalar of one of "

@@ -17,6 +17,7 @@ from unified._graph.signature import Call, Static
 from unified._graph.tree_source import building, unpacking
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import float64
+from unified._interface.floats import chosen_floats
 from unified._interface.stack import Stack
 from unified._support.caching import Identity, exact_key
 from unified._support.containers import flatten_known
@@ -33,6 +34,7 @@ _HELPERS = {
     "MISSED": MISSED, "DEFINITIONS": DEFINITIONS, "array": np.array,
     "as_tensor": as_tensor, "exact_key": exact_key, "flatten": flatten_known, "float64": float64,
     "box": box, "point": point, "watch_view": watch_view, "SCALAR": SCALAR,
+    "floats": chosen_floats.get,
     "__name__": __name__,  # so that warnings point past this code
 }  # fmt: skip
 
@@ -72,9 +74,13 @@ class _Writer:
         self._plan, self._stack = plan, stack
         self._given: list[str] = []  # the arguments that are tensors
         self._plain: set[int] = set()  # the inputs that are arguments, and no variables
+        chosen = chosen_floats.get()
         versions = [f"{self._name(x)}._version != {n}" for x, n in plan.consulted.items()]
         self._miss_if(
-            "stack is not own", f"DEFINITIONS.generation != {DEFINITIONS.generation}", *versions
+            "stack is not own",
+            f"DEFINITIONS.generation != {DEFINITIONS.generation}",
+            f"floats()[-1:] != {self._name(chosen[-1:])}" if chosen else "floats()",
+            *versions,
         )
 
     def unpack(self, call: Call) -> None:
@@ -100,6 +106,8 @@ class _Writer:
             )
             return True
         spec = self._plan.graph.inputs[position]
+        if kind is float and spec.dtype is not float64:
+            return False
         if kind is float:
             made = f"stack.scalars.get(({a}, float64)) or stack.constant(array({a}))"
             self.lines.append(f"{x} = None; {h} = {made}")

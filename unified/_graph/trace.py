@@ -81,6 +81,7 @@ class Trace(Context):
         self.label, self.is_open, self.checks_bounds = label, True, check_bounds
         self.stack = root_stack(self)
         self.stack.trace = self.stack.builder = self
+        self.stack.widest_float = caller.widest_float
         self.names = Names()
         self.inputs: list[ValueSpec] = []
         self.nodes: list[Node] = []

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias, ca
 import numpy as np
 
 import unified._upward as upward
-from unified._interface.dtypes import Array, DType, all_dtypes
+from unified._interface.dtypes import Array, DType, all_dtypes, float32, float64
 from unified._interface.resources import ResourceManager
 from unified._interface.shapes import Shape
 
@@ -205,6 +205,11 @@ class Context(ABC):
     def is_native_array(self, array: object) -> bool:
         """Tell whether `array` is an immutable array that `from_native` can take as it is."""
         return False
+
+    def _widest_float(self) -> DType:
+        """Return float64 if this backend has it, and else float32."""
+        stated = next(vars(x)["dtypes"] for x in (self, *type(self).__mro__) if "dtypes" in vars(x))
+        return float64 if isinstance(stated, _AllDTypes) or float64 in self.dtypes else float32
 
     def _is_within(self, stack: Stack) -> bool:
         """Tell whether this context's handles are valid on `stack`, as those of a `vmap` are."""

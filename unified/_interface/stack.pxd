@@ -5,6 +5,7 @@ cdef dict _running
 
 cdef class Stack:
     cdef public object backend, wrapper, below, trace, handle_context, builder, device, _root
+    cdef public object widest_float
     cdef public tuple tapes
     cdef public dict operations, scalars, plans
 

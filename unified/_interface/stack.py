@@ -47,7 +47,7 @@ class Stack:
 
     __slots__ = (
         "backend", "wrapper", "below", "tapes", "trace", "operations", "scalars", "handle_context",
-        "builder", "device", "plans", "_root",
+        "builder", "device", "plans", "widest_float", "_root",
     )  # fmt: skip
 
     def __init__(self, backend: Context) -> None:
@@ -63,6 +63,7 @@ class Stack:
         # The `context` of the backend's handles: another one, if the backend delegates to that.
         self.handle_context = backend if backend.is_trusted else guard.validate(backend)
         self.device: Device | None = None  # where tensors are made, if not on the default one
+        self.widest_float = backend._widest_float()
         self._root: Stack | None = None
         # For `_tensor/plans/`. None in a trace, and under a wrapper that looks at each op.
         self.plans: dict[Hashable, Any] | None = None if backend._is_trace else {}
@@ -74,6 +75,7 @@ class Stack:
         stack.wrapper, stack.below, stack._root = wrapper, self, self.root
         stack.tapes = (*self.tapes, cast(Tape, wrapper)) if wrapper._is_tape else self.tapes
         stack.trace, stack.scalars, stack.operations = self.trace, self.scalars, {}
+        stack.widest_float = self.widest_float
         stack.builder = wrapper._builder or self.builder
         stack.device = wrapper._device_on(self.backend) or self.device
         stack.plans = self.plans if wrapper._allows_plans() else None

@@ -8,7 +8,7 @@ import unified as un
 from unified._errors import DTypeError, ShapeError
 from unified._interface.dim import Size
 from unified._interface.dtypes import Array, as_dtype, kind
-from unified._interface.promotion import DEFAULT_FLOAT
+from unified._interface.floats import inexact_dtype
 from unified._interface.shapes import as_axis
 from unified._interface.stack import active_stack
 from unified._tensor.access import values_for_shape
@@ -49,9 +49,9 @@ def ranked(op: str, x: TensorLike, least: int, most: int | None = None) -> Tenso
 
 
 def inexact(x: TensorLike) -> Tensor:
-    """Return `x` as a tensor, in float64 if it holds integers or bools."""
+    """Return `x` as a tensor, in the default float if it holds integers or bools."""
     x = un.asarray(x)
-    return un.asarray(x, DEFAULT_FLOAT[x.dtype])
+    return un.asarray(x, inexact_dtype(x.dtype))
 
 
 def promoted(op: str, *values: TensorLike) -> list[Tensor]:

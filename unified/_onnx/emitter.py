@@ -122,7 +122,8 @@ def _decomposed(node: Node) -> Graph:
     """Return a graph of other ops that computes what `node` does."""
     if not isinstance(DEFINITIONS[node.op], Composition):
         kind = " on complex numbers" if _has_complex(node) and node.op in RULES else ""
-        raise Refusal(f"ONNX Runtime has no op for that{kind}. Compute it outside the graph")
+        what = next((repr(x) for x in node.attrs.values() if callable(x)), "that")
+        raise Refusal(f"ONNX Runtime has no op for {what}{kind}. Compute it outside the graph")
     inputs = [ValueSpec(x.shape, x.dtype, f"{node.name}:in{i}") for i, x in enumerate(node.inputs)]
     alone = Graph(node.op, inputs, [node._replace(inputs=tuple(inputs))], node.outputs)
     return prepared(alone, taking_apart=node.op)

@@ -9,7 +9,7 @@ from typing import Any
 
 from unified._errors import ShapeError
 from unified._interface.definitions import Definition, Result
-from unified._interface.dtypes import float32, is_half, keeps_kind, promote_types
+from unified._interface.dtypes import float32, is_half, keeps_kind
 from unified._interface.promotion import Promotion
 from unified._interface.shapes import Shape, as_int, as_option
 from unified._interface.spec import Shaped
@@ -20,7 +20,7 @@ from unified._ops.windows import Ints, PerAxis, fold, padded, per_axis, places, 
 from unified._primitives.primitive import common_dtype
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor, is_array
-from unified._tensor.dispatch import apply, cast, promote
+from unified._tensor.dispatch import apply, cast, promote, promoted_dtype
 from unified._tensor.plans import planned
 from unified._tensor.tensor import Tensor, TensorLike
 
@@ -56,7 +56,7 @@ def conv(
     dilation = per_axis("conv", "the dilation", dilation, ndim)
     widths = _widths(padding, spans(weight.shape[2:], dilation), stride)
     keeps = keeps_kind(weight.dtype, x.dtype) and not (is_typed and x.dtype.kind in "iu")
-    dtype = x.dtype if keeps else promote_types(x.dtype, weight.dtype)
+    dtype = x.dtype if keeps else promoted_dtype(x, weight)
     wide = _conv._kernel_dtype(dtype)
     batch = x if x.ndim == weight.ndim else expand_dims(x, 0)
     result = apply(

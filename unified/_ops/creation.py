@@ -7,7 +7,8 @@ import numpy as np
 from unified._errors import ArgumentError, DomainError, ShapeError
 from unified._interface.devices import DeviceLike
 from unified._interface.dim import Dim, bounds, maximum, minimum
-from unified._interface.dtypes import DType, as_dtype, float64
+from unified._interface.dtypes import DType, as_dtype
+from unified._interface.floats import default_real, within_default
 from unified._interface.shapes import as_int, as_shape, as_size, broadcast, broadcasts_to
 from unified._interface.stack import active_stack
 from unified._ops.sizes import require
@@ -17,7 +18,13 @@ from unified._primitives.markers import STOP_GRADIENT
 from unified._primitives.sizes import IOTA
 from unified._tensor import dispatch
 from unified._tensor.access import local, refuse_to_cut
-from unified._tensor.conversion import as_number, as_tensor, host_array, is_array, scalar
+from unified._tensor.conversion import (
+    array_in_default,
+    as_number,
+    as_tensor,
+    is_array,
+    scalar,
+)
 from unified._tensor.dispatch import apply, cast, operand, promoted_dtype
 from unified._tensor.foreign import host_view
 from unified._tensor.idioms import as_array
@@ -42,6 +49,7 @@ def asarray(
     wanted = None if dtype is None else as_dtype("asarray", dtype)
     if not isinstance(obj, Tensor):
         return as_tensor("asarray", obj, wanted)
+    wanted = within_default(obj.dtype) if wanted is None and obj._is_weak else wanted
     if wanted is not None and wanted != obj.dtype:
         return as_array(cast(obj, wanted))
     stack = active_stack()
@@ -101,20 +109,20 @@ def full(
 
 @planned
 def zeros(shape: Any, dtype: Any = None, *, device: DeviceLike = None) -> Tensor:
-    """Return a tensor of zeros, by default float64."""
-    return _filled("zeros", shape, 0, float64 if dtype is None else dtype, device)
+    """Return a tensor of zeros, of the default float unless told."""
+    return _filled("zeros", shape, 0, default_real() if dtype is None else dtype, device)
 
 
 @planned
 def ones(shape: Any, dtype: Any = None, *, device: DeviceLike = None) -> Tensor:
-    """Return a tensor of ones, by default float64."""
-    return _filled("ones", shape, 1, float64 if dtype is None else dtype, device)
+    """Return a tensor of ones, of the default float unless told."""
+    return _filled("ones", shape, 1, default_real() if dtype is None else dtype, device)
 
 
 @planned
 def empty(shape: Any, dtype: Any = None, *, device: DeviceLike = None) -> Tensor:
-    """Return a tensor to be filled later, by default float64. It holds zeros."""
-    return _filled("empty", shape, 0, float64 if dtype is None else dtype, device)
+    """Return a tensor to be filled later, of the default float unless told. It holds zeros."""
+    return _filled("empty", shape, 0, default_real() if dtype is None else dtype, device)
 
 
 @planned
@@ -163,7 +171,8 @@ def arange(
         values = np.arange(limits[0], limits[1], step, dtype=wanted)
     except (OverflowError, TypeError, ValueError) as error:
         raise DomainError(f"arange: the range does not fit: {error}") from None
-    return asarray(values, device=device)
+    given = [getattr(n, "dtype", None) for n in (*limits, step)]
+    return asarray(values, within_default(values.dtype, wanted, *given), device=device)
 
 
 def _named_range(start: Any, stop: Any, step: Any, dtype: Any) -> Tensor:
@@ -171,7 +180,7 @@ def _named_range(start: Any, stop: Any, step: Any, dtype: Any) -> Tensor:
         whole = [
             int(n) if isinstance(n, float) and n.is_integer() else n for n in (start, stop, step)
         ]
-        (start, stop, step), dtype = whole, float64 if dtype is None else dtype
+        (start, stop, step), dtype = whole, default_real() if dtype is None else dtype
     start, stop = (as_size("arange", "a limit", n) for n in (start, stop))
     step = as_int("arange", "the step beside a named size", step)
     if step == 0:
@@ -232,7 +241,7 @@ def eye(
     rows, columns = as_shape("eye", (n_rows, n_rows if n_cols is None else n_cols))
     diagonal = arange(columns) - arange(rows)[:, None] == as_size("eye", "k", k)
     return placed(
-        "eye", cast(diagonal, float64 if dtype is None else as_dtype("eye", dtype)), device
+        "eye", cast(diagonal, default_real() if dtype is None else as_dtype("eye", dtype)), device
     )
 
 
@@ -244,7 +253,7 @@ def _filled(op: str, shape: Any, value: TensorLike, dtype: Any, device: DeviceLi
         if not broadcasts_to(value.shape, shape):
             raise ShapeError(f"{op}: a value of the shape {value.shape} cannot fill {shape}.")
     else:
-        dtype = host_array(op, value).dtype if dtype is None else as_dtype(op, dtype)
+        dtype = array_in_default(op, value).dtype if dtype is None else as_dtype(op, dtype)
         value = box(scalar(op, value, dtype, active_stack()))
     filled = apply(BROADCAST_TO, placed(op, cast(value, dtype), device), shape=shape)
     return placed(op, filled, device)  # again, since a `device` block may have moved it

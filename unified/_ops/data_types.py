@@ -6,6 +6,7 @@ import numpy as np
 
 from unified._errors import DTypeError
 from unified._interface.dtypes import DType, as_dtype, float_info, kind, promote_types, real_dtype
+from unified._interface.floats import within_default
 from unified._interface.shapes import as_option
 from unified._tensor.conversion import is_array, is_python_scalar
 
@@ -46,7 +47,8 @@ def result_type(*arrays_and_dtypes: Any) -> DType:
     """Return the dtype that an op gives to a mix of tensors, dtypes and Python scalars."""
     if not arrays_and_dtypes:
         raise DTypeError("result_type: expected at least one tensor, dtype or scalar.")
-    return promote_types(*map(_promotion_part, arrays_and_dtypes))
+    parts = list(map(_promotion_part, arrays_and_dtypes))
+    return within_default(promote_types(*parts), *parts)
 
 
 def can_cast(from_: Any, to: Any, /) -> bool:

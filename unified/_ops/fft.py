@@ -11,6 +11,7 @@ from unified._errors import DTypeError, ShapeError
 from unified._interface.devices import DeviceLike
 from unified._interface.dim import Dim, minimum
 from unified._interface.dtypes import as_dtype, complex_dtype, float64, is_half, kind
+from unified._interface.floats import default_real, inexact_dtype
 from unified._interface.promotion import FULL_FLOAT
 from unified._interface.shapes import as_axis, as_int, as_option, resized
 from unified._ops.comparison import where
@@ -153,7 +154,9 @@ def _from_real(op: str, x: TensorLike, n: Any, axis: int, norm: Norm) -> Tensor:
         )
     axis = as_axis(op, axis, x.ndim)
     x = _fitted(x, axis, _as_length(op, x.shape[axis] if n is None else n))
-    return apply(RFFT, cast(x, FULL_FLOAT[x.dtype]), axis=axis, norm=_as_norm(op, norm))
+    return apply(
+        RFFT, cast(x, FULL_FLOAT[inexact_dtype(x.dtype)]), axis=axis, norm=_as_norm(op, norm)
+    )
 
 
 def _to_real(op: str, x: TensorLike, n: Any, axis: int, norm: Norm) -> Tensor:
@@ -195,7 +198,7 @@ def _steps(op: str, x: Tensor, s: Ints, axes: Ints, *, fewest: int) -> list[tupl
 def _frequencies(
     op: str, index: Tensor, n: int, d: TensorLike, dtype: Any, device: DeviceLike
 ) -> Tensor:
-    d, dtype = as_tensor(op, d), float64 if dtype is None else as_dtype(op, dtype)
+    d, dtype = as_tensor(op, d), default_real() if dtype is None else as_dtype(op, dtype)
     if kind(dtype) != "f" or d.dtype.kind == "c":
         raise DTypeError(f"{op}: expected a real d and a float dtype; got {d.dtype} and {dtype}.")
     if d.ndim:
@@ -221,7 +224,7 @@ def _fitted(x: Tensor, axis: int, size: Any) -> Tensor:
 
 
 def _as_complex(x: Tensor) -> Tensor:
-    return cast(x, complex_dtype(FULL_FLOAT[x.dtype]))
+    return cast(x, complex_dtype(FULL_FLOAT[inexact_dtype(x.dtype)]))
 
 
 def _as_length(op: str, n: Any) -> Any:

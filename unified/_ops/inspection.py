@@ -4,7 +4,8 @@ from typing import Any
 
 from unified._interface.context import Device
 from unified._interface.devices import DeviceLike, as_device
-from unified._interface.dtypes import DType, all_dtypes, complex128, float64, int64
+from unified._interface.dtypes import DType, all_dtypes, complex128, int64
+from unified._interface.floats import default_real, within_default
 from unified._interface.shapes import MAX_RANK
 from unified._interface.stack import active_stack
 from unified._ops.data_types import isdtype
@@ -37,8 +38,8 @@ class NamespaceInfo:
         """Return the dtypes that Python numbers and indices get."""
         _check_device("default_dtypes", device)
         return {
-            "real floating": float64,
-            "complex floating": complex128,
+            "real floating": default_real(),
+            "complex floating": within_default(complex128),
             "integral": int64,
             "indexing": int64,
         }

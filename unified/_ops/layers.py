@@ -7,6 +7,7 @@ import numpy as np
 
 from unified._errors import ArgumentError, DomainError, DTypeError, ShapeError
 from unified._interface.dtypes import as_dtype, float64, kind
+from unified._interface.floats import default_real
 from unified._interface.shapes import Axes, as_axes, as_shape
 from unified._ops.checks import in_range
 from unified._ops.comparison import where
@@ -34,13 +35,13 @@ def gelu(x: TensorLike, approximate: bool = False) -> Tensor:
 
 @planned
 def one_hot(labels: TensorLike, n: int, *, dtype: Any = None) -> Tensor:
-    """Return a new last axis of `n` zeros with a 1 at each label, which must exist; in float64."""
+    """Return a new last axis of `n` zeros with a 1 at each label, which must exist; as floats."""
     labels, (n,) = as_tensor("one_hot", labels), as_shape("one_hot", [n])
     if kind(labels.dtype) not in "iu":
         raise DTypeError(
             f"one_hot: expected integer labels; got {labels.dtype}. Convert them with astype."
         )
-    dtype = float64 if dtype is None else as_dtype("one_hot", dtype)
+    dtype = default_real() if dtype is None else as_dtype("one_hot", dtype)
     return cast(is_label(in_range(labels, 0, n, "one_hot", "label"), n), dtype)
 
 
@@ -98,7 +99,7 @@ def _as_floats(op: str, x: TensorLike) -> Tensor:
     x = as_tensor(op, x)
     if x.dtype.kind == "c":
         raise DTypeError(f"{op}: expected real numbers; got {x.dtype}. Take un.real or un.abs.")
-    return x if kind(x.dtype) == "f" else cast(x, float64)
+    return x if kind(x.dtype) == "f" else cast(x, default_real())
 
 
 def _setting(op: str, what: str, value: TensorLike, limit: float) -> float | Tensor:

@@ -7,7 +7,8 @@ import numpy as np
 from unified._errors import ShapeError
 from unified._interface.definitions import Definition, Result
 from unified._interface.dtypes import bool_, int32, kind
-from unified._interface.promotion import DEFAULT_FLOAT, FULL_FLOAT, REAL_DEFAULT_FLOAT, REAL_NUMBERS
+from unified._interface.floats import inexact_dtype
+from unified._interface.promotion import FULL_FLOAT, REAL_DEFAULT_FLOAT, REAL_NUMBERS
 from unified._interface.shapes import Shape
 from unified._interface.spec import Shaped
 from unified._interface.traits import traits
@@ -43,7 +44,7 @@ def avg_pool(
     """Like `max_pool`, for the mean; padding counts as zeros, and integers give float64."""
     x = as_tensor("avg_pool", x)
     settings = _settings("avg_pool", x, window, stride, padding)
-    dtype = DEFAULT_FLOAT[x.dtype]
+    dtype = inexact_dtype(x.dtype)
     return cast(sum_pool(x, **settings) / math.prod(settings["window"]), dtype)
 
 

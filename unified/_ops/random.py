@@ -18,6 +18,7 @@ from unified._interface.dtypes import (
     names,
     uint64,
 )
+from unified._interface.floats import default_real
 from unified._interface.shapes import Shape, as_axis, as_shape, broadcast, broadcasts_to
 from unified._ops.checks import in_range
 from unified._ops.comparison import isfinite, isinf, where
@@ -190,7 +191,7 @@ def _as_int64(op: str, bound: TensorLike) -> Tensor:
 
 
 def _float_dtype(op: str, dtype: Any) -> DType:
-    result = float64 if dtype is None else as_dtype(op, dtype)
+    result = default_real() if dtype is None else as_dtype(op, dtype)
     if kind(result) != "f":
         raise DTypeError(f"{op}: expected one of {names('f')} as the dtype; got {result}.")
     return result

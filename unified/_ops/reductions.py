@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from unified._interface.definitions import Definition
 from unified._interface.dtypes import DType, as_dtype, bool_, float32, float64, int64, uint64
+from unified._interface.floats import within_default
 from unified._interface.promotion import BOOLS, DEFAULT_FLOAT
 from unified._interface.shapes import Axes, as_axes, as_axis, reduced
 from unified._interface.traits import Linear, Traits
@@ -106,7 +107,7 @@ def reduce(op: Definition, x: TensorLike, axis: Axis, keepdims: bool) -> Tensor:
     x = as_tensor(op.name, x)
     handle = x._handle
     if op._promotion.get(handle.dtype) is not handle.dtype:
-        x = cast(x, op._kernel_dtype(handle.dtype))
+        x = cast(x, within_default(op._kernel_dtype(handle.dtype), handle.dtype))
     return apply(op, x, axis=as_axes(op.name, axis, len(handle.shape)), keepdims=bool(keepdims))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from unified._errors import DTypeError
 from unified._interface.definitions import Definition, Result
 from unified._interface.dtypes import float_info, real_dtype
+from unified._interface.floats import inexact_dtype
 from unified._interface.promotion import DEFAULT_FLOAT
 from unified._interface.shapes import Axes, as_axes, reduced
 from unified._interface.spec import Shaped
@@ -84,7 +85,11 @@ def _arguments(
     correction, ddof = as_number(op, "correction", correction), as_number(op, "ddof", ddof)
     if correction and ddof:
         raise DTypeError(f"{op}: `ddof` is another name for `correction`. Give only one of them.")
-    return cast(x, DEFAULT_FLOAT[x.dtype]), as_axes(op, axis, x.ndim), float(correction or ddof)
+    return (
+        cast(x, inexact_dtype(x.dtype)),
+        as_axes(op, axis, x.ndim),
+        float(correction or ddof),
+    )
 
 
 def _deviations(x: Tensor, axes: Axes) -> Tensor:

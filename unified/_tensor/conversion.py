@@ -8,6 +8,7 @@ from unified._errors import ArgumentError, DomainError, DTypeError, ShapeError, 
 from unified._interface.context import TensorHandle
 from unified._interface.dim import Dim, bounds
 from unified._interface.dtypes import Array, DType, as_dtype, float64, names, promote_types
+from unified._interface.floats import within_default
 from unified._interface.shapes import MAX_RANK
 from unified._interface.stack import Stack, active_stack
 from unified._primitives.sizes import CHECK_SIZE, SIZE
@@ -37,7 +38,7 @@ def as_tensor(op: str, value: TensorLike, dtype: DType | None = None) -> Tensor:
     if isinstance(value, Tensor):
         if value._handle.context is INDIRECT:
             return direct(value)
-        return box(present_handle(value)) if value._is_weak else value
+        return _made_strong(value, dtype) if value._is_weak else value
     stack = active_stack()
     if type(value) is Dim:
         return _size_as_tensor(op, value, dtype, stack)
@@ -50,7 +51,28 @@ def as_tensor(op: str, value: TensorLike, dtype: DType | None = None) -> Tensor:
         as_dtype(op, value.dtype)
         handle = stack.backend.from_native(value)
         return box(handle if stack.device is None else stack.backend.transfer(handle, stack.device))
-    return box(stack.constant(host_array(op, value, dtype)))
+    return box(stack.constant(array_in_default(op, value, dtype)))
+
+
+def _made_strong(weak: Tensor, wanted: DType | None) -> Tensor:
+    """Return a weak scalar in the default float, unless the caller will convert it to `wanted`."""
+    tensor = box(present_handle(weak))
+    dtype = within_default(tensor.dtype) if wanted is None else tensor.dtype
+    return tensor if dtype is tensor.dtype else un.astype(tensor, dtype)
+
+
+def array_in_default(op: str, value: Any, dtype: DType | None = None) -> Array:
+    """Like `host_array`, but Python floats alone take the default float."""
+    array = host_array(op, value, dtype)
+    if dtype is not None or (default := within_default(array.dtype)) is array.dtype:
+        return array
+    return array if _holds_array(value) else host_array(op, value, default)
+
+
+def _holds_array(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return not _SCALAR_TYPES.issuperset(map(type, value)) and any(map(_holds_array, value))
+    return not is_python_scalar(value)
 
 
 def _size_as_tensor(op: str, size: Dim, dtype: DType | None, stack: Stack) -> Tensor:

@@ -11,6 +11,7 @@ from unified._interface.context import Handles, TensorHandle
 from unified._interface.definitions import DEFINITIONS, Definition
 from unified._interface.dim import Dim
 from unified._interface.dtypes import DIFFERENTIABLE, DType, bool_, float32, is_half, promote_types
+from unified._interface.floats import within_default
 from unified._interface.stack import Stack, active_stack
 from unified._primitives.elementwise import ASTYPE, NOT_EQUAL, REAL
 from unified._support.source import warn_user
@@ -95,7 +96,8 @@ def _sets_dtype(op: Definition, x: TensorLike) -> bool:
 
 def _promoted_handles(op: Definition, stack: Stack, *values: TensorLike) -> list[TensorHandle]:
     operands = [operand(op.name, value) for value in values]
-    dtype = op._kernel_dtype(_result_type(*map(_promotion_kind, operands)))
+    common = _result_type(*map(_promotion_kind, operands))
+    dtype = within_default(op._kernel_dtype(common), common)
     return [
         read(cast(x, dtype), stack) if isinstance(x, Tensor) else scalar(op.name, x, dtype, stack)
         for x in operands
@@ -124,7 +126,7 @@ _WEAK_EXAMPLES: dict[Any, Any] = {
 
 
 def _result_type(*kinds: DType | str) -> DType:
-    return _result_type_of(frozenset(kinds))
+    return within_default(_result_type_of(frozenset(kinds)), *kinds)
 
 
 @cache

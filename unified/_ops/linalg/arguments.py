@@ -1,7 +1,7 @@
 """Converting the arguments of a factorisation, and rounding its results back."""
 
 from unified._interface.dtypes import DType, is_half
-from unified._interface.promotion import DEFAULT_FLOAT
+from unified._interface.floats import inexact_dtype
 from unified._primitives.linalg import check_matrices
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import cast, widened
@@ -11,7 +11,7 @@ from unified._tensor.tensor import Tensor, TensorLike
 def as_floats(op: str, x: TensorLike) -> tuple[Tensor, DType]:
     """Return `x` in the dtype to compute in, and the dtype that results belong in."""
     x = as_tensor(op, x)
-    dtype = DEFAULT_FLOAT[x.dtype]
+    dtype = inexact_dtype(x.dtype)
     return widened(cast(x, dtype)), dtype
 
 

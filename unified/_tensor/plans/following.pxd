@@ -6,7 +6,7 @@ from unified._interface.eager cimport dtype_of, shape_of
 from unified._interface.stack cimport Stack, active_stack, others_are_transforming
 from unified._tensor.gate cimport own_handle
 
-cdef object _ellipsis, _dtype, _generic, _END
+cdef object _ellipsis, _dtype, _generic, _chosen_floats, _FLOAT, _END
 cdef Py_ssize_t _MAX_ITEMS, _MAX_DEPTH, _WIDE
 cdef bytearray _fingerprints
 
@@ -38,7 +38,7 @@ cdef class Plan:
     @cython.locals(output=Output, tensors=list)
     cdef _result(self, list values)
 
-@cython.locals(stack=Stack, values=list, node=dict, plan=Plan)
+@cython.locals(stack=Stack, values=list, node=dict, plan=Plan, chosen=tuple)
 cpdef call_planned(fn, tuple args, dict kwargs)
 
 cdef dict _descend(dict node, value, Stack stack, list values, Py_ssize_t depth)

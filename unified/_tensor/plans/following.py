@@ -14,6 +14,7 @@ from unified._interface.annotations import Annotations, annotated
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.direct import Memo
 from unified._interface.eager import dtype_of, shape_of
+from unified._interface.floats import chosen_floats
 from unified._interface.stack import Stack, active_stack, others_are_transforming
 from unified._tensor.boxes import Box, as_view, box
 from unified._tensor.gate import apply_many, own_handle
@@ -24,9 +25,9 @@ _MAX_ITEMS = 64  # of a list or a tuple among the arguments
 _MAX_DEPTH = 4  # of their nesting
 _WIDE = 16  # a node with so many children takes only keys that repeat
 
-_END, _NODE_COUNT = object(), object()  # keys in the trie
+_END, _FLOAT, _NODE_COUNT = object(), object(), object()  # keys in the trie
 _fingerprints = bytearray(1 << 16)  # of keys that wide nodes have seen
-_ellipsis, _dtype, _generic = Ellipsis, np.dtype, np.generic
+_ellipsis, _dtype, _generic, _chosen_floats = Ellipsis, np.dtype, np.generic, chosen_floats.get
 
 
 class Step:
@@ -135,6 +136,9 @@ def call_planned(fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     node: Any = child_of(stack.plans, fn, stack)
     if stack.wrapper is not None:  # indexing takes other ops where a gradient may follow
         node = child_of(node, Stack, stack)
+    chosen = _chosen_floats()
+    if len(chosen) > 0:
+        node = child_of(child_of(node, _FLOAT, stack), chosen[-1], stack)
     for value in args:
         node = _descend(node, value, stack, values, 0)
     for name, value in kwargs.items():
