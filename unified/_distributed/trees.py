@@ -7,7 +7,8 @@ from unified._distributed import collectives
 from unified._distributed.membership import size
 from unified._distributed.settings import as_rank
 from unified._errors import NotFoundError
-from unified._interface.dtypes import DIFFERENTIABLE, float32, float64
+from unified._interface.dtypes import DIFFERENTIABLE, float32
+from unified._interface.floats import default_real
 from unified._ops import reductions
 from unified._ops.manipulation import expand_dims
 from unified._primitives.custom import CustomOp
@@ -74,7 +75,7 @@ def _summable(x: Tensor) -> Tensor:
 def _widened(x: Tensor) -> Tensor:
     """A sum of halves may overflow where their mean does not."""
     if x.dtype not in DIFFERENTIABLE:
-        return cast(x, float64)
+        return cast(x, default_real())
     return cast(x, float32) if x.dtype.itemsize == 2 else x
 
 

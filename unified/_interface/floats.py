@@ -1,9 +1,13 @@
 """The default float: the dtype of a float that neither an argument nor an operand decides."""
 
-from contextvars import ContextVar
+from collections.abc import Callable
+from contextvars import ContextVar, copy_context
+from typing import Any, TypeVar
 
 from unified._interface.dtypes import DType, complex64, complex128, float32, float64
 from unified._interface.stack import active_stack
+
+Result = TypeVar("Result")
 
 # The choices of the open `default_float` blocks, with the innermost last.
 chosen_floats: ContextVar[tuple[DType, ...]] = ContextVar("unified.floats", default=())
@@ -20,6 +24,20 @@ def default_real() -> DType:
 def inexact_dtype(dtype: DType) -> DType:
     """Return the default float for integers and bools, and any other dtype as it is."""
     return default_real() if dtype.kind in "biu" else dtype
+
+
+def widest_real() -> DType:
+    """Return the float to work in where digits count: float64, if the backend has it."""
+    return active_stack().widest_float
+
+
+def in_widest_float(fn: Callable[..., Result], /, *args: Any) -> Result:
+    """Call `fn` as if no `default_float` block were open."""
+    if not chosen_floats.get():
+        return fn(*args)
+    context = copy_context()
+    context.run(chosen_floats.set, ())
+    return context.run(fn, *args)
 
 
 def within_default(dtype: DType, *sources: object) -> DType:

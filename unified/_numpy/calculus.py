@@ -6,6 +6,8 @@ import numpy as np
 
 import unified as un
 from unified._errors import DTypeError, ShapeError
+from unified._interface.dtypes import real_dtype
+from unified._interface.floats import default_real
 from unified._interface.shapes import as_axes, as_axis, resized
 from unified._numpy.arguments import converted, flat, inexact, ranked
 from unified._numpy.table import Lacking, implements
@@ -75,9 +77,10 @@ def interp(
     period: TensorLike = None,
 ) -> Tensor:
     """At a knot, the slope is that of the piece on the right; at the last, of the last piece."""
-    x, knots = (converted("interp", one, un.float64, "safe") for one in (x, xp))
-    heights = ranked("interp", fp, 1, 1)
-    heights = un.asarray(heights, un.result_type(heights, un.float64))
+    x, knots, heights = un.asarray(x), un.asarray(xp), ranked("interp", fp, 1, 1)
+    dtype = un.result_type(x, knots, heights, default_real())
+    x, knots = (converted("interp", one, real_dtype(dtype), "same_kind") for one in (x, knots))
+    heights = un.asarray(heights, dtype)
     if knots.shape != heights.shape or not knots.size:
         raise ShapeError(
             f"interp: expected xp and fp of one length, above 0; got {knots.shape} and "

@@ -7,6 +7,7 @@ import numpy as np
 
 import unified as un
 from unified._errors import DomainError
+from unified._interface.floats import widest_real
 from unified._interface.shapes import as_axes, reduced
 from unified._numpy.arguments import inexact, is_tracing, known
 from unified._numpy.table import Lacking, implements
@@ -155,7 +156,7 @@ def _quantile(ranked: _Ranked, q: TensorLike, whole: int, method: str, weights: 
     dtype = un.result_type(inexact(ranked.values), q)
     if method == "linear" and whole == 1 and un.result_type(q).kind in "biu":
         method = "lower"  # as in NumPy, the ends keep an integer dtype
-    share = un.asarray(q, un.float64) / whole
+    share = un.asarray(q, widest_real()) / whole
     share = un.reshape(share, share.shape + (1,) * ranked.count.ndim)
     rank = share * (ranked.count - 1)
     if method in _ROUNDINGS:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 import unified as un
+from unified._interface.floats import widest_real
 from unified._numpy.polynomials import horner
 from unified._numpy.table import SCIPY_UFUNCS, Lacking, implements_scipy
 from unified._tensor.tensor import Tensor
@@ -91,7 +92,7 @@ def gammasgn(x: Tensor) -> Tensor:
 def gamma(x: Tensor) -> Tensor:
     if x.dtype.kind == "c":
         raise Lacking("a complex argument")
-    wide = un.astype(x, un.float64)  # exp multiplies the error of the logarithm
+    wide = un.astype(x, widest_real())  # exp multiplies the error of the logarithm
     value = gammasgn(wide) * un.exp(un.special.gammaln(wide))
     error = un.stop_gradient(un.round(value) - value)
     return value + un.where((x == un.floor(x)) & un.isfinite(error), error, 0)  # for factorials
@@ -107,7 +108,7 @@ def rgamma(x: Tensor) -> Tensor:
 
 @implements_scipy
 def betaln(a: Tensor, b: Tensor) -> Tensor:
-    a, b, _ = _off_poles(un.astype(a, un.float64), un.astype(b, un.float64))
+    a, b, _ = _off_poles(un.astype(a, widest_real()), un.astype(b, widest_real()))
     large, small, log_gamma = un.where(a < b, b, a), un.where(a < b, a, b), un.special.gammaln
     direct = log_gamma(large) - log_gamma(large + small)
     # Those two cancel if one argument is far greater, and Stirling's series takes their place.
@@ -128,7 +129,7 @@ def beta(a: Tensor, b: Tensor) -> Tensor:
 
 @implements_scipy
 def ndtri(p: Tensor) -> Tensor:
-    quantile: Tensor = _ndtri(un.astype(p, un.float64))
+    quantile: Tensor = _ndtri(un.astype(p, widest_real()))
     return quantile
 
 

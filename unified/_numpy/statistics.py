@@ -8,6 +8,7 @@ import unified as un
 from unified._errors import DTypeError, ShapeError
 from unified._interface.dim import maximum
 from unified._interface.dtypes import real_dtype
+from unified._interface.floats import default_real
 from unified._interface.shapes import as_axes
 from unified._numpy import reductions
 from unified._numpy.arguments import inexact, ranked, with_rank
@@ -128,7 +129,7 @@ def cov(
     dtype: Any = None,
 ) -> Tensor:
     given = [ranked("cov", x, 0, 2) for x in (m, y) if x is not None]
-    dtype = un.result_type(*given, un.float64) if dtype is None else dtype
+    dtype = un.result_type(*given, default_real()) if dtype is None else dtype
     rows = [with_rank(x if rowvar or x.ndim < 2 else x.T, 2) for x in given]
     data = un.asarray(un.concat(rows), dtype)
     frequencies, trust = (_sample_weights(w, data) for w in (fweights, aweights))

@@ -9,6 +9,7 @@ import numpy as np
 import unified as un
 from unified._errors import DTypeError, ShapeError
 from unified._interface.dtypes import DType, as_dtype
+from unified._interface.floats import within_default
 from unified._interface.shapes import as_axes, as_axis, reduced
 from unified._numpy import nan_reductions, reductions
 from unified._numpy.host import INTO_ARRAY
@@ -208,16 +209,16 @@ def _loop_dtypes(ufunc: np.ufunc, operands: list[Any], dtype: Any, casting: Any)
         given = [stand_in if one is bfloat else one for one in given]
     *inputs, wanted = given
     try:
-        dtypes = ufunc.resolve_dtypes(
+        resolved = ufunc.resolve_dtypes(
             (*inputs, *[None] * ufunc.nout),
             signature=(*[None] * ufunc.nin, *[wanted] * ufunc.nout),
             casting=casting,
         )
     except TypeError as error:
         raise DTypeError(f"{op}: {error}") from None
-    return [
-        bfloat if bfloat is not None and one == un.float16 else as_dtype(op, one) for one in dtypes
-    ]
+    sources = [one for one in given if isinstance(one, np.dtype)]
+    dtypes = [within_default(as_dtype(op, one), *sources) for one in resolved]
+    return [bfloat if bfloat is not None and one == un.float16 else one for one in dtypes]
 
 
 def _as_numpy_sees(x: Any) -> Any:

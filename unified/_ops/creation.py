@@ -7,8 +7,8 @@ import numpy as np
 from unified._errors import ArgumentError, DomainError, ShapeError
 from unified._interface.devices import DeviceLike
 from unified._interface.dim import Dim, bounds, maximum, minimum
-from unified._interface.dtypes import DType, as_dtype
-from unified._interface.floats import default_real, within_default
+from unified._interface.dtypes import DType, as_dtype, float32
+from unified._interface.floats import default_real, in_widest_float, within_default
 from unified._interface.shapes import as_int, as_shape, as_size, broadcast, broadcasts_to
 from unified._interface.stack import active_stack
 from unified._ops.sizes import require
@@ -23,6 +23,7 @@ from unified._tensor.conversion import (
     as_number,
     as_tensor,
     is_array,
+    is_python_scalar,
     scalar,
 )
 from unified._tensor.dispatch import apply, cast, operand, promoted_dtype
@@ -209,7 +210,13 @@ def linspace(
     """Return `num` evenly spaced numbers along a new first axis, differentiable in the ends."""
     (num,) = as_shape("linspace", as_size("linspace", "num", num))
     start, stop = operand("linspace", start), operand("linspace", stop)
-    inexact = promoted_dtype(start, stop, 0.0)
+    wanted = promoted_dtype(start, stop, 0.0) if dtype is None else as_dtype("linspace", dtype)
+    inexact = in_widest_float(promoted_dtype, start, stop, 0.0)
+    if inexact == float32 and type(num) is int and all(map(is_python_scalar, (start, stop))):
+        # The backend lacks float64, and in float32 whole numbers would come out wrong.
+        with np.errstate(all="ignore"):
+            exact = np.linspace(float(start), float(stop), num, bool(endpoint))
+        return asarray(np.floor(exact) if wanted.kind in "iu" else exact, wanted, device=device)
     broadcast("linspace", np.shape(start), np.shape(stop))
     start, stop = asarray(start, inexact), asarray(stop, inexact)
     width, intervals = stop - start, maximum(num - bool(endpoint), 1)
@@ -223,7 +230,6 @@ def linspace(
         values = apply(WHERE, counts == intervals, stop, values)
     elif endpoint and num > 1:
         values[-1] = stop
-    wanted = inexact if dtype is None else as_dtype("linspace", dtype)
     return placed("linspace", cast(values // 1 if wanted.kind in "iu" else values, wanted), device)
 
 

@@ -10,8 +10,8 @@ from typing import Any, TypeAlias
 from unified._errors import DTypeError, ShapeError
 from unified._interface.devices import DeviceLike
 from unified._interface.dim import Dim, minimum
-from unified._interface.dtypes import as_dtype, complex_dtype, float64, is_half, kind
-from unified._interface.floats import default_real, inexact_dtype
+from unified._interface.dtypes import as_dtype, complex_dtype, is_half, kind
+from unified._interface.floats import default_real, in_widest_float, inexact_dtype, widest_real
 from unified._interface.promotion import FULL_FLOAT
 from unified._interface.shapes import as_axis, as_int, as_option, resized
 from unified._ops.comparison import where
@@ -198,12 +198,13 @@ def _steps(op: str, x: Tensor, s: Ints, axes: Ints, *, fewest: int) -> list[tupl
 def _frequencies(
     op: str, index: Tensor, n: int, d: TensorLike, dtype: Any, device: DeviceLike
 ) -> Tensor:
-    d, dtype = as_tensor(op, d), default_real() if dtype is None else as_dtype(op, dtype)
+    d = in_widest_float(as_tensor, op, d)
+    dtype = default_real() if dtype is None else as_dtype(op, dtype)
     if kind(dtype) != "f" or d.dtype.kind == "c":
         raise DTypeError(f"{op}: expected a real d and a float dtype; got {d.dtype} and {dtype}.")
     if d.ndim:
         raise ShapeError(f"{op}: expected a scalar as d; got the shape {d.shape}.")
-    return placed(op, cast(index * (1 / (n * cast(d, float64))), dtype), device)
+    return placed(op, cast(index * (1 / (n * cast(d, widest_real()))), dtype), device)
 
 
 def _shifted(op: str, x: TensorLike, axes: int | Ints, direction: int) -> Tensor:

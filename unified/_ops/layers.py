@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from unified._errors import ArgumentError, DomainError, DTypeError, ShapeError
-from unified._interface.dtypes import as_dtype, float64, kind
-from unified._interface.floats import default_real
+from unified._interface.dtypes import as_dtype, kind, promote_types
+from unified._interface.floats import default_real, in_widest_float
 from unified._interface.shapes import Axes, as_axes, as_shape
 from unified._ops.checks import in_range
 from unified._ops.comparison import where
@@ -115,5 +115,5 @@ def _setting(op: str, what: str, value: TensorLike, limit: float) -> float | Ten
         return float(given)
     if value.ndim:
         raise ShapeError(f"{op}: expected a scalar as {what}; got the shape {value.shape}.")
-    number = _as_floats(op, as_tensor(op, value, value.dtype))  # a traced float keeps its digits
+    number = in_widest_float(_as_floats, op, value)  # a traced float keeps its digits
     return where((number >= 0) & (number <= limit), number, math.nan)

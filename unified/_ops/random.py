@@ -19,7 +19,7 @@ from unified._interface.dtypes import (
     names,
     uint64,
 )
-from unified._interface.floats import default_real
+from unified._interface.floats import default_real, in_widest_float
 from unified._interface.shapes import Shape, as_axis, as_shape, broadcast, broadcasts_to
 from unified._ops.arithmetic import minimum
 from unified._ops.checks import in_range
@@ -79,7 +79,7 @@ def uniform(
     key, dtype = as_key(op, key), _float_dtype(op, dtype)
     if type(low) is type(high) is int and (low, high) == (0, 1) and not is_half(dtype):
         return as_array(_fractions(key, as_shape(op, shape), dtype))  # the same, in fewer ops
-    low, high = (cast(_of_kind(op, "a bound", x, "biuf"), dtype) for x in (low, high))
+    low, high = _as_bound(op, low, dtype), _as_bound(op, high, dtype)
     start, stop = widened(low), widened(high)
     fractions = _fractions(key, _drawn_shape(op, shape, low, high), start.dtype)
     scale = cast(isinf(stop - start), start.dtype) + 1  # halve a width that would overflow
@@ -165,7 +165,6 @@ def _fractions_below(op: str, p: TensorLike) -> Tensor:
     """Count the fractions of float64 that are below `p`. Every step is exact, in any float."""
     if isinstance(p, float):
         return as_tensor(op, math.ceil(min(p, 1) * 2**_DIGITS) if p > 0 else 0, int64)
-    p = as_tensor(op, p, p.dtype) if isinstance(p, Tensor) else p  # a traced float keeps its digits
     chance = apply(STOP_GRADIENT, _of_kind(op, "p", p, "biuf"))
     chance = cast(chance, float64 if chance.dtype == float64 else float32)
     return cast(ceil(where(chance > 0, minimum(chance, 1), 0) * 2.0**_DIGITS), int64)
@@ -189,10 +188,16 @@ def _drawn_shape(op: str, shape: Any, *parameters: Tensor) -> Shape:
 
 
 def _of_kind(op: str, what: str, value: TensorLike, kinds: str) -> Tensor:
-    tensor = as_tensor(op, value)
+    tensor = in_widest_float(as_tensor, op, value)  # no default float may change the stream
     if kind(tensor.dtype) not in kinds:
         raise DTypeError(f"{op}: expected one of {names(kinds)} for {what}; got {tensor.dtype}.")
     return tensor
+
+
+def _as_bound(op: str, bound: TensorLike, dtype: DType) -> Tensor:
+    if isinstance(bound, float):  # rounded once, also where the backend cannot hold it as it is
+        return as_tensor(op, bound, dtype)
+    return cast(_of_kind(op, "a bound", bound, "biuf"), dtype)
 
 
 def _as_int64(op: str, bound: TensorLike) -> Tensor:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextvars import copy_context
 from typing import Any, ClassVar
 
 import numpy as np
 
 from unified._interface.context import TensorHandle
 from unified._interface.dim import Dim
-from unified._interface.floats import chosen_floats
+from unified._interface.floats import in_widest_float
 from unified._tensor.boxes import box_as
 from unified._tensor.conversion import as_tensor, is_python_scalar
 from unified._tensor.gate import declare_ordinary
@@ -25,9 +24,8 @@ def _staying_weak(method: Callable[..., Any]) -> Callable[..., Any]:
     def weak_method(self: WeakScalar, *others: Any) -> Any:
         if not all(isinstance(x, WeakScalar | Dim) or is_python_scalar(x) for x in others):
             return method(self, *others)
-        context = copy_context()
-        context.run(chosen_floats.set, ())  # Python's own arithmetic knows no default float
-        return weak_scalar(context.run(method, self, *others)._handle)
+        # Python's own arithmetic knows no default float.
+        return weak_scalar(in_widest_float(method, self, *others)._handle)
 
     return weak_method
 

@@ -1,7 +1,6 @@
 """The kernel of each primitive: a table, with a function wherever MLX differs from NumPy."""
 
 from collections.abc import Callable
-from math import prod
 from typing import Any
 
 import mlx.core as mx
