@@ -7,6 +7,7 @@ calls, and on random ones.
 """
 
 from . import strategies
+from ._call_source import function_of
 from ._check_gradients import check_gradients
 from ._compare import compare_backends
 from ._pytest_suite import BackendSuite
@@ -17,6 +18,7 @@ __all__ = [
     "check_gradients",
     "compare_backends",
     "run_suite",
+    "function_of",
     "BackendSuite",
     "Mismatch",
     "Report",

@@ -1,6 +1,7 @@
 """The properties of an op in its surroundings: on views, at any size, beside other ops."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -11,6 +12,7 @@ from . import _tolerances as tolerances
 from ._cases import CONSUMED, Case
 from ._compare import reference_backend
 from ._dtypes import inner
+from ._exact import exact_result
 from ._gradient_properties import cotangent
 from ._records import RECORDS, Example
 from ._stencil import derivative
@@ -54,10 +56,27 @@ def _check(trial: Trial, examples: Sequence[Example], *, is_eager: bool) -> None
         signs = trial.record.settles_zero_signs(case)
         for mode, found in runs.items():
             for name, actual in found[index].items():
-                is_signed = signs and name == "result"
-                require_close(
-                    f"{mode}, the {name}", actual, *expected[name], signed_zeros=is_signed
-                )
+                what = f"{mode}, the {name}"
+                if name == "result":
+                    trial.require_result(what, case, actual, *expected[name], signed_zeros=signs)
+                elif name == CONSUMED:
+                    _require_consumed(trial, case, what, actual, *expected[name])
+                else:
+                    require_close(what, actual, *expected[name])
+
+
+def _require_consumed(
+    trial: Trial, case: Case, what: str, actual: Array, expected: Array, tolerance: Array
+) -> None:
+    """The consumer may also have got the exact result, where NumPy's is not."""
+    assert case.consumer is not None
+    if tolerances.difference(actual, expected, tolerance):
+        result, reference = trial.expected(case), partial(trial.expected, case)
+        exact = exact_result(trial.record.rounding, case.arrays, reference, result.dtype)
+        if exact is None or tolerances.difference(
+            actual, *case.consumer.expected(exact, trial.tolerance(case, exact))
+        ):
+            require_close(what, actual, expected, tolerance)
 
 
 def gradient_layouts(trial: Trial, examples: Sequence[Example]) -> None:

@@ -46,6 +46,33 @@ class Case(Example):
         """Whether two arguments of the function are the same tensor."""
         return self.is_passed_in and len(set(map(id, self.feeds))) < len(self.feeds)
 
+    @property
+    def shares_inputs(self) -> bool:
+        """Whether one tensor goes into several operands."""
+        return len(self.inputs) < sum(len(feed.inputs) for feed in self.feeds)
+
+    @property
+    def sources(self) -> list[Array]:
+        """The arrays that make the case: the operands, or the inputs if operands share some."""
+        return list(self.inputs if self.shares_inputs else self.arrays)
+
+    def with_sources(self, arrays: Sequence[Array]) -> "Case":
+        """Return a case with the same kinds of feeds for other `sources`, and no consumer."""
+        if not self.shares_inputs:
+            pairs = zip(self.feeds, arrays, strict=True)
+            return Case(self, [(feed.again or plain)(x) for feed, x in pairs])
+        given = dict(zip(map(id, self.inputs), arrays, strict=True))
+        # By identity, so that one feed for two operands stays one.
+        feeds = {
+            id(feed): feed._replace(inputs=tuple(given[id(x)] for x in feed.inputs))
+            for feed in self.feeds
+        }
+        return Case(self, [feeds[id(feed)] for feed in self.feeds])
+
+    def with_surroundings(self, feeds: Sequence[Feed], consumer: Consumer | None) -> "Case":
+        """Return the same call, made in the same way, between other ops."""
+        return Case(self, feeds, consumer, is_passed_in=self.is_passed_in, keeps_all=self.keeps_all)
+
     def operands(self, xp: Any, inputs: Sequence[Any]) -> list[Any]:
         """Return what the feeds make of other `inputs`, arrays or tensors."""
         given = dict(zip(map(id, self.inputs), inputs, strict=True))

@@ -8,6 +8,8 @@ from ._known_differences import DTYPE_NAMES
 from ._report import Mismatch
 from ._trial import WRONG_VALUE, Violation
 
+CRASH = "a crash"
+
 # What one error says differently from call to call: addresses, shapes, dtypes and numbers.
 _PARTICULARS = re.compile(
     rf"0x[0-9a-f]+|[(\[][-\d, ]*[)\]]|\b(?:{'|'.join(DTYPE_NAMES)})\b|(?<!\w)-?\d[\d.e+-]*"
@@ -33,6 +35,11 @@ class Failure(NamedTuple):
         root = error.__cause__ or error  # a kernel's own error is the same eager and compiled
         gist = _PARTICULARS.sub("_", str(root).partition("\n")[0])
         return cls(f"it raised {type(error).__name__}: {message}", f"{type(root).__name__}: {gist}")
+
+    @classmethod
+    def of_death(cls, how: str) -> "Failure":
+        """Describe a check that ended its process."""
+        return cls(f"it killed the process ({how})", CRASH)
 
 
 def failure_of(check: Callable[[], object]) -> Failure | None:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
+from ._known_differences import DTYPE_NAMES
 from ._report import Report, Result
 
 Key = TypeVar("Key")
@@ -32,6 +33,12 @@ def columns(report: Report) -> dict[str, Report]:
 def by_reason(report: Report) -> dict[tuple[str, str], Report]:
     """Return the known differences by backend and reason: one reason may cover many ops."""
     return grouped(report.known_differences, lambda x: (x.backend, x.message.partition("\n")[0]))
+
+
+def dtypes_in(results: Iterable[Result]) -> str:
+    """Name the dtypes in which any of some results failed."""
+    found = {name for result in results for name in result.dtypes}
+    return ", ".join(name for name in DTYPE_NAMES if name in found)
 
 
 def culprits(report: Report) -> str:

@@ -1,12 +1,12 @@
 """A report as one web page, which runs no script and loads nothing."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import unified as un
 from unified._cli.streams import printable
 
-from ._grouping import by_reason, columns, culprits, rows
-from ._report import Report, Result
+from ._grouping import by_reason, columns, culprits, dtypes_in, rows
+from ._report import Report, Result, by_cause
 
 # The policy is a second guard: were a name ever to go unescaped, it still could run nothing.
 _HEAD = """<meta charset="utf-8">
@@ -40,7 +40,7 @@ article { margin: 1.25rem 0; padding: .25rem 0 .25rem .75rem; border-left: 3px s
 #failed article { border-color: var(--failed); }
 article p { margin: .25rem 0; }
 details { margin: .25rem 0; } summary { cursor: pointer; }
-article:target, div:target { outline: 2px solid var(--rule); outline-offset: 4px; }
+div:target { outline: 2px solid var(--rule); outline-offset: 4px; }
 :target { scroll-margin-top: 3rem; }
 @media (max-width: 30rem) {
   table { font-size: .8rem; } th, td { padding: .3rem .2rem; } .count { margin-right: .2em; }
@@ -77,11 +77,14 @@ def page(report: Report, *, seed: int, command: str) -> str:
         _tag("h1", "Conformance: ", _tag("span", verdict, class_=verdict)),
         *_summary(report, seed, command),
         _tag("h2", "Ops by backend"),
-        _tag("p", "Each number counts properties. A known difference or a skip is not a pass."),
+        _tag(
+            "p",
+            "Each number counts properties. A known difference or a skip is not a pass.",
+        ),
         _tag("div", _table(report, anchors), class_="scroll"),
     ]
     if report.failures:
-        failures = [_failure(result, anchors[result]) for result in report.failures]
+        failures = [_failures(alike, anchors) for alike in by_cause(report.failures)]
         body.append(_lines("section", [_tag("h2", "Failures"), *failures], id="failed"))
     if report.known_differences:
         known = [_known(*key, part, anchors) for key, part in by_reason(report).items()]
@@ -129,21 +132,27 @@ def _table(report: Report, anchors: Mapping[Result, str]) -> _Markup:
     return _lines("table", [head, body, _tag("tfoot", row("Total", totals.values()))])
 
 
-def _failure(result: Result, anchor: str) -> _Markup:
-    title = _tag("h3", f"{result.op} on {result.backend}")
-    check = _tag("p", f"Check: {result.subject}, {result.property}")
-    return _lines("article", [title, check, *_evidence(result.message, result.example)], id=anchor)
+def _failures(alike: Sequence[Result], anchors: Mapping[Result, str]) -> _Markup:
+    first, *others = alike
+    children = [
+        _tag("h3", f"{first.op} on {first.backend}"),
+        _tag("p", f"Check: {first.subject}, {first.property}"),
+        *([_tag("p", f"Dtypes: {dtypes}")] if (dtypes := dtypes_in(alike)) else []),
+        *_evidence(first.message, first.example),
+    ]
+    folded = [_folded(result, result.message, anchors[result]) for result in others]
+    return _lines("article", [_lines("div", children, id=anchors[first]), *folded])
 
 
 def _known(backend: str, reason: str, part: Report, anchors: Mapping[Result, str]) -> _Markup:
-    children = [_tag("h3", f"On {backend}"), _tag("p", reason)]
-    for result in part.results:
-        evidence = _evidence(result.message.partition("\n")[2], result.example)
-        # The anchor is inside, because a browser opens the <details> that hides a link's target.
-        inside = _lines("div", evidence, id=anchors[result])
-        summary = _tag("summary", f"{result.subject}, {result.property}")
-        children.append(_tag("details", summary, inside))
-    return _lines("article", children)
+    folded = [_folded(x, x.message.partition("\n")[2], anchors[x]) for x in part.results]
+    return _lines("article", [_tag("h3", f"On {backend}"), _tag("p", reason), *folded])
+
+
+def _folded(result: Result, message: str, anchor: str) -> _Markup:
+    # The anchor is inside, because a browser opens the <details> that hides a link's target.
+    inside = _lines("div", _evidence(message, result.example), id=anchor)
+    return _tag("details", _tag("summary", f"{result.subject}, {result.property}"), inside)
 
 
 def _evidence(message: str, example: str | None) -> list[_Markup]:

@@ -22,6 +22,7 @@ from unified._support.source import Source, running_rule, user_source
 
 from . import _tolerances as tolerances
 from ._dtypes import is_inexact, widest
+from ._exact import or_more_exact
 from ._known_differences import dtypes_of_call
 from ._observer import Hook, Observer, Step
 from ._problem import Problem
@@ -151,6 +152,9 @@ class _Shadow:
                 tolerance = tolerances.for_op(rounding, wanted, arrays, reference)
                 tolerance = record.magnified(tolerance, arrays) if record else tolerance
                 tolerance = np.maximum(tolerance, tolerances.for_program(wanted, self._rtol))
+                if len(expected) == 1 and tolerances.difference(got, wanted, tolerance):
+                    widely = reference_for(step, self._reference)
+                    wanted = or_more_exact(wanted, got, rounding, arrays, widely)
                 if detail := tolerances.difference(got, wanted, tolerance):
                     return detail
         return None
@@ -158,6 +162,14 @@ class _Shadow:
     def _expected(self, step: Step, arrays: Sequence[Array]) -> list[Array]:
         # On the bare reference: the backend under test may be a wrapper, which would come along.
         return root_stack(self._reference).call(step.run_on, self._reference, arrays)
+
+
+def reference_for(step: Step, reference: un.Context) -> Callable[[Sequence[Array]], Array]:
+    """Return what computes an op's first result from other arrays, which may be wider."""
+    record = RECORDS.get(step.op)
+    if record is not None and record.is_elementwise and not step.attrs:
+        return lambda arrays: np.asarray(record.reference(*arrays))  # it may take long doubles
+    return lambda arrays: root_stack(reference).call(step.run_on, reference, arrays)[0]
 
 
 def dtypes_of_step(step: Step) -> frozenset[str]:

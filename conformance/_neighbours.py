@@ -5,6 +5,7 @@ is.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ class Feed(NamedTuple):
     inputs: tuple[Array, ...]
     make: Callable[..., Any]
     op: str | None = None  # the last one that it runs
+    again: Callable[[Array], "Feed"] | None = None  # makes the same kind of feed for other values
 
     def value(self) -> Array:
         """Return the operand, as NumPy computes it."""
@@ -31,7 +33,7 @@ class Feed(NamedTuple):
 
 
 def plain(x: Array) -> Feed:
-    return Feed("", (x,), lambda xp, x: x)
+    return Feed("", (x,), lambda xp, x: x, again=plain)
 
 
 def transposed(x: Array) -> Feed:
@@ -39,7 +41,9 @@ def transposed(x: Array) -> Feed:
     if x.ndim < 2:
         return stepped(x)
     stored, order = np.moveaxis(x, 0, -1).copy(), (x.ndim - 1, *range(x.ndim - 1))
-    return Feed("transposed", (stored,), lambda xp, x: xp.permute_dims(x, order), "permute_dims")
+    return Feed(
+        "transposed", (stored,), lambda xp, x: xp.permute_dims(x, order), "permute_dims", transposed
+    )
 
 
 def stepped(x: Array) -> Feed:
@@ -52,13 +56,13 @@ def stepped(x: Array) -> Feed:
     sizes = [2 * n + 1 if part.step else n for n, part in zip(x.shape, key, strict=True)]
     stored = np.resize(np.flip(x), sizes)
     stored[*key] = x
-    return Feed("stepped", (stored,), lambda xp, x: x[*key], "slice")
+    return Feed("stepped", (stored,), lambda xp, x: x[*key], "slice", stepped)
 
 
 def backwards(x: Array) -> Feed:
     if not x.ndim:
         return plain(x)
-    return Feed("reversed", (np.flip(x).copy(),), lambda xp, x: xp.flip(x), "flip")
+    return Feed("reversed", (np.flip(x).copy(),), lambda xp, x: xp.flip(x), "flip", backwards)
 
 
 def broadcast(x: Array, axis: int = 0) -> Feed:
@@ -67,7 +71,8 @@ def broadcast(x: Array, axis: int = 0) -> Feed:
         return plain(x)
     stored, shape = np.take(x, [0], axis), x.shape
     name = f"broadcast along axis {axis}"
-    return Feed(name, (stored,), lambda xp, x: xp.broadcast_to(x, shape), "broadcast_to")
+    again = partial(broadcast, axis=axis)
+    return Feed(name, (stored,), lambda xp, x: xp.broadcast_to(x, shape), "broadcast_to", again)
 
 
 def overlapping(x: Array, y: Array) -> tuple[Feed, Feed]:
@@ -85,13 +90,14 @@ def corner(x: Array, shape: tuple[int, ...]) -> Feed:
 
 
 def constant(x: Array) -> Feed:
-    return Feed("a constant", (), lambda xp: xp.asarray(x))
+    return Feed("a constant", (), lambda xp: xp.asarray(x), again=constant)
 
 
 def uniform(x: Array, value: float, *, is_full: bool) -> Feed:
     """One value, as a constant of the shape of `x` or as a scalar."""
     filled = np.full(x.shape if is_full else (), value, x.dtype)
-    return Feed(f"the constant {value}", (), lambda xp: xp.asarray(filled))
+    again = partial(uniform, value=value, is_full=is_full)
+    return Feed(f"the constant {value}", (), lambda xp: xp.asarray(filled), again=again)
 
 
 def _factors(x: Array) -> Array:
@@ -112,18 +118,24 @@ def computed(x: Array) -> Feed:
     """The result of an elementwise op."""
     factors, op = _factors(x), _combining_op(x)
     stored = np.asarray(x / factors if is_inexact(x) else x ^ factors)
-    return Feed(f"the result of {op}", (stored, factors), _combined, op)
+    return Feed(f"the result of {op}", (stored, factors), _combined, op, computed)
 
 
 def reduced(x: Array) -> Feed:
     """The result of a reduction."""
     if x.dtype.kind == "b":
         stored = np.stack([x & _factors(x), x & ~_factors(x)], -1)
-        return Feed("the result of any", (stored,), lambda xp, x: xp.any(x, axis=-1), "any")
+        return Feed(
+            "the result of any", (stored,), lambda xp, x: xp.any(x, axis=-1), "any", reduced
+        )
     with tolerances.silence():
         stored = np.stack([x + x, -x], -1)
     return Feed(
-        "the result of sum", (stored,), lambda xp, x: xp.sum(x, axis=-1, dtype=x.dtype), "sum"
+        "the result of sum",
+        (stored,),
+        lambda xp, x: xp.sum(x, axis=-1, dtype=x.dtype),
+        "sum",
+        reduced,
     )
 
 
@@ -133,6 +145,7 @@ class Consumer(NamedTuple):
     op: str
     inputs: tuple[Array, ...]
     make: Callable[..., Any]
+    again: Callable[[Array], "Consumer"]  # makes the same kind of consumer for another result
     rounding: Rounding = Rounding.NONE
 
     def expected(self, y: Array, tolerance: Array) -> tuple[Array, Array]:
@@ -150,21 +163,22 @@ class Consumer(NamedTuple):
 
 
 def into_elementwise(y: Array) -> Consumer:
-    return Consumer(_combining_op(y), (_factors(y),), _combined)
+    return Consumer(_combining_op(y), (_factors(y),), _combined, into_elementwise)
 
 
 def into_view(y: Array) -> Consumer:
     if not y.ndim:
-        return Consumer("broadcast_to", (), lambda xp, y: xp.broadcast_to(y, (2, 3)))
+        return Consumer("broadcast_to", (), lambda xp, y: xp.broadcast_to(y, (2, 3)), into_view)
     order = (*range(1, y.ndim), 0)
-    return Consumer("slice", (), lambda xp, y: xp.permute_dims(y, order)[..., ::-2])
+    return Consumer("slice", (), lambda xp, y: xp.permute_dims(y, order)[..., ::-2], into_view)
 
 
 def into_sum(y: Array, axis: int = -1) -> Consumer:
-    return Consumer("sum", (), lambda xp, y: xp.sum(y, axis=axis if y.ndim else None), Rounding.SUM)
+    along, again = axis if y.ndim else None, partial(into_sum, axis=axis)
+    return Consumer("sum", (), lambda xp, y: xp.sum(y, axis=along), again, Rounding.SUM)
 
 
 def into_max(y: Array) -> Consumer:
     if y.dtype.kind == "c" or not y.size:
         return into_sum(y, 0)
-    return Consumer("max", (), lambda xp, y: xp.max(y, axis=0 if y.ndim else None))
+    return Consumer("max", (), lambda xp, y: xp.max(y, axis=0 if y.ndim else None), into_max)

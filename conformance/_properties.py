@@ -4,8 +4,11 @@ from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 import unified as un
 from unified._interface.definitions import DEFINITIONS
+from unified._interface.dtypes import Array
 from unified._tensor.composition import Composition
 
 from . import _case_plans as plans
@@ -29,6 +32,10 @@ class Property(NamedTuple):
     applies: Callable[[Record], bool] = lambda record: True
     order: int = 0  # of the derivative that it concerns
     share: int = 1  # it takes one in so many of the random examples
+    # For the example that a failure prints: what it makes of the random cotangent, or that it
+    # takes tangents instead.
+    weights: Callable[[Array], Array] = np.asarray
+    is_forward: bool = False
 
     @property
     def name(self) -> str:
@@ -161,6 +168,10 @@ def _cases(plan: plans.Plan) -> Callable[[Trial], Sequence[Example]]:
     return planned
 
 
+def _all(value: float) -> Callable[[Array], Array]:
+    return lambda w: np.full_like(w, value)
+
+
 def _has_operands(record: Record) -> bool:
     return bool(next(samples.planned(record, record.dtypes[-1:])).arrays)
 
@@ -239,12 +250,19 @@ PROPERTIES = [
     Property(gradients.low_precision_gradient, _in_float32, None, _is_smooth, 1),
     Property(gradients.second_gradient, _few_smooth, None, _is_smooth, 2),
     Property(gradients.complex_gradient, _smooth_complex, None, _is_smooth_for_complex, 1),
-    Property(gradients.gradient_edges, _edges, None, lambda r: r.gradient is not None, 1),
     Property(
-        gradients.zero_cotangent, _special, None, lambda r: _is_smooth(r) and r.zero_beats_nan, 1
+        gradients.gradient_edges, _edges, None, lambda r: r.gradient is not None, 1, weights=np.abs
     ),
-    Property(gradients.nan_cotangent, _few_smooth, None, _is_smooth, 1),
-    Property(gradients.infinite_cotangent, _packed, None, _has_slopes, 1),
+    Property(
+        gradients.zero_cotangent,
+        _special,
+        None,
+        lambda r: _is_smooth(r) and r.zero_beats_nan,
+        1,
+        weights=np.zeros_like,
+    ),
+    Property(gradients.nan_cotangent, _few_smooth, None, _is_smooth, 1, weights=_all(np.nan)),
+    Property(gradients.infinite_cotangent, _packed, None, _has_slopes, 1, weights=_all(np.inf)),
     Property(gradients.linear_gradient, _special_and_large, None, _is_linear, 1),
     Property(gradients.rule_against_parts, _few_smooth, None, _has_rule_and_parts, 1),
     Property(rules.narrow_gradient, _narrow, None, _has_rule, 1),
@@ -255,7 +273,7 @@ PROPERTIES = [
     Property(
         transforms.vmap_gradient, _smooth_lanes, None, lambda r: _is_smooth(r) and r.can_trace, 1
     ),
-    Property(transforms.jvp, _for_jvp, None, _is_smooth, 1),
+    Property(transforms.jvp, _for_jvp, None, _is_smooth, 1, is_forward=True),
     Property(cases.gradient_layouts, _cases(plans.gradients), None, _is_smooth, 1),
     *COMPILING,  # last, since they may be compiling while the others run
 ]

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import unified as un
 
 from ._report import Report
-from ._suite import DEFAULT_EXAMPLES, SuiteRun, properties_of, selected_ops
+from ._suite import DEFAULT_EXAMPLES, SuiteRun, properties_of, selected_ops, selected_properties
 
 
 class BackendSuite:
@@ -23,6 +23,7 @@ class BackendSuite:
     backend: ClassVar[str | un.Context]
     known_differences: ClassVar[Mapping[str, str]] = {}
     ops: ClassVar[Sequence[str] | None] = None
+    properties: ClassVar[Sequence[str] | None] = None
     examples: ClassVar[int] = DEFAULT_EXAMPLES
     seed: ClassVar[int] = 0
     quick: ClassVar[bool] = False
@@ -31,7 +32,9 @@ class BackendSuite:
 
     def pytest_generate_tests(self, metafunc: Any) -> None:
         if metafunc.function.__name__ == "test_conformance":
-            cases = [(op, name) for op in selected_ops(self.ops) for name in properties_of(op)]
+            names = selected_properties(self.properties)
+            ops = selected_ops(self.ops, names)
+            cases = [(op, name) for op in ops for name in properties_of(op, names)]
             metafunc.parametrize(("op", "property"), cases)
 
     def test_conformance(self, op: str, property: str) -> None:

@@ -1,6 +1,7 @@
 """What the conformance tools return, and raise."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
@@ -96,4 +97,23 @@ class Report:
         return self.passed
 
     def __str__(self) -> str:
-        return "\n".join([self.summary(), *map(str, self.failures)])
+        lines = [self.summary()]
+        for first, *others in by_cause(self.failures):
+            lines += [str(first), *[f"    {line}" for line in also_failing(others)]]
+        return "\n".join(lines)
+
+
+def by_cause(failures: Iterable[Result]) -> list[list[Result]]:
+    """Group the failures that have one backend, op at fault and cause. The op's own come first."""
+    groups: dict[tuple[str, str | None, str], list[Result]] = {}
+    for failure in failures:
+        groups.setdefault((failure.backend, failure.op, failure.cause), []).append(failure)
+    return [sorted(group, key=lambda x: x.subject != x.op) for group in groups.values()]
+
+
+def also_failing(others: Iterable[Result]) -> list[str]:
+    """Return a line for each op with further failures of a cause, which names the properties."""
+    names: dict[str, list[str]] = {}
+    for result in others:
+        names.setdefault(result.subject, []).append(result.property)
+    return [f"also fails {subject}: {', '.join(found)}" for subject, found in names.items()]

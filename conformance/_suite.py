@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 from zlib import crc32
 
@@ -12,9 +13,13 @@ from unified._interface.switching import as_context
 from unified._interface.wrapper import stack_of
 from unified._support.suggest import did_you_mean
 
-from ._diagnosis import Diagnosis, failed
-from ._failure import Failure
+from ._attempts import Attempts, Death
+from ._blame import blame_for_crash
+from ._diagnosis import Diagnosis, attempted, failed
+from ._dtypes import is_inexact
+from ._failure import CRASH, Failure
 from ._known_differences import KnownDifferences
+from ._problem import Problem
 from ._program_plan import planned_programs
 from ._programs import Program, programs
 from ._properties import COMPILING, PROPERTIES, Property
@@ -36,21 +41,24 @@ def run_suite(
     ops: Iterable[str] | None = None,
     examples: int = DEFAULT_EXAMPLES,
     seed: int = 0,
+    properties: Iterable[str] | None = None,
 ) -> Report:
-    """Check every property of every op, or of `ops`, on a backend. A failure does not stop the run.
+    """Check every property of every op on a backend, or only those in `ops` and `properties`.
 
     Each op is tried on a fixed plan of dtypes, shapes and special values, and on `examples` random
-    calls, which `seed` decides. The name "programs" stands for graphs of several ops.
+    calls, which `seed` decides. A failure does not stop the run. The name "programs" stands for
+    graphs of several ops.
     """
-    run = SuiteRun(backend, examples, seed)
-    return Report([result for op in selected_ops(ops) for result in run.results(op)])
+    run, names = SuiteRun(backend, examples, seed), selected_properties(properties)
+    return Report([result for op in selected_ops(ops, names) for result in run.results(op, names)])
 
 
-def selected_ops(ops: Iterable[str] | None = None) -> list[str]:
-    """Return the names of the ops to check, having made sure that each has a record."""
+def selected_ops(
+    ops: Iterable[str] | None = None, properties: Sequence[str] | None = None
+) -> list[str]:
+    """Return the names of the ops to check: those of `ops` that have any of `properties`."""
     known = [*sorted(RECORDS), PROGRAMS]
-    if ops is None:
-        return known
+    ops = known if ops is None else ops
     names = list(dict.fromkeys([ops] if isinstance(ops, str) else ops))
     for name in names:
         if name not in known:
@@ -60,14 +68,41 @@ def selected_ops(ops: Iterable[str] | None = None) -> list[str]:
             )
     if not names:
         raise un.NotFoundError("the suite was given no op to check. Pass None for all of them.")
+    if properties is None:
+        return names
+    if having := [name for name in names if properties_of(name, properties)]:
+        return having
+    raise un.NotFoundError(
+        f"no op that was chosen has the property {' or '.join(map(repr, properties))}. "
+        f"Those of {names[0]} are {', '.join(properties_of(names[0]))}."
+    )
+
+
+def selected_properties(properties: Iterable[str] | None) -> list[str] | None:
+    """Return the names of the properties to check, having made sure of each; None for all."""
+    if properties is None:
+        return None
+    names = list(dict.fromkeys([properties] if isinstance(properties, str) else properties))
+    for name in names:
+        if name not in PROPERTY_NAMES:
+            hint = did_you_mean(str(name), PROPERTY_NAMES)
+            raise un.NotFoundError(
+                f"the suite has no property called {name!r}.{hint} "
+                f"The properties are {', '.join(sorted(PROPERTY_NAMES))}."
+            )
+    if not names:
+        raise un.NotFoundError(
+            "the suite was given no property to check. Pass None for all of them."
+        )
     return names
 
 
-def properties_of(op: str) -> list[str]:
-    """Return the names of the properties that apply to an op."""
+def properties_of(op: str, among: Sequence[str] | None = None) -> list[str]:
+    """Return the names of the properties that apply to an op, or of those `among` some."""
     if op == PROGRAMS:
-        return ["agreement"]
-    return [found.name for found in PROPERTIES if found.applies(RECORDS[op])]
+        return ["agreement"] if among is None or "agreement" in among else []
+    chosen = [found for found in PROPERTIES if among is None or found.name in among]
+    return [found.name for found in chosen if found.applies(RECORDS[op])]
 
 
 class SuiteRun:
@@ -97,27 +132,34 @@ class SuiteRun:
         self._planned: dict[str, Sequence[Example]] = {}
         self._drawn: dict[bool, list[Example]] = {}
 
-    def results(self, op: str) -> Iterator[Result]:
-        """Check each property of an op."""
-        names = properties_of(op)
+    def results(self, op: str, properties: Sequence[str] | None = None) -> Iterator[Result]:
+        """Check each property of an op, or those of them that are in `properties`."""
+        names = properties_of(op, properties)
+        self.look_ahead(op, names)
+        return (result for name in names for result in self.outcomes(op, name))
+
+    def look_ahead(self, op: str, names: Sequence[str]) -> None:
+        """Start compiling for some properties of an op, if the backend can do that meanwhile."""
         if op != PROGRAMS and RECORDS[op].can_trace and self.backend.compiles_in_parallel:
             trial = self._trial_of(op)
-            ahead = [self._examples_for(trial, x) for x in COMPILING if x.name in names]
-            trial.compile_ahead([[*planned, *random] for planned, random in ahead])
-        return (result for name in names for result in self.outcomes(op, name))
+            ahead = [x for x in COMPILING if x.name in names]
+            trial.compile_ahead(
+                [[*self._planned_for(trial, x), *self._random_for(trial, x)] for x in ahead]
+            )
 
     def result(self, op: str, name: str) -> Result:
         """Check one property of an op, and return the worst of its outcomes."""
         return self.outcomes(op, name)[0]
 
-    def outcomes(self, op: str, name: str) -> list[Result]:
+    def outcomes(self, op: str, name: str, attempts: Attempts | None = None) -> list[Result]:
         """Check one property of an op. Each cause of failure gets a result, the worst first."""
         start = time.perf_counter()
         passed = Result(self._name, op, name, "passed")
+        attempts = attempts or Attempts()
         if op == PROGRAMS:
-            results = [self._check_programs(passed)]
+            results = self._check_programs(passed, attempts)
         else:
-            results = self._check(passed, next(p for p in PROPERTIES if p.name == name))
+            results = self._check(passed, next(p for p in PROPERTIES if p.name == name), attempts)
         seconds = (time.perf_counter() - start) / len(results)
         return [replace(result, seconds=seconds) for result in results]
 
@@ -127,22 +169,21 @@ class SuiteRun:
             self._planned, self._drawn = {}, {}
         return self._trial
 
-    def _examples_for(
-        self, trial: Trial, tested: Property
-    ) -> tuple[Sequence[Example], Sequence[Example]]:
-        """Return the planned examples of a property, and the random ones."""
+    def _planned_for(self, trial: Trial, tested: Property) -> Sequence[Example]:
         if tested.name not in self._planned:
             self._planned[tested.name] = tested.planned(trial)
         planned = self._planned[tested.name]
-        if not planned:
-            return [], []
-        planned = self._share_of(planned, trial.record.name)
+        return self._share_of(planned, trial.record.name) if planned else []
+
+    def _random_for(self, trial: Trial, tested: Property) -> Sequence[Example]:
+        if not tested.random or not self._planned_for(trial, tested):
+            return []
         is_smooth = tested.random == "smooth"
-        if tested.random and is_smooth not in self._drawn:
+        if is_smooth not in self._drawn:
             self._drawn[is_smooth] = trial.supported(
                 drawn(*trial.random(is_smooth=is_smooth), self._seed)
             )
-        return planned, self._drawn[is_smooth][:: -tested.share] if tested.random else []
+        return self._drawn[is_smooth][:: -tested.share]
 
     def _share_of(self, planned: Sequence[Item], op: str) -> Sequence[Item]:
         if not self._quick:
@@ -150,41 +191,59 @@ class SuiteRun:
         first = crc32(f"{op} {self._seed}".encode())
         return planned[first % min(len(planned), QUICK_SHARE) :: QUICK_SHARE]
 
-    def _check(self, passed: Result, tested: Property) -> list[Result]:
+    def _check(self, passed: Result, tested: Property, attempts: Attempts) -> list[Result]:
         trial = self._trial_of(passed.subject)
-        planned, random = self._examples_for(trial, tested)
-        return Diagnosis(trial, tested, self._known, self._twin).results(
-            passed, [*planned, *random]
-        )
+        planned = self._planned_for(trial, tested)
+        # As an attempt, so that a process that resumes the check is handed the same examples.
+        random = attempts.run(partial(self._random_for, trial, tested))
+        random = [] if isinstance(random, Death) else random
+        diagnosis = Diagnosis(trial, tested, self._known, self._twin, attempts)
+        return diagnosis.results(passed, [*planned, *random])
 
-    def _check_programs(self, passed: Result) -> Result:
-        def check(program: Program) -> None:
-            try:
-                program.check(self.backend)
-            except Exception:
-                if not needs_missing_dtype(program.check, self._twin):
-                    raise
-
+    def _check_programs(self, passed: Result, attempts: Attempts) -> list[Result]:
         dtypes = [dtype for dtype in (un.float64, un.float32) if dtype in self.backend.dtypes]
         if not dtypes or not self._examples:
-            return replace(passed, status="skipped", message="it needs examples, and a float dtype")
-        failure = _Shrinking(check).run(programs(dtypes=dtypes), self._examples, self._seed)
-        if failure is None:  # the plan comes second, since its programs do not shrink
-            for program in self._share_of(planned_programs(dtypes[0]), PROGRAMS):
-                try:
-                    check(program)
-                except Exception as error:
-                    failure = program, error
-                    break
-            else:
-                return passed
-        program, error = failure
-        found, script = Failure.of(error), program.script(self._name)
-        op = found.op or PROGRAMS
-        reason = self._known.reason(PROGRAMS, passed.property) or self._known.reason(
-            op, passed.property
-        )
-        return failed(passed, op, found, script, reason)
+            return [
+                replace(passed, status="skipped", message="it needs examples, and a float dtype")
+            ]
+        causes: dict[tuple[str | None, str, str], Result] = {}
+
+        def check(program: Program, *, is_shrinking: bool = True) -> None:
+            result = self._check_program(passed, program, attempts)
+            if result is passed:
+                return
+            key = result.op, result.cause, result.status
+            # A known difference must not end the search, and a crash is too dear to shrink.
+            if is_shrinking and result.status == "failed" and result.cause != CRASH:
+                causes[key] = result
+                raise AssertionError
+            causes.setdefault(key, result)
+
+        _Shrinking(check).run(programs(dtypes=dtypes), self._examples, self._seed)
+        for program in self._share_of(planned_programs(dtypes[0]), PROGRAMS):
+            check(program, is_shrinking=False)
+        found = list(causes.values())
+        if any(x.status == "failed" and x.op != PROGRAMS for x in found):
+            found = [
+                x for x in found if x.op != PROGRAMS
+            ]  # one wrong op upsets programs in many ways
+        return sorted(found, key=lambda x: x.status == "known") or [passed]
+
+    def _check_program(self, passed: Result, program: Program, attempts: Attempts) -> Result:
+        def failure_on(backend: un.Context) -> Failure | None:
+            return attempted(partial(program.check, backend), attempts)
+
+        failure = failure_on(self.backend)
+        if failure is None or needs_missing_dtype(failure_on, self._twin):
+            return passed
+        op = failure.op
+        if failure.cause == CRASH:
+            problem = partial(Problem.of, PROGRAMS, program, program.inputs, floats=False)
+            op = blame_for_crash(problem, self.backend, attempts).op
+        op, name = op or PROGRAMS, passed.property
+        dtypes = {x.dtype.name for x in program.inputs if is_inexact(x)}
+        reason = self._known.reason(PROGRAMS, name, dtypes) or self._known.reason(op, name, dtypes)
+        return failed(passed, op, failure, program.script(self._name), reason, dtypes)
 
 
 class _Enough(BaseException):  # Hypothesis would take an `Exception` for one more failure

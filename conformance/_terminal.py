@@ -9,8 +9,8 @@ from rich.text import Text
 from unified._cli.console import table
 from unified._cli.streams import printable
 
-from ._grouping import by_reason, columns, culprits, grouped, rows
-from ._report import Report
+from ._grouping import by_reason, columns, culprits, dtypes_in, grouped, rows
+from ._report import Report, also_failing, by_cause
 
 _STYLES = {"passed": "green", "failed": "bold red", "known": "yellow", "skipped": "dim"}
 
@@ -23,10 +23,14 @@ def show(console: Console, report: Report, *, seed: int, command: str) -> None:
         console.print(Text(printable(text), style), soft_wrap=True)
 
     console.print(_table(report))
-    for number, failure in enumerate(report.failures, 1):
+    for number, (failure, *others) in enumerate(by_cause(report.failures), 1):
         line()
         line(f"Failure {number}: {failure.op} on {failure.backend}", _STYLES["failed"])
         line(f"  check: {failure.subject}, {failure.property}")
+        if dtypes := dtypes_in([failure, *others]):
+            line(f"  dtypes: {dtypes}")
+        for further in also_failing(others):
+            line(f"  {further}")
         line(indent(failure.message, "  "))
         if failure.example and "\n" in failure.example:
             line("  This script repeats it:\n")
@@ -38,7 +42,7 @@ def show(console: Console, report: Report, *, seed: int, command: str) -> None:
         line()
         line(f"Known difference on {backend}: {reason}", _STYLES["known"])
         for name, part in grouped(known.results, lambda result: result.property).items():
-            subjects = ", ".join(result.subject for result in part.results)
+            subjects = ", ".join(dict.fromkeys(result.subject for result in part.results))
             line(f"  {name}: {subjects}")
 
     line()

@@ -224,6 +224,11 @@ def difference(
     )
 
 
+def is_outside(actual: Array, expected: Array, tolerance: Any) -> Array:
+    """Tell for each element whether it is further from the expected one than `tolerance`."""
+    return _excess(widest(actual), widest(expected), tolerance) > 0
+
+
 def _excess(actual: Array, expected: Array, tolerance: Any) -> Array:
     """Return the error of each element that is outside its tolerance, and 0 for the others."""
     with np.errstate(all="ignore"):

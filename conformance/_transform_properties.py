@@ -40,7 +40,7 @@ def vmap(trial: Trial, examples: Sequence[Example]) -> None:
             for lane, actual in zip(lanes, found, strict=True):
                 expected = trial.expected(lane)
                 what = f"a lane, with the arrays {mapped} mapped"
-                require_close(what, actual, expected, trial.tolerance(lane, expected))
+                trial.require_result(what, lane, actual, expected, trial.tolerance(lane, expected))
 
 
 def vmap_gradient(trial: Trial, examples: Sequence[Example]) -> None:

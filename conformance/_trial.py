@@ -17,6 +17,7 @@ from . import _samples as samples
 from . import _tolerances as tolerances
 from ._cases import Case
 from ._dtypes import ALL, without_bfloat16
+from ._exact import or_more_exact
 from ._known_differences import dtypes_of_call
 from ._problem import Problem, call_between_zeros
 from ._records import Example, Record
@@ -154,6 +155,23 @@ class Trial:
             self.record.rounding, expected, example.arrays, lambda xs: self.expected(example, xs)
         )
         return self.record.magnified(tolerance, example.arrays)
+
+    def require_result(
+        self,
+        what: str,
+        example: Example,
+        actual: Array,
+        expected: Array,
+        tolerance: Any,
+        **options: Any,
+    ) -> None:
+        """Like `require_close` for the op's result, but one that is more exact passes too."""
+        if tolerances.difference(actual, expected, tolerance, **options):
+            reference = partial(self.expected, example)
+            expected = or_more_exact(
+                expected, actual, self.record.rounding, example.arrays, reference
+            )
+            require_close(what, actual, expected, tolerance, **options)
 
     def problem(self, example: Example) -> Problem:
         """Return an example as a function of its arrays, with the one output "result"."""

@@ -21,7 +21,6 @@ from unified._tensor.composition import Composition
 
 from ._compare import reference_backend
 from ._dtypes import ALL
-from ._failure import failure_of
 
 
 def twin_of(backend: un.Context) -> un.Context | None:
@@ -29,11 +28,11 @@ def twin_of(backend: un.Context) -> un.Context | None:
     return None if backend.dtypes.issuperset(ALL) else _Twin(stack_of(backend).backend)
 
 
-def needs_missing_dtype(check: Callable[[un.Context], object], twin: un.Context | None) -> bool:
-    """Tell whether a check, which takes the backend to run on, fails for want of a dtype."""
-    if twin is None or failure_of(partial(check, twin)) is None:
-        return False
-    return failure_of(partial(check, reference_backend())) is None
+def needs_missing_dtype(
+    failure_on: Callable[[un.Context], object], twin: un.Context | None
+) -> bool:
+    """Tell whether a check fails for want of a dtype. `failure_on` gives None where it passes."""
+    return bool(twin and failure_on(twin) and not failure_on(reference_backend()))
 
 
 class _Handle(un.TensorHandle):

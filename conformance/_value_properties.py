@@ -8,11 +8,13 @@ import numpy as np
 import unified as un
 from unified._interface.context import Handles, next_serial_number
 from unified._interface.definitions import DEFINITIONS
+from unified._interface.dtypes import Array
 from unified._interface.spec import describe
 
 from . import _tolerances as tolerances
 from ._compare import reference_backend
-from ._kernel_faults import find_fault_in_parts
+from ._exact import or_more_exact
+from ._kernel_faults import find_fault_in_parts, reference_for
 from ._observer import Hook, Observer, Step
 from ._records import RECORDS, Example, rounding_of
 from ._trial import WRONG_ERROR, WRONG_TYPE, Trial, Violation, require_close
@@ -25,7 +27,7 @@ def value(trial: Trial, examples: Sequence[Example]) -> None:
         actual = trial.problem(example).run(trial.backend)["result"]
         tolerance = trial.tolerance(example, expected)
         signs = trial.record.settles_zero_signs(example)
-        require_close("the result", actual, expected, tolerance, signed_zeros=signs)
+        trial.require_result("the result", example, actual, expected, tolerance, signed_zeros=signs)
 
 
 def subnormals(trial: Trial, examples: Sequence[Example]) -> None:
@@ -34,7 +36,7 @@ def subnormals(trial: Trial, examples: Sequence[Example]) -> None:
         expected = trial.expected(example)
         actual = trial.problem(example).run(trial.backend)["result"]
         tolerance = tolerances.down_to_subnormals(trial.tolerance(example, expected), expected)
-        require_close("the result", actual, expected, tolerance)
+        trial.require_result("the result", example, actual, expected, tolerance)
 
 
 def compiled(trial: Trial, examples: Sequence[Example]) -> None:
@@ -43,9 +45,23 @@ def compiled(trial: Trial, examples: Sequence[Example]) -> None:
         eager = trial.problem(example).run(trial.backend)["result"]
         tolerance = 2 * trial.tolerance(example, eager)  # each may be that far from the truth
         signs = trial.record.settles_zero_signs(example)
-        require_close(
-            "compiled against eager", found["result"], eager, tolerance, signed_zeros=signs
-        )
+        try:
+            what, actual = "compiled against eager", found["result"]
+            require_close(what, actual, eager, tolerance, signed_zeros=signs)
+        except Violation:
+            if not _are_both_right(trial, example, actual, eager):
+                raise
+
+
+def _are_both_right(trial: Trial, example: Example, *results: Array) -> bool:
+    """Two results may be far apart if one is as inexact as NumPy's, and the other is not."""
+    expected, signs = trial.expected(example), trial.record.settles_zero_signs(example)
+    tolerance = trial.tolerance(example, expected)
+    with suppress(Violation):
+        for result in results:
+            trial.require_result("", example, result, expected, tolerance, signed_zeros=signs)
+        return any(tolerances.difference(result, expected, tolerance) for result in results)
+    return False
 
 
 def trace_refused(trial: Trial, examples: Sequence[Example]) -> None:
@@ -115,6 +131,9 @@ def composition(trial: Trial, examples: Sequence[Example]) -> None:
             )
             if step.op in RECORDS:
                 tolerance = RECORDS[step.op].magnified(tolerance, step.arrays())
+            if tolerances.difference(whole, parts, 2 * tolerance):
+                reference = reference_for(step, reference_backend())
+                parts = or_more_exact(parts, whole, rounding_of(step.op), step.arrays(), reference)
             if detail := tolerances.difference(whole, parts, 2 * tolerance):
                 fault = find_fault_in_parts(step, reference_backend())
                 raise Violation(

@@ -12,7 +12,7 @@ def test_a_failure_names_the_op_and_an_example_and_the_run_goes_on():
     report = run_suite(scaled("exp"), ops=["exp", "sin"], examples=2)
     assert not report.passed
     assert {failure.op for failure in report.failures} == {"exp"}
-    assert all(failure.example.startswith("exp(") for failure in report.failures)
+    assert all("un.exp(" in failure.example for failure in report.failures)
     assert {result.status for result in report.results if result.subject == "sin"} == {"passed"}
     assert json.loads(json.dumps(report.to_dict()))["passed"] is False
 

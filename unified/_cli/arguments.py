@@ -65,6 +65,13 @@ def _add_conformance(command: argparse.ArgumentParser) -> None:
         "(default: all)",
     )
     command.add_argument(
+        "--property",
+        action="append",
+        dest="properties",
+        metavar="NAME",
+        help="a property to check, such as value or gradient; repeat it for more (default: all)",
+    )
+    command.add_argument(
         "--examples",
         type=_whole_number,
         metavar="N",

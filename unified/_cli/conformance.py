@@ -5,6 +5,7 @@ import os
 import shlex
 from argparse import Namespace
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -19,17 +20,20 @@ from unified._interface.plugins import BUILT_IN
 def run(arguments: Namespace) -> Status:
     """Refuse a wrong call before any check runs; then check, save and print."""
     _check_files([name for name in (arguments.json, arguments.html) if name is not None])
-    un.current_backend()  # a wrong UNIFIED_BACKEND would otherwise fail every check
     suite = _load("_suite")
-    ops = suite.selected_ops(arguments.ops)
+    properties = suite.selected_properties(arguments.properties)
+    ops = suite.selected_ops(arguments.ops, properties)
     examples = suite.DEFAULT_EXAMPLES if arguments.examples is None else arguments.examples
     seed = arguments.seed
     backends = list(dict.fromkeys(arguments.backends or BUILT_IN))
-    runs = {name: _prepared(name, examples, seed) for name in backends}
 
-    results = [result for name in backends for result in _results(name, runs[name], ops)]
+    prepare = partial(_prepared, examples=examples, seed=seed)
+    with _load("_isolation").IsolatedSuite(prepare, properties) as isolated:
+        for name in backends:
+            isolated.start(name)
+        results = [result for name in backends for result in _results(name, isolated, ops)]
     report = _load("_report").Report(results)
-    command = _command(backends, ops if arguments.ops else [], examples, seed)
+    command = _command(backends, ops if arguments.ops else [], properties or [], examples, seed)
 
     try:  # the files first, so that a closed pipe does not cost them
         if arguments.json is not None:
@@ -55,6 +59,7 @@ def _check_files(names: list[str]) -> None:
 
 
 def _prepared(backend: str, examples: int, seed: int) -> Any:
+    un.current_backend()  # a wrong UNIFIED_BACKEND would otherwise fail every check
     try:
         return _load("_suite").SuiteRun(backend, examples, seed)
     except un.UnifiedError:
@@ -63,19 +68,24 @@ def _prepared(backend: str, examples: int, seed: int) -> Any:
         raise WrongCall(f"the backend {backend!r} is invalid: {one_line(error)}") from error
 
 
-def _results(backend: str, suite_run: Any, ops: list[str]) -> list[Any]:
+def _results(backend: str, isolated: Any, ops: list[str]) -> list[Any]:
     results: list[Any] = []
     with progress(backend, len(ops)) as starting:
         for done, op in enumerate(ops):
             starting(done, op)
             # Under the name that was asked for: two plugins may give their contexts the same one.
-            results += [replace(result, backend=backend) for result in suite_run.results(op)]
+            results += [
+                replace(result, backend=backend) for result in isolated.results(backend, op)
+            ]
     return results
 
 
-def _command(backends: list[str], ops: list[str], examples: int, seed: int) -> str:
+def _command(
+    backends: list[str], ops: list[str], properties: list[str], examples: int, seed: int
+) -> str:
     """Return the command that repeats a run, even if the defaults change."""
     options = [("--backend", name) for name in backends] + [("--op", op) for op in ops]
+    options += [("--property", name) for name in properties]
     words = ["unified", "conformance"]
     for option, value in [*options, ("--examples", str(examples)), ("--seed", str(seed))]:
         words += [f"{option}={value}"] if value.startswith("-") else [option, value]

@@ -30,6 +30,7 @@ def _bar(console: LiteralConsole, backend: str, total: int) -> Iterator[Callable
         console=console,
         transient=True,
         redirect_stdout=False,
+        redirect_stderr=False,  # a forked child would inherit the redirection, but not the bar
     ) as bar:
         task = bar.add_task(backend, total=total, op="")
         yield lambda done, op: bar.update(task, completed=done, op=op)

@@ -8,6 +8,7 @@ from unittest import mock
 import numpy as np
 
 import unified as un
+from unified.conformance import _shrinking
 from unified.conformance._report import Result
 from unified.conformance._suite import PROGRAMS, SuiteRun, _Shrinking
 
@@ -85,7 +86,10 @@ def _outcome(witness):
 def first_failure(ops: Sequence[str]) -> Result | None:
     """Run what `run_suite("graph", ops)` does, up to the first failure, which is not shrunk."""
     run = SuiteRun("graph")
-    with mock.patch.object(_Shrinking, "MAX_ATTEMPTS", 0):
+    with (
+        mock.patch.object(_Shrinking, "MAX_ATTEMPTS", 0),
+        mock.patch.object(_shrinking, "MAX_ATTEMPTS", 0),
+    ):
         return next((x for op in ops for x in run.results(op) if x.status == "failed"), None)
 
 

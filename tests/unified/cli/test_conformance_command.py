@@ -9,7 +9,7 @@ import pytest
 import unified as un
 from unified._cli import conformance
 from unified.conformance import Mismatch, run_suite
-from unified.conformance._suite import DEFAULT_EXAMPLES, SuiteRun, properties_of
+from unified.conformance._suite import DEFAULT_EXAMPLES, properties_of
 
 QUICK = ("conformance", "--examples", "4", "--op", "negative")
 
@@ -76,6 +76,19 @@ def test_the_printed_command_repeats_the_run(cli, plugin):
     assert saved("a.json") == saved("b.json")
 
 
+def test_selected_properties_are_all_that_runs_and_are_repeated(cli):
+    shown = cli(*QUICK, "--backend", "numpy", "--property", "errors", "--json", "r.json")
+    assert [result["property"] for result in saved()["results"]] == ["errors"]
+    assert "--op negative --property errors" in shown.out
+
+
+def test_failures_with_one_cause_are_one_entry(cli, plugin):
+    plugin("bad", negative=doubled)
+    shown = cli(*QUICK, "--backend", "bad", "--property", "vmap", "--property", "subnormals")
+    assert shown.out.count("Failure ") == 1
+    assert "  also fails negative: vmap\n" in shown.out
+
+
 def test_a_failing_program_is_printed_as_a_script_that_runs(cli, plugin, monkeypatch):
     monkeypatch.setenv("COLUMNS", "30")
     plugin("bad", add=lambda y: y + y.dtype.type(1))
@@ -137,6 +150,8 @@ def test_a_narrow_encoding_escapes_the_output_and_not_the_files(cli, plugin, mon
     ("words", "message"),
     [
         ("--op tahn", "Did you mean 'tanh'?"),
+        ("--property vaule", "Did you mean 'value'?"),
+        ("--property agreement", "no op that was chosen has the property 'agreement'"),
         ("--backend grpah", "Did you mean 'graph'?"),
         ("--backend raises", "ImportError: no driver at all"),
         ("--backend nothing", "must return a un.Context"),
@@ -159,7 +174,7 @@ def test_a_wrong_call_is_one_line_before_any_check(cli, plugin, monkeypatch, wor
     un.register_backend("raises", factory)
     un.register_backend("nothing", lambda: None)
     plugin("sloppy").known_differences = ["exp"]
-    monkeypatch.setattr(SuiteRun, "results", lambda *_: pytest.fail("a check ran"))
+    monkeypatch.setattr(conformance, "_results", lambda *_: pytest.fail("a check ran"))
     shown = cli(*QUICK, "--backend", "numpy", *shlex.split(words))
     (line,) = shown.err.splitlines()
     assert (shown.status, shown.out) == (2, "")
