@@ -151,6 +151,8 @@ Record(
     un.full,
     np.full,
     lambda source: _filled(source, source.array(())),
+    # With no dtype, finite differences of the reference are in 64 bits for a float32 too.
+    smooth_sample=lambda source: Example(source.shape(), source.array(())),
     knows_bfloat16=True,
     always=[Example((2,), 7), Example((2,), -0.0), Example((2,), True)],
     invalid=[

@@ -69,10 +69,11 @@ def _scaled(high: Array, low: Array, size: Array) -> Array:
 
 
 def _uniform(key: Array, low: Array, high: Array, shape: Any, dtype: Any) -> Any:
+    words = _bits(key, shape or np.broadcast(low, high).shape)
+    u = _fractions(words, un.float32 if is_half(dtype) else dtype)
+    dtype = un.float64 if low.dtype == un.float64 else dtype  # finite differences need the digits
     low, high = low.astype(dtype), high.astype(dtype)
-    wide = un.float32 if is_half(dtype) else dtype
-    a, b = low.astype(wide), high.astype(wide)
-    u = _fractions(_bits(key, shape or np.broadcast(a, b).shape), wide)
+    a, b = (x.astype(un.float32) if is_half(dtype) else x for x in (low, high))
     values = np.where(np.isinf(b - a), (a / 2 + u * (b / 2 - a / 2)) * 2, a + u * (b - a))
     values = values.astype(dtype)
     return np.where((values == high) & (low != high) & np.isfinite(high), low, values)

@@ -49,8 +49,13 @@ def update_slice(x: array, values: array, *, start: Ints, stop: Ints, step: Ints
 
 def scatter(x: array, values: array, *indices: array) -> array:
     result = array(x)
-    result[indices] = values
+    if values.size:  # MLX refuses to write nothing into nothing
+        result[indices] = values
     return result
+
+
+def scatter_add(x: array, values: array, *indices: array) -> array:
+    return x.at[indices].add(values) if values.size else x
 
 
 SAME_NAME = [
@@ -92,5 +97,5 @@ KERNELS: dict[str, Kernel] = {
     "update_slice": update_slice,
     "gather": lambda x, *indices: x[indices],
     "scatter": scatter,
-    "scatter_add": in_float32(lambda x, values, *indices: x.at[indices].add(values)),
+    "scatter_add": in_float32(scatter_add),
 }
