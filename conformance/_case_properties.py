@@ -73,8 +73,11 @@ def _require_consumed(
     if tolerances.difference(actual, expected, tolerance):
         result, reference = trial.expected(case), partial(trial.expected, case)
         exact = exact_result(trial.record.rounding, case.arrays, reference, result.dtype)
-        if exact is None or tolerances.difference(
-            actual, *case.consumer.expected(exact, trial.tolerance(case, exact))
+        if exact is not None:
+            with tolerances.silence():
+                result = exact.astype(result.dtype)
+        if tolerances.difference(
+            actual, *case.consumer.expected(result, trial.tolerance(case, result))
         ):
             require_close(what, actual, expected, tolerance)
 

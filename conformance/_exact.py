@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+import unified as un
 from unified._interface.dtypes import Array, DType
 
 from . import _tolerances as tolerances
@@ -19,15 +20,15 @@ Reference = Callable[[Sequence[Array]], Array]
 def exact_result(
     rounding: Rounding, inputs: Sequence[Array], reference: Reference, dtype: DType
 ) -> Array | None:
-    """Return the result computed in more bits and rounded to `dtype`, or None if there is none."""
-    if rounding is Rounding.NONE or not tolerances.epsilon(dtype):
+    """Return the result in more bits than `dtype` has, or None if the reference cannot give it."""
+    epsilon = tolerances.epsilon(dtype)
+    if rounding is Rounding.NONE or not epsilon:
         return None
-    has_64_bits = tolerances.epsilon(dtype) <= np.finfo(np.float64).eps
+    has_64_bits = epsilon == tolerances.epsilon(un.float64)
     try:
         with tolerances.silence():
             wide = reference([_wider(x, has_64_bits) for x in inputs])
-            is_wider = np.finfo(wide.dtype).eps < tolerances.epsilon(dtype)
-            return np.asarray(wide.astype(dtype)) if is_wider else None
+            return wide if np.finfo(wide.dtype).eps < epsilon else None
     except Exception:  # many references take no long doubles
         return None
 
@@ -46,14 +47,16 @@ def or_more_exact(
     if exact is None or exact.shape != expected.shape:
         return expected
     with tolerances.silence():
-        error, theirs = (np.abs(widest(x) - widest(exact)) for x in (actual, expected))
-        # Anything is nearer than an infinity, so there the answer must be right but for rounding.
-        is_nearer = np.isfinite(theirs) & (error < theirs)
-        allowed = tolerances.for_op(rounding, exact, inputs, reference)
-        is_right = (actual == exact) | (error <= np.where(np.isfinite(allowed), allowed, 0))
-    # Rounded twice, the wide result may itself be one step off.
-    is_off = tolerances.is_outside(expected, exact, tolerances.in_epsilons(1, exact))
-    return np.where(is_off & (is_nearer | is_right), actual, expected)
+        error, theirs = (np.abs(widest(x) - exact) for x in (actual, expected))
+        rounded = exact.astype(expected.dtype)
+        allowed = tolerances.for_op(rounding, rounded, inputs, reference)
+    # Anything is nearer than an infinity. Where NumPy is that far off, or off by more than the op
+    # may be, the op's usual tolerance holds around the exact result.
+    is_nearer = np.isfinite(theirs) & (error < theirs)
+    allowed = np.where(np.isfinite(allowed), allowed, 0)
+    is_off = tolerances.is_outside(expected, rounded, allowed + tolerances.in_epsilons(1, rounded))
+    is_right = is_off & ~tolerances.is_outside(actual, rounded, allowed)
+    return np.where(is_nearer | is_right, actual, expected)
 
 
 def _wider(x: Array, has_64_bits: bool) -> Array:

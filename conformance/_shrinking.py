@@ -7,7 +7,6 @@ or drawn, and needs to know nothing of which calls an op accepts.
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 from math import prod
-from typing import cast
 
 import numpy as np
 
@@ -73,7 +72,7 @@ class _Shrinker:
         if self.best.consumer is not None:
             self._keep(Case(self.best, self.best.feeds))
         for index, x in enumerate(self.best.arrays):
-            case = cast(Case, self.best)
+            case = self.best
             if case.feeds[index].name:
                 feeds = [*case.feeds[:index], plain(x), *case.feeds[index + 1 :]]
                 self._keep(case.with_surroundings(feeds, case.consumer))

@@ -181,6 +181,24 @@ def test_an_answer_more_exact_than_numpys_passes(op):
     assert report.passed, str(report)
 
 
+def test_a_composition_may_have_a_kernel_that_is_more_exact_than_its_parts():
+    def softmax(x, *, axis):
+        powers = np.exp(x - np.max(x, axis=axis, keepdims=True, initial=-np.inf))
+        return powers / np.sum(powers, axis=axis, keepdims=True)
+
+    backend = WithKernels({"softmax": in_more_bits(softmax)})
+    report = run_suite(backend, ["softmax"], 0, properties=["value", "composition", "compiled"])
+    assert report.passed, str(report)
+
+
+def test_a_product_that_is_one_step_off_is_not_taken_for_more_exact():
+    def rounded_twice(a, b):
+        return (a.astype(np.longdouble) * b).astype(a.dtype) if a.dtype == np.float64 else None
+
+    is_wider = np.finfo(np.longdouble).nmant == 63  # elsewhere nothing is rounded twice
+    assert bool(failures(WithKernels({"multiply": rounded_twice}), "multiply")) == is_wider
+
+
 def test_where_numpy_overflows_a_wrong_number_still_fails():
     def divide(a, b):
         if a.dtype == np.complex64:
