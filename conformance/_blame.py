@@ -5,6 +5,8 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 import unified as un
 from unified._interface.context import Handles
 from unified._interface.stack import Stack
@@ -18,7 +20,7 @@ from ._gradient_properties import cotangent
 from ._judge import Judge
 from ._kernel_faults import dtypes_of_step, find_kernel_fault, lacks_own_kernel
 from ._observer import Observer, Step
-from ._problem import Problem
+from ._problem import Problem, random_weights
 from ._properties import Property
 from ._records import Example
 from ._trial import Trial
@@ -54,6 +56,18 @@ def blame(trial: Trial, tested: Property, example: Example, twin: un.Context | N
             return Blame() if fault is None else Blame(fault.op, is_eager=True)
         if isinstance(example, Case):
             return Blame(faulty_neighbour(trial, example))
+    return Blame()
+
+
+def blame_in_program(problem: Callable[[], Problem], backend: un.Context) -> Blame:
+    """Return the first kernel that is wrong in a program, or else in its gradient."""
+    reference = reference_backend()
+    with suppress(Exception):
+        values = problem()
+        weights = random_weights(values.run(reference), np.random.default_rng(0))
+        for part in (values, values.gradient(weights)):
+            if fault := find_kernel_fault(part, backend, reference, compiled=False):
+                return Blame(fault.op, fault.dtypes, is_eager=True)
     return Blame()
 
 

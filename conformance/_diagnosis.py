@@ -17,6 +17,7 @@ from ._known_differences import DTYPE_NAMES, KnownDifferences
 from ._properties import COMPILING, Property
 from ._records import Example
 from ._report import Result
+from ._samples import Invalid
 from ._shrinking import shrunk
 from ._tolerances import Rounding
 from ._trial import Trial
@@ -137,7 +138,7 @@ class Diagnosis:
         return failed(passed, first.op, failure, self._source(first), first.reason, dtypes)
 
     def _shrunk(self, found: _Finding) -> _Finding:
-        if any(found.example is example for example, _ in self._trial.record.invalid):
+        if isinstance(found.example, Invalid):
             return found
         # The reference vouches for each smaller call, unless it has the fault too.
         reference, latest = reference_backend(), found.failure

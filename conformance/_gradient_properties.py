@@ -7,6 +7,7 @@ differences of the reference, and with formulas, always for random cotangents.
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,8 @@ import unified as un
 from unified._interface.dtypes import Array
 
 from . import _tolerances as tolerances
-from ._dtypes import inner, is_inexact
+from ._compare import reference_backend
+from ._dtypes import inner, is_inexact, widest
 from ._problem import Outputs, Problem, noise_like
 from ._records import Example
 from ._stencil import derivative, in_64_bits, per_element, pulled_back
@@ -90,7 +92,6 @@ def complex_gradient(trial: Trial, examples: Sequence[Example]) -> None:
 
 def gradient_edges(trial: Trial, examples: Sequence[Example]) -> None:
     """At ties, kinks and special values, and in the tails, the gradient follows its formula."""
-    assert trial.record.gradient is not None
     weights = [abs(cotangent(trial, example)) for example in examples]
     problems = [
         trial.problem(x).gradient({"result": w}) for x, w in zip(examples, weights, strict=True)
@@ -99,16 +100,48 @@ def gradient_edges(trial: Trial, examples: Sequence[Example]) -> None:
     for example, w, problem, compiled in zip(
         examples, weights, problems, all_compiled, strict=True
     ):
-        with tolerances.silence():
-            formulas = trial.record.gradient(w, *example.args, **example.kwargs)
+        formulas = _formulas(trial, example, w)
         for mode, found in (("eager", problem.run(trial.backend)), ("compiled", compiled)):
             for index, (name, actual) in zip(problem.floats, found.items(), strict=True):
                 if formulas[index] is not None:
                     formula = np.ma.asarray(formulas[index])
                     expected = np.where(np.ma.getmaskarray(formula), actual, formula.data)
-                    expected = expected.astype(problem.arrays[index].dtype)
+                    with tolerances.silence():
+                        expected = expected.astype(problem.arrays[index].dtype)
                     tolerance = tolerances.for_formula(expected)
+                    if expected.dtype == np.float32:
+                        tolerance = tolerance + _cancellation(trial, example, w, index)
                     require_close(f"{mode}, the {name}", actual, expected, tolerance)
+
+
+def _formulas(trial: Trial, example: Example, w: Array) -> Sequence[Any]:
+    """Return the record's gradients, in 64 bits: in float32 a formula may overflow."""
+    assert trial.record.gradient is not None
+    wide = example.with_arrays(in_64_bits(example))
+    with tolerances.silence():
+        return trial.record.gradient(widest(w), *wide.args, **wide.kwargs)
+
+
+def _cancellation(trial: Trial, example: Example, w: Array, index: int) -> Array:
+    """Return how far a float32 gradient moves if its inputs are rounded otherwise.
+
+    Near a zero of the slope that is far more than its own rounding. The tolerance for float64 has
+    room for this already.
+    """
+    rng, step = np.random.default_rng(6), tolerances.NOISE_EPSILONS * tolerances.epsilon(un.float32)
+
+    def moved(x: Array) -> Array:
+        return np.asarray(widest(x) * (1 + step * noise_like(rng, x))) if is_inexact(x) else x
+
+    def formula(call: Example, weights: Array) -> Array:
+        return np.asarray(np.ma.getdata(_formulas(trial, call, weights)[index]), np.float64)
+
+    with tolerances.silence():
+        others = [
+            formula(example.with_arrays(map(moved, example.arrays)), moved(w)) for _ in range(3)
+        ]
+        change = np.nan_to_num(np.abs(others - formula(example, w))).max(axis=0)
+    return np.asarray(np.minimum(change, step * tolerances.largest(w)))  # a jump is no rounding
 
 
 def zero_cotangent(trial: Trial, examples: Sequence[Example]) -> None:
@@ -174,8 +207,10 @@ def rule_against_parts(trial: Trial, examples: Sequence[Example]) -> None:
     without._set(trial.record.name, None)
     for example in examples:
         problem, w = trial.problem(example), cotangent(trial, example)
-        with un.backend(trial.backend), un.GradientTape(registry=without) as tape:
-            tensors = problem.tensors()
+        # The parts may be far less accurate than the rule, so they need float64 from somewhere.
+        backend = trial.backend if un.float64 in trial.backend.dtypes else reference_backend()
+        with un.backend(backend), un.GradientTape(registry=without) as tape:
+            tensors = problem.in_float64().tensors()
             sources = [tensors[index] for index in problem.floats]
             tape.watch(sources)
             parts = [g.numpy() for g in tape.gradient(problem.fn(*tensors)["result"], sources, w)]

@@ -72,9 +72,7 @@ def _telling(trial: Trial) -> Sequence[Example]:
 
 
 def _invalid(trial: Trial) -> Sequence[Example]:
-    lacking = set(un.Context.dtypes) - trial.backend.dtypes
-    examples = [example for example, _ in trial.record.invalid]
-    return [x for x in examples if not any(array.dtype in lacking for array in x.arrays)]
+    return list(samples.planned_invalid(trial.record, trial.backend.dtypes))
 
 
 def _subnormal(trial: Trial) -> Sequence[Example]:

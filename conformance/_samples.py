@@ -1,6 +1,6 @@
 """The examples that a record is tried on: a fixed plan that is always run, and random ones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import product, starmap
 from math import prod
 from typing import Any
@@ -12,7 +12,7 @@ from hypothesis.extra import numpy as hnp
 import unified as un
 from unified._interface.dtypes import Array, DType, real_dtype
 
-from ._dtypes import COMPLEX
+from ._dtypes import ALL, COMPLEX
 from ._fillers import (
     Filler,
     Shape,
@@ -209,6 +209,27 @@ def planned_smooth(record: Record, dtype: DType) -> Iterator[Example]:
     # With the last two, the values of a write have the shape of their target.
     for variant, shape in [*enumerate(shapes), (0, (4,)), (2, (3,))]:
         yield smooth_example(record, Planned(dtype, shape, smooth, variant))
+
+
+class Invalid(Example):
+    """An example that must raise `error`."""
+
+    error: type[Exception]
+
+
+def planned_invalid(record: Record, dtypes: Collection[DType]) -> Iterator[Invalid]:
+    """Yield the bad calls that need only `dtypes`, in single precision if there is no double."""
+    singles = {un.float64: un.float32, un.complex128: un.complex64}
+    lacking = set(ALL) - set(dtypes)
+    for example, error in record.invalid:
+        narrow = example.with_arrays(
+            x.astype(singles.get(x.dtype, x.dtype)) if x.dtype in lacking else x
+            for x in example.arrays
+        )
+        if not any(x.dtype in lacking for x in narrow.arrays):
+            invalid = Invalid(*narrow.args, **narrow.kwargs)
+            invalid.error = error
+            yield invalid
 
 
 class Lanes(Example):

@@ -14,7 +14,7 @@ from unified._interface.wrapper import stack_of
 from unified._support.suggest import did_you_mean
 
 from ._attempts import Attempts, Death
-from ._blame import blame_for_crash
+from ._blame import Blame, blame_for_crash, blame_in_program
 from ._diagnosis import Diagnosis, attempted, failed
 from ._dtypes import is_inexact
 from ._failure import CRASH, Failure
@@ -236,12 +236,16 @@ class SuiteRun:
         failure = failure_on(self.backend)
         if failure is None or needs_missing_dtype(failure_on, self._twin):
             return passed
-        op = failure.op
+        problem = partial(Problem.of, PROGRAMS, program, program.inputs, floats=False)
         if failure.cause == CRASH:
-            problem = partial(Problem.of, PROGRAMS, program, program.inputs, floats=False)
-            op = blame_for_crash(problem, self.backend, attempts).op
-        op, name = op or PROGRAMS, passed.property
-        dtypes = {x.dtype.name for x in program.inputs if is_inexact(x)}
+            found = blame_for_crash(problem, self.backend, attempts)
+        else:
+            outcome = attempts.run(partial(blame_in_program, problem, self.backend))
+            found = Blame() if isinstance(outcome, Death) else outcome
+        if failure.op not in (None, found.op):  # the check knows better
+            found = Blame(failure.op)
+        op, name = found.op or PROGRAMS, passed.property
+        dtypes = found.dtypes or {x.dtype.name for x in program.inputs if is_inexact(x)}
         reason = self._known.reason(PROGRAMS, name, dtypes) or self._known.reason(op, name, dtypes)
         return failed(passed, op, failure, program.script(self._name), reason, dtypes)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import cast
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from ._exact import or_more_exact
 from ._kernel_faults import find_fault_in_parts, reference_for
 from ._observer import Hook, Observer, Step
 from ._records import RECORDS, Example, rounding_of
+from ._samples import Invalid
 from ._trial import WRONG_ERROR, WRONG_TYPE, Trial, Violation, require_close
 
 
@@ -146,9 +148,8 @@ def composition(trial: Trial, examples: Sequence[Example]) -> None:
 
 def errors(trial: Trial, examples: Sequence[Example]) -> None:
     """A bad call raises its error, with the same message everywhere, eager and compiled."""
-    classes = {id(example): error for example, error in trial.record.invalid}
-    for example in examples:
-        expected = classes[id(example)]
+    for example in cast(Sequence[Invalid], examples):
+        expected = example.error
         messages = set()
         runs = [(reference_backend(), False), (trial.backend, False), (trial.backend, True)]
         for backend, is_compiled in runs[: 2 + trial.record.can_trace]:

@@ -77,3 +77,26 @@ def test_a_dtype_that_is_needed_on_the_way_fails_nothing_and_hides_nothing():
 def test_gradients_are_checked_without_float64(name):
     backend = WithKernels({"cos": np.sin}, dtypes=NO_DOUBLES)
     assert [(x.status, x.op) for x in outcomes(backend, "sin", name)] == [("failed", "cos")]
+
+
+@pytest.mark.parametrize(
+    ("op", "name"),
+    [
+        ("acosh", "gradient_edges"),
+        ("softmax", "gradient_edges"),
+        ("cofactors", "rule_against_parts"),
+        ("matmul", "errors"),
+    ],
+)
+def test_a_right_backend_passes_in_single_precision(op, name):
+    assert [x.status for x in outcomes(WithKernels(dtypes=NO_DOUBLES), op, name)] == ["passed"]
+
+
+def test_a_declared_op_does_not_end_the_search_of_programs():
+    def wrong(y):
+        return lambda *arrays: y(*arrays) if arrays[0].dtype.kind == "f" else None
+
+    backend = WithKernels({"tanh": wrong(np.sin), "maximum": wrong(np.minimum)})
+    backend.known_differences = {"tanh:*:float32,float64": "It is rough."}
+    found = SuiteRun(backend, examples=1).outcomes("programs", "agreement")
+    assert {(x.status, x.op) for x in found} == {("known", "tanh"), ("failed", "maximum")}

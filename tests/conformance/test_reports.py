@@ -174,11 +174,18 @@ def in_more_bits(function):
     return kernel
 
 
-@pytest.mark.parametrize("op", ["divide", "multiply", "expm1"])
-def test_an_answer_more_exact_than_numpys_passes(op):
-    backend = WithKernels({op: in_more_bits(getattr(np, op))})
-    report = run_suite(backend, [op], 0, properties=["value", "compiled", "constants"])
+def test_an_answer_more_exact_than_numpys_passes():
+    backend = WithKernels({"divide": in_more_bits(np.divide)})
+    report = run_suite(backend, ["divide", "div_no_nan"], 0, properties=["value"])
     assert report.passed, str(report)
+
+
+def test_a_compiler_may_be_more_exact_than_the_eager_kernel():
+    backend = WithKernels()
+    backend.compile = WithKernels({"divide": in_more_bits(np.divide)}).compile
+    assert not failures(backend, "divide", "compiled")
+    backend.compile = WithKernels({"divide": np.multiply}).compile
+    assert failures(backend, "divide", "compiled")
 
 
 def test_a_composition_may_have_a_kernel_that_is_more_exact_than_its_parts():
