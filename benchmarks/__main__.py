@@ -26,12 +26,23 @@ def main():
     try:
         import jax
 
-        from . import chart, everyday, files, gradients, graphs, growth, kernels, table, transforms
+        from . import (
+            bridges,
+            chart,
+            everyday,
+            files,
+            gradients,
+            graphs,
+            growth,
+            kernels,
+            table,
+            transforms,
+        )
         from .outside import comparisons as outside
     except ModuleNotFoundError as error:
         sys.exit(f'{error}. Install the peers with: pip install -e ".[bench]"')
 
-    modules = everyday, gradients, outside, kernels, graphs, transforms, growth, files
+    modules = everyday, gradients, outside, kernels, graphs, transforms, growth, bridges, files
     rows = [row for module in modules for row in module.ROWS]
     runs = {row: [] for row in rows if all(word in " ".join(row[:4]) for word in options.words)}
     if not runs:

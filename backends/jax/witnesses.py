@@ -83,18 +83,19 @@ class Plan:
         if is_stored and (needs_witness(node) or has_floats(result)):
             self._offer(node, result)
         sure = self._sure.get(result.name)
+        has_cheap_guard = node.op in UNGUARDED or (node.op in PLAIN and not needs_witness(node))
         witness = _better(sure, self._sole.get(result.name))
         if needs_witness(node):
             if witness is None:
                 sure = witness = self.offered[result.name]
             witness.is_needed = True
             self.relying[node.name], plain = witness, node._replace(op=PLAIN[node.op])
-        elif node.op in UNGUARDED and has_floats(result) and witness is not None:
+        elif has_cheap_guard and has_floats(result) and witness is not None:
             self._rely(node, witness, prod(result.shape))
-            plain = node._replace(op=UNGUARDED[node.op])
+            plain = node._replace(op=PLAIN.get(node.op) or UNGUARDED[node.op])
         elif node.op in EXTREMA and (of_input := self._sure.get(node.inputs[0].name)):
             self._rely(node, of_input, _PER_ELEMENT_READ * prod(node.inputs[0].shape))
-        if node.op in UNGUARDED and sure is not witness:
+        if has_cheap_guard and sure is not witness:
             sure = None  # the guard may stay, though that witness does
         kept = {x.name for x in keeps_nan_of(self._maker, plain)}
         for x in node.inputs:

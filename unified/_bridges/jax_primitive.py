@@ -37,10 +37,13 @@ def _eagerly(*arrays: Any, program: Program, precision: str) -> list[Any]:
 
 def _lowering(context: Any, *values: Any, program: Program, precision: str) -> Any:
     backend: Any = get_backend("jax")
+    lean = program.lean or program
     is_on_cpu = tuple(context.platforms or context.module_context.platforms) == ("cpu",)
 
     def emit(*arrays: Any) -> list[Any]:
-        outputs, has_failed = backend._inline(program.graph, arrays, is_on_cpu=is_on_cpu)
+        outputs, has_failed = backend._inline(
+            program.graph, arrays, is_on_cpu=is_on_cpu, fallback=lambda: lean.graph
+        )
         for i in [] if has_failed is None else program.floats:
             if i < program.shown:
                 outputs[i] = jnp.where(has_failed, jnp.nan, outputs[i])

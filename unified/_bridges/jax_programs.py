@@ -32,7 +32,12 @@ class Program:
     """A flat function of tensors, which is traced only if JAX comes to run it.
 
     XLA cannot raise. So where a check fails, the floats among the first `shown` outputs are NaN.
+
+    `lean` gives the same results, but reads no residual. It serves the rare run with guards, for
+    which XLA would otherwise store each residual, even one that it could fuse with its readers.
     """
+
+    lean: Program | None = None
 
     def __init__(
         self,
@@ -76,7 +81,9 @@ class Program:
         inputs = [ValueSpec((size,) * flag + x.shape, x.dtype, "") for x, flag in pairs]
         outputs = [ValueSpec((size, *y.shape), y.dtype, "") for y in self.outputs]
         make = partial(Program, self.name, mapped, inputs, outputs, self.shown)
-        return self._cached(("batched", size, flags), make)
+        program = self._cached(("batched", size, flags), make)
+        program.lean = self.lean and self.lean.batched(size, flags)
+        return program
 
     def linearized(self, moving: Flags, is_wide: bool) -> tuple[Program, Program]:
         """Return this program with residuals as further outputs, and that of its floats' tangents.
@@ -96,17 +103,22 @@ class Program:
         others = [x for x, flag in zip(self.inputs, linear, strict=True) if not flag]
         seeded = list(compress(range(len(given)), given))
 
-        def fn(tensors: Sequence[Tensor]) -> list[Tensor]:
+        def fn(is_lean: bool, tensors: Sequence[Tensor]) -> list[Tensor]:
             # JAX's cotangent of a complex number is the conjugate of ours.
             cotangents = dict(zip(seeded, map(conj, tensors[len(others) :]), strict=True))
-            return list(map(conj, self._pulled(linear, tensors[: len(others)], cotangents)))
+            found = self._pulled(linear, tensors[: len(others)], cotangents, is_lean)
+            return list(map(conj, found))
 
-        inputs = [*others, *compress(self.outputs, given)]
-        make = partial(Program, self.name, fn, inputs, list(compress(self.inputs, linear)))
+        def make() -> Program:
+            ends = [*others, *compress(self.outputs, given)], list(compress(self.inputs, linear))
+            program = Program(self.name, partial(fn, False), *ends)
+            program.lean = Program(self.name, partial(fn, True), *ends)
+            return program
+
         return self._cached(("transposed", linear, given), make)
 
     def _pulled(
-        self, linear: Flags, others: Sequence[Tensor], cotangents: dict[int, Tensor]
+        self, linear: Flags, others: Sequence[Tensor], cotangents: dict[int, Tensor], is_lean: bool
     ) -> list[Tensor]:
         known, pairs = iter(others), zip(self.inputs, linear, strict=True)
         origin = [zeros(x.shape, x.dtype) if flag else next(known) for x, flag in pairs]
@@ -151,10 +163,10 @@ class _Tangents(Program):
         return [derivatives[i] for i in primal.floats]
 
     def _pulled(
-        self, linear: Flags, others: Sequence[Tensor], cotangents: dict[int, Tensor]
+        self, linear: Flags, others: Sequence[Tensor], cotangents: dict[int, Tensor], is_lean: bool
     ) -> list[Tensor]:
         if len(others) != len(self._kept) + 1 or any(linear[: len(others)]):
-            return super()._pulled(linear, others, cotangents)
+            return super()._pulled(linear, others, cotangents, is_lean)
         forward, kept = self._passes.forward, list(others)
         health = kept.pop(len(self._moving))
         if self._primal.graph._must_run:
@@ -164,7 +176,7 @@ class _Tangents(Program):
         named = [(forward.results[self._primal.floats[i]].name, g) for i, g in cotangents.items()]
         seeds = [(name, g) for name, g in named if name in followed]
         request = Request(tuple([name for name, _ in seeds]), tuple([x.name for x in wanted]))
-        values = dict(zip(self._kept, kept, strict=True))
+        values = dict(zip(self._kept, kept[: len(self._moving)] if is_lean else kept, strict=False))
         found = self._passes.backward(request).run_from(values, [g for _, g in seeds])
         return [found[x.name] if x.name in found else zeros(x.shape, x.dtype) for x in wanted]
 

@@ -42,19 +42,17 @@ def matmul_no_nan(a: Array, b: Array) -> Array:
         return plain
     if is_spelled_out(a.shape[-1], plain.size):
         return jnp.sum(broadcasting(multiply_no_nan)(a[..., None], b[..., None, :, :]), -2, a.dtype)
-    steps = jnp.where(live_terms(jnp, a, b).any(), _all_steps(a), 1)
-    return _repaired(matmul, a, b, plain, jnp.where(any_set(unbounded_edges(plain)), steps, 0))
+    is_spoiled = any_set(unbounded_edges(plain))
+    return _repaired(matmul, a, b, plain, is_spoiled, lambda a, b: live_terms(jnp, a, b).any())
 
 
 def _convolution(convolve: Kernel, a: Array, b: Array, **settings: Any) -> Array:
     plain: Array = convolve(a, b, **settings)
     if a.dtype.kind in "iu":
         return plain
-    steps = jnp.where(jnp.isnan(plain).any(), _all_steps(a), 0)
     multiply = partial(convolve, **settings)
-    return _repaired(
-        partial(_by_parts, multiply) if a.dtype.kind == "c" else multiply, a, b, plain, steps
-    )
+    multiply = partial(_by_parts, multiply) if a.dtype.kind == "c" else multiply
+    return _repaired(multiply, a, b, plain, jnp.isnan(plain).any(), lambda a, b: True)
 
 
 def _by_parts(multiply: Kernel, a: Array, b: Array) -> Array:
@@ -63,24 +61,32 @@ def _by_parts(multiply: Kernel, a: Array, b: Array) -> Array:
     return lax.complex(real, multiply(a.real, b.imag) + multiply(a.imag, b.real))
 
 
-def _all_steps(x: Array) -> int:
-    return 2 if x.dtype.kind == "c" else 5
+def _repaired(
+    multiply: Kernel, a: Array, b: Array, plain: Array, is_spoiled: Array, is_live: Kernel
+) -> Array:
+    """Add up the finite terms, and in the later steps an infinity of each sign that another has.
 
+    Those steps are left out unless `is_live` finds such a term with no factor of zero.
+    """
+    last = 1 if a.dtype.kind == "c" else 4
 
-def _repaired(multiply: Kernel, a: Array, b: Array, plain: Array, steps: Array) -> Array:
-    """Add up the finite terms, and in the later steps an infinity of each sign that another has."""
-
-    def step(index: Array, total: Array) -> Array:
+    def step(loop: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        # Tied to the state, or XLA would move work out of the loop, and always do it.
+        _, index, total = loop
+        index, operands = lax.optimization_barrier((index, (a, b)))
         signs = [(1 - 2 * bit).astype(a.real.dtype) for bit in (index & 1, index >> 1 & 1)]
         factors = [
             jnp.where(index == 0, finite_part(jnp, x), marks(jnp, x, sign))
-            for x, sign in zip((a, b), signs, strict=True)
+            for x, sign in zip(operands, signs, strict=True)
         ]
         found = multiply(*factors)
         unbounded = plain if a.dtype.kind == "c" else total + signs[0] * signs[1] * np.inf
-        return jnp.where(index == 0, found, jnp.where(is_unbounded(found), unbounded, total))
+        total = jnp.where(index == 0, found, jnp.where(is_unbounded(found), unbounded, total))
+        return (index < last) & is_live(*operands), index + 1, total
 
-    repaired: Array = lax.fori_loop(0, steps, step, plain)
+    repaired: Array = lax.while_loop(lambda loop: loop[0], step, (is_spoiled, np.int32(0), plain))[
+        2
+    ]
     return repaired
 
 

@@ -113,3 +113,15 @@ def test_random_numbers_keep_their_bits_without_64_bit_mode():
     with un.default_float("float32"):
         expected = noisy(un.ones(8))
     assert_allclose(jax.jit(un.as_jax(noisy))(jnp.ones(8)), expected.numpy(), strict=True)
+
+
+def test_a_masked_nan_reaches_no_gradient_of_a_product():
+    def loss(w, x):
+        return un.sum(un.where(un.isnan(x[:, :1]), 0, un.tanh(x @ w)))
+
+    x, w = np.full((40, 40), 0.01, np.float32), jnp.ones((40, 40))
+    padded = np.where(np.arange(40)[:, None] < 30, x, np.nan)
+    slope = jax.jit(jax.vmap(jax.grad(un.as_jax(loss)), (None, 0)))
+    for batch, counts in [([x, x], [40, 40]), ([x, padded], [40, 30])]:
+        found = slope(w, jnp.array(batch))[:, 0, 0]
+        assert_allclose(found, np.multiply(counts, 0.01 / np.cosh(0.4) ** 2), rtol=1e-5)
