@@ -3,6 +3,7 @@
 from .._tolerances import Rounding
 from . import (  # noqa: F401
     arithmetic,
+    attention,
     comparison,
     contractions,
     control,
@@ -16,6 +17,7 @@ from . import (  # noqa: F401
     linalg,
     masked_products,
     neural,
+    normalizing,
     patterns,
     random,
     reductions,

@@ -10,7 +10,7 @@ from unified._interface.dtypes import Array
 
 from .._dtypes import FLOATS, INTEGERS, ORDERED
 from .._tolerances import Rounding
-from .elementwise import MATRIX, VECTOR
+from .elementwise import MATRIX, VECTOR, elementwise, unsettled
 from .record import RECORDS, Example, Record, Source
 from .reductions import BAD_AXES, in_float32
 
@@ -18,7 +18,7 @@ _LINEAR, _CUBIC = 2 * np.sqrt(2 / np.pi), 2 * np.sqrt(2 / np.pi) * 0.044715
 _LABELS, _KEY = np.array([2, 0]), np.array([5, 7])
 
 
-def _rounded_like(result: Any, x: Array) -> Any:
+def rounded_like(result: Any, x: Array) -> Any:
     return np.asarray(result).astype(x.dtype if x.dtype.kind == "f" else np.float64)
 
 
@@ -33,12 +33,23 @@ def _gate(x: Array, approximate: bool) -> tuple[Any, Any]:
 
 
 def _gelu(x: Array, approximate: bool = False) -> Any:
-    return _rounded_like(np.where(x == -np.inf, 0, x * _gate(x, approximate)[0]), x)
+    return rounded_like(np.where(x == -np.inf, 0, x * _gate(x, approximate)[0]), x)
 
 
 def _gelu_gradient(g: Array, x: Array, approximate: bool = False) -> list[Any]:
     gate, slope = _gate(x, approximate)
     return [g * (gate + np.where(slope == 0, 0, x * slope))]
+
+
+def _silu(x: Array) -> Any:
+    wide = x.astype(np.float64)
+    return rounded_like(np.where(wide == -np.inf, 0, wide * special.expit(wide)), x)
+
+
+def _silu_slopes(x: Array) -> list[Any]:
+    gate, slope = special.expit(x), special.expit(x) * special.expit(-x)
+    cancels = abs(x + 1.2785) < 0.05  # at its minimum
+    return unsettled(cancels, gate + np.where(slope == 0, 0, x * slope))
 
 
 def _dropout(key: Array, x: Array, rate: float) -> Any:
@@ -59,7 +70,9 @@ def _smooth_layer_norm_sample(source: Source) -> Example:
     return Example(source.array(shape), *parameters, axis=axis, eps=0.5)
 
 
-def _layer_norm(x: Array, weight: Any = 1, bias: Any = 0, axis: Any = -1, eps: float = 1e-5) -> Any:
+def layer_norm_reference(
+    x: Array, weight: Any = 1, bias: Any = 0, axis: Any = -1, eps: float = 1e-5
+) -> Any:
     """In the widest float no square overflows."""
     away = x.astype(np.float64).astype(np.longdouble)
     for _ in range(3):  # what rounding the mean left over
@@ -67,10 +80,10 @@ def _layer_norm(x: Array, weight: Any = 1, bias: Any = 0, axis: Any = -1, eps: f
     y = away / np.sqrt(np.mean(away**2, axis, keepdims=True) + eps)
     if np.ndim(weight):
         y = np.moveaxis(np.moveaxis(y, axis, -1) * weight + bias, -1, axis)
-    return _rounded_like(y, x)
+    return rounded_like(y, x)
 
 
-def _overflows(x: Array, *parameters: Array) -> Any:
+def overflows(x: Array, *parameters: Array) -> Any:
     """Elements of opposite signs may be further apart than the largest float."""
     return np.inf if np.any(abs(x[np.isfinite(x)]) > 2.0**125) else 4
 
@@ -86,6 +99,14 @@ Record(
     gradient=_gelu_gradient,
     condition=lambda x: np.where((x < 0) & (x > -40), x * x - x**3 / 10, 1),  # the exponent
     invalid=[(Example(VECTOR, "none"), un.DTypeError), (Example(VECTOR * 1j), un.DTypeError)],
+    keeps_zero_signs=False,
+)
+elementwise(
+    un.nn.silu,
+    _silu,
+    Rounding.FORMULA,
+    dtypes=ORDERED,
+    slopes=_silu_slopes,
     keeps_zero_signs=False,
 )
 Record(
@@ -130,13 +151,13 @@ Record(
 Record(
     "layer_norm",
     un.nn.layer_norm,
-    _layer_norm,
+    layer_norm_reference,
     _layer_norm_sample,
     Rounding.LOG_OF_SUM,  # a result is of the order of 1, and one near 0 is a difference
     ORDERED,
     smooth_sample=_smooth_layer_norm_sample,
     is_linear=False,
-    condition=_overflows,
+    condition=overflows,
     always=[
         Example(MATRIX.astype(np.float32), VECTOR, VECTOR),
         Example(1e12 + VECTOR),

@@ -72,6 +72,26 @@ def _cross_entropy_sample(source: Source) -> Example:
     )
 
 
+def _options_sample(source: Source) -> Example:
+    logits, labels = _cross_entropy_sample(source).arrays
+    ignored = source.choice([-100, 0, None])
+    if ignored is not None:
+        labels = np.where(source.integers(labels.shape, 0, 3) == 2, ignored, labels)
+    smoothing = source.choice([0.125, 0.0, 0.125, 0.75])
+    return Example(logits, labels, ignore_index=ignored, label_smoothing=smoothing)
+
+
+def _cross_entropy_with_options(
+    logits: Array, labels: Array, ignore_index: int | None = None, label_smoothing: float = 0.0
+) -> Any:
+    is_ignored = labels == ignore_index
+    losses = _cross_entropy(logits, np.where(is_ignored, 0, labels))
+    if label_smoothing:
+        spread = -np.mean(_log_softmax(logits), -1)
+        losses = (1 - label_smoothing) * losses + label_smoothing * spread
+    return np.where(is_ignored, 0, losses)
+
+
 def _bias_sample(source: Source) -> Example:
     shape = source.shape(2)
     data_format, axis = source.choice([("NHWC", -1), ("NCHW", 1)])
@@ -191,6 +211,28 @@ Record(
         (Example(MATRIX, np.array([0, -1])), un.BoundsError),
         (Example(MATRIX, np.array([0, 1, 2])), un.ShapeError),
         (Example(MATRIX, np.array([0.0, 1.0])), un.DTypeError),
+    ],
+    keeps_zero_signs=False,
+)
+# The record above is that of the op, which has no options and may have a kernel.
+Record(
+    "nn.cross_entropy",
+    un.nn.cross_entropy,
+    _of_floats(_cross_entropy_with_options),
+    _options_sample,
+    Rounding.LOG_OF_SUM,
+    dtypes=FLOATS,
+    is_linear=False,
+    always=[
+        Example(_MASKED, np.array([1, 0, 0, 2], np.uint8), ignore_index=-100),
+        Example(_MASKED, np.array([7, 0, 0, 2]), ignore_index=7, label_smoothing=0.5),
+        Example(_DEAD, np.array([-1, 1]), ignore_index=-1),
+    ],
+    invalid=[
+        (Example(MATRIX, np.array([-100, -1]), ignore_index=-100), un.BoundsError),
+        (Example(MATRIX, np.array([0, 3]), label_smoothing=0.1), un.BoundsError),
+        (Example(MATRIX, np.array([0, 1]), ignore_index=0.0), un.ArgumentError),
+        (Example(MATRIX, np.array([0, 1]), label_smoothing=1.5), un.DomainError),
     ],
     keeps_zero_signs=False,
 )

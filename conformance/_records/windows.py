@@ -77,6 +77,17 @@ def _transpose_sample(source: Source) -> Example:
     return Example(source.array(y), source.array(weight), sizes=x[2:], **settings)
 
 
+def _transposed_layer_sample(source: Source) -> Example:
+    _, weight, y, settings = convolution_shapes(source)
+    stride, dilation = np.array(settings["stride"]), np.array(settings["dilation"])
+    most = np.maximum(stride, dilation) - 1
+    extra = source.choice([0 * most, most, most])
+    full = np.subtract(y[2:], 1) * stride + np.subtract(weight[2:], 1) * dilation + 1
+    padding = np.minimum(source.choice([0, 1, 0, 2]), (full + extra - 1) // 2)
+    settings |= {"padding": tuple(padding.tolist()), "output_padding": tuple(extra.tolist())}
+    return Example(source.array(y), source.array(weight), **settings)
+
+
 def _weight_sample(source: Source) -> Example:
     x, weight, y, settings = convolution_shapes(source)
     return Example(source.array(x), source.array(y), window=weight[2:], **settings)
@@ -150,6 +161,21 @@ def _conv_transpose(
     for offset, met in _taps(weight.shape[2:], y.shape[2:], **geometry):
         x[met] += einsum("gnf...,gfc->gnc...", _split(y, 1, groups), filters[..., *offset])
     return np.concatenate(list(x), 1)
+
+
+def _transposed_layer(
+    x: Array,
+    weight: Array,
+    padding: Any = 0,
+    output_padding: Any = 0,
+    groups: int = 1,
+    **given: Any,
+) -> Any:
+    geometry, window = _PLAIN | given, weight.shape[2:]
+    reach = np.subtract(window, 1) * geometry["dilation"] + 1
+    sizes = np.subtract(x.shape[2:], 1) * geometry["stride"] + reach + output_padding
+    full = _conv_transpose(x, weight.astype(x.dtype), tuple(sizes), groups, np.einsum, **geometry)
+    return full[..., *map(slice, np.broadcast_to(padding, len(window)), sizes - padding)]
 
 
 def _conv_weight(
@@ -252,6 +278,28 @@ _sum_record(
     dtypes=_WIDE,
     also_smooth=[Example(*_ALIKE, sizes=(3, 5), groups=1, **_PLAIN)],
     invalid=[(Example(_IMAGES, _FILTERS, sizes=(6, 8), groups=1, **_PLAIN), un.ShapeError)],
+    is_product=True,
+)
+# The layer. The record above is that of the op which it shares with the gradient of `conv`.
+_sum_record(
+    "nn.conv_transpose",
+    un.nn.conv_transpose,
+    in_float32(_transposed_layer),
+    _transposed_layer_sample,
+    dtypes=NUMBERS,
+    also_smooth=[Example(*_ALIKE)],
+    always=[Example(_IMAGES.astype(np.float32), _FILTERS[:2], padding=1)],
+    invalid=[
+        (Example(_IMAGES, _FILTERS), un.ShapeError),
+        (Example(_IMAGES, _FILTERS[0]), un.ShapeError),
+        (Example(_IMAGES, _FILTERS[:2, ..., :0]), un.ShapeError),
+        (Example(_IMAGES[:, :, :0], _FILTERS[:2]), un.ShapeError),
+        (Example(*_ALIKE, groups=3), un.ShapeError),
+        (Example(*_ALIKE, padding=2), un.ShapeError),
+        (Example(*_ALIKE, padding="same"), un.DTypeError),
+        (Example(*_ALIKE, stride=2, output_padding=2), un.ShapeError),
+        (Example(_IMAGES > 0, _FILTERS[:2] > 0), un.DTypeError),
+    ],
     is_product=True,
 )
 _sum_record(

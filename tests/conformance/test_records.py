@@ -23,6 +23,7 @@ def test_every_public_op_has_a_record():
         for fn in map(partial(getattr, module), module.__all__)
         if inspect.isfunction(fn) and fn.__module__.startswith("unified._ops.")
     }
+    ops |= {"nn.conv_transpose", "nn.cross_entropy"}  # each is more than the op of its name
     assert len(ops) > 140
     assert ops - RECORDS.keys() == {  # they give no tensor, and run on no backend
         *("result_type", "can_cast", "isdtype", "finfo", "iinfo"),

@@ -9,7 +9,7 @@ from typing import Any
 
 from unified._errors import ShapeError
 from unified._interface.definitions import Definition, Result
-from unified._interface.dtypes import float32, is_half, keeps_kind
+from unified._interface.dtypes import DType, float32, is_half, keeps_kind
 from unified._interface.promotion import Promotion
 from unified._interface.shapes import Shape, as_int, as_option
 from unified._interface.spec import Shaped
@@ -55,9 +55,7 @@ def conv(
     stride = per_axis("conv", "the stride", stride, ndim)
     dilation = per_axis("conv", "the dilation", dilation, ndim)
     widths = _widths(padding, spans(weight.shape[2:], dilation), stride)
-    keeps = keeps_kind(weight.dtype, x.dtype) and not (is_typed and x.dtype.kind in "iu")
-    dtype = x.dtype if keeps else promoted_dtype(x, weight)
-    wide = _conv._kernel_dtype(dtype)
+    dtype, wide = conv_dtypes(x, weight, is_typed)
     batch = x if x.ndim == weight.ndim else expand_dims(x, 0)
     result = apply(
         _conv,
@@ -68,6 +66,13 @@ def conv(
         groups=as_int("conv", "groups", groups),
     )
     return cast(result if batch is x else squeeze(result, 0), dtype)
+
+
+def conv_dtypes(x: Tensor, weight: Tensor, is_typed: bool) -> tuple[DType, DType]:
+    """Return the dtypes of the result and of the sums. A weight given as a list is not typed."""
+    keeps = keeps_kind(weight.dtype, x.dtype) and not (is_typed and x.dtype.kind in "iu")
+    dtype = x.dtype if keeps else promoted_dtype(x, weight)
+    return dtype, _conv._kernel_dtype(dtype)
 
 
 def conv_transpose(y: TensorLike, weight: TensorLike, *, sizes: Shape, **settings: Any) -> Tensor:

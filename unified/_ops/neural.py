@@ -62,15 +62,6 @@ def logsumexp(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tenso
     return reduce(_logsumexp, x, axis, keepdims)
 
 
-@planned
-def cross_entropy(logits: TensorLike, labels: TensorLike) -> Tensor:
-    """Return one loss per row, `-log_softmax(logits)` at its integer label, which must exist."""
-    (logits,), labels = promote(_cross_entropy, logits), as_tensor("cross_entropy", labels)
-    _cross_entropy_rule(_cross_entropy, logits, labels)
-    labels = in_range(labels, 0, logits.shape[-1], "cross_entropy", "label")
-    return apply(_cross_entropy, logits, cast(labels, int64))
-
-
 def cross_entropy_backward(g: TensorLike, logits: TensorLike, labels: TensorLike) -> Tensor:
     """Return the gradient of the logits, given that of their `cross_entropy`."""
     op = _cross_entropy_backward
@@ -117,7 +108,7 @@ def _along_axes_rule(op: Definition, x: Shaped, *, axis: Axes) -> Result:
 
 
 @stacked(arity=2)
-def _cross_entropy_rule(op: Definition, logits: Shaped, labels: Shaped) -> Result:
+def cross_entropy_rule(op: Definition, logits: Shaped, labels: Shaped) -> Result:
     if labels.dtype.kind not in "iu":
         raise DTypeError(
             f"cross_entropy: expected integer labels, one class per row; got {labels.dtype}. "
@@ -133,7 +124,7 @@ def _cross_entropy_rule(op: Definition, logits: Shaped, labels: Shaped) -> Resul
 
 @stacked(arity=3)
 def _backward_rule(op: Definition, g: Shaped, logits: Shaped, labels: Shaped) -> Result:
-    shape, _ = _cross_entropy_rule(op, logits, labels)
+    shape, _ = cross_entropy_rule(op, logits, labels)
     if g.shape != shape:
         raise ShapeError(f"{op.name}: expected a gradient of the shape {shape}; got {g.shape}.")
     return logits.shape, common_dtype(op, g, logits)
@@ -193,7 +184,7 @@ def _logsumexp(x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
     return cast(reshape(_log_total(x - peak, axis) + peak, shape), x.dtype)
 
 
-@composition(_cross_entropy_rule, REAL_DEFAULT_FLOAT)
+@composition(cross_entropy_rule, REAL_DEFAULT_FLOAT)
 def _cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
     return sum(where(is_label(labels, logits.shape[-1]), -log_softmax(logits), 0), -1)
 
@@ -205,3 +196,6 @@ def _cross_entropy_backward(g: Tensor, logits: Tensor, labels: Tensor) -> Tensor
     others = where(mask, 0, softmax(widened(logits)))  # a scaled loss shows what a half would drop
     slopes = where(mask, -sum(others, -1, keepdims=True), others)
     return cast(multiply_no_nan(widened(g)[..., None], slopes), logits.dtype)
+
+
+CROSS_ENTROPY = _cross_entropy

@@ -35,15 +35,20 @@ def standardize_backward(g: TensorLike, x: TensorLike, axis: Axes, eps: float) -
     return apply(_standardize_backward, *promote(_standardize_backward, g, x), axis=axis, eps=eps)
 
 
+def shrinking(x: Tensor, axes: Axes) -> Tensor:
+    """Return a power of two for each row, mostly 1, by which its squares do not overflow."""
+    exponents: int = float_info(x.dtype).maxexp
+    size = mean(abs(apply(STOP_GRADIENT, x)), axes, keepdims=True)
+    is_huge = size > 2.0 ** (exponents // 4)
+    return where(is_huge, 2.0 ** -(exponents * 5 // 8), ones((), x.dtype))
+
+
 def _in_parts(x: Tensor, axes: Axes, eps: float | Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Return the result, and two factors whose product is `1 / sqrt(var + eps)`."""
     # Measured from one of the elements, a large offset costs no digits; scaled by a power of two,
     # no square overflows. The result depends on neither choice, so they need no gradient.
     shifted = x - apply(STOP_GRADIENT, leading(x, axes))
-    exponents: int = float_info(x.dtype).maxexp
-    size = mean(abs(apply(STOP_GRADIENT, shifted)), axes, keepdims=True)
-    is_huge = size > 2.0 ** (exponents // 4)
-    scale = where(is_huge, 2.0 ** -(exponents * 5 // 8), ones((), x.dtype))
+    scale = shrinking(shifted, axes)
     scaled = shifted * scale
     centred = scaled - mean(scaled, axes, keepdims=True)
     variance = mean(square(centred), axes, keepdims=True)
