@@ -49,6 +49,7 @@ def reference() -> str:
         un.fft,
         un.special,
         un.nn,
+        un.optim,
         un.random,
         un.distributed,
         un.extend,

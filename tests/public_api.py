@@ -23,6 +23,7 @@ MODULES = [
     "unified.fft",
     "unified.special",
     "unified.nn",
+    "unified.optim",
     "unified.random",
     "unified.distributed",
     "unified.extend",

@@ -181,13 +181,19 @@ from unified._ops.transcendental import (
     tanh,
 )
 from unified._primitives.primitive import Primitive, primitives
-from unified._support.trees import tree_leaves, tree_map
+from unified._support.trees import (
+    tree_flatten,
+    tree_leaves,
+    tree_map,
+    tree_map_with_path,
+    tree_unflatten,
+)
 from unified._tensor.variable import Variable
 from unified._version import __version__ as __version__
 
 # To keep `import unified` quick, what a simple gradient does not need loads on first use (`_LAZY`).
 if _typing.TYPE_CHECKING:
-    from unified import distributed, extend, fft, linalg, nn, random, special
+    from unified import distributed, extend, fft, linalg, nn, optim, random, special
     from unified._autodiff.custom_gradient import custom_gradient
     from unified._autodiff.define_op import define_op
     from unified._autodiff.forward import jvp
@@ -228,7 +234,7 @@ if _typing.TYPE_CHECKING:
     from unified._runtime.precision import matmul_precision
     from unified._runtime.profiler import profile
 
-_NAMESPACES = ("distributed", "extend", "fft", "linalg", "nn", "random", "special")
+_NAMESPACES = ("distributed", "extend", "fft", "linalg", "nn", "optim", "random", "special")
 _LAZY = {
     "_autodiff.custom_gradient": "custom_gradient",
     "_autodiff.define_op": "define_op",
@@ -300,7 +306,8 @@ __all__ = [
     "register_backend", "Context", "Device", "Operation", "TensorHandle", "WrapperContext",
     "Primitive", "primitives", "extend",
     # Tensors and trees
-    "Tensor", "Variable", "tree_leaves", "tree_map",
+    "Tensor", "Variable", "tree_leaves", "tree_map", "tree_map_with_path", "tree_flatten",
+    "tree_unflatten",
     # Gradients
     "grad", "value_and_grad", "vjp", "GradientTape", "TapeContext", "Backward", "ForwardOperation",
     "GradientRegistry", "gradient_registry", "register_gradient", "custom_gradient", "define_op",
@@ -345,7 +352,7 @@ __all__ = [
     "argsort", "searchsorted", "sort", "top_k", "isin", "nonzero", "unique_all", "unique_counts",
     "unique_inverse", "unique_values",
     # Further namespaces
-    "linalg", "fft", "special", "nn", "random", "distributed",
+    "linalg", "fft", "special", "nn", "optim", "random", "distributed",
     # Errors
     "AlreadyExistsError", "ArgumentError", "BackendError", "BoundsError", "DomainError",
     "DTypeError", "FormatError", "GradientError", "MissingGradientError", "NotFoundError",

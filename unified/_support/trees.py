@@ -1,11 +1,11 @@
 """Trees: nestings of tuples, lists, dicts, named tuples, dataclasses and None."""
 
 import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from unified._errors import ShapeError
+from unified._errors import ArgumentError, ShapeError, check_functions
 
 if TYPE_CHECKING:
     import optree
@@ -28,6 +28,41 @@ def tree_map(fn: Callable[..., Any], tree: Any, *rest: Any) -> Any:
     except ValueError as error:
         raise ShapeError(f"tree_map: the trees differ in structure: {error}") from None
     return structure.unflatten([fn(*group) for group in zip(leaves, *partners, strict=True)])
+
+
+def tree_map_with_path(fn: Callable[[tuple[Any, ...], Any], Any], tree: Any) -> Any:
+    """Return a tree like `tree` that holds `fn(path, leaf)` for each leaf.
+
+    A path is a tuple of the keys, positions and field names that lead to it: `("layers", 0, "w")`.
+    """
+    check_functions("tree_map_with_path", fn)
+    leaves, structure = flatten(tree)
+    # For a named tuple, optree's `entry` is the position, and only `field` is the name.
+    paths = [tuple([getattr(x, "field", x.entry) for x in path]) for path in structure.accessors()]
+    return structure.unflatten([fn(*pair) for pair in zip(paths, leaves, strict=True)])
+
+
+def tree_flatten(tree: Any) -> tuple[list[Any], Structure]:
+    """Return the `tree_leaves` of a tree, and its structure, which can be compared and hashed."""
+    return flatten(tree)
+
+
+def tree_unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
+    """Return the tree that has a structure from `tree_flatten`, and these leaves in their order."""
+    import optree
+
+    if not isinstance(structure, optree.PyTreeSpec) or not isinstance(leaves, Iterable):
+        raise ArgumentError(
+            "tree_unflatten: expected a structure from tree_flatten, and then a list of leaves; "
+            f"got a {type(structure).__name__} and a {type(leaves).__name__}."
+        )
+    leaves = list(leaves)
+    if len(leaves) != structure.num_leaves:
+        raise ShapeError(
+            f"tree_unflatten: the structure has room for {structure.num_leaves} leaves; got "
+            f"{len(leaves)}."
+        )
+    return structure.unflatten(leaves)
 
 
 def flatten(tree: Any, *, ordered: bool = False) -> tuple[list[Any], Structure]:

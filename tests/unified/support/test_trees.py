@@ -173,3 +173,26 @@ def test_a_plain_tree_is_flattened_as_optree_does(tree):
     assert structure.paths() == theirs.paths()
     numbers = range(len(leaves))
     assert repr(structure.unflatten(numbers)) == repr(theirs.unflatten(numbers))
+
+
+def test_flattening_and_paths_agree_with_the_leaves():
+    tree = {"z": Pair(1, [2, None]), "a": Layer(3, activation="tanh"), "m": Params({(0, 1): 4})}
+    leaves, structure = un.tree_flatten(tree)
+    assert leaves == [3, 4, 1, 2]
+    assert {structure} == {un.tree_flatten(un.tree_map(str, tree))[1]}
+    rebuilt = un.tree_unflatten(structure, iter(leaves))
+    assert (rebuilt, list(rebuilt), type(rebuilt["m"])) == (tree, ["z", "a", "m"], Params)
+    assert un.tree_map_with_path(lambda path, leaf: f"{path} {leaf}", tree) == {
+        "z": Pair("('z', 'left') 1", ["('z', 'right', 0) 2", None]),
+        "a": Layer("('a', 'weight') 3", activation="tanh"),
+        "m": {(0, 1): "('m', (0, 1)) 4"},
+    }
+    assert un.tree_map_with_path(lambda *pair: pair, 5) == ((), 5)
+
+
+def test_unflattening_refuses_what_does_not_fit():
+    leaves, structure = un.tree_flatten([1, 2])
+    with pytest.raises(un.ShapeError, match="room for 2 leaves; got 1"):
+        un.tree_unflatten(structure, [1])
+    with pytest.raises(un.ArgumentError, match="a structure from tree_flatten, and then"):
+        un.tree_unflatten(leaves, structure)

@@ -1,0 +1,1 @@
+"""Optimisers: from gradients and a state to updates and the next state."""
