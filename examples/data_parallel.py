@@ -18,26 +18,26 @@ from unified import distributed
 train_step = distributed.data_parallel(digits.train_step, in_axes=(None, None, 0, 0))
 
 
-def starting_state(checkpoint):
+def starting_point(checkpoint):
     """Return the checkpoint, or else the first weights. Only rank 0 needs to see the file."""
     layers = digits.initial_layers()
-    state = {"step": 0, "layers": layers, "velocities": un.tree_map(np.zeros_like, layers)}
+    start = {"step": 0, "layers": layers, "optimiser": digits.OPTIMISER.init(layers)}
     if distributed.rank() == 0 and os.path.exists(checkpoint):
-        state = un.load(checkpoint, like=state)
-    return distributed.broadcast(state)
+        start = un.load(checkpoint, like=start)
+    return distributed.broadcast(start)
 
 
 def train(training, checkpoint, steps, save_every):
-    state = starting_state(checkpoint)
-    layers, velocities = un.tree_map(un.Variable, (state["layers"], state["velocities"]))
-    first = state["step"].item() + 1
+    start = starting_point(checkpoint)
+    first, layers, state = start["step"].item() + 1, start["layers"], start["optimiser"]
     print(f"Process {os.getpid()} starts at step {first}.")
     for step in range(first, steps + 1):
         # A batch depends on its step alone, so a restart sees the same ones.
         rows = np.random.default_rng(step).integers(len(training.labels), size=digits.BATCH_SIZE)
-        loss = train_step(layers, velocities, training.images[rows], training.labels[rows])
+        images, labels = training.images[rows], training.labels[rows]
+        loss, layers, state = train_step(layers, state, images, labels)
         if distributed.rank() == 0 and (step % save_every == 0 or step == steps):
-            un.save(checkpoint, {"step": step, "layers": layers, "velocities": velocities})
+            un.save(checkpoint, {"step": step, "layers": layers, "optimiser": state})
             print(f"Saved step {step}, with a loss of {loss.item():.6f}.")
     return layers
 

@@ -22,8 +22,7 @@ BACKENDS = ("numpy", "graph", "jax")
 LAYER_SIZES = (64, 128, 10)
 STEPS = 1000
 BATCH_SIZE = 64
-LEARNING_RATE = 0.1
-MOMENTUM = 0.9
+OPTIMISER = un.optim.sgd(0.1, momentum=0.9)
 COMPARED_STEPS = 50
 
 
@@ -69,12 +68,11 @@ def loss(layers, images, labels):
 
 
 @un.function
-def train_step(layers, velocities, images, labels):
-    """Take one step of gradient descent with momentum, updating the variables in place."""
+def train_step(layers, state, images, labels):
+    """Take one step of the optimiser. Return the loss before it, the new layers and its state."""
     value, gradients = un.value_and_grad(loss)(layers, images, labels)
-    un.tree_map(lambda v, g: v.assign(MOMENTUM * v + g), velocities, gradients)
-    un.tree_map(lambda p, v: p.assign_sub(LEARNING_RATE * v), layers, velocities)
-    return value
+    updates, state = OPTIMISER.update(gradients, state, layers)
+    return value, un.optim.apply_updates(layers, updates), state
 
 
 def train(backend, training, held_out, steps=STEPS, console=None):
@@ -82,11 +80,12 @@ def train(backend, training, held_out, steps=STEPS, console=None):
     batches = np.random.default_rng(2).integers(len(training.labels), size=(steps, BATCH_SIZE))
     losses, seconds = [], []
     with un.backend(backend):
-        layers = un.tree_map(un.Variable, initial_layers())
-        velocities = un.tree_map(lambda p: un.Variable(un.zeros_like(p)), layers)
+        layers = un.tree_map(un.asarray, initial_layers())
+        state = OPTIMISER.init(layers)
         for rows in track(batches, f"{backend:6}", console=console, disable=console is None):
             start = time.perf_counter()
-            value = train_step(layers, velocities, training.images[rows], training.labels[rows])
+            images, labels = training.images[rows], training.labels[rows]
+            value, layers, state = train_step(layers, state, images, labels)
             losses.append(value.item())
             seconds.append(time.perf_counter() - start)
         guesses = un.argmax(predict(layers, held_out.images), axis=1)

@@ -30,7 +30,6 @@ TEXT = (
 NEW_TOKENS = 20
 STEPS = 5
 LEARNING_RATE = 1e-4
-DECAYS = (0.9, 0.999)  # of Adam's two averages
 
 # What the model below takes for granted, by the names of config.json.
 ARCHITECTURE = {
@@ -73,10 +72,9 @@ def attention(params, name, x, positions, config, memory=None):
     if memory is not None:
         memory[positions] = heads[:, 1:]
     keys, values = un.unstack(heads[:, 1:] if memory is None else memory, axis=1)
-    scores = un.einsum("qhd,khd->hqk", heads[:, 0], keys) / math.sqrt(keys.shape[-1])
     is_visible = un.arange(len(keys)) <= positions[:, None]
-    weights = un.nn.softmax(un.where(is_visible, scores, -un.inf))
-    mixed = un.einsum("hqk,khd->qhd", weights, values)
+    by_head = [un.moveaxis(part, 1, 0) for part in (heads[:, 0], keys, values)]
+    mixed = un.moveaxis(un.nn.attention(*by_head, mask=is_visible), 0, 1)
     return linear(params, f"{name}.c_proj", un.reshape(mixed, x.shape))
 
 
@@ -132,20 +130,21 @@ def generate(params, config, prompt, count, temperature=0.0, seed=0):
 
 def fine_tune(params, config, tokens, steps, learning_rate=LEARNING_RATE):
     """Take steps of Adam on one text, in place, and yield the loss before each."""
-    means, squares = (un.tree_map(un.zeros_like, params) for _ in DECAYS)
+    optimiser = un.optim.adamw(learning_rate, weight_decay=0.0)
+    state = un.tree_map(un.Variable, optimiser.init(params))
 
+    # Updates in place let a backend reuse the memory of the weights, and of Adam's averages.
     @un.function
-    def train_step(params, means, squares, tokens, rate):
+    def train_step(params, state, tokens):
         value, gradients = un.value_and_grad(loss)(params, tokens, config)
-        for name, g in gradients.items():
-            means[name] += (1 - DECAYS[0]) * (g - means[name])
-            squares[name] += (1 - DECAYS[1]) * (g * g - squares[name])
-            params[name] -= rate * means[name] / (un.sqrt(squares[name]) + 1e-8)
+        updates, next_state = optimiser.update(gradients, state, params)
+        un.tree_map(un.Variable.assign, state, next_state)
+        for name, update in updates.items():
+            params[name] += update
         return value
 
-    for step in range(1, steps + 1):
-        rate = learning_rate * math.sqrt(1 - DECAYS[1] ** step) / (1 - DECAYS[0] ** step)
-        yield train_step(params, means, squares, un.asarray(tokens), rate).item()
+    for _ in range(steps):
+        yield train_step(params, state, un.asarray(tokens)).item()
 
 
 # Loading it.

@@ -59,10 +59,11 @@ def test_a_restart_ends_with_the_weights_of_an_unbroken_run(killed, unbroken):
 def test_two_processes_reach_the_weights_of_one(unbroken):
     (steps, weights), (training, _) = unbroken, digits.load_data()
     with un.backend("numpy"):
-        layers = un.tree_map(un.Variable, digits.initial_layers())
-        velocities = un.tree_map(lambda p: un.Variable(un.zeros_like(p)), layers)
+        layers = digits.initial_layers()
+        state = digits.OPTIMISER.init(layers)
         for step in range(1, steps + 1):
             rows = np.random.default_rng(step).integers(len(training.labels), size=64)
-            digits.train_step(layers, velocities, training.images[rows], training.labels[rows])
+            images, labels = training.images[rows], training.labels[rows]
+            _, layers, state = digits.train_step(layers, state, images, labels)
     assert weights.dtype == np.float64
     assert np.abs(weights - weights_of(layers)).max() < 1e-9
