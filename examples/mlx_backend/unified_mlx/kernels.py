@@ -25,6 +25,16 @@ def in_float32(kernel: Kernel) -> Kernel:
     return widened
 
 
+def through_complex(kernel: Kernel) -> Kernel:
+    """MLX's real exp, sin and cos lose digits for large inputs, and its complex ones do not."""
+
+    def exact(x: array) -> array:
+        y = kernel(x.astype(mx.complex64))
+        return y if x.dtype == mx.complex64 else mx.real(y).astype(x.dtype)
+
+    return exact
+
+
 def reducing(kernel: Kernel) -> Kernel:
     """MLX widens a sum of small integers."""
     return lambda x, **attrs: kernel(x, **attrs).astype(x.dtype)
@@ -59,7 +69,7 @@ def scatter_add(x: array, values: array, *indices: array) -> array:
 
 
 SAME_NAME = [
-    "floor", "round", "log", "log1p", "log2", "log10", "sqrt", "cos", "tan", "sinh", "cosh",
+    "floor", "round", "log", "log1p", "log2", "log10", "sqrt", "tan", "sinh", "cosh",
     "tanh", "negative", "add", "subtract", "multiply", "divide", "abs", "maximum", "minimum",
     "bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_invert", "equal", "not_equal", "less",
     "less_equal", "real", "imag", "where", "max", "min", "reshape", "broadcast_to", "permute_dims",
@@ -70,13 +80,12 @@ INVERSES = ["sin", "cos", "tan", "sinh", "cosh", "tanh", "tan2"]
 KERNELS: dict[str, Kernel] = {
     **{name: getattr(mx, name) for name in SAME_NAME},
     **{f"a{name}": getattr(mx, f"arc{name}") for name in INVERSES},
-    "sin": lambda x: where(x == 0, x, mx.sin(x)),  # MLX drops the sign of -0.0
+    **{name: through_complex(getattr(mx, name)) for name in ("exp", "sin", "cos")},
     "sign": lambda x: where(x != x, x, mx.sign(x)),  # MLX gives 0 for NaN
     "signbit": arithmetic.signbit,
     "nextafter": arithmetic.nextafter,
     "complex": arithmetic.as_complex,
     "hypot": in_float32(arithmetic.hypot),
-    "exp": in_float32(arithmetic.exp),
     "expm1": arithmetic.expm1,
     "pow": arithmetic.power,
     "remainder": in_float32(arithmetic.remainder),
