@@ -19,6 +19,8 @@ CORE_TESTS := tests/test_public_api.py tests/unified/autodiff tests/unified/exte
 	tests/backends/test_updates_in_place.py
 UNCOMPILED := build/uncompiled
 
+EXAMPLE_BACKENDS := examples/torch_backend examples/mlx_backend
+
 # One thread each, or the workers' idle BLAS threads spin against each other. Bytecode is
 # kept, since many tests start a process.
 TEST_ENV := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE=
@@ -29,10 +31,10 @@ PYTEST := -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 demo: $(VENV)/.has-examples
 	$(BIN)/python examples/digits.py
 
-test: $(VENV)/.has-torch-backend
+test: $(VENV)/.has-example-backends
 	$(TEST_ENV) $(BIN)/python $(PYTEST)
 
-test-uncompiled: $(VENV)/.has-torch-backend
+test-uncompiled: $(VENV)/.has-example-backends
 	rm -rf $(UNCOMPILED) && mkdir -p $(UNCOMPILED)
 	tar -cf - --exclude '*.so' unified backends gradients conformance tests pyproject.toml \
 		| tar -xf - -C $(UNCOMPILED)
@@ -63,8 +65,8 @@ $(NEWEST)/bin/python:
 	micromamba create --yes --quiet --prefix $(abspath $(NEWEST)) --channel conda-forge \
 		python=$(NEWEST_PYTHON) pip
 
-$(VENV)/.has-torch-backend: examples/torch_backend/pyproject.toml $(VENV)/.has-test
-	$(BIN)/python -m pip install --quiet --no-deps --editable examples/torch_backend
+$(VENV)/.has-example-backends: $(EXAMPLE_BACKENDS:=/pyproject.toml) $(VENV)/.has-test
+	$(BIN)/python -m pip install --quiet --no-deps $(addprefix --editable ,$(EXAMPLE_BACKENDS))
 	touch $@
 
 # One stamp per extra of pyproject.toml.

@@ -49,12 +49,19 @@ def load_data():
     return [Data(images[part] / 16, labels[part]) for part in parts]
 
 
-def initial_layers():
+def widest_float(*backends):
+    """Return float64 if all the backends have it. Most accelerators do not."""
+    has_all = all(un.float64 in un.get_backend(name).dtypes for name in backends)
+    return un.float64 if has_all else un.float32
+
+
+def initial_layers(dtype=np.float64):
     rng = np.random.default_rng(1)
-    return [
+    layers = [
         {"w": rng.normal(0, fan_in**-0.5, (fan_in, fan_out)), "b": np.zeros(fan_out)}
         for fan_in, fan_out in pairwise(LAYER_SIZES)
     ]
+    return un.tree_map(lambda array: array.astype(dtype), layers)
 
 
 def predict(layers, x):
@@ -78,17 +85,17 @@ def train_step(layers, state, images, labels):
 def train(backend, training, held_out, steps=STEPS, console=None):
     """Train from the same weights on the same batches, whatever the backend."""
     batches = np.random.default_rng(2).integers(len(training.labels), size=(steps, BATCH_SIZE))
-    losses, seconds = [], []
+    losses, seconds, dtype = [], [], widest_float(backend)
     with un.backend(backend):
-        layers = un.tree_map(un.asarray, initial_layers())
+        layers = un.tree_map(un.asarray, initial_layers(dtype))
         state = OPTIMISER.init(layers)
         for rows in track(batches, f"{backend:6}", console=console, disable=console is None):
             start = time.perf_counter()
-            images, labels = training.images[rows], training.labels[rows]
+            images, labels = training.images[rows].astype(dtype), training.labels[rows]
             value, layers, state = train_step(layers, state, images, labels)
             losses.append(value.item())
             seconds.append(time.perf_counter() - start)
-        guesses = un.argmax(predict(layers, held_out.images), axis=1)
+        guesses = un.argmax(predict(layers, held_out.images.astype(dtype)), axis=1)
         accuracy = un.mean(guesses == held_out.labels).item()
     return Run(losses, accuracy, float(np.median(seconds)))
 
@@ -114,16 +121,17 @@ def main():
     training, held_out = load_data()
     console = Console(highlight=False, markup=False)
 
-    images, labels = training.images[:BATCH_SIZE], training.labels[:BATCH_SIZE]
+    dtype = widest_float(*backends)
+    images, labels = training.images[:BATCH_SIZE].astype(dtype), training.labels[:BATCH_SIZE]
     with console.status("Checking gradients"):
-        report = check_gradients(loss, initial_layers(), images, labels, backends=backends)
+        report = check_gradients(loss, initial_layers(dtype), images, labels, backends=backends)
     console.print(str(report))
 
     runs = {name: train(name, training, held_out, options.steps, console) for name in backends}
     if len(runs) > 1:
         curves = np.array([run.losses[:COMPARED_STEPS] for run in runs.values()])
         console.print(
-            f"Over the first {curves.shape[1]} steps, the float64 loss curves differ by at most "
+            f"Over the first {curves.shape[1]} steps, the {dtype} loss curves differ by at most "
             f"{np.ptp(curves, axis=0).max():.1e}."
         )
     console.print(summary(runs))

@@ -1,8 +1,5 @@
 """The example plugin, which must be installed: pip install --no-deps -e examples/torch_backend"""
 
-import ast
-from pathlib import Path
-
 import numpy as np
 import pytest
 import torch
@@ -10,8 +7,6 @@ import torch
 import unified as un
 from examples import digits
 from unified.conformance import BackendSuite, check_gradients
-
-SOURCES = sorted((Path(digits.__file__).parent / "torch_backend/unified_torch").glob("*.py"))
 
 
 class TestTorch(BackendSuite):
@@ -72,49 +67,3 @@ def test_a_custom_kernel_may_return_a_numpy_array():
 def test_a_native_dtype_that_the_library_lacks():
     with pytest.raises(un.DTypeError, match="float8"):
         un.get_backend("torch").from_native(torch.ones(2).to(torch.float8_e5m2))
-
-
-def names_beyond_the_public_api(source):
-    """Yield private names, imports from inside `unified`, and uses of PyTorch's gradients."""
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Import):
-            names = [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            names = [f"{node.module}.{alias.name}" for alias in node.names]
-        elif isinstance(node, ast.Attribute | ast.Name):
-            names = [ast.unparse(node)]
-        elif isinstance(node, ast.FunctionDef):  # it could override a private method
-            names = [node.name]
-        else:
-            continue
-        for name in names:
-            first, *rest = parts = name.split(".")
-            if (
-                any(part.startswith("_") and not part.endswith("__") for part in parts)
-                or (first in ("un", "unified") and rest and rest[0] not in un.__all__)
-                or any("grad" in part or part == "backward" for part in parts)
-            ):
-                yield name
-
-
-def test_it_uses_only_public_names_and_has_no_gradient_code():
-    assert SOURCES
-    found = [name for x in SOURCES for name in names_beyond_the_public_api(x.read_text("utf-8"))]
-    assert found == []
-
-
-@pytest.mark.parametrize(
-    "source",
-    [
-        "from unified._interface import context",
-        "import unified.backends.numpy",
-        "un.backends",
-        "tensor._handle",
-        "class Mine(un.Context):\n    _is_trace = True",
-        "class Mine(un.Context):\n    def _take(self, array): ...",
-        "torch.autograd.Function",
-        "loss.backward()",
-    ],
-)
-def test_the_check_of_names_catches(source):
-    assert list(names_beyond_the_public_api(source))

@@ -1,6 +1,7 @@
 """The kernel of each primitive: a table, with a function wherever MLX differs from NumPy."""
 
 from collections.abc import Callable
+from math import prod
 from typing import Any
 
 import mlx.core as mx
@@ -11,6 +12,8 @@ from .arrays import MLX_DTYPES
 
 Kernel = Callable[..., array]
 Ints = tuple[int, ...]
+
+BLOCK = 1024  # terms of a sum
 
 
 def in_float32(kernel: Kernel) -> Kernel:
@@ -43,6 +46,17 @@ def reducing(kernel: Kernel) -> Kernel:
 def locating(kernel: Kernel) -> Kernel:
     """MLX gives positions in uint32."""
     return lambda x, *, axis: kernel(x, axis).astype(mx.int64)
+
+
+def sum_in_blocks(x: array, *, axis: Ints, keepdims: bool) -> array:
+    """MLX keeps one running total, so that its float32 sum of 2**26 ones is 2**24."""
+    plain, count = mx.sum(x, axis, keepdims), prod(x.shape[index] for index in axis)
+    if count <= BLOCK or not x.size:
+        return plain
+    kept = [index for index in range(x.ndim) if index not in axis]
+    rows = mx.pad(x.transpose(*kept, *axis).reshape(-1, count), [(0, 0), (0, -count % BLOCK)])
+    partial_sums = rows.reshape(len(rows), -1, BLOCK).sum(2)
+    return sum_in_blocks(partial_sums, axis=(1,), keepdims=False).reshape(plain.shape)
 
 
 def matmul(a: array, b: array) -> array:
@@ -93,7 +107,7 @@ KERNELS: dict[str, Kernel] = {
     "bitwise_left_shift": mx.left_shift,
     "bitwise_right_shift": mx.right_shift,
     "astype": lambda x, *, dtype: x.astype(MLX_DTYPES[dtype]),
-    "sum": in_float32(reducing(mx.sum)),
+    "sum": in_float32(reducing(sum_in_blocks)),
     "prod": reducing(mx.prod),
     "cumulative_sum": mx.cumsum,
     "cumulative_prod": mx.cumprod,

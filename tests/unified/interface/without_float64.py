@@ -4,6 +4,7 @@ import numpy as np
 
 import unified as un
 from tests.unified.interface.toy_backends import Handle, Op
+from unified.extend import get_definition
 
 DOUBLES = {un.float64, un.complex128}
 
@@ -25,7 +26,7 @@ class WithoutFloat64(un.Context):
         return Handle(np.array(array), array.shape, array.dtype, self)
 
     def operation(self, name):
-        if not getattr(un.extend.get_definition(name), "required", False):
+        if not getattr(get_definition(name), "required", False):
             raise un.UnsupportedOpError(name)
         kernel = un.get_backend("numpy").kernels[name]
 
