@@ -187,11 +187,13 @@ def lacks_own_kernel(step: Step) -> bool:
 
 
 def _ran_as_parts(step: Step, outputs: Handles) -> bool:
-    if lacks_own_kernel(step):
+    stack, is_left_to_us = active_stack(), lacks_own_kernel(step)
+    if is_left_to_us and stack.wrapper is None:
         return True
-    if step.composition is None or not active_stack().backend.is_trusted:
+    if step.composition is None or not (is_left_to_us or stack.backend.is_trusted):
         return False
-    # A trusted backend may accept a composition and take it apart later, which only results show.
+    # A wrapper may run a composition its own way, and a trusted backend may accept one and take it
+    # apart later. Only the results show that.
     try:
         parts = [x.numpy() for x in step.run_parts()]
     except un.UnifiedError:

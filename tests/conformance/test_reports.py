@@ -155,6 +155,15 @@ def test_only_an_op_that_ran_is_blamed():
     }
 
 
+def test_a_wrapper_is_not_blamed_for_parts_that_it_never_saw():
+    class Spoiling(un.WrapperContext):
+        def wrap(self, operation):
+            other = {"relu": "abs", "maximum": "minimum", "where": "concat"}.get(operation.name)
+            return self.parent.operation(other) if other else operation
+
+    assert {x.op for x in failures(Spoiling(WithKernels()), "relu", "vmap")} == {"relu"}
+
+
 @pytest.mark.parametrize(("op", "name"), [("sin", "gradient"), ("cos", "compiled")])
 def test_a_missing_kernel_is_at_fault(op, name):
     assert {x.op for x in failures(WithKernels(without={"cos"}), op, name)} == {"cos"}

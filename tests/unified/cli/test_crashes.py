@@ -65,6 +65,21 @@ def test_a_declared_crash_hides_no_wrong_value(cli, plugin):
     assert [(x["cause"], x["dtypes"]) for x in results("failed")] == [("a wrong value", ["int32"])]
 
 
+def test_a_crash_in_a_compiler_gives_a_compiled_example(cli, plugin):
+    context = plugin("bad")
+
+    def compile(graph):
+        if any(node.op == "negative" for node in graph.nodes):
+            os._exit(9)
+        return un.Context.compile(context, graph)
+
+    context.compile, context.dtypes = compile, frozenset({un.float32})
+    cli(*RUN, "--op", "negative", "--property", "value", "--property", "compiled")
+    (crash,) = results("failed")
+    assert (crash["op"], crash["property"]) == ("negative", "compiled")
+    assert crash["example"].startswith("un.function(lambda x0: un.negative(x0))(")
+
+
 def test_a_crash_that_does_not_come_again_still_fails(cli, plugin):
     def once(y):
         if not Path("died").exists():
