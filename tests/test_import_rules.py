@@ -61,8 +61,10 @@ def jax_faults(tree, path):
         if isinstance(node, ast.Attribute):
             first, _, rest = ast.unparse(node).partition(".")
             names.append(f"{meanings.get(first, first)}.{rest}")
+    is_for_users_code = path.name == "wrap_jax.py"  # whose derivatives are meant to be JAX's
+    refused = ["_src"] if is_for_users_code else [*JAX_TRANSFORMS, "_src"]
     for name in names:
-        if any(within(name, f"jax.{member}") for member in (*JAX_TRANSFORMS, "_src")):
+        if any(within(name, f"jax.{member}") for member in refused):
             yield f"uses {name}"
 
 

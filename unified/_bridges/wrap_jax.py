@@ -13,6 +13,7 @@ from jax import lax
 from unified._batching.context import Call
 from unified._batching.control import lane_by_lane
 from unified._bridges.foreign import Foreign, Library, Positions, foreign_op
+from unified._bridges.jax_keys import without_key_type
 from unified._bridges.trees import Template, split
 from unified._bridges.wrapping import (
     MAX_SIGNATURES,
@@ -45,7 +46,7 @@ def wrap_jax(fn: Callable[..., Any]) -> Callable[..., Any]:
 
     def call(tree: Any, crosses: Callable[[Any], bool]) -> Callable[[], Any]:
         leaves, arguments = split(tree, crosses, jax.tree.flatten)
-        tensors, specs = as_inputs(label_of(fn), list(map(_without_key_type, leaves)))
+        tensors, specs = as_inputs(label_of(fn), list(map(without_key_type, leaves)))
         is_wide = jax.config.jax_enable_x64 or any(map(_has_wide_floats, specs))  # type: ignore[attr-defined]
         key = arguments.key, is_wide, *[(x.shape, x.dtype, x.weak) for x in specs]
         found = known.get(key)
@@ -108,7 +109,7 @@ class _Flat:
             given = [_weakened(x) if s.weak else x for x, s in zip(given, self._specs, strict=True)]
             args, kwargs = self._arguments.filled(given)
             leaves, result = split(self._fn(*args, **kwargs), is_output, jax.tree.flatten)
-            return [jnp.asarray(_without_key_type(x)) for x in leaves], result
+            return [jnp.asarray(without_key_type(x)) for x in leaves], result
 
 
 def _has_wide_floats(spec: TensorSpec) -> bool:
@@ -125,12 +126,6 @@ def _narrowed(x: Any, is_wide: bool) -> Any:
 def _weakened(x: Any) -> Any:
     """Return a scalar that takes the precision of the array it meets, as a Python number does."""
     return lax.full_like(jnp.asarray(np.zeros((), x.dtype).item()), x)
-
-
-def _without_key_type(leaf: Any) -> Any:
-    """A random key crosses as its bits, which JAX's functions also take."""
-    is_key = isinstance(leaf, jax.Array) and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-    return jax.random.key_data(leaf) if is_key else leaf
 
 
 class _Jax(Library):

@@ -202,14 +202,16 @@ class Trace(Context):
         """Append a node, and return its outputs."""
         if not self.is_open:
             raise TraceError(f"{op}: it runs in {self.label}, whose trace has ended.{at()}")
-        specs = tuple([self.spec_of(handle) for handle in inputs])
-        fresh = self.names.fresh
-        name, source = fresh(scope.get().removeprefix(self._outer_scope) + op), user_source()
-        outputs = tuple(
-            ValueSpec(shape, dtype, name if len(results) == 1 else fresh(f"{name}:{index}"))
-            for index, (shape, dtype) in enumerate(results)
-        )
+        fresh, source = self.names.fresh, user_source()
+        specs = tuple(map(self.spec_of, inputs))
+        name = fresh(scope.get().removeprefix(self._outer_scope) + op)
         annotations = active_annotations.get()[self._outer_annotations :]
+        if len(results) == 1:  # as below, in two thirds of the time
+            spec = ValueSpec(*results[0], name)
+            node = self._makers[name] = Node(name, op, specs, (spec,), attrs, source, annotations)
+            self.nodes.append(node)
+            return (self._new_handle(spec, source),)
+        outputs = tuple([ValueSpec(*x, fresh(f"{name}:{i}")) for i, x in enumerate(results)])
         self.nodes.append(Node(name, op, specs, outputs, attrs, source, annotations))
         self._makers.update((spec.name, self.nodes[-1]) for spec in outputs)
         return tuple([self._new_handle(spec, source) for spec in outputs])
@@ -220,7 +222,7 @@ class Trace(Context):
 
     def spec_of(self, handle: TensorHandle) -> ValueSpec:
         """Return the graph's value for a handle; one from a backend becomes a constant."""
-        if isinstance(handle, Tracer) and handle.context is self:
+        if type(handle) is Tracer and handle.context is self:
             return handle.spec
         return self.take_array(handle.numpy()).spec
 

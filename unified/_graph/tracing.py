@@ -144,6 +144,8 @@ def with_traced_backward(
     This is closure conversion: what the function closes over becomes further inputs of its node.
     """
     made, result = set[str](), list(nodes)
+    if not any(node.attrs and node._has_closure for node in nodes):
+        return result
     for index, node in enumerate(result):
         made.update(spec.name for spec in node.outputs)
         if node._has_closure and _order.get() >= MAX_TRACED_ORDER:

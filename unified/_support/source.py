@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Callable
 from contextvars import ContextVar
-from functools import partial
+from functools import lru_cache, partial
 from inspect import CO_ASYNC_GENERATOR, CO_GENERATOR
 from types import FrameType
 from typing import Any, NamedTuple, TypeVar
@@ -68,7 +68,10 @@ def user_source() -> Source:
     frame = sys._getframe(1)
     while frame.f_back and not is_users(frame):
         frame = frame.f_back
-    return Source(frame.f_code.co_filename, frame.f_lineno)
+    return _shared_source(frame.f_code.co_filename, frame.f_lineno)
+
+
+_shared_source = lru_cache(1024)(Source)  # so that a long trace has fewer objects to collect
 
 
 def running_rule() -> tuple[str, Source] | None:

@@ -107,12 +107,13 @@ def test_trees_numbers_and_closures():
 
 
 def test_random_numbers_keep_their_bits_without_64_bit_mode():
-    def noisy(x):
-        return un.nn.dropout(un.random.key(3), x, 0.5) + un.random.normal(un.random.key(1), (8,))
+    def noisy(key, x):
+        return un.nn.dropout(key, x, 0.5) + un.random.normal(un.random.key(1), (8,))
 
     with un.default_float("float32"):
-        expected = noisy(un.ones(8))
-    assert_allclose(jax.jit(un.as_jax(noisy))(jnp.ones(8)), expected.numpy(), strict=True)
+        expected = noisy(un.random.key(3), un.ones(8)).numpy()
+    found = jax.jit(un.as_jax(noisy))(jax.random.key(3), jnp.ones(8))
+    assert_allclose(found, expected, strict=True)
 
 
 def test_a_masked_nan_reaches_no_gradient_of_a_product():
