@@ -107,9 +107,22 @@ def test_trees_numbers_and_closures():
 
 
 def test_random_numbers_keep_their_bits_without_64_bit_mode():
-    def noisy(x):
-        return un.nn.dropout(un.random.key(3), x, 0.5) + un.random.normal(un.random.key(1), (8,))
+    def noisy(key, x):
+        return un.nn.dropout(key, x, 0.5) + un.random.normal(un.random.key(1), (8,))
 
     with un.default_float("float32"):
-        expected = noisy(un.ones(8))
-    assert_allclose(jax.jit(un.as_jax(noisy))(jnp.ones(8)), expected.numpy(), strict=True)
+        expected = noisy(un.random.key(3), un.ones(8)).numpy()
+    found = jax.jit(un.as_jax(noisy))(jax.random.key(3), jnp.ones(8))
+    assert_allclose(found, expected, strict=True)
+
+
+def test_a_masked_nan_reaches_no_gradient_of_a_product():
+    def loss(w, x):
+        return un.sum(un.where(un.isnan(x[:, :1]), 0, un.tanh(x @ w)))
+
+    x, w = np.full((40, 40), 0.01, np.float32), jnp.ones((40, 40))
+    padded = np.where(np.arange(40)[:, None] < 30, x, np.nan)
+    slope = jax.jit(jax.vmap(jax.grad(un.as_jax(loss)), (None, 0)))
+    for batch, counts in [([x, x], [40, 40]), ([x, padded], [40, 30])]:
+        found = slope(w, jnp.array(batch))[:, 0, 0]
+        assert_allclose(found, np.multiply(counts, 0.01 / np.cosh(0.4) ** 2), rtol=1e-5)
