@@ -8,7 +8,7 @@ NEWEST ?= .venv-newest
 VERSION_TESTS := tests/backends/jax tests/backends/test_updates_in_place.py \
 	tests/unified/numpy_calls tests/unified/support tests/unified/tensor \
 	tests/unified/interface/test_ownership.py tests/unified/graph/test_function_signatures.py \
-	tests/unified/ops/test_xla_differences.py \
+	tests/unified/ops/test_xla_differences.py tests/unified/bridges/test_as_jax.py \
 	tests/unified/runtime/test_devices.py tests/unified/runtime/test_precision.py
 
 # The modules that an install compiles, and the tests that also run without that.

@@ -84,3 +84,9 @@ cdef bint _is_plain(x) except -1
     singles=cython.p_float,
 )
 cdef bint _has_nan(ndarray result) noexcept
+
+@cython.locals(
+    kind=int, columns=npy_intp, step=npy_intp, index=npy_intp, value=double,
+    doubles=cython.p_double, singles=cython.p_float,
+)
+cdef bint _has_unbounded_edge(ndarray product) noexcept

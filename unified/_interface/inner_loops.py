@@ -88,7 +88,7 @@ class InnerLoops:
         else:
             with cython.nogil:
                 function(places, sizes, steps, data)
-        return None if self._refuses_nan and _has_nan(result) else result
+        return None if self._refuses_nan and _has_unbounded_edge(result) else result
 
     def reduce(self, x: Any, axes: tuple[int, ...], keepdims: bool) -> Any:
         """Return `ufunc.reduce(x, axes, keepdims=keepdims)`, for axes that follow each other."""
@@ -290,3 +290,18 @@ def _has_nan(result: Any) -> bool:
         for index in range(size):
             count += singles[index] != singles[index]
     return count > 0
+
+
+def _has_unbounded_edge(product: Any) -> bool:
+    """An infinity or NaN in an operand spoils a whole row or column, and so the first of those."""
+    kind, columns = c_api.PyArray_TYPE(product), c_api.PyArray_DIM(product, 1)
+    if kind != c_api.NPY_DOUBLE and kind != c_api.NPY_FLOAT:
+        return False
+    doubles = cython.cast(cython.p_double, c_api.PyArray_DATA(product))
+    singles = cython.cast(cython.p_float, c_api.PyArray_DATA(product))
+    for step in range(columns + c_api.PyArray_DIM(product, 0)):
+        index = step if step < columns else (step - columns) * columns
+        value = doubles[index] if kind == c_api.NPY_DOUBLE else singles[index]
+        if value - value != 0:
+            return True
+    return False

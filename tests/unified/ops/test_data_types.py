@@ -99,6 +99,8 @@ def test_libraries_load_on_first_use():
     script = """
 import sys, unified as un
 un.function(un.grad(lambda x: un.sum(un.einsum("i,i", x, un.tanh(x)))))(un.ones(2))
+for _ in range(5):  # so that plans are made
+    un.grad(un.mean)(un.ones(2))
 assert not {"ml_dtypes", "opt_einsum", "scipy", "jax"} & set(sys.modules)
 assert un.grad(lambda x: x * x)(un.asarray(3, "bfloat16")).item() == 6
 """

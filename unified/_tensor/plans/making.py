@@ -144,9 +144,16 @@ class DryRun(Context):
     is_trusted: ClassVar[bool] = True
 
     def __init__(self, real: Stack, outside: contextvars.Context) -> None:
-        self.name, self.dtypes = real.backend.name, real.backend.dtypes
+        self.name = real.backend.name
         self.calls: list[_Call] = []
         self._real, self._outside = real, outside
+
+    @property
+    def dtypes(self) -> frozenset[DType]:  # type: ignore[override]
+        return self._real.backend.dtypes  # only if asked, since that loads bfloat16 in a second
+
+    def _widest_float(self) -> DType:
+        return self._real.widest_float
 
     def operation(self, name: str) -> Operation:
         return OperationFrom(name, partial(self._note, get_definition(name)))
