@@ -79,9 +79,9 @@ def test_a_long_sum_keeps_growing():
 
 def test_it_learns_the_digits_as_numpy_does():
     data = digits.load_data()
-    run = digits.train("mlx", *data)
+    run, reference = (digits.train(name, *data, steps=250) for name in ("mlx", "numpy"))
     assert run.accuracy >= 0.96
-    np.testing.assert_allclose(run.losses[:50], digits.train("numpy", *data).losses[:50], rtol=1e-4)
+    np.testing.assert_allclose(run.losses, reference.losses, rtol=1e-4)
 
 
 def test_mlx_compiles_the_stretches_between_ops_on_the_host(monkeypatch):
