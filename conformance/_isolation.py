@@ -16,6 +16,7 @@ from typing import Any
 from hypothesis import strategies as st
 
 import unified as un
+from unified._interface import plugins
 
 from ._attempts import Attempts, Death, Outcome
 from ._child import CAN_FORK, Child, Died, Send
@@ -26,7 +27,9 @@ from ._report import Result
 from ._suite import SuiteRun, properties_of
 from ._trial import drawn
 
-SECONDS_TO_START = 30.0  # a child that takes longer is waiting for a thread that it does not have
+# A child that takes longer is waiting for a thread that it does not have.
+SECONDS_TO_START = 30.0
+_SECONDS_IF_LOADED = 5.0  # there is nothing to import, and a hang is far likelier
 
 
 class IsolatedSuite:
@@ -86,14 +89,15 @@ class IsolatedSuite:
         return results
 
     def _load_in_child(self, backend: str) -> None:
+        timeout = _SECONDS_IF_LOADED if backend in plugins._instances else SECONDS_TO_START
         try:
-            list(self._child.ask("load", backend, timeout=SECONDS_TO_START))
+            list(self._child.ask("load", backend, timeout=timeout))
         except Died as died:
             raise un.BackendError(
                 f"the backend {backend!r} ended the process as it was created: {died.how}."
             ) from None
         with suppress(Died):  # the checks will say which kernel that was
-            list(self._child.ask("probe", backend, timeout=SECONDS_TO_START))
+            list(self._child.ask("probe", backend, timeout=timeout))
 
     def _outlasting(self, backend: str, op: str, name: str, deadly: frozenset[str]) -> list[Result]:
         """Check one property, in as many children as it takes."""
