@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import count
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -52,7 +53,7 @@ def inline(
         return ~is_due, (results, ~is_due if failure is None else failure)
 
     # A loop of one step or none, since XLA would copy the outputs on their way through a branch.
-    first = has_failed, (outputs, jnp.asarray(False))
+    first: Any = has_failed, (outputs, jnp.asarray(False))
     outputs, has_failed = lax.while_loop(lambda loop: loop[0], again, first)[1]
     return outputs, has_failed if any(node.must_run for node in careful.nodes) else None
 

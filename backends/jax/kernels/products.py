@@ -84,9 +84,8 @@ def _repaired(
         total = jnp.where(index == 0, found, jnp.where(is_unbounded(found), unbounded, total))
         return (index < last) & is_live(*operands), index + 1, total
 
-    repaired: Array = lax.while_loop(lambda loop: loop[0], step, (is_spoiled, np.int32(0), plain))[
-        2
-    ]
+    first = is_spoiled, jnp.int32(0), plain
+    repaired: Array = lax.while_loop(lambda loop: loop[0], step, first)[2]
     return repaired
 
 
