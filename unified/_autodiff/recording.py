@@ -80,6 +80,18 @@ class ConsumingBackward:
         return self.backward(g)
 
 
+class SelectiveBackward:
+    """A backward function that takes None, not zeros, for an output that has no gradient."""
+
+    __slots__ = ("backward",)
+
+    def __init__(self, backward: Backward) -> None:
+        self.backward = backward
+
+    def __call__(self, *gradients: Tensor | None) -> Sequence[Tensor | None]:
+        return self.backward(*gradients)
+
+
 # The op's name, its backward pass (None if it has no rule), its inputs (0 where one is not
 # followed), and its output: several, for a MultiOutputBackward. A plain tuple, for speed.
 Record: TypeAlias = tuple[str, Any, Sequence[int], Any]
@@ -207,8 +219,9 @@ class _ZeroFilling(MultiOutputBackward):
             return [*[None] * arity, *given]
         if self._backward is None:
             raise missing_rule(self._name)
+        fills = type(self._backward) is not SelectiveBackward
         pairs = zip(given, self._outputs, strict=True)
-        results = self._backward(*[zeros(*spec) if g is None else g for g, spec in pairs])
+        results = self._backward(*[zeros(*spec) if g is None and fills else g for g, spec in pairs])
         check_count(self._name, results, arity)
         return [*results, *given]
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from unified._autodiff.recording import Recording, SparseBackward
+from unified._autodiff.recording import Recording, SelectiveBackward, SparseBackward
 from unified._autodiff.registry import Backward, ForwardOperation, Rule, not_differentiable
 from unified._autodiff.rule_plans import plan_of_rule
 from unified._errors import GradientError
@@ -102,4 +102,6 @@ def _located(rule: Rule, op: ForwardOperation) -> Backward:
         return SparseBackward(
             partial(located, backward.whole), partial(located, backward.add), len(op._inputs)
         )
+    if type(backward) is SelectiveBackward:
+        return SelectiveBackward(partial(located, backward))
     return partial(located, backward) if callable(backward) else backward

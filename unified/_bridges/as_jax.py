@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from unified._bridges.jax_keys import is_key, without_key_type
 from unified._bridges.jax_primitive import call
@@ -18,13 +19,13 @@ from unified._bridges.wrapping import (
     label_of,
     named_like,
 )
-from unified._errors import TraceError, UnsupportedOpError, check_functions
+from unified._errors import DomainError, TraceError, UnsupportedOpError, check_functions
 from unified._graph.calling import CallPlan
 from unified._graph.making import finished
 from unified._graph.tracing import trace
 from unified._interface.annotations import MATMUL_PRECISION, annotation
 from unified._interface.definitions import DEFINITIONS
-from unified._interface.dtypes import as_dtype, float32, int64
+from unified._interface.dtypes import as_dtype, float32
 from unified._interface.floats import chosen_floats, default_real
 from unified._interface.plugins import get_backend
 from unified._interface.spec import ValueSpec, describe
@@ -59,15 +60,13 @@ def as_jax(fn: Callable[..., Any]) -> Callable[..., Any]:
     @named_like(fn)
     def for_jax(*args: Any, **kwargs: Any) -> Any:
         leaves, arguments = split((args, kwargs), is_input, jax.tree.flatten)
-        arrays = [jnp.asarray(without_key_type(leaf)) for leaf in leaves]
-        keys = tuple(map(is_key, leaves))
+        arrays = list(map(_as_array, leaves))
         settings: Any = jax.config
         is_narrow = not settings.jax_enable_x64 and not chosen_floats.get()
         with default_float(float32) if is_narrow else nullcontext():
             types = [(x.shape, x.dtype, jax.typeof(x).weak_type) for x in arrays]
             key = (
                 arguments.key,
-                keys,
                 DEFINITIONS.generation,
                 default_real(),
                 settings.jax_enable_x64,
@@ -76,7 +75,7 @@ def as_jax(fn: Callable[..., Any]) -> Callable[..., Any]:
             found = known.get(key)
             if found is None or not found.is_current():
                 stack = root_stack(get_backend("jax"))
-                found = known.put(key, stack.call(_Traced, fn, arguments, types, keys))
+                found = known.put(key, stack.call(_Traced, fn, arguments, types))
         precision = _PRECISIONS.get(settings.jax_default_matmul_precision, "highest")
         outputs = call(found.program, arrays, annotation(MATMUL_PRECISION) or precision)
         return found.result.filled(outputs)
@@ -84,23 +83,27 @@ def as_jax(fn: Callable[..., Any]) -> Callable[..., Any]:
     return for_jax
 
 
+def _as_array(leaf: Any) -> Any:
+    array = jnp.asarray(without_key_type(leaf))
+    is_narrowed = array.dtype.kind in "iu" and array.dtype != leaf.dtype and not is_key(leaf)
+    if is_narrowed and not np.array_equal(np.asarray(leaf).astype(array.dtype), leaf):
+        raise DomainError(
+            f"as_jax: an argument has integers that do not fit {array.dtype}, which is all that "
+            "JAX has without jax_enable_x64. Turn that on, or convert a random key to uint32."
+        )
+    return array
+
+
 class _Traced:
     """The program for one signature. The tensors that the function closes over are constants."""
 
     result: Template
 
-    def __init__(
-        self,
-        fn: Callable[..., Any],
-        arguments: Template,
-        types: Sequence[Any],
-        keys: Sequence[bool],
-    ) -> None:
+    def __init__(self, fn: Callable[..., Any], arguments: Template, types: Sequence[Any]) -> None:
         label = label_of(fn).strip("<>")
 
         def flat(tensors: Sequence[Tensor]) -> list[Tensor]:
-            given = [cast(x, int64) if flag else x for x, flag in zip(tensors, keys, strict=True)]
-            args, kwargs = arguments.filled(given)
+            args, kwargs = arguments.filled(tensors)
             leaves, self.result = split(fn(*args, **kwargs), is_output, jax.tree.flatten)
             outputs = [as_tensor(label, leaf) for leaf in leaves]
             dtypes = [as_dtype(label, jax.dtypes.canonicalize_dtype(y.dtype)) for y in outputs]

@@ -15,13 +15,15 @@ from unified._batching.vmap import vmap
 from unified._bridges.torch_tensors import exportable, given_to_torch, import_torch
 from unified._bridges.trees import Template, split
 from unified._bridges.wrapping import is_data, label_of, named_like
-from unified._errors import check_functions
+from unified._errors import GradientError, check_functions
 from unified._graph.tracing import Flat
 from unified._interface.dtypes import float32
 from unified._interface.eager import HostHandle
 from unified._interface.floats import chosen_floats
 from unified._interface.ownership import is_sole_holder
 from unified._ops.creation import from_dlpack
+from unified._ops.data_types import finfo
+from unified._ops.linalg.norms import vector_norm
 from unified._tensor.access import present_handle
 from unified._tensor.conversion import as_tensor
 from unified._tensor.foreign import is_torch_tensor
@@ -41,14 +43,19 @@ def as_torch(fn: Callable[..., Any]) -> Callable[..., Any]:
 
     @named_like(fn)
     def for_torch(*args: Any, **kwargs: Any) -> Any:
+        if torch.compiler.is_compiling():
+            return torch.compiler.disable(for_torch)(*args, **kwargs)
         inputs, arguments = split((args, kwargs), is_torch_tensor)
+        is_recording = torch.is_grad_enabled()
         results: list[Template] = []
 
         def flat(tensors: Sequence[Tensor]) -> list[Tensor]:
             args, kwargs = arguments.filled(tensors)
-            leaves, result = split(fn(*args, **kwargs), is_data)
-            results.append(result)
-            return [as_tensor(label_of(fn), leaf) for leaf in leaves]
+            # So that PyTorch refuses to hand over a parameter that the function closes over.
+            with torch.set_grad_enabled(is_recording):
+                leaves, result = split(fn(*args, **kwargs), is_data)
+                results.append(result)
+                return [as_tensor(label_of(fn), leaf) for leaf in leaves]
 
         context, dtypes = copy_context(), {torch.get_default_dtype(), *[x.dtype for x in inputs]}
         if not chosen_floats.get() and dtypes.isdisjoint({torch.float64, torch.complex128}):
@@ -91,6 +98,8 @@ class _Step:
             tensors = [from_dlpack(exportable(x).clone()) for x in inputs]
             outputs = self._recorded(tensors) if self._wanted else self.fn(tensors)
             del tensors
+            if self._quick is not None:
+                _check_repeated(self._quick(inputs), outputs)
         outputs = [box(present_handle(x)) for x in outputs]
         return list(map(_handed_over, outputs))
 
@@ -130,6 +139,15 @@ class _Step:
         return _Step(
             lambda xs: vmap(lambda *lanes: self.fn(lanes), tuple(axes))(*xs), self._context
         )
+
+
+def _check_repeated(first: Sequence[Tensor], again: Sequence[Tensor]) -> None:
+    for x, y in zip(first, again, strict=True):
+        if (vector_norm(x - y) > finfo(x).eps ** (1 / 3) * vector_norm(x)).item():
+            raise GradientError(
+                "as_torch: a higher order calls the function again, and its gradient is another "
+                "now. Pass what changes between calls, such as a random key, as an argument."
+            )
 
 
 def _run(fn: Flat, tensors: Sequence[Tensor], wanted: Positions) -> Run:

@@ -11,10 +11,11 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NoReturn
 
+from unified._autodiff.recording import SelectiveBackward
 from unified._autodiff.registry import Backward, ForwardOperation, gradient_registry
 from unified._errors import DTypeError
-from unified._interface.dtypes import DIFFERENTIABLE
 from unified._interface.spec import TensorSpec
+from unified._ops.creation import zeros
 from unified._primitives.custom import CustomOp
 from unified._tensor.dispatch import apply_many
 from unified._tensor.tensor import Tensor
@@ -40,12 +41,14 @@ class Library(ABC):
         """Return the gradients of the `wanted` inputs, given those of some outputs by position."""
 
     @abstractmethod
-    def push(self, of: Foreign, arrays: Sequence[Any], tangents: Mapping[int, Any]) -> Any:
-        """Return the tangent of each float output, or None if the function has no forward mode."""
+    def push(
+        self, of: Foreign, arrays: Sequence[Any], tangents: Mapping[int, Any], wanted: Positions
+    ) -> Any:
+        """Return the tangents of the `wanted` outputs, or None if it has no forward mode."""
 
     @abstractmethod
-    def ones(self, spec: TensorSpec) -> Any:
-        """Return an array of ones."""
+    def any_cotangent(self, spec: TensorSpec) -> Any:
+        """Return a cotangent at which to differentiate a backward function, which is linear."""
 
 
 class Foreign:
@@ -53,7 +56,7 @@ class Foreign:
 
     A derivative is linear in its inputs from `primal_count` on, and `adjoint` gives its transpose
     in those. If the function is not pure, `replay` repeats a call from its inputs and its last
-    outputs.
+    output.
     """
 
     replay: Foreign | None = None
@@ -69,7 +72,6 @@ class Foreign:
     ) -> None:
         self.library, self.label, self.run = library, label, run
         self.inputs, self.outputs, self.primal_count = list(inputs), list(outputs), len(inputs)
-        self.floats = [i for i, spec in enumerate(outputs) if spec.dtype in DIFFERENTIABLE]
         self.derived: dict[Any, Foreign] = {}
 
     def __call__(self, *tensors: Tensor) -> list[Tensor]:
@@ -81,31 +83,31 @@ class Foreign:
     def __reduce__(self) -> NoReturn:
         raise DTypeError(f"pickle: a graph that holds the {repr(self)[1:-1]} cannot be saved.")
 
-    def backward(self, wanted: Positions) -> Foreign:
-        """Return the function from the inputs and the floats' cotangents to some gradients."""
+    def backward(self, inputs: Positions, outputs: Positions) -> Foreign:
+        """Return the function from all inputs and some outputs' cotangents to some gradients."""
 
         def run(arrays: Sequence[Any], cotangents: Sequence[Any]) -> Sequence[Any]:
-            given = dict(zip(self.floats, cotangents, strict=True))
-            return self.library.pull(self, arrays, wanted, given)
+            given = dict(zip(outputs, cotangents, strict=True))
+            return self.library.pull(self, arrays, inputs, given)
 
-        takes, gives = [self.outputs[i] for i in self.floats], [self.inputs[i] for i in wanted]
-        return self._linear(("backward", wanted), run, takes, gives, partial(self.forward, wanted))
+        takes, gives = [self.outputs[i] for i in outputs], [self.inputs[i] for i in inputs]
+        adjoint = partial(self.forward, inputs, outputs)
+        return self._linear(("backward", inputs, outputs), run, takes, gives, adjoint)
 
-    def forward(self, wanted: Positions) -> Foreign:
-        """Return the function from the inputs and the tangents of some to those of the floats."""
-        backward = self.backward(wanted)
+    def forward(self, inputs: Positions, outputs: Positions) -> Foreign:
+        """Return the function from all inputs and the tangents of some to those of some outputs."""
+        backward = self.backward(inputs, outputs)
         takes, gives = backward.outputs, backward.inputs[len(self.inputs) :]
 
         def run(arrays: Sequence[Any], tangents: Sequence[Any]) -> Sequence[Any]:
-            found = self.library.push(self, arrays, dict(zip(wanted, tangents, strict=True)))
-            if found is not None:
+            given = dict(zip(inputs, tangents, strict=True))
+            if (found := self.library.push(self, arrays, given, outputs)) is not None:
                 return list(found)
-            # The backward function is linear, so its own gradient is the same at any cotangent.
-            point = [*arrays, *map(self.library.ones, gives)]
+            point = [*arrays, *map(self.library.any_cotangent, gives)]
             cotangents = tuple(range(len(arrays), len(point)))
             return self.library.pull(backward, point, cotangents, dict(enumerate(tangents)))
 
-        return self._linear(("forward", wanted), run, takes, gives, lambda: backward)
+        return self._linear(("forward", inputs, outputs), run, takes, gives, lambda: backward)
 
     def _linear(
         self,
@@ -138,12 +140,17 @@ def _rule(op: ForwardOperation) -> Backward:
     wanted = tuple([i for i in range(min(count, arity)) if i not in skipped])
     linear = [i for i in range(count, arity) if i not in skipped]
 
-    def backward(*gradients: Tensor) -> list[Tensor | None]:
-        given, found = [gradients[i] for i in function.floats], dict[int, Tensor]()
+    def backward(*gradients: Tensor | None) -> list[Tensor | None]:
+        # The library knows no rule that zero beats NaN, so it must not see an unused output.
+        given = {i: g for i, g in enumerate(gradients) if g is not None}
+        found: dict[int, Tensor] = {}
         if wanted:
-            found.update(zip(wanted, function.backward(wanted)(*inputs, *given), strict=True))
+            results = function.backward(wanted, tuple(given))(*inputs, *given.values())
+            found.update(zip(wanted, results, strict=True))
         if linear and function.adjoint:  # forward mode needs this part to be free of those inputs
-            found.update(enumerate(function.adjoint()(*inputs[:count], *given), count))
+            specs = enumerate(function.outputs)
+            every = [given[i] if i in given else zeros(y.shape, y.dtype) for i, y in specs]
+            found.update(enumerate(function.adjoint()(*inputs[:count], *every), count))
         return [found.get(i) for i in range(arity)]
 
-    return backward
+    return SelectiveBackward(backward)

@@ -6,8 +6,10 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax import lax
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
+from jax.sharding import PartitionSpec
 
 from unified._bridges.jax_programs import Program
 from unified._interface.plugins import get_backend
@@ -20,11 +22,20 @@ _CALL.multiple_results = True
 
 def call(program: Program, arrays: Sequence[Any], precision: str) -> list[Any]:
     """Run a program on JAX's arrays or tracers, with a `matmul_precision` as its default."""
+    # Under `shard_map`, JAX adds up the gradient of a shared input where that is marked as varying.
+    own = [jax.typeof(x).manual_axis_type.varying for x in arrays]
+    missing = [tuple(frozenset().union(*own) - axes) for axes in own]
+    pairs = zip(arrays, missing, strict=True)
+    arrays = [lax.pcast(x, axes, to="varying") if axes else x for x, axes in pairs]
     return list(_CALL.bind(*arrays, program=program, precision=precision))
 
 
 def _output_types(*inputs: Any, program: Program, precision: str) -> list[Any]:
-    return [jax.core.ShapedArray(y.shape, y.dtype) for y in program.outputs]
+    mesh: Any = {}
+    if inputs:
+        unsplit = inputs[0].sharding.update(spec=PartitionSpec())
+        mesh = {"sharding": unsplit, "manual_axis_type": inputs[0].manual_axis_type}
+    return [jax.core.ShapedArray(y.shape, y.dtype, **mesh) for y in program.outputs]
 
 
 def _eagerly(*arrays: Any, program: Program, precision: str) -> list[Any]:
@@ -52,7 +63,15 @@ def _lowering(context: Any, *values: Any, program: Program, precision: str) -> A
     # Some of our kernels need 64 bits inside, whatever the caller has set.
     with jax.enable_x64(True), matmul_precision(precision):
         lower = mlir.lower_fun(emit, multiple_results=True)
-        return root_stack(backend).call(lower, context, *values)
+        plain = context.replace(
+            avals_in=_plain(context.avals_in), avals_out=_plain(context.avals_out)
+        )
+        return root_stack(backend).call(lower, plain, *values)
+
+
+def _plain(types: Sequence[Any]) -> list[Any]:
+    """Our kernels know nothing of meshes, and leave it to XLA how arrays are split."""
+    return [jax.core.ShapedArray(x.shape, x.dtype) for x in types]
 
 
 def _jvp(primals: Any, tangents: Any, *, program: Program, precision: str) -> tuple[Any, Any]:
@@ -73,7 +92,13 @@ def _transpose(cotangents: Any, *inputs: Any, program: Program, precision: str) 
         return [None] * len(inputs)
     transposed = program.transposed(linear, given)
     found = iter(call(transposed, [*known, *compress(cotangents, given)], precision))
-    return [next(found) if flag else None for flag in linear]
+    pairs = zip(inputs, linear, strict=True)
+    return [_split_like(x.aval, next(found)) if flag else None for x, flag in pairs]
+
+
+def _split_like(aval: Any, gradient: Any) -> Any:
+    is_split = any(axis is not None for axis in aval.sharding.spec)
+    return jax.sharding.reshard(gradient, aval.sharding) if is_split else gradient
 
 
 def _vmap(batch: Any, arrays: Any, axes: Any, *, program: Program, precision: str) -> Any:

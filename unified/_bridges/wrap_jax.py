@@ -26,10 +26,11 @@ from unified._bridges.wrapping import (
     values_at_hand,
 )
 from unified._errors import check_functions
-from unified._interface.dtypes import Array, as_dtype, complex128, float64
+from unified._interface.dtypes import Array, as_dtype, complex128, float64, int64, uint64
 from unified._interface.plugins import get_backend
 from unified._interface.spec import TensorSpec
 from unified._interface.stack import active_stack, root_stack
+from unified._ops.checks import in_range
 from unified._primitives.custom import CustomOp
 from unified._support.caching import BoundedCache
 from unified._tensor.tensor import Tensor
@@ -48,6 +49,8 @@ def wrap_jax(fn: Callable[..., Any]) -> Callable[..., Any]:
         leaves, arguments = split(tree, crosses, jax.tree.flatten)
         tensors, specs = as_inputs(label_of(fn), list(map(without_key_type, leaves)))
         is_wide = jax.config.jax_enable_x64 or any(map(_has_wide_floats, specs))  # type: ignore[attr-defined]
+        if not is_wide:
+            tensors = [_checked_for_32_bits(x) for x in tensors]
         key = arguments.key, is_wide, *[(x.shape, x.dtype, x.weak) for x in specs]
         found = known.get(key)
         if found is None or (found[0].library.op is _EAGER and active_stack().trace):
@@ -116,6 +119,14 @@ def _has_wide_floats(spec: TensorSpec) -> bool:
     return spec.dtype in (float64, complex128) and not spec.weak
 
 
+def _checked_for_32_bits(x: Tensor) -> Tensor:
+    """JAX would wrap a larger integer without a word."""
+    if x.dtype not in (int64, uint64):
+        return x
+    limits = np.iinfo(np.int32 if x.dtype == int64 else np.uint32)
+    return in_range(x, limits.min, limits.max + 1, "wrap_jax without jax_enable_x64", "number")
+
+
 def _narrowed(x: Any, is_wide: bool) -> Any:
     with jax.enable_x64(is_wide):
         dtype = jax.dtypes.canonicalize_dtype(x.dtype)
@@ -145,19 +156,21 @@ class _Jax(Library):
             found = pullback([_narrowed(g, self._is_wide).conj() for g in cotangents.values()])
         return _as_specified([g.conj() for g in found], [of.inputs[i] for i in wanted])
 
-    def push(self, of: Foreign, arrays: Sequence[Any], tangents: Mapping[int, Any]) -> Any:
-        fn = partial(_part, of, arrays, tuple(tangents), of.floats)
+    def push(
+        self, of: Foreign, arrays: Sequence[Any], tangents: Mapping[int, Any], wanted: Positions
+    ) -> Any:
+        fn = partial(_part, of, arrays, tuple(tangents), wanted)
         at, along = ([_narrowed(x[i], self._is_wide) for i in tangents] for x in (arrays, tangents))
         # A `custom_vjp` has no forward mode, and inside `jit` it says so only when it is lowered.
         with jax.enable_x64(self._is_wide), suppress(TypeError):
             traced = jax.make_jaxpr(partial(jax.jvp, fn))(at, along)
             if "custom_lin" not in str(traced):
-                return _as_specified(jax.jvp(fn, at, along)[1], [of.outputs[i] for i in of.floats])
+                return _as_specified(jax.jvp(fn, at, along)[1], [of.outputs[i] for i in wanted])
         return None
 
-    def ones(self, spec: TensorSpec) -> Any:
-        with jax.enable_x64(True):
-            return jnp.ones(spec.shape, spec.dtype)
+    def any_cotangent(self, spec: TensorSpec) -> Any:
+        with jax.enable_x64(True):  # zeros, at which a rule that clips them does not
+            return jnp.zeros(spec.shape, spec.dtype)
 
 
 def _part(

@@ -1,14 +1,14 @@
 """`wrap_torch`: a function or a module of PyTorch as a function of tensors."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextvars import Context
 from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from unified._bridges.foreign import Foreign
-from unified._bridges.torch_library import PURE, STATEFUL, Torch
+from unified._bridges.torch_library import PURE, STATEFUL, Torch, alone
+from unified._bridges.torch_state import CallState
 from unified._bridges.torch_tensors import copied_to_torch, dtype_of, import_torch
 from unified._bridges.trees import Template, split
 from unified._bridges.wrapping import (
@@ -20,14 +20,20 @@ from unified._bridges.wrapping import (
     named_like,
     values_at_hand,
 )
-from unified._errors import NotFoundError, check_functions
-from unified._interface.dtypes import Array, uint8
-from unified._interface.spec import TensorSpec
+from unified._errors import NotFoundError, ShapeError, check_functions
+from unified._interface.dtypes import Array
+from unified._interface.floats import default_real
+from unified._interface.spec import TensorSpec, describe
 from unified._interface.stack import active_stack
 from unified._support.caching import BoundedCache
 from unified._support.suggest import did_you_mean
 from unified._tensor.foreign import is_torch_tensor
 from unified._tensor.tensor import Tensor
+
+_MADE_UP = (
+    "wrap_torch called the function on made-up values, since a trace or a vmap has none: floats "
+    "between 0 and 1, and the integer 0. If it cannot take those, close over such an argument."
+)
 
 
 def wrap_torch(fn: Callable[..., Any]) -> Callable[..., Any]:
@@ -49,11 +55,11 @@ def wrap_torch(fn: Callable[..., Any]) -> Callable[..., Any]:
         plain = [x.detach() if is_torch_tensor(x) else x for x in leaves]
         tensors, specs = as_inputs(label_of(fn), plain)
         modes = [part.training for part in fn.modules()] if is_module else []  # type: ignore[attr-defined]
-        key = arguments.key, *modes, *[(x.shape, x.dtype, x.weak) for x in specs]
+        key = arguments.key, default_real(), *modes, *[(x.shape, x.dtype, x.weak) for x in specs]
         found = None if active_stack().trace else known.get(key)
         if found is None:
             flat = _Flat(fn, arguments, specs)
-            found = known.put(key, Context().run(flat.examined, values_at_hand(tensors)))
+            found = known.put(key, alone(flat.examined, values_at_hand(tensors)))
         *outputs, _ = found.function(*tensors)
         count = len(outputs) - len(found.updated)
         for position, value in zip(found.updated, outputs[count:], strict=True):
@@ -79,12 +85,15 @@ def _with_parameters_apart(module: Any, args: tuple[Any, ...], kwargs: dict[str,
             f"wrap_torch: {label_of(module)} has no parameter or buffer called {unknown[0]!r}."
             f"{did_you_mean(str(unknown[0]), names)}"
         )
+    # A tied parameter has several names. Those that are left out go with the one that is given.
+    by_identity = {id(names[name]): x for name, x in candidate.items()}
+    tied = {name: by_identity[id(x)] for name, x in names.items() if id(x) in by_identity}
     others = {name: x for name, x in kwargs.items() if name != "params"}
-    return dict(candidate), args if "params" in kwargs else args[1:], others
+    return tied | dict(candidate), args if "params" in kwargs else args[1:], others
 
 
 class _Examined(NamedTuple):
-    """The outputs of `function` are the result, the `updated` inputs, and the generator's state."""
+    """The outputs of `function` are the result, the `updated` inputs, and a `CallState`."""
 
     function: Foreign
     result: Template
@@ -96,66 +105,78 @@ class _Flat:
 
     def __init__(self, fn: Any, arguments: Template, specs: list[TensorSpec]) -> None:
         self._fn, self._arguments, self._specs = fn, arguments, specs
-        self._torch = import_module("torch")
+        self._torch, self._label, self._float = import_module("torch"), label_of(fn), default_real()
+        self._state = CallState(self._label, fn)
         self._updated: list[int] = []
+        self._returned: list[TensorSpec] = []
 
     def examined(self, values: Sequence[Array] | None) -> _Examined:
         """Call it once, with no lasting effect, to see what it returns and what it changes."""
-        torch, label = self._torch, label_of(self._fn)
-        with torch.inference_mode(False), torch.no_grad(), torch.random.fork_rng(devices=[]):
-            state, own = torch.get_rng_state(), self._buffers()
-            before = list(map(copied_to_torch, values or map(_example, self._specs)))
-            buffers, after = self._copied_buffers(), [x.clone() for x in before]
+        torch, state = self._torch, self._state
+        before = list(map(copied_to_torch, values or map(_example, self._specs)))
+        generator, buffers = torch.get_rng_state(), state.copied_buffers()
+        after = [x.clone() for x in before]
+        try:
             outputs, result = self._called(buffers, after)
-            is_pure = all(map(_is_same, own.values(), buffers.values()))
-            is_pure = is_pure and torch.equal(state, torch.get_rng_state())
+            is_random = not torch.equal(generator, torch.get_rng_state())
+        except Exception as error:
+            if values is None:
+                error.add_note(_MADE_UP)
+            raise
+        finally:
+            torch.set_rng_state(generator)
         # Batch normalisation does not count its updates, and others may leave these values alone.
         pairs = enumerate(zip(before, after, strict=True))
-        self._updated = [i for i, (x, y) in pairs if y._version or not _is_same(x, y)]
-        outputs += [after[i] for i in self._updated]
-        specs = [TensorSpec(tuple(y.shape), dtype_of(label, y)) for y in outputs]
-        generator, library = TensorSpec(tuple(state.shape), uint8), Torch(PURE)
-        first = library if is_pure else Torch(STATEFUL)
-        function = Foreign(first, label, self._run, self._specs, [*specs, generator])
-        function.replay = Foreign(library, label, self._replay, [*self._specs, generator], specs)
+        self._updated = [i for i, (x, y) in pairs if _is_updated(x, y)]
+        state.updated = [k for k, x in state.copied_buffers().items() if _is_updated(x, buffers[k])]
+        self._returned = self._specs_of([*outputs, *[after[i] for i in self._updated]])
+        (snapshot,), label = self._specs_of([state.snapshot()]), self._label
+        library = Torch(STATEFUL if is_random or state.updated else PURE)
+        function = Foreign(library, label, self._run, self._specs, [*self._returned, snapshot])
+        inputs = [*self._specs, snapshot]
+        function.replay = Foreign(Torch(PURE), label, self._replay, inputs, self._returned)
         return _Examined(function, result, self._updated)
 
     def _run(self, *arrays: Any) -> list[Any]:
-        """Return the outputs, and the generator's state before them: zeros if it went unused."""
-        state = self._torch.get_rng_state()
+        snapshot = self._state.snapshot()
         outputs = self._outputs({}, arrays)
-        return [*outputs, state * (not self._torch.equal(state, self._torch.get_rng_state()))]
+        if (found := self._specs_of(outputs)) != self._returned:
+            now, first = (", ".join(map(describe, x)) for x in (found, self._returned))
+            raise ShapeError(
+                f"wrap_torch: {self._label} returned {now}, and before that {first} for arguments "
+                "like these. Shapes and dtypes must not depend on values: use a mask."
+            )
+        return [*outputs, self._state.without_unused(snapshot)]
 
     def _replay(self, *arrays: Any) -> list[Any]:
-        *inputs, state = arrays
-        is_random = bool(state.any())
-        with self._torch.random.fork_rng(devices=[], enabled=is_random):
-            if is_random:
-                self._torch.set_rng_state(state)
+        *inputs, snapshot = arrays
+        with self._state.restored(snapshot) as buffers:
             # Autograd refuses an update in place of a tensor whose gradient is asked for.
-            inputs = [x.clone() if x.requires_grad else x for x in inputs]
-            return self._outputs(self._copied_buffers(), inputs)
+            return self._outputs(buffers, [x.clone() if x.requires_grad else x for x in inputs])
 
     def _outputs(self, buffers: dict[str, Any], arrays: Sequence[Any]) -> list[Any]:
         return [*self._called(buffers, arrays)[0], *[arrays[i] for i in self._updated]]
 
     def _called(self, buffers: dict[str, Any], arrays: Sequence[Any]) -> tuple[list[Any], Template]:
-        torch, pairs = self._torch, zip(arrays, self._specs, strict=True)
+        pairs = zip(arrays, self._specs, strict=True)
         given = [x.item() if spec.weak and not x.requires_grad else x for x, spec in pairs]
         parameters, args, kwargs = self._arguments.filled(given)
-        if parameters or buffers:
-            result = torch.func.functional_call(self._fn, buffers | parameters, args, kwargs)
+        if values := buffers | parameters:
+            call = self._torch.func.functional_call
+            result = call(self._fn, values, args, kwargs, tie_weights=False)
+            buffers.update((name, values[name]) for name in buffers.keys() - parameters.keys())
         else:
             result = self._fn(*args, **kwargs)
         leaves, template = split(result, is_output)
-        return [x if is_torch_tensor(x) else copied_to_torch(x) for x in leaves], template
+        return list(map(self._as_output, leaves)), template
 
-    def _buffers(self) -> dict[str, Any]:
-        is_module = isinstance(self._fn, self._torch.nn.Module)
-        return dict(self._fn.named_buffers()) if is_module else {}
+    def _as_output(self, leaf: Any) -> Any:
+        if is_torch_tensor(leaf):
+            return leaf
+        return copied_to_torch(np.asarray(leaf, self._float if type(leaf) is float else None))
 
-    def _copied_buffers(self) -> dict[str, Any]:
-        return {name: x.clone() for name, x in self._buffers().items()}
+    def _specs_of(self, outputs: Sequence[Any]) -> list[TensorSpec]:
+        return [TensorSpec(tuple(y.shape), dtype_of(self._label, y)) for y in outputs]
 
 
 def _example(spec: TensorSpec) -> Array:
@@ -168,5 +189,6 @@ def _example(spec: TensorSpec) -> Array:
     return values.astype(spec.dtype)
 
 
-def _is_same(x: Any, y: Any) -> bool:
-    return x.shape == y.shape and bool(((x == y) | (x.isnan() & y.isnan())).all())
+def _is_updated(old: Any, new: Any) -> bool:
+    is_same = old.shape == new.shape and ((old == new) | (old.isnan() & new.isnan())).all()
+    return bool(new._version or not is_same)

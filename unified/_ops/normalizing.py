@@ -26,7 +26,7 @@ _CHANNELS = (1,)
 def rms_norm(
     x: TensorLike, weight: TensorLike | None = None, *, axis: Axis = -1, eps: TensorLike = 1e-6
 ) -> Tensor:
-    """Return `x / sqrt(mean(x**2) + eps) * weight`, without overflow; a row of zeros gives zeros.
+    """Return `x / sqrt(mean(x**2) + eps) * weight`, without overflow; `eps` keeps zeros at zero.
 
     The mean is along `axis`, whose sizes `weight` has.
     """

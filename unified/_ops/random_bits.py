@@ -7,7 +7,7 @@ from math import prod
 
 from unified._errors import DTypeError, ShapeError
 from unified._interface.definitions import Definition, Result
-from unified._interface.dtypes import int64
+from unified._interface.dtypes import int32, int64, uint32
 from unified._interface.promotion import INTEGERS
 from unified._interface.shapes import Shape, as_shape
 from unified._interface.spec import Shaped, describe
@@ -17,7 +17,7 @@ from unified._ops.manipulation import reshape, stack
 from unified._primitives.elementwise import ternary_rule
 from unified._tensor.composition import composition
 from unified._tensor.conversion import as_tensor
-from unified._tensor.dispatch import apply
+from unified._tensor.dispatch import apply, cast
 from unified._tensor.tensor import Tensor, TensorLike
 
 # Four rounds, each with its rotation, come between two additions of the key.
@@ -29,8 +29,13 @@ _SIGN = -(2**63)
 
 
 def as_key(op: str, key: TensorLike) -> Tensor:
-    """Return `key` as a tensor: two int64, of each of which the low 32 bits count."""
+    """Return `key` as a tensor: two int64, of each of which the low 32 bits count.
+
+    It may come as two integers of 32 bits, as JAX's keys do.
+    """
     tensor = as_tensor(op, key)
+    if tensor.dtype in (int32, uint32) and tensor.shape == (2,):
+        tensor = cast(tensor, int64)
     _check_key(op, tensor)
     return tensor
 

@@ -64,10 +64,19 @@ def _classify(kinds: Iterable[type]) -> None:
                 _register(kind, _split_dataclass, _join_dataclass, optree.GetAttrEntry)
             elif issubclass(kind, dict):
                 _register(kind, _split_dict, _join_dict, optree.MappingEntry)
-            elif issubclass(kind, list | tuple):
+            elif issubclass(kind, list) or _is_plain_tuple(kind):
                 _register(kind, _split_sequence, _join_sequence, optree.SequenceEntry)
             else:
                 _known_leaf_types.add(kind)
+
+
+def _is_plain_tuple(kind: type) -> bool:
+    """One that is written in C, as `torch.Size` is, cannot be built again, and so is a leaf."""
+    try:
+        tuple.__new__(kind)
+    except TypeError:
+        return False
+    return True
 
 
 def _register(kind: type, split: Any, join: Any, entry: Any) -> None:

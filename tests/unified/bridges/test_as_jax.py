@@ -1,5 +1,8 @@
 """Our functions under JAX's transforms, beside the same functions written in JAX."""
 
+import subprocess
+import sys
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -126,3 +129,28 @@ def test_a_masked_nan_reaches_no_gradient_of_a_product():
     for batch, counts in [([x, x], [40, 40]), ([x, padded], [40, 30])]:
         found = slope(w, jnp.array(batch))[:, 0, 0]
         assert_allclose(found, np.multiply(counts, 0.01 / np.cosh(0.4) ** 2), rtol=1e-5)
+
+
+def test_a_step_carries_a_key_and_no_integer_is_cut_short():
+    step = jax.jit(un.as_jax(lambda key: un.random.split(key)[0]))
+    expected = un.random.split(un.random.split(un.random.key(7))[0])[0].numpy()
+    assert_allclose(step(step(jax.random.PRNGKey(7))), expected.astype(np.int32))
+    with pytest.raises(un.DomainError, match="jax_enable_x64"):
+        un.as_jax(un.negative)(np.array([2**40]))
+
+
+def test_gradients_across_devices():
+    script = """
+import jax, jax.numpy as jnp, numpy as np, unified as un
+from jax.sharding import Mesh, PartitionSpec as P
+jax.config.update("jax_num_cpu_devices", 2)
+loss = un.as_jax(lambda w, x: un.scan(lambda total, y: (total + w * w * y, None), 0.0, x)[0])
+mesh, x = Mesh(np.array(jax.devices()), ("d",)), jnp.arange(4.0)
+total = lambda w, x: jax.lax.psum(loss(w, x), "d")
+mapped = jax.shard_map(total, mesh=mesh, in_specs=(P(), P("d")), out_specs=P())
+found = [jax.jit(jax.grad(mapped, (0, 1)))(2.0, x)]
+with jax.set_mesh(jax.make_mesh((2,), ("d",))):
+    found.append(jax.jit(jax.grad(loss, (0, 1)))(2.0, jax.device_put(np.asarray(x), P("d"))))
+assert [(a.item(), b.tolist()) for a, b in found] == [(24, [4] * 4)] * 2, found
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -97,3 +97,13 @@ def test_trees_half_precision_and_a_round_trip():
     assert (result["note"], x.grad.tolist(), x.grad.dtype) == ("text", [[6, 6]], torch.bfloat16)
     cube = un.wrap_torch(un.as_torch(lambda x: x**3))
     assert un.function(un.grad(un.grad(cube)))(2.0) == 12
+
+
+def test_a_gradient_that_would_be_lost_or_wrong_is_an_error():
+    w, x = inputs()
+    with pytest.raises(un.DTypeError, match="requires grad"):
+        un.as_torch(lambda x: x @ w)(x)
+    scale = un.Variable(1.0, trainable=False)
+    growing = un.as_torch(lambda x: un.sum(x * scale.assign_add(1)))
+    with pytest.raises(un.GradientError, match="calls the function again"):
+        torch.autograd.grad(growing(x), x, create_graph=True)

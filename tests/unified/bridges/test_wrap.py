@@ -1,8 +1,10 @@
 """Functions of JAX and PyTorch as ours. The expected derivatives are formulas, or their own."""
 
+import copy
 import pickle
 import sys
 from collections import namedtuple
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import jax.numpy as jnp
@@ -241,3 +243,66 @@ def test_without_pytorch(bridge, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(un.BackendError, match="pip install torch"):
         bridge(abs)
+
+
+def test_an_unused_output_spoils_no_gradient(library, mode):
+    wrap, xp = library
+    with_metric = wrap(lambda x: ((2 * x).sum(), xp.sqrt(x).sum()))
+    assert mode(un.grad(with_metric, has_aux=True))(un.zeros(2))[0].tolist() == [2, 2]
+
+
+def test_a_backward_function_that_is_partly_outside_autograd():
+    class Once(TorchCube):
+        backward = staticmethod(torch.autograd.function.once_differentiable(TorchCube.backward))
+
+    with pytest.raises(un.GradientError, match="has no derivative"):
+        un.jvp(un.wrap_torch(lambda x: Once.apply(x) + x), (X,), (X,))
+
+
+def test_a_derivative_sees_the_module_as_its_call_did(mode):
+    torch.manual_seed(0)
+    net = torch.nn.utils.spectral_norm(torch.nn.Linear(3, 3).double())
+    twin, x = copy.deepcopy(net), torch.tensor(X, requires_grad=True)
+    twin(x).sum().backward()
+    _, pull = un.vjp(mode(un.wrap_torch(net)), X)
+    net.eval()
+    assert_allclose(pull(un.ones(3))[0], x.grad)
+    assert_array_equal(net.weight_u, twin.weight_u)
+    assert not net.training
+    with torch.no_grad():
+        net.weight_orig += 1
+    with pytest.raises(un.GradientError, match="updated since"):
+        pull(un.ones(3))
+
+
+@pytest.mark.parametrize("names", [["0.weight"], ["1.weight"], ["0.weight", "1.weight"]])
+def test_tied_parameters(names):
+    net = torch.nn.Sequential(*[torch.nn.Linear(1, 1, bias=False) for _ in range(2)]).double()
+    net[1].weight = net[0].weight
+    wrapped = un.wrap_torch(net)
+    slope = un.grad(lambda w: wrapped(dict.fromkeys(names, w), un.ones(1)).sum())
+    assert slope(un.full((1, 1), 3.0)) == 6
+
+
+def test_threads_share_a_module():
+    net = torch.nn.Sequential(torch.nn.Linear(1, 64, bias=False), torch.nn.Dropout()).double()
+    own, wrapped = net[0].weight, un.wrap_torch(net)
+
+    def agrees(scale):
+        y, pull = un.vjp(lambda w: wrapped({"0.weight": w}, un.ones(1)), un.full((64, 1), scale))
+        return np.array_equal(y, scale * pull(un.ones(64))[0][:, 0])
+
+    with ThreadPoolExecutor(2) as pool:
+        assert all(pool.map(agrees, np.arange(1.0, 100)))
+    assert net[0].weight is own
+
+
+def test_what_cannot_cross_is_an_error():
+    with pytest.raises(un.UnifiedError, match="jax_enable_x64"):
+        un.wrap_jax(lambda i: i + 1)(np.array([2**40]))
+    nonzero = un.wrap_torch(lambda x: (x.nonzero(), x.shape))
+    assert nonzero(X)[1] == (3,)
+    with pytest.raises(
+        un.ShapeError, match=r"returned int64\[0, 1\], and before that int64\[3, 1\]"
+    ):
+        nonzero(0 * X)
