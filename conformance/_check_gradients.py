@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from hypothesis import currently_in_test_context
 
 import unified as un
 from unified._interface.context import Handles
@@ -13,6 +14,7 @@ from unified._primitives.elementwise import ASTYPE
 
 from ._compare import Backends, Comparison
 from ._dtypes import widest_dtype
+from ._foreign import refuse_foreign_arguments, refusing_foreign_rules
 from ._judge import Judge
 from ._observer import Hook, Observer, Step
 from ._problem import Problem, random_weights
@@ -28,34 +30,35 @@ def check_gradients(
     order: int = 1,
     rtol: float | None = None,
     atol: float | None = None,
+    has_aux: bool = False,
 ) -> Report:
     """Check the derivatives of `fn` up to `order`, for every float in the trees `args`.
 
     They are compared with float64 finite differences along a few random directions, and then
     across the backends, eager and compiled. It raises `Mismatch`, naming the first op at fault.
     Trainable variables that `fn` closes over are checked too. At a kink, finite differences are
-    taken at a point close by; on the edge of a domain, at 0 or 1, also from inside.
+    taken at a point close by; on the edge of a domain, at 0 or 1, also from inside. With `has_aux`,
+    `fn` returns `(output, aux)`, and only the output is checked. A function of PyTorch or JAX must
+    come through `wrap_torch` or `wrap_jax`.
     """
     op = "check_gradients"
-    if type(order) is not int or not 1 <= order <= MAX_ORDER:
-        raise un.GradientError(f"{op}: expected an order from 1 to {MAX_ORDER}; got {order!r}.")
-    problem = Problem.of(op, fn, args, floats=True)
-    if not any(problem.arrays[index].size for index in problem.floats):
+    require_order(op, order)
+    refuse_foreign_arguments(op, fn, args)
+    fn = _without_aux(op, fn) if has_aux and callable(fn) else fn
+    with refusing_foreign_rules(op):
+        problem = Problem.of(op, fn, args, floats=True)
+    if not problem.floats:
         raise un.GradientError(
             f"{op}: there is no float input to differentiate with respect to; the arguments hold "
             f"{', '.join(map(describe, problem.arrays)) or 'no arrays'}. Pass floats, or use "
             "compare_backends to check values alone."
         )
     comparison = Comparison(op, fn, problem, backends, rtol, atol)
-    if not any(
-        x.dtype in DIFFERENTIABLE and np.isfinite(x).any() for x in comparison.values.values()
-    ):
-        got = ", ".join(
-            f"{describe(x)} {x if x.size == 1 else ''}".strip() for x in comparison.values.values()
-        )
-        raise un.GradientError(
-            f"{op}: {comparison.subject} returns no finite float to differentiate; got {got}."
-        )
+    if reason := _why_no_slope(op, comparison, problem):
+        name = comparison.backends[0].name
+        check = "gradient, finite differences"
+        skipped = Result(name, comparison.subject, check, "skipped", message=reason)
+        return Report([skipped, *comparison.results(problem, "values")])
 
     rng = np.random.default_rng(0)
     wide, hook = _widest(problem, comparison.reference)
@@ -70,12 +73,51 @@ def check_gradients(
     return report
 
 
+def require_order(op: str, order: Any) -> None:
+    if type(order) is not int or not 1 <= order <= MAX_ORDER:
+        raise un.GradientError(f"{op}: expected an order from 1 to {MAX_ORDER}; got {order!r}.")
+
+
+def _without_aux(op: str, fn: Callable[..., Any]) -> Callable[..., Any]:
+    def output(*args: Any) -> Any:
+        result = fn(*args)
+        if not (isinstance(result, tuple | list) and len(result) == 2):
+            got = describe(result) if isinstance(result, un.Tensor) else f"{result!r:.60}"
+            raise un.GradientError(
+                f"{op}: with has_aux=True, the function must return (output, aux); got {got}."
+            )
+        return result[0]
+
+    output.__name__ = getattr(fn, "__name__", type(fn).__name__)
+    return output
+
+
+def _why_no_slope(op: str, comparison: Comparison, problem: Problem) -> str | None:
+    """Say why these values have no derivative to check. Raise if that is the caller's mistake."""
+    inputs = [problem.arrays[index] for index in problem.floats]
+    outputs = [x for x in comparison.values.values() if x.dtype in DIFFERENTIABLE]
+    if not any(x.size for x in inputs):
+        return "the float inputs are empty"
+    if any(np.isfinite(x).any() for x in outputs):
+        return None
+    # Hypothesis draws values outside any domain, and that is no mistake.
+    if outputs and (currently_in_test_context() or not any(x.size for x in outputs)):
+        return "the result holds no finite float"
+    got = ", ".join(
+        f"{describe(x)} {x if x.size == 1 else ''}".strip() for x in comparison.values.values()
+    )
+    raise un.GradientError(
+        f"{op}: {comparison.subject} returns no finite float to differentiate; got {got}."
+    )
+
+
 def _against_differences(
     comparison: Comparison, judge: Judge, problem: Problem, what: str
 ) -> Result:
     # The rules are shared, so a wrong one is wrong on every backend. Name the first.
     backend = comparison.backends[0].name
-    finding = judge.examine(problem)
+    with np.errstate(all="ignore"):  # slopes may overflow
+        finding = judge.examine(problem)
     if finding.detail is not None:
         headline = f"the {what} of {comparison.subject} is wrong on {backend!r}: {finding.detail}"
         raise comparison.mismatch(backend, headline, finding.fault)

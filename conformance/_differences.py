@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unified._interface.dtypes import Array
+from unified._interface.dtypes import Array, float_info
 
 from . import _tolerances as tolerances
 from ._problem import Problem, signed_noise
@@ -71,7 +71,9 @@ class Differences:
         for direction in self._directions(rng):
             # Errors of `atol` add up at random along a random direction.
             slack = 2 * norm(np.array([atol[i] * norm(v) for i, v in direction.items()]))
-            verdict = self._along(direction, slack)
+            verdict = self._along(direction, slack + self._underflow(direction))
+            if verdict.disagreement is not None and self._overflows(verdict.disagreement):
+                verdict = Verdict(None, is_conclusive=False)
             if verdict.disagreement is not None:
                 return verdict
             is_conclusive &= verdict.is_conclusive
@@ -109,6 +111,18 @@ class Differences:
         where = tuple(map(int, np.unravel_index(index, whole.shape)))
         return position, where, claimed, slope.measured / float(whole.flat[index] or 1)
 
+    def _underflow(self, direction: Direction) -> float:
+        """Return the slope that a gradient below the least normal number would give."""
+        tiny = {i: float(float_info(self._gradients[i].dtype).tiny) for i in direction}
+        return sum(tiny[i] * norm(v) for i, v in direction.items())
+
+    def _overflows(self, found: Disagreement) -> bool:
+        """Tell whether the gradient is not finite because no float can hold the derivative."""
+        if all(np.isfinite(self._gradients[i][v != 0]).all() for i, v in found.direction.items()):
+            return False
+        position, _, _, measured = self.worst_element(found)
+        return abs(measured) > float(float_info(self._gradients[position].dtype).max) / _MARGIN
+
     def _directions(self, rng: np.random.Generator) -> Iterator[Direction]:
         return _directions(self._problem, rng)
 
@@ -138,6 +152,8 @@ class Differences:
         if any(near(step, slopes[step].claimed) for step in {best, *plateaus.keys() - agreeing}):
             return Verdict(None, is_conclusive=True)
         precise = [step for step in agreeing if not near(step, slopes[step].claimed)]
+        if not precise:  # the slopes overflow
+            return Verdict(None, is_conclusive=False)
         step = min(precise, key=lambda step: abs(np.log10(step) + 6))
         wider = slopes[_STEPS[_STEPS.index(step) + 1]]
         if _is_kink(slopes[step], wider) or _jumps_below(step, slopes):
@@ -168,7 +184,9 @@ class Differences:
                 x[name][counts].astype(np.float64) for x in (above, below, self._centre)
             )
             w, eps = weights[counts], tolerances.epsilon(self._centre[name].dtype)
-            totals += w @ (high - low), eps * norm(w * centre), norm(w * (high + low - 2 * centre))
+            # Near a zero of the function, the values to the sides are the larger and the coarser.
+            noise = eps * norm(w * np.fmax(abs(centre), np.fmin(abs(high), abs(low))))
+            totals += w @ (high - low), noise, norm(w * (high + low - 2 * centre))
         return list(totals)
 
 

@@ -16,6 +16,7 @@ class Mismatch(AssertionError):
     """
 
     __module__ = "unified.conformance"
+    example: str | None = None  # from `check_function`: a script that fails in the same way
 
     def __init__(
         self, message: str, backend: str | None = None, op: str | None = None, source: Any = None

@@ -4,7 +4,7 @@ The function runs at a point, and a small step to either side. That gives the ch
 in it, so each op's rule can be asked, alone, to explain its outputs' change from its inputs'.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +30,8 @@ _SPECTRA = {
     "svdvals": 0,
 }  # which output has the values
 _TIE_EPSILONS = 64  # as in the rules
+_WEIGHED_CUTS = 32  # each costs two runs
+_NOTABLE = 0.01  # a cut matters if it has this share of the largest effect of any
 
 
 class _Entry(NamedTuple):
@@ -39,39 +41,70 @@ class _Entry(NamedTuple):
     rule: tuple[str, Source] | None  # the op whose gradient this one is part of
 
 
+class _Log(NamedTuple):
+    inputs: set[int]  # their serial numbers
+    entries: list[_Entry]
+    outputs: list[Array]
+
+
+class _Cut(NamedTuple):
+    rank: int  # a cut within a rule is a fault; one in the function may be meant, and harmless
+    fault: Fault
+    place: int  # of the op in the log
+    inputs: dict[int, un.TensorHandle]  # those of its inputs that pass no gradient
+
+
 def find_rule_fault(
     problem: Problem, backend: un.Context, found: Disagreement, run: Hook = Step.run
 ) -> Fault | None:
     """Return the first op with a wrong rule, or else the place where the gradient is cut."""
-    sides = [
-        _log(moved(problem, found.direction, x * found.step), backend, run) for x in (0, 1, -1)
-    ]
-    (known, centre), (_, above), (_, below) = sides
-    cuts = []
-    for entry, high, low in zip(centre, above, below, strict=False):
+    sides = [moved(problem, found.direction, x * found.step) for x in (0, 1, -1)]
+    centre, above, below = (_log(side, backend, run) for side in sides)
+    known, cuts = centre.inputs, []
+    logs = zip(centre.entries, above.entries, below.entries, strict=False)
+    for place, (entry, high, low) in enumerate(logs):
         step = entry.step
         if not _signature(entry) == _signature(high) == _signature(low):
             break  # the runs took different branches
         changes = [_change(*pair) for pair in zip(high.step.inputs, low.step.inputs, strict=True)]
         moving = {index: change for index, change in enumerate(changes) if change.any()}
-        if any(step.inputs[index].serial_number not in known for index in moving):
-            cuts.append(
-                _cut(entry, None, f"{step.op} gets a value that no gradient passes through")
-            )
+        unknown = {i: step.inputs[i] for i in moving if step.inputs[i].serial_number not in known}
+        if unknown:
+            how = f"{step.op} gets a value that no gradient passes through"
+            cuts.append(_Cut(*_cut(entry, None, how), place, unknown))
         elif moving and step.op == STOP_GRADIENT.name:
-            cuts.append(_cut(entry, step.op, "stop_gradient cuts the gradient"))
+            how = "stop_gradient cuts the gradient"
+            cuts.append(_Cut(*_cut(entry, step.op, how), place, dict(enumerate(step.inputs))))
         elif moving and _is_unexplained(backend, (entry, high, low), moving):
             op = label_of(step.op, step.attrs)
             role = f", which the gradient of {entry.rule[0]} uses," if entry.rule else ""
             return Fault(op, entry.source, f"the gradient rule of {op}{role} is wrong")
         known.update(handle.serial_number for handle in entry.outputs)
-    # A cut within a rule is a fault. One in the function itself may be meant, and harmless.
-    return min(cuts, key=lambda cut: cut[0])[1] if cuts else None
+
+    def effect(cut: _Cut) -> float:
+        """Return by how much the results' change differs if the values at the cut stand still."""
+        high, low = (_log(side, backend, run, frozen=cut).outputs for side in sides[1:])
+        with np.errstate(all="ignore"):
+            results = zip(above.outputs, below.outputs, high, low, strict=True)
+            return sum(norm(_finite((a - b) - (c - d))) for a, b, c, d in results)
+
+    return _first_that_matters(cuts, effect)
+
+
+def _first_that_matters(cuts: list[_Cut], effect: Callable[[_Cut], float]) -> Fault | None:
+    """Pass over cuts that the results do not depend on, as a shift by the maximum or a log line."""
+    cuts = sorted(cuts, key=lambda cut: cut.rank)[:_WEIGHED_CUTS]
+    try:
+        effects = list(map(effect, cuts))
+    except Exception:  # the function does not take the mix of values; then all count alike
+        effects = [0.0] * len(cuts)
+    least = _NOTABLE * max(effects, default=0)
+    return next((cut.fault for cut, x in zip(cuts, effects, strict=True) if x >= least), None)
 
 
 def find_repeated_values(problem: Problem, backend: un.Context, run: Hook) -> Fault | None:
     """Return a decomposition that has a repeated value. Its vectors jump, which hides its rule."""
-    for entry in _log(problem, backend, run)[1]:
+    for entry in _log(problem, backend, run).entries:
         if entry.step.op in _SPECTRA:
             values = entry.outputs[_SPECTRA[entry.step.op]].numpy()
             scale = abs(values).max(-1, initial=0)[..., None, None]
@@ -91,14 +124,16 @@ def _cut(entry: _Entry, op: str | None, how: str) -> tuple[int, Fault]:
     return 0, Fault(owner, source, f"the gradient rule of {owner} cannot be differentiated: {how}")
 
 
-def _log(problem: Problem, backend: un.Context, run: Hook) -> tuple[set[int], list[_Entry]]:
-    """Return the serial numbers of the inputs, and all the ops that the problem runs."""
+def _log(problem: Problem, backend: un.Context, run: Hook, frozen: _Cut | None = None) -> _Log:
+    """Return all the ops that the problem runs. The op at a `frozen` cut gets the cut's inputs."""
     entries: list[_Entry] = []
 
     def record(step: Step) -> Handles:
         if step.composition is not None and step.op not in un.gradient_registry:
             with Observer(record):
                 return step.run_parts()
+        if frozen is not None and frozen.place == len(entries):
+            step = step._replace(inputs=[frozen.inputs.get(*x) for x in enumerate(step.inputs)])
         outputs = run(step)
         entries.append(_Entry(step, outputs, user_source(), running_rule()))
         return outputs
@@ -107,8 +142,8 @@ def _log(problem: Problem, backend: un.Context, run: Hook) -> tuple[set[int], li
         tensors = problem.tensors()
         inputs = {tensor.handle.serial_number for tensor in tensors}
         with Observer(record):
-            problem.fn(*tensors)
-    return inputs, entries
+            outputs = problem.fn(*tensors)
+        return _Log(inputs, entries, [widest(y.numpy()) for y in outputs.values()])
 
 
 def _signature(entry: _Entry) -> tuple[object, ...]:

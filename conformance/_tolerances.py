@@ -59,6 +59,8 @@ NOISE_MARGIN = 4
 TIPPED = 0.1
 # A gradient against finite differences, relative to the directional derivative.
 FINITE_DIFFERENCES = 1e-6
+# In `check_function`, relative to the largest slope of a lane: at first order, and beyond.
+FUNCTION_GRADIENT = (1e-8, 1e-7)
 
 
 def epsilon(dtype: np.dtype[Any]) -> float:
