@@ -2,10 +2,11 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,7 +32,15 @@ from .subject import Place, Subject
 from .values import Values
 
 OP = "check_function"
-Check = Callable[[Call, Place], bool]
+
+
+class _Stage(NamedTuple):
+    """The check of the values, or of the derivatives of one order."""
+
+    what: str
+    check: Callable[[Call, Place], bool]
+    subject: Subject
+    calls: Callable[[], list[Call]]  # those of a higher order wait until the lower has passed
 
 
 def check_function(
@@ -108,24 +117,34 @@ class _Run:
             return
         plan = self._plan(dtype, backends[0])
         typical = plan.typical()
-        calls = [plan.single(), typical, *plan.values(), *plan.basic_shapes()]
-        calls += [*plan.more_shapes(), *plan.random(self._examples)] if is_widest else []
+        shapes = list(plan.basic_shapes())
+        shapes += [*plan.more_shapes(), *plan.random(self._examples)] if is_widest else []
+        calls = [plan.single(), typical, *plan.values(), *shapes]
         places = [Place(backend, mode) for backend in backends for mode in ("eager", "compiled")]
         places += [Place(backends[0], "vmap")] * is_widest
 
         values = Values(self._subject, self._reference, typical)
-        yield from self._everywhere("value", values.check, self._subject, calls, places)
-        if dtype not in DIFFERENTIABLE or not any(map(is_inexact, values.plain(typical))):
-            return
-        gradients: Gradients | None = Gradients(self._subject, values.plain, typical)
-        for degree in range(1, self._order + 1):
-            if gradients is None:
-                break
-            what = "gradient" if degree == 1 else f"derivative of order {degree}"
-            yield from self._everywhere(what, gradients.check, gradients.subject, calls, places)
-            if degree == self._order or not self._has_rule:
-                break
-            calls, gradients = list(_lifted(gradients, calls)), gradients.derived()
+        stages = [_Stage("value", values.check, self._subject, lambda: calls)]
+        # Most faults show in the first few calls, which compile little.
+        first = calls[: len(calls) - len(shapes)]
+        self._judged(stages[0], first, places[0])
+        if dtype in DIFFERENTIABLE and any(map(is_inexact, values.plain(typical))):
+            gradients = Gradients(self._subject, values.plain, typical)
+            stages.append(_Stage("gradient", gradients.check, self._subject, lambda: calls))
+            self._judged(stages[1], first, places[0])
+            stages += self._higher_orders(gradients, stages[1]) if self._has_rule else []
+        for place in places:
+            for stage in stages:
+                yield self._result(stage, dtype, place, is_first=place is places[0])
+
+    def _higher_orders(self, gradients: Gradients, stage: _Stage) -> Iterator[_Stage]:
+        for degree in range(2, self._order + 1):
+            calls = cache(partial(_lifted, gradients, stage.calls))
+            gradients = gradients.derived()
+            stage = _Stage(
+                f"derivative of order {degree}", gradients.check, gradients.subject, calls
+            )
+            yield stage
 
     def _plan(self, dtype: DType, backend: un.Context) -> Plan:
         """Return the plan with the tame values for which the function is most often finite."""
@@ -165,52 +184,55 @@ class _Run:
                 )
         return -1
 
-    def _everywhere(
-        self, what: str, check: Check, subject: Subject, calls: list[Call], places: list[Place]
-    ) -> Iterator[Result]:
+    def _result(self, stage: _Stage, dtype: DType, place: Place, *, is_first: bool) -> Result:
         """Run every call in the first place, and the basic ones in the others."""
-        for place in places:
-            chosen = calls if place is places[0] else [x for x in calls if x.is_basic]
-            if place.mode == "vmap":
-                chosen = [x for x in chosen if len(x.lanes) == 1 and x.is_ordinary][:1]
-            reason = self._why_skipped(what, check, subject, chosen, place)
-            name = f"{what}, {calls[0].dtype}, {place.mode}"
-            status: Any = "skipped" if reason else "passed"
-            yield Result(place.backend.name, self._name, name, status, message=reason or "")
+        calls = [call for call in stage.calls() if is_first or call.is_basic]
+        if place.mode == "vmap":
+            calls = [x for x in calls if len(x.lanes) == 1 and x.is_ordinary][:1]
+        passed = Result(
+            place.backend.name, self._name, f"{stage.what}, {dtype}, {place.mode}", "passed"
+        )
+        if self._judged(stage, calls, place):
+            return passed
+        if reason := self._obstacle(stage, place):
+            return replace(passed, status="skipped", message=reason)
+        if is_first:
+            raise un.DomainError(
+                f"{OP}: the {stage.what} of {self._name} could not be judged for any {dtype} "
+                f"input: {_NOTHING_JUDGED[stage.what == 'value']}. Pass a domain where that is not so."
+            )
+        return replace(passed, status="skipped", message="no call could be judged")
 
-    def _why_skipped(
-        self, what: str, check: Check, subject: Subject, calls: list[Call], place: Place
-    ) -> str | None:
+    def _obstacle(self, stage: _Stage, place: Place) -> str | None:
         if place.mode != "eager" and not self._can_trace:
             return "the function cannot be traced"
-        if what != "value" and not self._has_rule:
-            return "an op has no gradient rule"
-        judged = 0
+        return None if self._has_rule or stage.what == "value" else "an op has no gradient rule"
+
+    def _judged(self, stage: _Stage, calls: list[Call], place: Place) -> bool:
+        """Check some calls, and tell whether any could be judged."""
+        if self._obstacle(stage, place):
+            return False
+        judged = False
         for call in calls:
             try:
-                judged += check(call, place)
+                judged |= stage.check(call, place)
             except Refusal:
                 continue
             except Flaw as flaw:
-                small = shrunk(lambda x: check(x, place), call, flaw, list(subject.domains))
-                error = mismatch(self._name, what, subject, place, *small)
+                small = shrunk(lambda x: stage.check(x, place), call, flaw, stage.subject.domains)
+                error = mismatch(self._name, stage.what, stage.subject, place, *small)
                 raise error from small[1].__cause__
             except un.MissingGradientError as error:
                 self._has_rule = False
                 warn_user(f"{OP}: only the values of {self._name} are checked: {error}")
-                return "an op has no gradient rule"
+                return False
             except un.TraceError as error:
                 if place.mode == "eager":
                     raise
                 self._can_trace = False
                 warn_user(f"{OP}: {self._name} is checked in eager mode only: {error}")
-                return "the function cannot be traced"
-        if not judged and place.mode == "eager":
-            raise un.DomainError(
-                f"{OP}: the {what} of {self._name} could not be judged for any {calls[0].dtype} "
-                f"input: {_NOTHING_JUDGED[what == 'value']}. Pass a domain where that is not so."
-            )
-        return None if judged else "no call could be judged"
+                return False
+        return judged
 
 
 _NOTHING_JUDGED = {
@@ -219,16 +241,15 @@ _NOTHING_JUDGED = {
 }
 
 
-def _lifted(gradients: Gradients, calls: Iterable[Call]) -> Iterator[Call]:
-    """Yield the calls of the next order: one for each kind of values and each core shape."""
-    seen = set()
-    for call in calls:
-        key = call.is_ordinary and repr(call.signature.sizes_of(call.arrays))
-        if (not key or key not in seen) and call.lanes:
-            with suppress(Refusal):
-                if lifted := gradients.lifted(call):
-                    seen.add(key)
-                    yield lifted
+def _lifted(gradients: Gradients, calls: Callable[[], list[Call]]) -> list[Call]:
+    """Return the calls of the next order: one for each kind of values and each core shape."""
+    found: dict[object, Call] = {}
+    for call in calls():
+        key = repr(call.signature.sizes_of(call.arrays)) if call.is_ordinary else call
+        with suppress(Refusal):
+            if call.lanes and key not in found and (lifted := gradients.lifted(call)):
+                found[key] = lifted
+    return list(found.values())
 
 
 def _require_function(name: str, fn: Any, count: int) -> None:

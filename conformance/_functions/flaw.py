@@ -8,6 +8,7 @@ import numpy as np
 from unified._interface.dtypes import Array
 
 from .._dtypes import widest
+from .signature import Core
 
 
 class Element(NamedTuple):
@@ -15,6 +16,7 @@ class Element(NamedTuple):
 
     position: int
     where: tuple[int, ...]
+    lane: tuple[int, ...]  # the part of `where` that indexes leading axes
     actual: complex
     expected: complex
     tolerance: float
@@ -48,7 +50,10 @@ def raised(error: Exception, cotangents: Sequence[Array] = ()) -> Flaw:
 
 
 def worst_element(
-    actual: Sequence[Array], expected: Sequence[Array], tolerances: Sequence[Array]
+    actual: Sequence[Array],
+    expected: Sequence[Array],
+    tolerances: Sequence[Array],
+    cores: Sequence[Core],
 ) -> Element | None:
     """Return the element that is furthest out. One with an infinite tolerance is not judged."""
     for position, (got, wanted, tolerance) in enumerate(
@@ -60,5 +65,6 @@ def worst_element(
         if excess.any():
             where = tuple(map(int, np.unravel_index(excess.argmax(), excess.shape)))
             values = widest(got)[where].item(), wanted[where].item()
-            return Element(position, where, *values, float(tolerance[where]))
+            lane = where[: len(where) - len(cores[position])]
+            return Element(position, where, lane, *values, float(tolerance[where]))
     return None

@@ -14,10 +14,10 @@ from unified._interface.dtypes import Array, float_info
 
 from .. import _neighbours as near
 from .. import _tolerances as tolerances
-from .._differences import nearby
 from .._dtypes import is_inexact, widest
 from .._judge import Judge
 from .._problem import noise_like
+from .domain import Domain
 from .flaw import Element, Flaw, Refusal, raised, worst_element
 from .plan import Call
 from .rounding import allowance, largest_by_row, spread, usual
@@ -26,6 +26,7 @@ from .slopes import MARGIN, Slopes, as_real, measure
 from .subject import Place, Subject, pullback_signature
 
 _CONCLUSIVE = 1e-3  # a slope counts if it is known to this share of the largest beside it
+_CLOSE = 2e-3  # a point close by is this far away, as a share of each element
 
 
 class _Usual(NamedTuple):
@@ -76,11 +77,14 @@ class Gradients:
         )
         raise Flaw("gradient", detail, element, expected.cotangents)
 
-    def derived(self) -> Gradients | None:
-        """Return the check of the next order, or None if nothing here is smooth."""
+    def derived(self) -> Gradients:
+        """Return the check of the next order."""
         typical = self.lifted(self._typical)
         if typical is None:
-            return None
+            raise un.DomainError(
+                "check_function: the function is too rough at the usual inputs for a derivative "
+                "of a higher order. Pass a domain where it is smooth, or a lower order."
+            )
         subject = self.subject.derived(len(typical.arrays) - len(self._typical.arrays))
 
         def plain(call: Call) -> list[Array]:
@@ -131,7 +135,7 @@ class Gradients:
             if not is_smooth.all():  # a rule may refuse a point that has no derivative
                 raise Refusal from error
             raise raised(error, cotangents) from error
-        if worst_element(actual, gradients, allowed) is None:
+        if worst_element(actual, gradients, allowed, call.signature.inputs) is None:
             return None
         ranges = spread(claim, call, self.subject.domains)
         if ranges is None:
@@ -140,26 +144,23 @@ class Gradients:
             np.asarray(tolerance + tolerances.NOISE_MARGIN * _largest_in_core(width, core))
             for tolerance, width, core in zip(allowed, ranges, call.signature.inputs, strict=True)
         ]
-        return worst_element(actual, gradients, allowed)
+        return worst_element(actual, gradients, allowed, call.signature.inputs)
 
     def _is_convention(self, call: Call, place: Place, element: Element) -> bool:
         """Tell whether kinks inside add up to a smooth function, as in `relu(x) - relu(-x)`.
 
         Then the gradient is right close by, and each op's own rule is right here.
         """
-        problem = self.subject.problem(replace(call, layout=near.plain))
-        moved = nearby(problem, np.random.default_rng(0)) if call.dtype.kind != "c" else problem
-        pairs = zip(self.subject.domains, moved.arrays, call.arrays, strict=True)
-        close = call.at([np.where(domain.holds(x), x, old) for domain, x, old in pairs])
+        rng = np.random.default_rng(0)
+        close = call.at(
+            [_nearby(*x, rng) for x in zip(call.arrays, self.subject.domains, strict=True)]
+        )
         try:
             if self._wrong_element(close, place) is not None:
                 return False
         except (Flaw, Refusal):
             pass
-        lane = lane_of(
-            call, element.where[: len(element.where) - len(call.signature.inputs[element.position])]
-        )
-        problem = self.subject.problem(replace(lane, layout=near.plain))
+        problem = self.subject.problem(replace(call.lane(element.lane), layout=near.plain))
         with tolerances.silence():
             fault = (
                 Judge(place.backend)
@@ -249,11 +250,11 @@ class Gradients:
         return is_intact
 
 
-def lane_of(call: Call, index: Sequence[int]) -> Call:
-    """Return the call of one lane. The index counts from the last leading axis; 0 stands in."""
-    whole = (0,) * (len(call.lanes) - len(index)) + tuple(index)
-    row = np.ravel_multi_index(whole, call.lanes) if call.lanes else 0
-    return call.at([x[row] for x in call.rows])
+def _nearby(x: Array, domain: Domain, rng: np.random.Generator) -> Array:
+    """Return values close by, among which there are no zeros and no ties."""
+    step = _CLOSE * np.where(x == 0, usual(x) or 1, abs(widest(x)))
+    moved = np.asarray(widest(x) + step * noise_like(rng, x)).astype(x.dtype)
+    return np.where(domain.holds(moved), moved, x)
 
 
 def _runs_in_64_bits(subject: Subject, call: Call) -> bool:

@@ -53,6 +53,12 @@ class Call:
     def rows(self) -> list[Array]:
         return self.signature.in_rows(self.arrays)
 
+    def lane(self, index: Sequence[int]) -> Call:
+        """Return the call of one lane. Where the index lacks leading axes, it takes the first."""
+        whole = (0,) * (len(self.lanes) - len(index)) + tuple(index)
+        row = np.ravel_multi_index(whole, self.lanes) if self.lanes else 0
+        return self.at([x[row] for x in self.rows])
+
     def at(self, arrays: Sequence[Array]) -> Call:
         """Return the same call on other arrays. A broadcast view repeats a part of each."""
         return replace(self, arrays=tuple(self.layout(np.asarray(x)).value() for x in arrays))

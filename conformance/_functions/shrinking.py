@@ -1,6 +1,6 @@
 """Making a failing call smaller and rounder, while it keeps its signature and its flaw."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +18,7 @@ _ATTEMPTS = 60  # for each kind of change; those of the shape may compile
 
 
 def shrunk(
-    check: Callable[[Call], object], call: Call, flaw: Flaw, domains: list[Domain]
+    check: Callable[[Call], object], call: Call, flaw: Flaw, domains: Sequence[Domain]
 ) -> tuple[Call, Flaw]:
     """Return the least call found for which `check` raises a flaw with the same cause."""
 
@@ -32,6 +32,11 @@ def shrunk(
                 return error
         return None
 
+    if flaw.element and call.lanes and all(call.lanes):  # the short way, which compiles nothing new
+        for weight in (call.weight, -call.weight):
+            if found := flaw_of(other := replace(call.lane(flaw.element.lane), weight=weight)):
+                call, flaw = other, found
+                break
     for changes in (_plainer, _fewer_lanes, _smaller_cores, _plainer, _rounder):
         untried = changes(call)
         for _ in range(_ATTEMPTS):

@@ -17,6 +17,7 @@ from .._dtypes import is_inexact, widest
 from .._problem import signed_noise
 from .domain import Domain
 from .signature import flat
+from .subject import MAX_BATCH_ELEMENTS
 
 MARGIN = 8  # a difference counts only beyond this many times its uncertainty
 MAX_ELEMENTS = 64  # of one lane of one input; more than these are sampled
@@ -70,22 +71,24 @@ def measure(
         joined = np.concatenate([as_real(y) for y in found if is_inexact(y)], 1)
         return joined.reshape(*points.shape[:-1], w.shape[1])
 
-    def rises(step: float) -> Array:
-        moves = step * directions[:, None] * scales
-        points = x + np.stack([moves, -moves])
-        is_inside = ((low < points) & (points < high)).all(-1, keepdims=True)
-        try:
-            found = outputs(np.where(is_inside, points, x))
-        except Exception:  # the step left the function's domain
-            return np.full(points.shape[:-1], np.nan)
-        return np.asarray(np.where(is_inside, (found - centre) * w, np.nan).sum(-1))
+    def rises(steps: Array) -> Array:
+        """Return by how much the weighted outputs change, by side, step, direction and lane."""
+        if len(steps) == 1 or 2 * len(steps) * len(directions) * x.size <= MAX_BATCH_ELEMENTS:
+            moves = steps[:, None, None, None] * directions[:, None] * scales
+            points = x + np.stack([moves, -moves])
+            is_inside = ((low < points) & (points < high)).all(-1)
+            try:
+                found = outputs(np.where(is_inside[..., None], points, x))
+                return np.where(is_inside, ((found - centre) * w).sum(-1), np.nan)
+            except Exception:  # a step left the function's domain
+                if len(steps) == 1:
+                    return np.full(is_inside.shape, np.nan)
+        return np.concatenate(list(map(rises, np.array_split(steps, 2))), 1)
 
     with tolerances.silence():
         centre = outputs(x)
         size = abs(w * centre).sum(-1)
-        slopes, uncertainty, noise = _estimate(
-            np.stack(list(map(rises, _STEPS)), 1), noise_floor(size)
-        )
+        slopes, uncertainty, noise = _estimate(rises(_STEPS), noise_floor(size))
         (own, joint), (own_doubt, joint_doubt) = (
             np.split(y, [len(chosen)]) for y in (slopes, uncertainty)
         )

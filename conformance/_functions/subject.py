@@ -11,6 +11,7 @@ import numpy as np
 import unified as un
 from unified._interface.dtypes import Array
 
+from .. import _neighbours as near
 from .._cases import Case
 from .._dtypes import is_inexact
 from .._problem import Outputs, Problem, call_between_zeros
@@ -19,7 +20,8 @@ from .domain import Domain
 from .plan import Call
 from .signature import Signature
 
-_LEAST_ROWS = 256
+_SMALL_BATCH, _LARGE_BATCH = 512, 8192
+MAX_BATCH_ELEMENTS = 2**20
 
 
 class Place(NamedTuple):
@@ -76,12 +78,13 @@ class Subject:
     def problem(self, call: Call, cotangents: Sequence[Array] = ()) -> Problem:
         """Return a call as the suite's tools take it, with its operands in their layout."""
         arrays, fn = (*call.arrays, *cotangents), self.pullback if cotangents else self.outputs
-        case = Case(Example(*arrays), list(map(call.layout, arrays)), is_passed_in=True)
 
         def function(*tensors: un.Tensor) -> Outputs:
             return {f"result {index:03}": y for index, y in enumerate(fn(*tensors))}
 
-        return replace(case.problem(fn), fn=function)
+        case = Case(Example(*arrays), list(map(call.layout, arrays)), is_passed_in=True)
+        views = replace(case.problem(fn), fn=function)
+        return Problem(function, arrays, views.names) if call.layout is near.plain else views
 
     def at(self, arrays: Sequence[Array]) -> list[Array]:
         """Return the outputs for some arrays, on the home backend."""
@@ -89,11 +92,15 @@ class Subject:
             return [y.numpy() for y in self.outputs(*map(un.asarray, arrays))]
 
     def on_rows(self, rows: Sequence[Array]) -> list[Array]:
-        """Return the outputs for rows. Repeats fill them up, so that few shapes are compiled."""
-        count, padded = len(rows[0]), _LEAST_ROWS
-        while padded < count:
-            padded *= 2
-        return [y[:count] for y in self.at([x[np.arange(padded) % count] for x in rows])]
+        """Return the outputs for rows, which go in batches of two sizes: each may be compiled."""
+        count, elements = len(rows[0]), sum(x[0].size for x in rows)
+        is_large = count > 4 * _SMALL_BATCH and elements * _LARGE_BATCH <= MAX_BATCH_ELEMENTS
+        size = _LARGE_BATCH if is_large else _SMALL_BATCH
+        batches = [
+            self.at([x[np.arange(start, start + size) % count] for x in rows])
+            for start in range(0, count, size)
+        ]
+        return [np.concatenate(parts)[:count] for parts in zip(*batches, strict=True)]
 
     def _takes_zeros(self, call: Call) -> bool:
         try:

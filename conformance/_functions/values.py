@@ -19,7 +19,7 @@ from .rounding import allowance, largest_by_row, spread, usual
 from .signature import rows
 from .subject import Place, Subject
 
-_ALONE = 24  # without a reference, up to so many lanes are computed one by one
+_ALONE = 6  # without a reference, up to so many lanes are computed one by one
 
 
 class Values:
@@ -45,9 +45,9 @@ class Values:
         _require_types(actual, [y.shape for y in plain], [y.dtype for y in plain])
         expected = self._expected(call)
         allowed = self._tolerances(call, plain, expected)
-        if worst_element(actual, expected, allowed):
+        if worst_element(actual, expected, allowed, call.signature.outputs):
             allowed = self._widened(allowed, call, expected)
-        if element := worst_element(actual, expected, allowed):
+        if element := worst_element(actual, expected, allowed, call.signature.outputs):
             source = "the reference gives" if self._reference else self._own_source(call)
             name = "the result" if len(actual) == 1 else f"result {element.position}"
             detail = (
@@ -111,14 +111,17 @@ class Values:
             np.full_like(widest(rows(*x, call.lanes)), np.nan)
             for x in zip(like, cores, strict=True)
         ]
+        count = len(inputs[0])
         if self._reference is not None:
-            lanes = [self._reference_at(lane) for lane in zip(*_wide(inputs), strict=True)]
-        elif len(inputs[0]) > _ALONE:
-            lanes = []
-            truth = list(map(widest, self._own(self._subject.on_rows, inputs, call) or truth))
+            lanes = dict(enumerate(map(self._reference_at, zip(*_wide(inputs), strict=True))))
         else:
-            lanes = [self._own(self._subject.at, x, call) for x in zip(*inputs, strict=True)]
-        for index, lane in enumerate(lanes):
+            if count > _ALONE:
+                truth = list(map(widest, self._own(self._subject.on_rows, inputs, call) or truth))
+            lanes = {
+                index: self._own(self._subject.at, [x[index] for x in inputs], call)
+                for index in range(0, count, -(-count // _ALONE) or 1)
+            }
+        for index, lane in lanes.items():
             if lane is not None:
                 self._require_fit(lane, [y[index] for y in truth])
                 for y, found in zip(truth, lane, strict=True):
