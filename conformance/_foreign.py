@@ -25,10 +25,6 @@ _RULES = {
 }
 
 
-class ForeignFunction(un.GradientError):
-    """The function belongs to another library, and must be wrapped."""
-
-
 def refuse_foreign_arguments(op: str, fn: Callable[..., Any], args: Sequence[Any]) -> None:
     """Raise if `args` hold another library's arrays, and `fn` answers them with such arrays."""
     if _library_of(args) is None:
@@ -77,18 +73,26 @@ def _profiling(watch: Callable[[FrameType, str, Any], None]) -> Iterator[None]:
             sys.setprofile(before)
 
 
+def is_about_wrapping(error: Exception) -> bool:
+    """Tell whether an error says that the function must be wrapped."""
+    return any("un.wrap_" in text for text in (str(error), *getattr(error, "__notes__", ())))
+
+
 def _suggest_wrapping(error: Exception) -> None:
     """Add the remedy to the error of a library that was handed our tensors, and refused them."""
-    if isinstance(error, TypeError | AttributeError) and "Tensor" in str(error):
-        packages = {_package(frame) for frame, _ in walk_tb(error.__traceback__)}
-        for library, title in _TITLES.items():
-            # PyTorch's functions are written in C++, and leave no frame.
-            if library in packages or (library in sys.modules and not packages & set(_TITLES)):
-                error.add_note(f"If it is a function of {title}, check un.wrap_{library}(fn).")
+    modules = [str(frame.f_globals.get("__name__")) for frame, _ in walk_tb(error.__traceback__)]
+    is_ours = isinstance(error, un.UnifiedError) or any("._bridges." in x for x in modules)
+    if not is_ours and isinstance(error, TypeError) and "Tensor" in str(error):
+        # PyTorch's functions are written in C++, and leave no frame.
+        library = "jax" if any(x.startswith("jax.") for x in modules) else "torch"
+        if library in sys.modules:
+            error.add_note(
+                f"If it is a function of {_TITLES[library]}, pass un.wrap_{library}(fn)."
+            )
 
 
-def _refusal(op: str, library: str, what: str) -> ForeignFunction:
-    return ForeignFunction(
+def _refusal(op: str, library: str, what: str) -> un.GradientError:
+    return un.GradientError(
         f"{op}: {what}, so {_TITLES[library]}'s own derivatives would not be checked. Pass "
         f"un.wrap_{library}(fn), which runs them."
     )

@@ -18,7 +18,7 @@ from .. import _tolerances as tolerances
 from .._check_gradients import require_order
 from .._compare import Backends, contexts_of, reference_backend
 from .._dtypes import is_inexact, widest
-from .._foreign import ForeignFunction, refusing_foreign_rules
+from .._foreign import is_about_wrapping, refusing_foreign_rules
 from .._report import Report, Result
 from .._suite import DEFAULT_EXAMPLES
 from .domain import domains_of
@@ -32,6 +32,7 @@ from .subject import Place, Subject
 from .values import Values
 
 OP = "check_function"
+_MAPPED = 5
 
 
 class _Stage(NamedTuple):
@@ -127,7 +128,11 @@ class _Run:
         stages = [_Stage("value", values.check, self._subject, lambda: calls)]
         # Most faults show in the first few calls, which compile little.
         first = calls[: len(calls) - len(shapes)]
-        self._judged(stages[0], first, places[0])
+        if not self._judged(stages[0], first, places[0]):
+            raise un.DomainError(
+                f"{OP}: no {dtype} value of {self._name} could be judged: it or its reference "
+                "raises, or has no finite result. Say where they have, as in domain=(10, 20)."
+            ) from values.last_error
         if dtype in DIFFERENTIABLE and any(map(is_inexact, values.plain(typical))):
             gradients = Gradients(self._subject, values.plain, typical)
             stages.append(_Stage("gradient", gradients.check, self._subject, lambda: calls))
@@ -155,11 +160,6 @@ class _Run:
             shares.append(self._finite_share(plan))
             if shares[-1] == 1:
                 break
-        if max(shares) == 0:
-            raise un.DomainError(
-                f"{OP}: {self._name} has no finite result for any of the usual inputs, so nothing "
-                "can be checked. Say where it has, as in domain=(10, 20)."
-            )
         return plans[shares.index(max(shares))]
 
     def _try_once(self, call: Call, backend: un.Context) -> None:
@@ -170,7 +170,7 @@ class _Run:
         except un.UnsupportedOpError:
             self._subject = replace(self._subject, home=backend)
         except Exception as error:  # any other is reported with its call, if that is no excuse
-            if isinstance(error, ForeignFunction) or hasattr(error, "__notes__"):
+            if is_about_wrapping(error):
                 raise
 
     def _finite_share(self, plan: Plan) -> float:
@@ -187,8 +187,9 @@ class _Run:
     def _result(self, stage: _Stage, dtype: DType, place: Place, *, is_first: bool) -> Result:
         """Run every call in the first place, and the basic ones in the others."""
         calls = [call for call in stage.calls() if is_first or call.is_basic]
-        if place.mode == "vmap":
-            calls = [x for x in calls if len(x.lanes) == 1 and x.is_ordinary][:1]
+        if place.mode == "vmap":  # few lanes, since an op may run once for each
+            ordinary = [call for call in calls if len(call.lanes) == 1 and call.is_ordinary]
+            calls = [call.at([x[:_MAPPED] for x in call.rows]) for call in ordinary[:1]]
         passed = Result(
             place.backend.name, self._name, f"{stage.what}, {dtype}, {place.mode}", "passed"
         )
@@ -199,7 +200,7 @@ class _Run:
         if is_first:
             raise un.DomainError(
                 f"{OP}: the {stage.what} of {self._name} could not be judged for any {dtype} "
-                f"input: {_NOTHING_JUDGED[stage.what == 'value']}. Pass a domain where that is not so."
+                "input: it is too rough for finite differences. Pass a domain where it is smooth."
             )
         return replace(passed, status="skipped", message="no call could be judged")
 
@@ -233,12 +234,6 @@ class _Run:
                 warn_user(f"{OP}: {self._name} is checked in eager mode only: {error}")
                 return False
         return judged
-
-
-_NOTHING_JUDGED = {
-    True: "it or its reference raises, or has no finite result",
-    False: "it is too rough for finite differences",
-}
 
 
 def _lifted(gradients: Gradients, calls: Callable[[], list[Call]]) -> list[Call]:

@@ -214,12 +214,15 @@ class Gradients:
     ) -> tuple[Array, Array]:
         """Return the tolerance of each slope, and whether each lane is smooth."""
         weight, inputs = abs(call.weight), call.rows
-        rounding = allowance(inputs, self._units, call.dtype, *[w.dtype for w in cotangents])
+        dtypes = call.dtype, *[w.dtype for w in cotangents]
+        rounding = allowance(inputs, self._units, *dtypes, degree=self.subject.degree)
         rounding = np.maximum(rounding, tolerances.UNKNOWN_EPSILONS * self._usual.noise)
         relative = np.maximum(rounding, tolerances.FUNCTION_GRADIENT[bool(self.subject.degree)])
         size = np.maximum(found.size, weight * self._usual.size)
         limit = float(float_info(call.dtype).max) ** 0.75
         is_smooth = found.is_linear & (size < limit) & self._is_intact(call, rounding)
+        if 1 in call.signature.sizes_of(call.arrays).values():
+            is_smooth &= found.size > 0  # the spread of one number is 0, at the kink of a root
         allowed = []
         for x, slopes, uncertainty, unit, typical in zip(
             inputs,

@@ -15,6 +15,8 @@ from .plan import Call
 from .signature import flat
 
 _DISTURBED_RUNS = 6
+_MAX_DISTURBANCE = 0.03  # a few steps of bfloat16
+_GROWTH = 16
 
 
 def usual(x: Array) -> float:
@@ -30,16 +32,18 @@ def largest_by_row(x: Array) -> Array:
     return np.asarray(np.where(np.isfinite(sizes), sizes, 0).max(1, initial=0))
 
 
-def allowance(rows: Sequence[Array], units: Sequence[float], *dtypes: DType) -> Array:
+def allowance(
+    rows: Sequence[Array], units: Sequence[float], *dtypes: DType, degree: int = 0
+) -> Array:
     """Return for each lane the share of a result that may be rounding.
 
     Formulas cancel far from the usual inputs, as `sqrt(x * x + 1) - x` and `sin(x) / x - 1` do. So
-    the share grows with the distance.
+    the share grows with the distance, and with each `degree` of differentiation past the first.
     """
     eps = max(map(tolerances.epsilon, dtypes))
     ratios = np.stack([largest_by_row(x) / unit for x, unit in zip(rows, units, strict=True)])
     ratios = np.where(ratios > 0, ratios, 1)
-    share = min(tolerances.UNKNOWN_EPSILONS * eps, sqrt(eps))
+    share = min(tolerances.UNKNOWN_EPSILONS * _GROWTH**degree * eps, sqrt(eps))
     return np.asarray(share * np.maximum(ratios, 1 / ratios).max(0))
 
 
@@ -52,8 +56,7 @@ def spread(
     that is finite only sometimes.
     """
     rng = np.random.default_rng(0)
-    size = 2 * tolerances.NOISE_EPSILONS * tolerances.epsilon(call.dtype)
-    size = min(size, 0.03)
+    size = min(2 * tolerances.NOISE_EPSILONS * tolerances.epsilon(call.dtype), _MAX_DISTURBANCE)
 
     def disturbed(x: Array, axes: int, domain: Domain, turn: int) -> Array:
         if not is_inexact(x):

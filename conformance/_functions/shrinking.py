@@ -89,7 +89,10 @@ def _parts(size: int) -> list[slice]:
 
 
 def _rounder(call: Call) -> Iterator[Call]:
-    """Yield the call with fewer digits in one input."""
+    """Yield the call with each element as its sign, and with fewer digits in one input."""
+    signs = [np.asarray(np.sign(widest(x).real)).astype(x.dtype) for x in call.arrays]
+    if not all(map(np.array_equal, signs, call.arrays)):  # all at once, so that ties stay
+        yield call.at(signs)
     for digits in (0, 1, 2, 4):
         for index, x in enumerate(call.arrays):
             if is_inexact(x) and not np.array_equal(rounded := _rounded(x, digits), x):

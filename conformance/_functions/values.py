@@ -30,6 +30,7 @@ class Values:
     ) -> None:
         self._subject, self._reference, self._typical = subject, reference, typical
         self._units = [usual(x) or 1.0 for x in typical.arrays]
+        self.last_error: Exception | None = None  # that was taken for the end of the domain
         self.plain = cache(self._plain)
         self._expected = cache(self._expected_of)
 
@@ -63,6 +64,7 @@ class Values:
             results = self._subject.at(call.arrays)
         except Exception as error:
             if self._may_refuse(call):
+                self.last_error = error
                 raise Refusal from error
             raise raised(error) from error
         if misfit := call.signature.misfit(call.arrays, results):
@@ -92,9 +94,12 @@ class Values:
     def _require_dtypes(self, call: Call, results: Sequence[Array]) -> None:
         """A result has the reference's dtype, or follows the inputs where the reference widens."""
         lane = next(zip(*call.rows, strict=True), None)
-        for position, y in enumerate([] if lane is None else self._reference_at(lane) or []):
-            ours, theirs = results[position].dtype, y.dtype
-            follows = _precision(ours) == _precision(call.dtype) or not is_inexact(y)
+        found = [] if lane is None else self._reference_at(lane) or []
+        for position, (actual, y) in enumerate(zip(results, found, strict=False)):
+            ours, theirs = actual.dtype, y.dtype
+            follows = tolerances.epsilon(ours) == tolerances.epsilon(call.dtype) or not is_inexact(
+                y
+            )
             if ours != theirs and not (_family(ours) == _family(theirs) and follows):
                 detail = f"for {call.dtype}, a result is {ours}, and the reference's is {theirs}"
                 assertion = f"results[{position}].dtype == {str(theirs)!r}"
@@ -123,7 +128,7 @@ class Values:
             }
         for index, lane in lanes.items():
             if lane is not None:
-                self._require_fit(lane, [y[index] for y in truth])
+                self._require_fit(call, lane, [y[index] for y in truth])
                 for y, found in zip(truth, lane, strict=True):
                     y[index] = found
         return [y.reshape(plain.shape) for y, plain in zip(truth, like, strict=True)]
@@ -148,16 +153,18 @@ class Values:
         assert self._reference is not None
         try:
             found = self._reference(*map(np.array, lane))
-        except Exception:  # the lane is outside its domain
+        except Exception as error:  # the lane is outside its domain
+            self.last_error = error
             return None
         return list(map(np.asarray, un.tree_leaves(found)))
 
-    def _require_fit(self, found: Sequence[Array], like: Sequence[Array]) -> None:
+    def _require_fit(self, call: Call, found: Sequence[Array], like: Sequence[Array]) -> None:
         theirs, ours = ([np.shape(y) for y in results] for results in (found, like))
         if theirs != ours:
             source = "the reference" if self._reference else "the function on that lane alone"
             detail = f"one lane has results of the shapes {ours}, and {source} gives {theirs}"
-            raise Flaw("shape", detail, assertion="False")
+            assertion = f"[y.shape[{len(call.lanes)}:] for y in results] == {theirs}"
+            raise Flaw("shape", detail, assertion=assertion)
 
     def _tolerances(
         self, call: Call, plain: Sequence[Array], expected: Sequence[Array]
@@ -214,7 +221,3 @@ def _wide(arrays: Sequence[Array]) -> list[Array]:
 
 def _family(dtype: DType) -> str:
     return kind(dtype).replace("u", "i")
-
-
-def _precision(dtype: DType) -> float:
-    return tolerances.epsilon(dtype)

@@ -50,8 +50,10 @@ def own(chosen) -> bool:
     alarms = 0
     for function in functions:
         if error := function.mismatch(order=2):
-            alarms += function.name not in REAL_FAULTS
-            print(f"  {function.name}: {REAL_FAULTS.get(function.name, error)}", flush=True)
+            fault = REAL_FAULTS.get(function.name)
+            is_real = fault is not None and fault.is_still_there()
+            alarms += not is_real
+            print(f"  {function.name}: {f'real: {fault.what}' if is_real else error}", flush=True)
     print(f"  {alarms} false")
     return not alarms
 

@@ -102,6 +102,61 @@ OWN = [
     Own("jax.sqrt, complex", jnp.sqrt, UNARY, np.sqrt, COMPLEX),
 ]
 
-# By name and order: what is really wrong. `tests/conformance/test_foreign_faults.py` shows each
-# with that library alone.
-REAL_FAULTS = {}
+
+def in_torch(*values):
+    return [torch.tensor(x, dtype=torch.float64, requires_grad=True) for x in values]
+
+
+def torch_second(fn, *values):
+    """Return the derivative in the first input, and then in the last."""
+    xs = in_torch(*values)
+    (slope,) = torch.autograd.grad(fn(*xs), xs[0], create_graph=True)
+    return torch.autograd.grad(slope, xs[-1])[0].item()
+
+
+def torch_gradient(fn, *values):
+    xs = in_torch(*values)
+    try:
+        return torch.autograd.grad(fn(*xs).sum(), xs)[0].flatten()[0].item()
+    except RuntimeError:
+        return np.nan
+
+
+class RealFault(NamedTuple):
+    """`found` asks the library alone, with none of our code. `right` is from calculus."""
+
+    what: str
+    found: Callable
+    right: float
+
+    def is_still_there(self):
+        return not np.isclose(self.found(), self.right, rtol=1e-3)
+
+
+REAL_FAULTS = {
+    "torch.sinc": RealFault(
+        "the second derivative at 0 is NaN",
+        lambda: torch_second(torch.sinc, 0.0),
+        -(np.pi**2) / 3,
+    ),
+    "torch.pow": RealFault(
+        "the derivative in x and then in y is 0 at y = 0",
+        lambda: torch_second(torch.pow, 2.0, 0.0),
+        0.5,
+    ),
+    "torch.clamp": RealFault(
+        "the backward pass raises if min has more elements than the input and max",
+        lambda: torch_gradient(torch.clamp, [0.5], [0.0, 0.1], 2.0),
+        2.0,
+    ),
+    "torch.det": RealFault(
+        "the gradient at a singular matrix is 0",
+        lambda: torch_gradient(torch.linalg.det, [[1.0, 2.0], [1.0, 2.0]]),
+        2.0,
+    ),
+    "jax.hypot": RealFault(
+        "the second derivative is wrong where |x| = |y|",
+        lambda: float(jax.grad(jax.grad(jnp.hypot))(1.0, 1.0)),
+        2**-1.5,
+    ),
+}
