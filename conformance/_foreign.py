@@ -83,8 +83,8 @@ def _suggest_wrapping(error: Exception) -> None:
     modules = [str(frame.f_globals.get("__name__")) for frame, _ in walk_tb(error.__traceback__)]
     is_ours = isinstance(error, un.UnifiedError) or any("._bridges." in x for x in modules)
     if not is_ours and isinstance(error, TypeError) and "Tensor" in str(error):
-        # PyTorch's functions are written in C++, and leave no frame.
-        library = "jax" if any(x.startswith("jax.") for x in modules) else "torch"
+        # Neither leaves its frames in the traceback, but JAX signs its errors.
+        library = "jax" if "JAX" in f"{error} {getattr(error, '__notes__', '')}" else "torch"
         if library in sys.modules:
             error.add_note(
                 f"If it is a function of {_TITLES[library]}, pass un.wrap_{library}(fn)."

@@ -2,7 +2,8 @@
 
 A record says where its op is smooth, and how much it rounds. Here both are measured. `plan` makes
 the calls from a `signature` and a `domain`. `values` and `gradients` judge one call of a `subject`,
-the latter by `slopes`. A call that fails goes through `shrinking`, and is printed as a `script`.
+the latter by `slopes`, and `run` takes them through the plan. A call that fails goes through
+`shrinking`, and is printed as a `script`.
 """
 
 from .check import check_function

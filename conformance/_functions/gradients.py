@@ -14,9 +14,11 @@ from unified._interface.dtypes import Array, float_info
 
 from .. import _neighbours as near
 from .. import _tolerances as tolerances
+from .._differences import Disagreement
 from .._dtypes import is_inexact, widest
 from .._judge import Judge
-from .._problem import noise_like
+from .._problem import Problem, noise_like
+from .._rule_faults import find_rule_fault
 from .domain import Domain
 from .flaw import Element, Flaw, Refusal, raised, worst_element
 from .plan import Call
@@ -26,6 +28,8 @@ from .slopes import MARGIN, Slopes, as_real, measure
 from .subject import Place, Subject, pullback_signature
 
 _CONCLUSIVE = 1e-3  # a slope counts if it is known to this share of the largest beside it
+_FLAT = 1e-8  # or, where the function is flat, to this share of its size
+_STEP = 1e-7  # by which a single op's rule is tried
 _CLOSE = 2e-3  # a point close by is this far away, as a share of each element
 
 
@@ -161,13 +165,10 @@ class Gradients:
         except (Flaw, Refusal):
             pass
         problem = self.subject.problem(replace(call.lane(element.lane), layout=near.plain))
-        with tolerances.silence():
-            fault = (
-                Judge(place.backend)
-                .examine(problem.in_float64() if self._widens else problem)
-                .fault
-            )
-        return fault is None
+        try:
+            return not _has_wrong_rule(problem.in_float64() if self._widens else problem, place)
+        except Exception:  # it stepped out of the domain, and found no excuse
+            return False
 
     def _cotangents(self, call: Call) -> list[Array]:
         rng = np.random.default_rng(1)
@@ -206,8 +207,8 @@ class Gradients:
             allowed, is_smooth = self._tolerances(call, found, cotangents)
             slopes = np.nan_to_num(found.slopes, nan=0, posinf=0, neginf=0)
             allowed = np.where(is_smooth[:, None] & ~np.isnan(found.slopes), allowed, np.inf)
-            gradients = _as_gradients(slopes, call, np.complex128)
-            return _Expected(cotangents, gradients, _as_gradients(allowed, call), is_smooth)
+            gradients = _as_gradients(slopes, call, 1j)
+            return _Expected(cotangents, gradients, _as_gradients(allowed, call, 1), is_smooth)
 
     def _tolerances(
         self, call: Call, found: Slopes, cotangents: Sequence[Array]
@@ -235,7 +236,7 @@ class Gradients:
             largest = np.maximum(largest_by_row(slopes), weight * typical)
             # A slope of 0 by symmetry comes out as the rounding of the terms that cancel.
             terms = size / np.maximum(largest_by_row(x), unit)
-            is_known = uncertainty <= (_CONCLUSIVE * largest + 1e-8 * terms)[:, None]
+            is_known = uncertainty <= (_CONCLUSIVE * largest + _FLAT * terms)[:, None]
             is_smooth &= is_known.all(1) & (largest < limit)
             allowed.append(MARGIN * uncertainty + (relative * largest + rounding * terms)[:, None])
         return np.concatenate(allowed, 1), is_smooth
@@ -251,6 +252,15 @@ class Gradients:
                 size = np.maximum(largest_by_row(exact), usual(typical))
                 is_intact &= (error <= (np.minimum(rounding, 0.1) * size)[:, None]).all(1)
         return is_intact
+
+
+def _has_wrong_rule(problem: Problem, place: Place) -> bool:
+    if Judge(place.backend).examine(problem).fault is not None:
+        return True
+    # The judge can make nothing of a slope of 0, as of `x**3` at 0. So ask each op directly.
+    rng, problem = np.random.default_rng(0), problem.in_parts()
+    direction = {i: noise_like(rng, problem.arrays[i]) for i in problem.floats}
+    return find_rule_fault(problem, place.backend, Disagreement(direction, _STEP)) is not None
 
 
 def _nearby(x: Array, domain: Domain, rng: np.random.Generator) -> Array:
@@ -273,14 +283,14 @@ def _by_input(columns: Array, call: Call) -> list[Array]:
     return np.split(columns, np.cumsum(widths)[:-1], 1)
 
 
-def _as_gradients(columns: Array, call: Call, complex_as: type | None = None) -> list[Array]:
-    """Return numbers for each lane in the shapes of the inputs. Parts are joined, or else added."""
+def _as_gradients(columns: Array, call: Call, imaginary: complex) -> list[Array]:
+    """Return numbers for each lane in the shapes of the inputs. `imaginary` weighs such parts."""
     found = []
     for x, part, core in zip(
         call.arrays, _by_input(columns, call), call.signature.inputs, strict=True
     ):
         if x.dtype.kind == "c":
-            part = part[:, ::2] + part[:, 1::2] * (1j if complex_as else 1)
+            part = part[:, ::2] + part[:, 1::2] * imaginary
         found.append(summed_to(part.reshape((*call.lanes, *core_shape(x, core))), x.shape))
     return found
 

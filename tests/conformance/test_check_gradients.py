@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from hypothesis import example, given
 
 import unified as un
 from tests.conformance.faulty import Faulty, cube_with, scaled
-from unified.conformance import Mismatch, check_gradients
+from unified.conformance import Mismatch, check_gradients, strategies
 
 X = np.random.default_rng(0).normal(size=(4, 3))
 SCALES = [1e-7, 1e-3, 1, 1e3, 1e7]
@@ -283,3 +284,50 @@ def test_the_derivatives_that_the_manual_calls_wrong_are_caught(fn, x, order):
 )
 def test_a_right_or_an_infinite_slope_at_the_edge_of_a_domain_passes(fn):
     check_gradients(fn, np.array([0, 0.4, 1]), backends=QUICK)
+
+
+def test_an_aux_is_not_differentiated():
+    def model(x):
+        return un.sum(x * x), {"mean": un.stop_gradient(un.mean(x))}
+
+    assert mismatch(model, X).op == "stop_gradient"
+    assert check_gradients(model, X, has_aux=True, backends=QUICK).passed
+    cube = cube_with(lambda g, x: g * 2 * x * x)
+    assert mismatch(lambda x: (cube(x), None), X, has_aux=True).op == "cube"
+    with pytest.raises(un.GradientError, match=re.escape("must return (output, aux)")):
+        check_gradients(un.sin, X, has_aux=True)
+
+
+def test_the_line_that_is_blamed_is_one_that_the_result_depends_on():
+    def model(x):
+        variance = un.asarray(un.var(x).numpy())
+        _running = 0.1 * variance
+        return un.sum(x / variance)
+
+    assert str(mismatch(model, X)).endswith("return un.sum(x / variance)")
+
+
+def test_the_stop_gradient_that_is_blamed_is_the_one_that_matters():
+    def model(x):
+        y = un.nn.softmax(x - un.stop_gradient(un.max(x))) / un.var(x)
+        state = un.stop_gradient({"mean": un.mean(x)})
+        return y, state
+
+    assert str(mismatch(model, X)).endswith('state = un.stop_gradient({"mean": un.mean(x)})')
+
+
+def test_an_empty_float_input_has_no_slope_to_check():
+    report = check_gradients(un.sin, np.zeros(0), backends=QUICK)
+    assert report.counts == {"passed": 2, "failed": 0, "known": 0, "skipped": 1}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("fn", [un.log, lambda x: 1 / x, lambda x: un.sum(x * x)])
+@example(np.array(7.7e-186))
+@example(np.array([2.3e-308]))
+@example(np.full(3, 9e184))
+@example(np.array(-1.0))
+@example(np.array(np.nan))
+@given(strategies.tensors(un.float64))
+def test_it_takes_whatever_the_strategy_draws(fn, x):
+    assert check_gradients(fn, x, backends=QUICK).passed

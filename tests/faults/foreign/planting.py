@@ -1,4 +1,4 @@
-"""Making a `torch.autograd.Function`, a `jax.custom_vjp` or a `jax.custom_jvp` of a changed rule."""
+"""A changed rule as a `torch.autograd.Function`, a `jax.custom_vjp` or a `jax.custom_jvp`."""
 
 from collections.abc import Callable
 from functools import cache, partial
