@@ -47,7 +47,7 @@ class Call:
 
     @property
     def dtype(self) -> DType:
-        return self.arrays[0].dtype
+        return np.result_type(self.arrays[0])
 
     @property
     def rows(self) -> list[Array]:
@@ -172,7 +172,8 @@ class Plan:
         """Yield calls with any of the suite's shapes, and any kind of values."""
         fills = [*TAME, *_EDGES]
         for _ in range(count):
-            shape, fill = (x[self._rng.integers(len(x))] for x in (SHAPES, fills))
+            shape = SHAPES[self._rng.integers(len(SHAPES))]
+            fill = fills[self._rng.integers(len(fills))]
             source = Planned(self._dtype, shape, fill, int(self._rng.integers(6)))
             sizes = {name: int(self._rng.integers(1, 6)) for name in self._sizes}
             yield self._call(source.broadcastable(shape, 3), fill, sizes)
@@ -183,7 +184,7 @@ class Plan:
         domain = self._domains[nth]
         values = self._tame(shape, dtype, nth, rng)
         if len(domain.margins) == 2:
-            values = np.asarray(rng.uniform(*domain.margins, shape), dtype)
+            values = np.asarray(rng.uniform(domain.margins[0], domain.margins[1], shape), dtype)
         if domain.margins:
             values.flat[nth::5] = domain.margins
         return values

@@ -33,9 +33,10 @@ def shrunk(
         return None
 
     if flaw.element and call.lanes and all(call.lanes):  # the short way, which compiles nothing new
+        lane = call.lane(flaw.element.lane)
         for weight in (call.weight, -call.weight):
-            if found := flaw_of(other := replace(call.lane(flaw.element.lane), weight=weight)):
-                call, flaw = other, found
+            if found := flaw_of(alone := replace(lane, weight=weight)):
+                call, flaw = alone, found
                 break
     for changes in (_plainer, _fewer_lanes, _smaller_cores, _plainer, _rounder):
         untried = changes(call)
@@ -75,12 +76,11 @@ def _smaller_cores(call: Call) -> Iterator[Call]:
     sizes = call.signature.sizes_of(call.arrays)
     for name in call.signature.names:
         for part in _parts(sizes[name]):
-            yield call.at(
-                [
-                    x[(..., *[part if axis == name else slice(None) for axis in core])]
-                    for x, core in zip(call.arrays, call.signature.inputs, strict=True)
-                ]
-            )
+            arrays = []
+            for x, core in zip(call.arrays, call.signature.inputs, strict=True):
+                key = [part if axis == name else slice(None) for axis in core]
+                arrays.append(x[*[slice(None)] * (x.ndim - len(core)), *key])
+            yield call.at(arrays)
 
 
 def _parts(size: int) -> list[slice]:

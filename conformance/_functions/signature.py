@@ -96,11 +96,11 @@ class Signature(NamedTuple):
 
 
 def leading_shape(x: Array, core: Core) -> Shape:
-    return x.shape[: x.ndim - len(core)]
+    return tuple(x.shape[: x.ndim - len(core)])
 
 
 def core_shape(x: Array, core: Core) -> Shape:
-    return x.shape[x.ndim - len(core) :]
+    return tuple(x.shape[x.ndim - len(core) :])
 
 
 def rows(x: Array, core: Core, lanes: Shape) -> Array:

@@ -134,7 +134,9 @@ def test_a_fault_of_the_values_is_found(fn, signature, reference, message):
     assert message in str(mismatch(fn, signature, reference=reference))
 
 
-@pytest.mark.parametrize("ignored", [lambda x: min(x.strides) < 0, lambda x: x.strides[0] == 8])
+@pytest.mark.parametrize(
+    "ignored", [lambda x: min(x.strides) < 0, lambda x: 0 < x.strides[0] < x.strides[-1]]
+)
 def test_a_kernel_that_ignores_strides_is_found(ignored):
     def kernel(x):
         return x + 1 if x.ndim > 1 and x.size and ignored(x) else x.copy()
