@@ -144,11 +144,15 @@ class Gradients:
         ranges = spread(claim, call, self.subject.domains)
         if ranges is None:
             return None
-        allowed = [
+        widened = [
             np.asarray(tolerance + tolerances.NOISE_MARGIN * _largest_in_core(width, core))
             for tolerance, width, core in zip(allowed, ranges, call.signature.inputs, strict=True)
         ]
-        return worst_element(actual, gradients, allowed, call.signature.inputs)
+        element = worst_element(actual, gradients, widened, call.signature.inputs)
+        if element is None or np.isfinite(element.actual):
+            return element
+        # Around a pole of the rule alone, its range says nothing of what a right one may give.
+        return element._replace(tolerance=float(allowed[element.position][element.where]))
 
     def _is_convention(self, call: Call, place: Place, element: Element) -> bool:
         """Tell whether kinks inside add up to a smooth function, as in `relu(x) - relu(-x)`.
