@@ -17,7 +17,8 @@ def outputs(*xs):
 _PULLBACK = """
 def {name}(*xs):
     floats = lambda *xs: [y for y in {of}(*xs) if y.dtype.kind in "fcV"]
-    return un.vjp(floats, *xs[:{count}])[1](list(xs[{count}:]))
+    _, pullback = un.vjp(floats, *xs[:{count}])
+    return pullback(list(xs[{count}:]))
 """
 
 
