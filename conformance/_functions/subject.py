@@ -21,6 +21,7 @@ from .plan import Call
 from .signature import Signature
 
 _SMALL_BATCH, _LARGE_BATCH = 512, 8192
+_MATRIX_WORK = 2**15  # the products in one batch of matrices
 MAX_BATCH_ELEMENTS = 2**20
 
 
@@ -92,10 +93,13 @@ class Subject:
             return [y.numpy() for y in self.outputs(*map(un.asarray, arrays))]
 
     def on_rows(self, rows: Sequence[Array]) -> list[Array]:
-        """Return the outputs for rows, which go in batches of two sizes: each may be compiled."""
+        """Return the outputs for rows, which go in batches of a few sizes: each may be compiled."""
         count, elements = len(rows[0]), sum(x[0].size for x in rows)
         is_large = count > 4 * _SMALL_BATCH and elements * _LARGE_BATCH <= MAX_BATCH_ELEMENTS
         size = _LARGE_BATCH if is_large else _SMALL_BATCH
+        # XLA on a CPU can deadlock when it shares out two large batches of factorisations at once.
+        if work := max(x[0].size * min(x.shape[-2:]) * (x.ndim > 2) for x in rows):
+            size = min(_SMALL_BATCH, max(_MATRIX_WORK // work, 1))
         batches = [
             self.at([x[np.arange(start, start + size) % count] for x in rows])
             for start in range(0, count, size)
