@@ -22,6 +22,7 @@ from .plan import TAME, Call, Plan
 from .shrinking import shrunk
 from .signature import Signature
 from .subject import Place, Subject
+from .tangents import check_tangents
 from .values import Values
 
 OP = "check_function"
@@ -89,6 +90,8 @@ class Run:
         for place in places:
             for stage in stages:
                 yield self._result(stage, dtype, place, is_first=place is places[0])
+        if is_widest and self._has_rule and len(stages) > 1:
+            check_tangents(self._name, self._subject, plan.single(), dtype)
 
     def _higher_orders(self, gradients: Gradients, stage: _Stage) -> Iterator[_Stage]:
         for degree in range(2, self._order + 1):

@@ -32,7 +32,7 @@ from unified._tensor.tensor import Tensor
 
 _MADE_UP = (
     "wrap_torch called the function on made-up values, since a trace or a vmap has none: floats "
-    "between 0 and 1, and the integer 0. If it cannot take those, close over such an argument."
+    "between 0 and 1, and the integer 0. If it cannot take those, call it eagerly first."
 )
 
 
@@ -56,10 +56,14 @@ def wrap_torch(fn: Callable[..., Any]) -> Callable[..., Any]:
         tensors, specs = as_inputs(label_of(fn), plain)
         modes = [part.training for part in fn.modules()] if is_module else []  # type: ignore[attr-defined]
         key = arguments.key, default_real(), *modes, *[(x.shape, x.dtype, x.weak) for x in specs]
-        found = None if active_stack().trace else known.get(key)
-        if found is None:
+        found = known.get(key)
+        if found is None or active_stack().trace:  # a trace must know of effects as they are now
             flat = _Flat(fn, arguments, specs)
-            found = known.put(key, alone(flat.examined, values_at_hand(tensors)))
+            try:
+                found = known.put(key, alone(flat.examined, values_at_hand(tensors)))
+            except Exception:
+                if found is None:  # else it has refused only the made-up values
+                    raise
         *outputs, _ = found.function(*tensors)
         count = len(outputs) - len(found.updated)
         for position, value in zip(found.updated, outputs[count:], strict=True):

@@ -100,5 +100,7 @@ def saved_count(attrs: Mapping[str, Any]) -> int:
 
 
 def label_of(op: str, attrs: Mapping[str, Any]) -> str:
-    """Return what users know an op as: a function with a custom gradient goes by its own name."""
-    return str(attrs["label"]) if op == CUSTOM_GRADIENT.name else op
+    """Return what users know an op as. One that stands for their function goes by that name."""
+    if op == CUSTOM_GRADIENT.name:
+        return str(attrs["label"])
+    return str(getattr(attrs.get("function"), "label", op))  # as from `wrap_torch`

@@ -15,6 +15,7 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 import unified as un
+from unified.conformance import Mismatch, check_function
 
 X = np.array([0.3, -1.2, 2.0])
 Z = X + 1j * X[::-1]
@@ -306,3 +307,31 @@ def test_what_cannot_cross_is_an_error():
         un.ShapeError, match=r"returned int64\[0, 1\], and before that int64\[3, 1\]"
     ):
         nonzero(0 * X)
+
+
+def test_a_function_that_refuses_made_up_values_compiles_after_an_eager_call():
+    draw = un.wrap_torch(lambda x: torch.distributions.Pareto(1.0, 2.0).log_prob(x))
+    with pytest.raises(ValueError, match="made-up values"):
+        un.function(draw)(un.asarray(2.0))
+    assert draw(un.asarray(2.0)) == un.function(draw)(un.asarray(2.0))
+
+
+def test_a_wrong_forward_rule_is_found_and_a_wrong_backward_one_is_named():
+    class Cube(TorchCube):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            ctx.save_for_forward(x)
+            return x**3
+
+        backward = staticmethod(lambda ctx, g: 3 * ctx.saved_tensors[0] ** 2 * g)
+        jvp = staticmethod(TorchCube.backward)
+
+    with pytest.raises(Mismatch, match="forward mode of Cube") as caught:
+        check_function(un.wrap_torch(Cube.apply), "()->()", backends=["numpy"])
+    exec(caught.value.example, {"fn": lambda x: x**3})
+    with pytest.raises(AssertionError):
+        exec(caught.value.example, {"fn": un.wrap_torch(Cube.apply)})
+    with pytest.raises(Mismatch) as caught:
+        check_function(un.wrap_torch(TorchCube.apply), "()->()", backends=["numpy"])
+    assert caught.value.op == "TorchCube"
