@@ -12,7 +12,6 @@ import numpy as np
 import unified as un
 from unified.extend import Node, host_backend, lower
 
-from .._shared.compiling import without_collections
 from .._shared.types import Shaped
 from .callbacks import take_error
 from .compiling import (
@@ -60,8 +59,7 @@ def compile_graph(
     `repairs` does the first executable hold all the guards of "zero beats infinity".
     """
     repairing = partial(compile_graph, graph, place, options, donated, repairs=True)
-    with without_collections():
-        lowered = lower(graph, has_kernel)
+    lowered = lower(graph, has_kernel)
     is_spread = any(node.op == "shard" for node in lowered.all_nodes())
     is_on_cpu, donated = is_cpu(place) and not is_spread, () if is_spread else donated
     if len(list(graph.all_nodes())) > 1:
