@@ -19,6 +19,7 @@ from ._judge import Judge
 from ._observer import Hook, Observer, Step
 from ._problem import Problem, random_weights
 from ._report import Report, Result
+from ._wrapped import check_wrapped
 
 MAX_ORDER = 4
 
@@ -63,13 +64,14 @@ def check_gradients(
     rng = np.random.default_rng(0)
     wide, hook = _widest(problem, comparison.reference)
     judge = Judge(comparison.reference, hook, rtol, atol)
-    report = Report()
+    report, plain, home = Report(), problem, comparison.reference
     for degree in range(1, order + 1):
         what = "gradient" if degree == 1 else f"derivative of order {degree}"
         report.results.append(_against_differences(comparison, judge, wide, what))
         weights = random_weights(problem.run(comparison.reference), rng)
         report.results += comparison.results(problem.gradient(weights, with_values=True), what)
         problem, wide = problem.gradient(weights), wide.gradient(weights)
+    check_wrapped(op, home, lambda observer: plain.run(home, under=observer))
     return report
 
 

@@ -35,11 +35,17 @@ def mismatch(
         lines.append(
             f"{blame}{fault.detail.rstrip('.')}.{at(fault.source) if fault.source else ''}"
         )
-    example = script(subject, call, place, flaw)
-    lines.append(f"With your function as `fn`, this shows it:\n\n{example}")
+    if flaw.__cause__ is not None:
+        lines.append("If it is not meant to take such inputs, say so with `dtypes` or `domain`.")
     op, source = (fault.op, fault.op and fault.source) if fault else (None, None)
     error = Mismatch("\n".join(lines), place.backend.name, op, source)
+    return with_example(error, script(subject, call, place, flaw))
+
+
+def with_example(error: Mismatch, example: str) -> Mismatch:
+    """Add a script that fails in the same way to an error, and to its message."""
     error.example = example
+    error.args = (f"{error}\nWith your function as `fn`, this shows it:\n\n{example}",)
     return error
 
 
@@ -65,7 +71,7 @@ def _only_op(subject: Subject, call: Call) -> Fault | None:
     faults = []
 
     def note(step: Step) -> Handles:
-        detail = "the function runs no other"
+        detail = "it is the only op that the function runs"
         faults.append(Fault(label_of(step.op, step.attrs), user_source(), detail))
         return step.run()
 

@@ -24,6 +24,7 @@ Layout = Callable[[Array], near.Feed]
 
 _SIZES = (3, 4, 2, 5)  # unlike each other, so that a transposition shows
 _LONG = 19
+_BLOCKS = (256, 257)  # sizes that do and do not fill the blocks of a hand-written kernel
 _BATCH = (2, 3)
 _ELEMENTS = 2048  # a call with many lanes has about so many at most
 _LAYOUTS = (near.transposed, near.stepped, near.backwards, near.broadcast)
@@ -133,6 +134,10 @@ class Plan:
         """Return a call with many lanes, from which to learn the sizes of results and slopes."""
         return replace(self._call(self._many), is_basic=True)
 
+    def few_lanes(self) -> Call:
+        """Return a small call whose operands have two axes or more."""
+        return self._call(_BATCH if self._is_elementwise else (2,))
+
     def values(self) -> Iterator[Call]:
         """Yield calls with both signs, ties, zeros, the points where formulas branch, and tails."""
         inputs = range(len(self._domains))
@@ -141,6 +146,8 @@ class Plan:
             fills.append(self._across_domain)
         for fill, weight in zip(fills, cycle((1.0, -8.0, 0.125))):
             yield replace(self._call(self._many, fill), weight=weight, is_basic=True)
+        if self._dtype.itemsize >= 4:  # a rule must not clip a cotangent, nor flush it to zero
+            yield from [replace(self._call(self._many), weight=2.0**n) for n in (30, -30)]
 
     def basic_shapes(self) -> Iterator[Call]:
         """Yield calls that broadcast, that are empty, and whose operands are views."""
@@ -163,6 +170,9 @@ class Plan:
         for name in names:
             for size in (1, 0, _LONG):
                 yield self._call((2,), sizes=self._sizes | {name: size})
+            for sizes in [self._sizes | {name: size} for size in _BLOCKS]:
+                if sum(map(prod, self._signature.core_shapes(sizes))) <= _ELEMENTS:
+                    yield self._call((), sizes=sizes)
         optional = sorted(self._signature.optional)
         for missing in [*[[name] for name in optional], *[optional] * (len(optional) > 1)]:
             yield self._call((), signature=self._signature.without(missing))

@@ -14,10 +14,12 @@ from unified._support.source import warn_user
 
 from .._dtypes import is_inexact, widest
 from .._foreign import is_about_wrapping, refusing_foreign_rules
-from .._report import Result
+from .._literals import literal
+from .._report import Mismatch, Result
+from .._wrapped import check_wrapped
 from .flaw import Flaw, Refusal
 from .gradients import Gradients
-from .mismatch import mismatch
+from .mismatch import mismatch, with_example
 from .plan import TAME, Call, Plan
 from .shrinking import shrunk
 from .signature import Signature
@@ -27,6 +29,11 @@ from .values import Values
 
 OP = "check_function"
 _MAPPED = 5  # lanes
+_WRAPPED = """\
+import numpy as np
+from unified.conformance import check_gradients
+
+check_gradients(fn, {}, backends=["numpy"])"""
 
 
 class _Stage(NamedTuple):
@@ -92,6 +99,16 @@ class Run:
                 yield self._result(stage, dtype, place, is_first=place is places[0])
         if is_widest and self._has_rule and len(stages) > 1:
             check_tangents(self._name, self._subject, plan.single(), dtype)
+            self._check_wrapped(plan.few_lanes())
+
+    def _check_wrapped(self, call: Call) -> None:
+        problem, home = self._subject.problem(call), self._subject.home
+        try:
+            check_wrapped(OP, home, lambda observer: problem.run(home, under=observer))
+        except Mismatch as error:
+            raise with_example(
+                error, _WRAPPED.format(", ".join(map(literal, call.arrays)))
+            ) from None
 
     def _higher_orders(self, gradients: Gradients, stage: _Stage) -> Iterator[_Stage]:
         for degree in range(2, self._order + 1):

@@ -12,6 +12,7 @@ from .._dtypes import is_inexact, widest
 from .._literals import literal
 from .._problem import noise_like
 from .._report import Mismatch
+from .mismatch import with_example
 from .plan import Call
 from .subject import Subject
 
@@ -57,7 +58,7 @@ def check_tangents(name: str, subject: Subject, call: Call, dtype: DType) -> Non
             f"gives the slope {found:.12g}, and the gradient gives {expected:.12g}.",
             subject.home.name,
         )
-        error.example = _SCRIPT.format(
+        example = _SCRIPT.format(
             backend=subject.home.name,
             primals=_listed(call.arrays),
             tangents=_listed(directions),
@@ -66,8 +67,7 @@ def check_tangents(name: str, subject: Subject, call: Call, dtype: DType) -> Non
             tolerance=tolerance,
             found=found,
         )
-        error.args = (f"{error}\nWith your function as `fn`, this shows it:\n\n{error.example}",)
-        raise error
+        raise with_example(error, example)
 
 
 def _listed(arrays: Sequence[Array]) -> str:

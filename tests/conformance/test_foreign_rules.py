@@ -91,3 +91,47 @@ def test_a_librarys_own_function_fails_only_if_it_is_wrong(name):
     (function,) = [function for function in OWN if function.name == name]
     is_wrong = name in REAL_FAULTS and REAL_FAULTS[name].is_still_there()
     assert (function.mismatch(order=1) is not None) == is_wrong
+
+
+def sine_with(backward):
+    kept = {}
+
+    class Sine(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            kept["x"] = x
+            return x.sin()
+
+        @staticmethod
+        def backward(ctx, g):
+            return backward(g, *ctx.saved_tensors, kept["x"])
+
+    return un.wrap_torch(Sine.apply)
+
+
+def sine_with_the_value(value):
+    sine = jax.custom_jvp(lambda x: jnp.sin(x))
+    sine.defjvp(lambda xs, vs: (value(xs[0]), jnp.cos(xs[0]) * vs[0]))
+    return un.wrap_jax(sine)
+
+
+@pytest.mark.parametrize(
+    ("fn", "fault"),
+    [
+        (sine_with(lambda g, x, _: g.mul_(x.cos())), "writes to the gradient"),
+        (sine_with(lambda g, x, _: g * x.data.cos_()), "changes what it has saved"),
+        (sine_with(lambda g, _, x: g * x.cos()), "outside `ctx`"),
+        (sine_with(lambda g, x, _: g.view(-1).view(x.shape) * x.cos()), "not contiguous"),
+        (sine_with(lambda g, x, _: g.clamp(-100, 100) * x.cos()), "finite differences"),
+        (sine_with(lambda g, x, _: g * (g.abs() > 1e-6) * x.cos()), "finite differences"),
+        (sine_with(lambda g, x, _: g * x.cos() * (x.shape[-1] != 256)), "finite differences"),
+        (sine_with_the_value(jnp.cos), "not the value of the function"),
+    ],
+)
+def test_a_fault_that_shows_only_in_a_larger_program(fn, fault):
+    with pytest.raises(Mismatch, match=fault) as caught:
+        check_function(fn, "(n)->(n)", dtypes=["float64"], backends=["numpy"], examples=0)
+    exec(caught.value.example, {"fn": sine_with(lambda g, x, _: g * x.cos())})
+    with pytest.raises(AssertionError):
+        exec(caught.value.example, {"fn": fn})

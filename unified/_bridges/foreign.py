@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 from unified._autodiff.recording import SelectiveBackward
 from unified._autodiff.registry import Backward, ForwardOperation, gradient_registry
 from unified._errors import DTypeError
+from unified._interface.dtypes import Array
 from unified._interface.spec import TensorSpec
 from unified._ops.creation import zeros
 from unified._primitives.custom import CustomOp
@@ -49,6 +50,12 @@ class Library(ABC):
     @abstractmethod
     def any_cotangent(self, spec: TensorSpec) -> Any:
         """Return a cotangent at which to differentiate a backward function, which is linear."""
+
+    @abstractmethod
+    def hidden_fault(
+        self, of: Foreign, inputs: Sequence[Array], outputs: Sequence[Array]
+    ) -> str | None:
+        """For the checkers: describe a fault of a rule that shows only inside the library."""
 
 
 class Foreign:

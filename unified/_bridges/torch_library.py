@@ -11,6 +11,7 @@ from warnings import catch_warnings
 import numpy as np
 
 from unified._bridges.foreign import Foreign, Library, Positions, foreign_op
+from unified._bridges.torch_faults import hidden_fault
 from unified._bridges.torch_tensors import copied_to_torch, host_values
 from unified._errors import GradientError
 from unified._interface.dtypes import Array
@@ -73,6 +74,11 @@ class Torch(Library):
         # Irregular values, so that `_check_transpose` has something to compare.
         values = np.cos(np.arange(prod(spec.shape))).reshape(spec.shape) / 8
         return copied_to_torch(np.asarray(values).astype(spec.dtype))
+
+    def hidden_fault(
+        self, of: Foreign, inputs: Sequence[Array], outputs: Sequence[Array]
+    ) -> str | None:
+        return alone(hidden_fault, of.replay, [*inputs, outputs[-1]]) if of.replay else None
 
 
 def _as_source(x: Any) -> Any:

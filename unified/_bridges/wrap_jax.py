@@ -18,6 +18,7 @@ from unified._bridges.trees import Template, split
 from unified._bridges.wrapping import (
     MAX_SIGNATURES,
     as_inputs,
+    differ,
     is_data,
     is_input,
     is_output,
@@ -26,7 +27,15 @@ from unified._bridges.wrapping import (
     values_at_hand,
 )
 from unified._errors import check_functions
-from unified._interface.dtypes import Array, as_dtype, complex128, float64, int64, uint64
+from unified._interface.dtypes import (
+    DIFFERENTIABLE,
+    Array,
+    as_dtype,
+    complex128,
+    float64,
+    int64,
+    uint64,
+)
 from unified._interface.plugins import get_backend
 from unified._interface.spec import TensorSpec
 from unified._interface.stack import active_stack, root_stack
@@ -171,6 +180,23 @@ class _Jax(Library):
     def any_cotangent(self, spec: TensorSpec) -> Any:
         with jax.enable_x64(True):  # zeros, at which a rule that clips them does not
             return jnp.zeros(spec.shape, spec.dtype)
+
+    def hidden_fault(
+        self, of: Foreign, inputs: Sequence[Array], outputs: Sequence[Array]
+    ) -> str | None:
+        moving, kept = (
+            tuple([i for i, x in enumerate(arrays) if x.dtype in DIFFERENTIABLE])
+            for arrays in (inputs, outputs)
+        )
+        with jax.enable_x64(True):
+            arrays = [_narrowed(jnp.asarray(x), self._is_wide) for x in inputs]
+        with jax.enable_x64(self._is_wide):
+            fn = jax.jit if self.op is _TRACED else lambda fn: fn
+            under_vjp = fn(lambda *xs: jax.vjp(partial(_part, of, arrays, moving, kept), *xs)[0])
+            found = under_vjp(*[arrays[i] for i in moving])
+        if differ([outputs[i] for i in kept], list(map(np.asarray, found))):
+            return "the value that its rule returns is not the value of the function"
+        return None
 
 
 def _part(

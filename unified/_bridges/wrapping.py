@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any, TypeVar
 
+import numpy as np
+
 from unified._errors import TraceError
-from unified._interface.dtypes import Array, complex128, float64
+from unified._interface.dtypes import Array, complex128, float64, float_info
 from unified._interface.floats import weak_dtype
 from unified._interface.spec import TensorSpec, describe
 from unified._interface.stack import active_stack
@@ -67,6 +69,16 @@ def as_inputs(label: str, leaves: Sequence[Any]) -> tuple[list[Tensor], list[Ten
         tensors.append(x)
         specs.append(TensorSpec(x.shape, x.dtype, weak=is_weak))
     return tensors, specs
+
+
+def differ(first: Sequence[Array], second: Sequence[Array]) -> bool:
+    """Tell whether two lists of float arrays differ by far more than rounding."""
+    for x, y in zip(first, second, strict=True):
+        a, b = (np.nan_to_num(z.astype(complex), posinf=0, neginf=0) for z in (x, y))
+        size = max(np.abs(a).max(initial=0), float_info(x.dtype).eps ** 0.5)
+        if np.abs(a - b).max(initial=0) > float(float_info(x.dtype).eps) ** (1 / 3) * size:
+            return True
+    return False
 
 
 def values_at_hand(tensors: Sequence[Tensor]) -> list[Array] | None:
