@@ -68,6 +68,9 @@ class Values:
                 raise Refusal from error
             raise raised(error) from error
         if misfit := call.signature.misfit(call.arrays, results):
+            has_no_lanes = not all(call.lanes) and not any(y.size for y in results)
+            if has_no_lanes and self._reference is None:  # it might as well have raised
+                raise Refusal
             shapes = ", ".join(str(x.shape) for x in call.arrays)
             raise _misfit(f"for inputs of the shapes {shapes}, {misfit}", results)
         if self._reference is not None and call.is_ordinary:
