@@ -9,12 +9,12 @@ from unified._interface.dim import Dim
 from unified._interface.dtypes import Array, int64
 from unified._interface.shapes import Shape, as_int, broadcast, check_rank
 from unified._interface.spec import describe
+from unified._interface.stack import active_stack
 from unified._ops import sizes
 from unified._ops.checks import in_range
-from unified._ops.slice_bounds import distance, is_unknown
 from unified._primitives.checks import check_array, range_error
 from unified._support.source import at
-from unified._tensor.access import values_for_shape
+from unified._tensor.access import present_handle, values_for_shape
 from unified._tensor.conversion import as_tensor, holds_tensor, host_array, is_array
 from unified._tensor.dispatch import cast
 from unified._tensor.tensor import Tensor
@@ -141,7 +141,7 @@ class Selection:
 
     def _add_slice(self, item: slice) -> None:
         has_tensor = isinstance(item.start, Tensor) or isinstance(item.stop, Tensor)
-        if has_tensor and (is_unknown(item.start) or is_unknown(item.stop)):
+        if has_tensor and (_is_unknown(item.start) or _is_unknown(item.stop)):
             self._add_window(item)
             return
         parts = [
@@ -228,6 +228,8 @@ def _checked_window(op: str, item: slice, size: Any) -> Window:
     step = 1 if item.step is None else as_int(op, "the step of a slice", item.step)
     if step == 0:
         raise ShapeError(f"{op}: the step of a slice cannot be 0.")
+    from unified._ops.slice_bounds import distance  # here, for a quick start
+
     start, stop = (None if n is None else _as_bound(op, n) for n in (item.start, item.stop))
     found = None if start is None or stop is None else distance(start, stop)
     if start is None or stop is None or found is None or (type(found.size) is Dim and step < 0):
@@ -276,3 +278,11 @@ def _as_item(op: str, item: Any) -> Any:
 
 def _is_mask(item: Any) -> bool:
     return is_array(item) and item.dtype.kind == "b"
+
+
+def _is_unknown(bound: Any) -> bool:
+    """Tell whether a bound is a tensor without one value: it is traced, or a batch of `vmap`."""
+    if not isinstance(bound, Tensor):
+        return False
+    stack = active_stack()
+    return stack.trace is not None or present_handle(bound).context._is_within(stack)

@@ -15,7 +15,6 @@ from unified._interface.dim import Size
 from unified._interface.dtypes import int64
 from unified._interface.graph import Node
 from unified._interface.spec import ValueSpec
-from unified._interface.stack import active_stack
 from unified._primitives.sizes import SIZE
 from unified._support.caching import exact_key
 from unified._tensor.access import present_handle
@@ -45,14 +44,6 @@ class _Rows(NamedTuple):
     """The values of a batch of an eager `vmap`."""
 
     handle: TensorHandle
-
-
-def is_unknown(bound: Any) -> bool:
-    """Tell whether a bound is a tensor without one value: it is traced, or a batch of `vmap`."""
-    if not isinstance(bound, Tensor):
-        return False
-    stack = active_stack()
-    return stack.trace is not None or present_handle(bound).context._is_within(stack)
 
 
 def distance(start: Tensor, stop: Tensor) -> Distance | None:

@@ -1,1 +1,0 @@
-cpdef annotation(key, annotations=*)
