@@ -41,6 +41,7 @@ if _typing.TYPE_CHECKING:
     from unified._interface.graph import Node
     from unified._primitives.custom import CustomOp
     from unified._support.caching import BoundedCache
+    from unified._support.garbage import without_collections
 
 _LAZY = {
     "BoundedCache": "_support.caching.BoundedCache",
@@ -67,6 +68,7 @@ _LAZY = {
     "substitute_sizes": "_graph.sizes.substitute_sizes",
     "times_slope": "_extend.rules.times_slope",
     "unbroadcast": "_extend.rules.unbroadcast",
+    "without_collections": "_support.garbage.without_collections",
 }
 
 if not _typing.TYPE_CHECKING:  # or type checkers would accept any name
@@ -93,6 +95,7 @@ __all__ = [
     "ConsumingBackward",
     # Graphs and passes
     "Node", "ValueSpec", "annotation", "lower", "optimize", "rewrite", "Rewriter",
+    "without_collections",
     # Named sizes
     "bind_sizes", "substitute_sizes", "size_names", "size_bounds", "size_minimum",
     # Backends

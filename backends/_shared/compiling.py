@@ -1,9 +1,7 @@
 """What the compilers of several backends need."""
 
-import gc
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -30,15 +28,3 @@ def allowed_threads() -> int:
     # A list has a number for each level of nesting, the outermost first.
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return max(min(cores or 1, int(asked)), 1) if asked.isdecimal() else cores or 1
-
-
-@contextmanager
-def without_collections() -> Iterator[None]:
-    """For building a graph: its many containers are no garbage, and would double the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

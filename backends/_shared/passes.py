@@ -4,9 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from unified import Graph
-from unified.extend import Node, Rewriter, ValueSpec, optimize, rewrite
-
-from .compiling import without_collections
+from unified.extend import Node, Rewriter, ValueSpec, optimize, rewrite, without_collections
 
 UPDATES = frozenset({"update_slice", "scatter", "scatter_add"})
 _PRODUCTS = ("matmul", "matmul_no_nan")

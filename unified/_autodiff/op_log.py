@@ -6,6 +6,7 @@ because of its side effects. For forward mode it replays this log with tangents.
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from math import prod
 from typing import Any, ClassVar, NamedTuple
 
 from unified._autodiff.recording import Recording
@@ -50,11 +51,16 @@ class OpLog(WrapperContext):
     def __init__(self, recording: Recording) -> None:
         super().__init__()
         self.has_effects = False
+        self.elements: Any = 0  # in all the results of its ops
         self.given: dict[int, TensorHandle] = {}
         self._followed = recording.followed
         self._steps: list[_Step] = []
         self._made: set[int] = set()
         self._outer_annotations = len(active_annotations.get())
+
+    def count(self, op: str) -> int:
+        """Return how many of the logged ops have a name."""
+        return sum(step.what == op for step in self._steps)
 
     def replay(self, changed: Mapping[int, Tensor], outputs: Sequence[Tensor]) -> list[Tensor]:
         """Compute `outputs` again, with the tensors of `changed` in place of some given values."""
@@ -107,6 +113,7 @@ class OpLog(WrapperContext):
         self.has_effects |= any(x.has_effects for x in parts if isinstance(x, Graph | Definition))
         self.given.update((x.serial_number, x) for x in inputs if x.serial_number not in self._made)
         self._made.update(made)
+        self.elements += sum(prod(y.shape) for y in outputs)
         annotations = active_annotations.get()[self._outer_annotations :]
         source = user_source() if below.wants_sources else None
         taken = [x.serial_number for x in inputs]

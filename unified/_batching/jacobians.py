@@ -20,12 +20,16 @@ from unified._interface.spec import describe
 from unified._interface.stack import active_stack
 from unified._ops.creation import arange, ones, zeros
 from unified._ops.manipulation import moveaxis, reshape
+from unified._primitives.markers import CUSTOM_GRADIENT
 from unified._support.trees import flatten
 from unified._tensor.access import present_handle, read
 from unified._tensor.dispatch import cast
 from unified._tensor.tensor import Tensor, box
 
 Blocks = list[list[Tensor]]  # for each leaf of the output, a block for each leaf of the arguments
+
+# Forward mode traces each custom backward function, in the time of an op on this many elements.
+_COST_OF_A_TRANSPOSE = 500_000
 
 
 def jacobian(
@@ -88,7 +92,7 @@ def _jacobian(
                     "has_aux=True."
                 )
         blocks = None
-        if not log.has_effects and _suits_forward(run, prefers_forward):
+        if not log.has_effects and _suits_forward(run, log, prefers_forward):
             blocks = _by_columns(run, log, [box(present_handle(y)) for y in values], chunk_size)
         trees: Any = map(run.source_structure.unflatten, blocks or _by_rows(run, chunk_size))
         result = structure.unflatten(x[0] if type(argnums) is int else x for x in trees)
@@ -97,11 +101,14 @@ def _jacobian(
     return jacobian_of_fn
 
 
-def _suits_forward(run: Run, prefers_forward: bool) -> bool:
+def _suits_forward(run: Run, log: OpLog, prefers_forward: bool) -> bool:
     if not run.sources or any(kind(x.dtype) != "f" for x in run.sources):
         return False
     columns, rows = (sum(prod(x.shape) for x in end) for end in (run.sources, run.targets))
-    return prefers_forward or (type(columns) is type(rows) is int and columns < rows)
+    if prefers_forward or not (type(columns) is type(rows) is int and columns < rows):
+        return prefers_forward
+    transposes = 0 if active_stack().trace else log.count(CUSTOM_GRADIENT.name)
+    return not transposes or (rows - columns) * log.elements > transposes * _COST_OF_A_TRANSPOSE
 
 
 def _by_rows(run: Run, chunk_size: int | None) -> Blocks:

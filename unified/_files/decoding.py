@@ -19,6 +19,7 @@ from unified._interface.graph import CONSTANT, Graph, Layout, Node
 from unified._interface.shapes import MAX_RANK
 from unified._interface.spec import ValueSpec, describe
 from unified._printable import printable
+from unified._support.garbage import without_collections
 from unified._support.source import Source
 
 Item = TypeVar("Item")
@@ -55,7 +56,10 @@ def _decoded(structure: Any, arrays: Mapping[str, Array], needs_ops: bool) -> Gr
             decoder = _Decoder(arrays, types, sources)
         case _:
             raise malformed("a graph with its layout, types and sources", structure)
-    graph = decoder.graph(data, 0)
+    with without_collections():
+        graph = decoder.graph(data, 0)
+    for node in decoder.to_check.values():  # which may run a user's shape rule
+        check_node(DEFINITIONS[node.op], node)
     graph._layout = None if layout is None else decoder.layout(layout, graph)
     for spec in graph.inputs:
         if spec.weak and spec.shape:
@@ -81,7 +85,7 @@ class _Decoder:
         self._sources = list(map(_source, sources))
         self._node_count = 0
         # Most nodes of a large graph are like an earlier one, and so need no second check.
-        self._checked: set[Any] = set()
+        self.to_check: dict[Any, Node] = {}
 
     def graph(self, data: Any, depth: int) -> Graph:
         limits.SUBGRAPH_DEPTH.check(depth)
@@ -152,12 +156,10 @@ class _Decoder:
         if op not in DEFINITIONS:
             self.missing_ops.add(op)
         elif attrs and node.subgraphs():
-            check_node(DEFINITIONS[op], node)
+            self.to_check[id(node)] = node
         else:
             types = [(id(spec.shape), spec.dtype) for spec in inputs + outputs]  # from one table
-            if (key := (op, repr(settings), len(inputs), *types)) not in self._checked:
-                check_node(DEFINITIONS[op], node)
-                self._checked.add(key)
+            self.to_check.setdefault((op, repr(settings), len(inputs), *types), node)
         return node
 
     def _attribute(self, data: Any, depth: int) -> Any:

@@ -11,6 +11,7 @@ from unified._interface.annotations import Annotations
 from unified._interface.dtypes import Array
 from unified._interface.graph import Graph, Layout, Node
 from unified._interface.spec import ValueSpec
+from unified._support.garbage import without_collections
 from unified._support.source import Source, at
 from unified._support.trees import children
 
@@ -23,7 +24,9 @@ _WHAT_FILES_HOLD = (
 def encode(graph: Graph) -> tuple[Any, dict[str, Array]]:
     """Return the structure of a graph's file, and its arrays."""
     encoder = _Encoder()
-    structure = {"graph": encoder.graph(graph, 0), "layout": encoder.layout(graph._layout)}
+    with without_collections():
+        nodes = encoder.graph(graph, 0)
+    structure = {"graph": nodes, "layout": encoder.layout(graph._layout)}
     types = [[dtype.name, *map(sizes.encoded, shape)] for dtype, shape in encoder.types]
     sources = [[*source, *map(list, annotations)] for source, annotations in encoder.sources]
     return {**structure, "types": types, "sources": sources}, encoder.value.arrays

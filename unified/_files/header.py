@@ -14,6 +14,7 @@ from unified._errors import FormatError
 from unified._files.screening import check_table
 from unified._interface.dtypes import Array, DType, as_dtype, complex128, float64
 from unified._interface.shapes import MAX_RANK, Shape
+from unified._support.garbage import without_collections
 
 MAX_HEADER_BYTES = 1 << 26  # safetensors itself stops at 100 MB
 LENGTH_BYTES = 8
@@ -148,6 +149,7 @@ def parsed(text: bytes | memoryview | str, what: str = "its header") -> Any:
 
     try:
         text = text if isinstance(text, str) else str(text, "utf-8-sig")
-        return json.loads(text, parse_constant=refuse)
+        with without_collections():
+            return json.loads(text, parse_constant=refuse)
     except (ValueError, RecursionError):
         raise FormatError(f"{what} is damaged: it is not JSON, or nests too deeply") from None

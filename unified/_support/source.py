@@ -66,8 +66,8 @@ def user_source() -> Source:
     if source is not None:
         return source
     frame = sys._getframe(1)
-    while frame.f_back and not is_users(frame):
-        frame = frame.f_back
+    while not _is_users_module(frame.f_globals.get("__name__")) and (caller := frame.f_back):
+        frame = caller
     return _shared_source(frame.f_code.co_filename, frame.f_lineno)
 
 
@@ -113,7 +113,12 @@ def is_in_generator() -> bool:
 
 def is_users(frame: FrameType) -> bool:
     """Tell whether a frame of the call stack runs code from outside the library."""
-    return not f"{frame.f_globals.get('__name__')}.".startswith(_NOT_THE_USER)
+    return _is_users_module(frame.f_globals.get("__name__"))
+
+
+@lru_cache(1024)
+def _is_users_module(name: object) -> bool:
+    return not f"{name}.".startswith(_NOT_THE_USER)
 
 
 def at(source: Source | None = None) -> str:

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from unified import Graph
+from unified.extend import without_collections
 
-from ..._shared.compiling import without_collections
 from .executable import Executable
 from .llvm.machine import module_text, processor
 from .llvm.programs import Module

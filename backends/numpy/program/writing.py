@@ -22,9 +22,9 @@ from unified.extend import (
     kernel_failure,
     lower,
     optimize,
+    without_collections,
 )
 
-from ..._shared.compiling import without_collections
 from ..._shared.indices import read_of_written
 from ..._shared.kernels import quiet
 from ..._shared.passes import throughout
