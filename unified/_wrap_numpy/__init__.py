@@ -1,0 +1,1 @@
+"""`wrap_numpy`: running NumPy programs, unchanged, on tensors. See docs/architecture.md."""
