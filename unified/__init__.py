@@ -233,6 +233,7 @@ if _typing.TYPE_CHECKING:
     from unified._runtime.placement import device
     from unified._runtime.precision import matmul_precision
     from unified._runtime.profiler import profile
+    from unified._wrap_numpy.wrapping import wrap_numpy
 
 _NAMESPACES = ("distributed", "extend", "fft", "linalg", "nn", "optim", "random", "special")
 _LAZY = {
@@ -245,6 +246,7 @@ _LAZY = {
     "_bridges.as_torch": "as_torch",
     "_bridges.wrap_jax": "wrap_jax",
     "_bridges.wrap_torch": "wrap_torch",
+    "_wrap_numpy.wrapping": "wrap_numpy",
     "_control.branches": "cond",
     "_control.checkpoint": "checkpoint",
     "_control.scan": "scan",
@@ -316,7 +318,7 @@ __all__ = [
     "function", "make_graph", "placeholder", "name_scope", "Graph", "TensorSpec", "Dim", "cond",
     "scan", "while_loop", "load_graph",
     # Other libraries
-    "as_jax", "as_torch", "wrap_jax", "wrap_torch",
+    "as_jax", "as_torch", "wrap_jax", "wrap_torch", "wrap_numpy",
     # Runtime
     "save", "load", "profile",
     "device", "default_float", "check_numerics", "matmul_precision", "ResourceManager",

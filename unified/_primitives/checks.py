@@ -15,13 +15,15 @@ from unified._interface.traits import stacked
 from unified._primitives.primitive import Primitive, common_dtype
 
 # The kinds of check that are not of an index, and so stay with `check_bounds=False`.
-NOT_BOUNDS = frozenset({"exponent", "empty range", "number"})
+NOT_BOUNDS = frozenset({"exponent", "empty range", "number", "condition"})
 
 _MAX_LISTED = 32
 
 
 def range_error(value: int | None, *, low: int, high: int, op: str, what: str) -> UnifiedError:
     """Return the error for a `value` outside `low <= value < high`."""
+    if what == "condition":  # `op` holds the whole message
+        return DomainError(op)
     if what == "exponent":
         return DomainError(
             f"{op}: an integer cannot be raised to the negative power {value}. "

@@ -1,0 +1,1 @@
+"""What runs when a wrapped program calls something, or reaches into an object."""

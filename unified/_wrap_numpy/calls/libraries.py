@@ -1,0 +1,156 @@
+"""Calling code that is not rewritten: Python's own, this library's, and any other."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator
+from types import FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+from unified._tensor.idioms import as_scalar
+from unified._wrap_numpy.arrays import conversion
+from unified._wrap_numpy.arrays.knowledge import snapshot
+from unified._wrap_numpy.arrays.values import Array, Scalar, Value
+from unified._wrap_numpy.session import session
+from unified._wrap_numpy.syntax.source import is_rewritten
+
+Function = Callable[..., Any]
+
+# These only pass values around, so they get them as they are.
+TRANSPARENT_PACKAGES = frozenset({
+    "builtins", "abc", "collections", "_collections", "contextlib", "copy", "dataclasses", "enum",
+    "functools", "_functools", "itertools", "operator", "_operator", "types", "typing",
+})  # fmt: skip
+# These call their first argument, or their `key`.
+HIGHER_ORDER = frozenset(
+    {map, filter, functools.reduce, itertools.starmap, itertools.takewhile, itertools.dropwhile}
+)
+
+_WITH_EFFECTS = frozenset({"print", "open", "input", "exec", "eval", "breakpoint", "setitem"})
+_READING_METHODS = frozenset(
+    {
+        "copy",
+        "count",
+        "get",
+        "index",
+        "items",
+        "keys",
+        "values",
+        "union",
+        "intersection",
+        "_replace",
+    }
+)
+_IMMUTABLE = (str, bytes, tuple, int, float, complex, frozenset, range, slice, type)
+_PURE_MODULES = ("scipy.special", "scipy.linalg", "scipy.fft", "fractions", "statistics")
+
+
+def name_of(fn: Any) -> str:
+    """Return the name of a callable, for a message."""
+    return f"calling {getattr(fn, '__name__', type(fn).__name__)}()"
+
+
+def call_transparent(fn: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Call a built-in, a method of a container, or the like."""
+    state, name = session(), getattr(fn, "__name__", "")
+    owner = getattr(fn, "__self__", None)
+    is_method = owner is not None and type(owner).__name__ != "module"
+    if is_method and not isinstance(owner, _IMMUTABLE) and name not in _READING_METHODS:
+        state.before_change(owner, name_of(fn))
+    elif name in _WITH_EFFECTS:
+        state.before_side_effect(name_of(fn))
+    if state.regions and fn is not isinstance:
+        for iterator in [x for x in args if isinstance(x, Iterator)]:
+            state.before_change(iterator, "advancing an iterator")
+    found = fn(*args, **kwargs)
+    is_new = isinstance(fn, type) or name in ("copy", "deepcopy", "sorted", "iter", "replace")
+    if type(found) is np.ndarray and is_new:
+        return conversion.result(found)
+    return state.made(found) if is_new and not any(found is x for x in args) else found
+
+
+def call_ours(fn: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Call a function of this library, which takes tensors and may update them in place."""
+    given: list[tuple[Any, Any, Any]] = []
+
+    def converted(value: Value) -> Any:
+        tensor = to_tensor(value)
+        given.append((value, tensor, tensor._handle))
+        return tensor
+
+    args, kwargs = conversion.mapped(converted, (args, kwargs), keeps_tensors=True)
+    found = fn(*map(_on_tensors, args), **{key: _on_tensors(x) for key, x in kwargs.items()})
+    for value, tensor, handle in given:
+        if (
+            type(value) is Array
+            and tensor._handle is not handle
+            and tensor is not value._storage.tensor
+        ):
+            value[...] = tensor
+    return _from_tensors(found)
+
+
+def to_tensor(value: Value) -> Any:
+    """Return a value as the tensor that the library, or the caller of a wrapped function, gets."""
+    if type(value) is Scalar:
+        return conversion.operand(value) if value._is_python else as_scalar(snapshot(value._tensor))
+    tensor = value._read()
+    is_callers = type(value) is Array and value._storage.root is tensor and value._storage.born < 0
+    return tensor if is_callers and not value._storage.dependents else snapshot(tensor)  # type: ignore[attr-defined]
+
+
+def _from_tensors(found: Any) -> Any:
+    if type(found) is dict:
+        return {key: _from_tensors(x) for key, x in found.items()}
+    return found if getattr(found, "_is_variable", False) else conversion.result(found)
+
+
+def _on_tensors(argument: Any) -> Any:
+    """A function of the program that a transform calls must give it tensors."""
+    if type(argument) not in (FunctionType, MethodType):
+        return argument
+    from unified._wrap_numpy.calls.callees import callee
+
+    @functools.wraps(argument)
+    def of_tensors(*args: Any, **kwargs: Any) -> Any:
+        return conversion.mapped(to_tensor, callee(argument)(*args, **kwargs), keeps_tensors=True)
+
+    return of_tensors
+
+
+def call_foreign(fn: Function, module: str, /, *args: Any, **kwargs: Any) -> Any:
+    """Call any other library with NumPy's own arrays. A value that has none goes as it is."""
+    state = session()
+    if not module.startswith(_PURE_MODULES):
+        state.before_side_effect(name_of(fn))
+    copies: list[tuple[Array, Any, Any]] = []
+
+    def converted(value: Value) -> Any:
+        found = value._found()
+        if type(value) is Array and found is not None and value._at_hand() is None:
+            copies.append((value, found, found.tobytes()))
+        return value if found is None else found
+
+    args, kwargs = conversion.mapped(converted, (args, kwargs))
+    try:
+        found = fn(*map(_on_host, args), **{key: _on_host(x) for key, x in kwargs.items()})
+    finally:
+        state.foreign_calls += 1
+    for value, copy, before in copies:
+        if copy.tobytes() != before:  # as after a shuffle
+            value[...] = copy
+    return conversion.result(found)
+
+
+def _on_host(argument: Any) -> Any:
+    """A rewritten function that another library calls must give it NumPy's own arrays."""
+    if type(argument) is not FunctionType or not is_rewritten(argument.__code__):
+        return argument
+
+    @functools.wraps(argument)
+    def of_arrays(*args: Any, **kwargs: Any) -> Any:
+        found = argument(*conversion.result(args), **kwargs)
+        return conversion.mapped(lambda x: x if (y := x._found()) is None else y, found)
+
+    return of_arrays

@@ -1,0 +1,312 @@
+"""Merging the values that a variable has at the ends of several paths into tensors of a graph.
+
+An `Outcome` is the end of one path: a branch, the code before a loop, or a step. A `Layout` says
+which leaves of the variables differ between the paths, and has a `Slot` for each of those.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import unified as un
+from unified._errors import TraceError
+from unified._interface.dtypes import DType
+from unified._support.source import at
+from unified._support.trees import Structure, children, flatten
+from unified._tensor.tensor import Tensor
+from unified._wrap_numpy.arrays import conversion
+from unified._wrap_numpy.arrays.arithmetic import is_python_number
+from unified._wrap_numpy.arrays.knowledge import snapshot
+from unified._wrap_numpy.arrays.storage import Link, Storage
+from unified._wrap_numpy.arrays.values import Array, Ragged, Scalar, Value
+from unified._wrap_numpy.arrays.views import View, whole
+from unified._wrap_numpy.control.places import UNBOUND, Place
+from unified._wrap_numpy.session import session
+
+Key = tuple[Place, int]  # a leaf of a variable
+
+
+class Lost:
+    """What a variable holds if its values could not be merged. Using it raises."""
+
+    def __init__(self, problem: str) -> None:
+        self.problem = problem
+
+    def error(self) -> TraceError:
+        """Return the error for a use."""
+        return TraceError(f"wrap_numpy: {self.problem}{at()}")
+
+
+class Slot(NamedTuple):
+    """A tensor of the graph. `kind` is "array", "scalar", or "python" for one of its numbers."""
+
+    shape: tuple[int, ...]
+    dtype: DType
+    kind: str
+
+
+class Alias(NamedTuple):
+    """A leaf may be `view` of a storage from outside, or of another leaf; None is any part."""
+
+    leaf: Key
+    source: Storage | Key
+    view: View | None
+
+
+class Outcome:
+    """Variables at the end of a path. `tensors` has all that is needed of values made on it."""
+
+    def __init__(self, values: Mapping[Place, Any], born: int) -> None:
+        self.values = values
+        self.tensors: dict[Hashable, Tensor] = {}
+        self.aliases: list[Alias] = []
+        self.leaves: dict[Key, Any] = {}
+        self._born = born
+        self._inner: dict[Storage, list[tuple[Key, View | None, Tensor | None]]] = {}
+
+    def note(self, place: Place, *, is_from_outside: bool = False) -> None:
+        """Take a variable into account: while the path's trace is open, unless it is older."""
+        value = self.values[place]
+        for index, leaf in enumerate(() if value is UNBOUND else _tree(value)[0]):
+            self.leaves[place, index] = leaf
+            is_own = type(leaf) is Array and self._is_inner(leaf._storage, _view_of(leaf))
+            if not is_from_outside and (is_own or type(leaf) is Scalar):
+                self.tensors[place, index] = snapshot(leaf._read())
+            if type(leaf) is Array:
+                self._note_aliases((place, index), leaf._storage, _view_of(leaf), None)
+
+    def _is_inner(self, storage: Storage, view: View | None) -> bool:
+        is_new = storage.born > self._born
+        return is_new or view is None or any(x.position.born > self._born for x in view.shifts)
+
+    def _note_aliases(
+        self, key: Key, storage: Storage, view: View | None, holds: Tensor | None
+    ) -> None:
+        """If `holds`, or always for None, the leaf is a view of a storage."""
+        if storage.born < self._born:
+            self._add(Alias(key, storage, None if self._is_inner(storage, view) else view), holds)
+            return
+        for other, other_view, other_holds in self._inner.setdefault(storage, []):
+            if other != key:
+                is_same = view is not None and view == other_view
+                alias = Alias(key, other, whole(view.shape) if view and is_same else None)
+                self._add(alias, _both(holds, other_holds))
+        self._inner[storage].append((key, view, holds))
+        for source, linked, link_holds in storage.links:
+            inner = linked if view == whole(storage.shape) else None
+            inner = view if linked == whole(source.shape) else inner
+            self._note_aliases(key, source, inner, _both(holds, link_holds))
+
+    def _add(self, alias: Alias, holds: Tensor | None) -> None:
+        is_known = alias in self.aliases
+        if holds is None:
+            self.tensors.pop(alias, None)
+        elif not is_known:
+            self.tensors[alias] = snapshot(holds)
+        elif alias in self.tensors:
+            self.tensors[alias] = self.tensors[alias] | holds
+        if not is_known:
+            self.aliases.append(alias)
+
+
+def _view_of(array: Array) -> View | None:
+    return array._known_view or array._located()
+
+
+def _both(a: Tensor | None, b: Tensor | None) -> Tensor | None:
+    return b if a is None else a if b is None else a & b
+
+
+def _tree(value: Any) -> tuple[list[Any], Structure]:
+    leaves, structure = flatten(value, ordered=True)
+    return list(map(conversion.lifted, leaves)), structure
+
+
+class Form(NamedTuple):
+    """A variable's tree. Each leaf is a `Slot`, or else what it is on all paths."""
+
+    structure: Structure
+    leaves: list[Any]
+
+
+class Layout:
+    """What is in the variables that differ between paths. `is_exact` refuses to widen a dtype."""
+
+    def __init__(self, *, is_exact: bool) -> None:
+        self.forms: dict[Place, Form | Lost] = {}
+        self.aliases: list[Alias] = []
+        self._is_exact = is_exact
+
+    def widen(self, place: Place, value: Any) -> bool:
+        """Make room for a value of a variable. Tell whether that changed anything."""
+        old = self.forms.get(place)
+        if value is UNBOUND or type(old) is Lost:
+            return False
+        new = value if type(value) is Lost else self._joined(place, old, *_tree(value))
+        self.forms[place] = new
+        if not isinstance(old, Form) or not isinstance(new, Form):
+            return True
+        return any(not _is_same(x, y) for x, y in zip(old.leaves, new.leaves, strict=True))
+
+    def open_values(self, place: Place) -> None:
+        """Give a slot to each value in a variable that is unbound on some path."""
+        form = self.forms.get(place)
+        if isinstance(form, Form):
+            leaves = [_slot(x) if type(x) in (Array, Scalar) else x for x in form.leaves]
+            is_ragged = any(type(x) is Ragged for x in leaves)
+            problem = (
+                f"{place.label} has a traced length, so it cannot leave a traced loop or branch."
+            )
+            self.forms[place] = Lost(problem) if is_ragged else Form(form.structure, leaves)
+
+    def add_aliases(self, outcome: Outcome) -> bool:
+        """Make room for the aliases of an outcome. Tell whether that changed anything."""
+        slots = {key for key, slot in self._slots() if slot.kind == "array"}
+        new = [
+            alias
+            for alias in outcome.aliases
+            if alias not in self.aliases
+            and alias.leaf in slots
+            and (type(alias.source) is Storage or alias.source in slots)
+        ]
+        self.aliases += new
+        return bool(new)
+
+    def _joined(self, place: Place, old: Any, leaves: list[Any], structure: Structure) -> Any:
+        if old is None:
+            return Form(structure, leaves)
+        if old.structure != structure:
+            return _mismatch(
+                place, *[x.unflatten(["..."] * x.num_leaves) for x in (old.structure, structure)]
+            )
+        joined = []
+        for a, b in zip(old.leaves, leaves, strict=True):
+            joined.append(a if _is_same(a, b) else common_slot(a, b, is_exact=self._is_exact))
+            if joined[-1] is None:
+                return _mismatch(place, _described(a), _described(b))
+        return Form(structure, joined)
+
+    def _slots(self) -> Iterator[tuple[Key, Slot]]:
+        for place, form in self.forms.items():
+            for index, leaf in enumerate(form.leaves if isinstance(form, Form) else ()):
+                if type(leaf) is Slot:
+                    yield (place, index), leaf
+
+    def tensors(self, outcome: Outcome) -> list[Tensor]:
+        """Return a tensor for each slot, and then a bool for each alias."""
+        found = []
+        for key, slot in self._slots():
+            if key in outcome.tensors or key in outcome.leaves:
+                value = outcome.tensors[key] if key in outcome.tensors else outcome.leaves[key]
+                found.append(snapshot(conversion.tensor_of(value, slot.dtype)))
+            else:  # it is unbound, so the program does not read it
+                found.append(un.zeros(slot.shape, slot.dtype))
+        for alias in self.aliases:
+            holds = outcome.tensors.get(alias)
+            found.append(un.asarray(alias in outcome.aliases) if holds is None else holds)
+        return found
+
+    def values(
+        self, tensors: Sequence[Tensor], possible: Sequence[Alias] | None = None
+    ) -> dict[Place, Any]:
+        """Return the variables for such tensors. Of the aliases, only the `possible` may hold."""
+        remaining, made = iter(tensors), dict[Key, Any]()
+        for key, slot in self._slots():
+            x = snapshot(next(remaining))
+            is_array = slot.kind == "array"
+            made[key] = conversion.new_array(x) if is_array else Scalar(x, slot.kind == "python")
+        for alias, holds in zip(self.aliases, remaining, strict=True):
+            if possible is None or alias in possible:
+                source = (
+                    alias.source if type(alias.source) is Storage else made[alias.source]._storage
+                )  # type: ignore[index]
+                is_alike = source.dtype == made[alias.leaf].dtype
+                made[alias.leaf]._storage.link(
+                    Link(source, alias.view if is_alike else None, holds)
+                )
+        return {
+            place: form.structure.unflatten(
+                [made.get((place, i), x) for i, x in enumerate(form.leaves)]
+            )
+            if isinstance(form, Form)
+            else form
+            for place, form in self.forms.items()
+        }
+
+
+def mutable_containers(tree: Any) -> Iterator[Any]:
+    """Yield the lists, dicts and other nodes of a tree that can change."""
+    parts = None if tree is None or tree is UNBOUND else children(tree)
+    if parts is not None:
+        yield from [tree] * (not isinstance(tree, tuple))
+        for part in parts.values():
+            yield from mutable_containers(part)
+
+
+def guard_containers(merged: Any, sources: Sequence[Any], born: int) -> None:
+    """Let the program change merged containers, unless they may be ones from before `born`."""
+    state = session()
+    older = [x for tree in sources for x in mutable_containers(tree) if state.birth_of(x) < born]
+    for container in (*mutable_containers(merged), *older):
+        state.freeze(container) if older else state.made(container)
+
+
+def _is_same(a: Any, b: Any) -> bool:
+    is_plain = type(a) in (Slot, str, bytes, int, bool) or issubclass(type(a), float | np.number)
+    return a is b or (type(a) is type(b) and is_plain and repr(a) == repr(b))
+
+
+def _slot(leaf: Any) -> Slot | None:
+    if type(leaf) is Slot:
+        return leaf
+    if type(leaf) in (Array, Scalar) or issubclass(type(leaf), np.number | np.bool_):
+        kind = "array" if type(leaf) is Array else "python" if is_python_number(leaf) else "scalar"
+        return Slot(leaf.shape, leaf.dtype, kind)
+    dtype = np.asarray(leaf).dtype if is_python_number(leaf) else None
+    return None if dtype is None or dtype.kind not in "bifc" else Slot((), dtype, "python")
+
+
+def common_slot(first: Any, second: Any, *, is_exact: bool = False) -> Slot | None:
+    """Return the slot that can hold either of two leaves, or None if there is none."""
+    a, b = _slot(first), _slot(second)
+    if a is None or b is None or a.shape != b.shape:
+        return None
+    if a == b:
+        return a
+    for weak, leaf, other in ((a, first, b), (b, second, a)):
+        if weak.kind == "python" and other.kind != "python" and _fits(leaf, weak, other):
+            return other._replace(kind="scalar")
+    if is_exact and a.dtype != b.dtype and "python" not in (a.kind, b.kind):
+        return None
+    kind = a.kind if a.kind == b.kind else "scalar"
+    return Slot(a.shape, np.promote_types(a.dtype, b.dtype), kind)
+
+
+def _fits(leaf: Any, own: Slot, other: Slot) -> bool:
+    """Tell whether a Python number takes the dtype of another value, as it would in arithmetic."""
+    if (
+        not np.can_cast(own.dtype, other.dtype, "same_kind")
+        and own.dtype.kind + other.dtype.kind != "iu"
+    ):
+        return False
+    if other.dtype.kind not in "iu" or own.dtype == bool:
+        return True
+    limits = np.iinfo(other.dtype)
+    return type(leaf) is int and limits.min <= leaf <= limits.max
+
+
+def _described(leaf: Any) -> str:
+    slot = _slot(leaf)
+    if slot is None:
+        return "an array with a traced length" if isinstance(leaf, Value) else f"{leaf!r:.40}"
+    return f"{slot.dtype}{list(slot.shape)}"
+
+
+def _mismatch(place: Place, first: object, second: object) -> Lost:
+    return Lost(
+        f"{place.label} is {first!s:.60} on one path through a traced loop or branch, and "
+        f"{second!s:.60} on another. Give it one shape and dtype on all paths."
+    )
