@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import sys
 from collections.abc import Callable, Iterable
 from types import MethodType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
@@ -18,6 +17,7 @@ from unified._interface.stack import Stack
 from unified._printable import printable
 from unified._support.caching import BoundedCache
 from unified._support.locks import ProcessLock
+from unified._support.pickling import name_for_pickle
 from unified._support.source import warn_user
 from unified._tensor.tensor import Tensor
 
@@ -73,15 +73,8 @@ class Function(RecentCalls, Generic[Params, Result]):
         return self if instance is None else MethodType(self, instance)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        # As a decorator, this object has the name under which pickle would look for the plain
-        # function.
-        name: str = getattr(self, "__qualname__", "")
-        holder: Any = sys.modules.get(self.__module__)
-        for part in name.split("."):
-            holder = getattr(holder, part, None)
-        if holder is self:
-            return name
-        return Function, (self._fn, self._parameters.static, self._check_bounds)
+        arguments = self._fn, self._parameters.static, self._check_bounds
+        return name_for_pickle(self) or (Function, arguments)
 
     def __repr__(self) -> str:
         return f"<compiled function {printable(self._label)}>"

@@ -1,7 +1,6 @@
 """`wrap_numpy`: the edge between tensors and a NumPy program."""
 
 import functools
-import sys
 from collections.abc import Callable
 from itertools import combinations
 from types import MethodType
@@ -11,6 +10,7 @@ import numpy as np
 
 from unified._errors import check_functions
 from unified._printable import printable
+from unified._support.pickling import name_for_pickle
 from unified._support.source import warn_user
 from unified._support.trees import flatten
 from unified._tensor.conversion import as_tensor, is_python_scalar
@@ -24,7 +24,7 @@ from unified._wrap_numpy.session import Session, running
 
 
 def wrap_numpy(fn: Callable[..., Any]) -> Callable[..., Any]:
-    """Return a NumPy function, unchanged, as a function of tensors that differentiates and compiles.
+    """Return a NumPy function, unchanged, as one of tensors that differentiates and compiles.
 
     Inside, code means what it means in NumPy: slices are views, and arrays that it makes can
     receive tensors. Under `function` and `vmap` its loops and branches become `scan`, `while_loop`
@@ -81,13 +81,7 @@ class Wrapped(Unwrapping):
         return self if instance is None else MethodType(self, instance)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        name: str = getattr(self, "__qualname__", "")
-        holder = functools.reduce(
-            lambda x, part: getattr(x, part, None),
-            name.split("."),
-            sys.modules.get(self.__module__),
-        )
-        return name if holder is self else (Wrapped, (self.original,))
+        return name_for_pickle(self) or (Wrapped, (self.original,))
 
     def __repr__(self) -> str:
         return f"<NumPy function {printable(self.__name__)}>"

@@ -111,7 +111,10 @@ def _as_python(fn: Operator, operands: Sequence[Any]) -> Any:
         if type(plain) is complex:  # a root of a negative number
             inputs[0] = un.asarray(inputs[0], un.complex128)
     if fn not in _LOGICAL:
-        inputs = [un.astype(x, int64) if getattr(x, "dtype", None) == bool else x for x in inputs]
+        inputs = [
+            un.astype(x, int64) if isinstance(x, Tensor) and x.dtype.kind == "b" else x
+            for x in inputs
+        ]
     linears = _linears(operands)
     if fn is operator.pow and linears and linears[1].least < 0:
         if linears[1].greatest >= 0:
@@ -159,7 +162,7 @@ def _greatest_size(fn: Operator, a: Linear, b: Linear) -> float:
         return 1
     if inf in (_size(a), _size(b)):
         return inf
-    return _LIMIT if fn is not operator.mul and _size(b) > 64 else fn(_size(a), _size(b))  # type: ignore[no-any-return]
+    return _LIMIT if fn is not operator.mul and _size(b) > 64 else fn(_size(a), _size(b))
 
 
 def _guard_against_overflow(
@@ -191,11 +194,11 @@ def _refuse(problem: str) -> None:
 def update(name: str, target: Container, other: Any) -> Any:
     """Do an update in place, such as `+=`."""
     other = conversion.lifted(other)
-    if type(target) is Array and conversion.is_concrete((target, other)):
-        if not target._storage.dependents:
-            target._storage.before_write()
-            getattr(operator, f"__i{name}__")(target._at_hand(), conversion.on_host(other))
-            return target
+    is_alone = type(target) is Array and not target._storage.dependents
+    if is_alone and conversion.is_concrete((target, other)):
+        target._storage.before_write()
+        getattr(operator, f"__i{name}__")(target._at_hand(), conversion.on_host(other))
+        return target
     found = operate(getattr(operator, f"__{name}__"), target, other)
     if found is NotImplemented:
         return found

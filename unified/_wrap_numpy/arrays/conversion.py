@@ -80,7 +80,7 @@ def _over_tensor(tensor: Tensor) -> Any:
 
 
 def scalar(tensor: Tensor, is_python: bool = False) -> Any:
-    """Return a scalar for a tensor that will not change. An integer or a bool is real if it can be."""
+    """Return a scalar for a tensor that will not change: NumPy's own for a known int or bool."""
     if tensor.dtype.kind in "biu" and has_values(tensor):
         return tensor.item() if is_python else tensor.numpy()[()]
     return Scalar(tensor, is_python)
@@ -180,7 +180,7 @@ def linear_of(thing: Any) -> Linear | None:
     """Return an integer scalar as an expression, and anything else as None."""
     kind = type(thing)
     if kind is Scalar:
-        return thing._as_linear() if thing.dtype.kind in "iu" else None  # type: ignore[no-any-return]
+        return thing._as_linear() if thing.dtype.kind in "iu" else None
     if kind is Array:
         return None if thing.shape else linear_of(thing[()])
     is_integer = issubclass(kind, int | np.integer) and kind is not bool

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from unified._errors import TraceError
+from unified._errors import GradientError, TraceError
 from unified._numpy.calls import call_numpy_function, call_numpy_ufunc
 from unified._numpy.table import FUNCTIONS, Lacking
 from unified._tensor.numpy_calls import call_ufunc
@@ -41,11 +41,15 @@ def call(fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     args = tuple(map(conversion.lifted, args))
     values = list(conversion.leaves((args, kwargs)))
     written = _written(fn, args, kwargs)
-    if all(x._at_hand() is not None for x in values):
-        if not any(x._storage.dependents for x in written):
-            for x in written:
-                x._storage.before_write()
-            return _in_numpy(fn, conversion.on_host(args), conversion.on_host(kwargs))
+    is_concrete = all(x._at_hand() is not None for x in values)
+    if is_concrete and not any(x._storage.dependents for x in written):
+        for x in written:
+            x._storage.before_write()
+        try:
+            return conversion.result(fn(*conversion.on_host(args), **conversion.on_host(kwargs)))
+        except (GradientError, TraceError):  # a function that it was given closes over tensors
+            if fn not in FUNCTIONS:
+                raise
     try:
         if any(type(x) is Ragged for x in values):
             return _on_ragged(fn, args, kwargs, written)
@@ -64,10 +68,6 @@ def call(fn: Function, /, *args: Any, **kwargs: Any) -> Any:
 def _with_found_values(value: Value) -> Any:
     found = None if value._at_hand() is not None else value._found()
     return value if found is None else found
-
-
-def _in_numpy(fn: Function, args: Any, kwargs: Any) -> Any:
-    return conversion.result(fn(*args, **kwargs))
 
 
 def _ufunc_of(fn: Function) -> np.ufunc | None:
@@ -152,9 +152,9 @@ def _run(fn: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
 
 def _for_tensors(argument: Any) -> Any:
     """A function that is passed in, as to `np.piecewise`, gets tensors and must give them."""
-    if type(argument) is list and any(map(inspect.isfunction, argument)):
+    if type(argument) is list and any(map(callable, argument)):
         return list(map(_for_tensors, argument))
-    if not inspect.isfunction(argument):
+    if not callable(argument) or isinstance(argument, type):
         return argument
     return lambda *args, **kwargs: conversion.mapped(
         conversion.operand, argument(*map(conversion.result, args), **kwargs)
@@ -186,7 +186,7 @@ def _on_ragged(fn: Function, args: tuple[Any, ...], kwargs: dict[str, Any], writ
     if ours is None or is_nested or len(written) > 1:
         first._read()  # raises
     try:
-        found = ours(*args, **{key: x for key, x in kwargs.items() if key != "out"})  # type: ignore[misc]
+        found = ours(*args, **{key: x for key, x in kwargs.items() if key != "out"})
     except TypeError as error:
         if type(error) is not TypeError:
             raise

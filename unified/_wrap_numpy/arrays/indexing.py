@@ -182,7 +182,7 @@ def _tensor_key(items: Sequence[Any]) -> tuple[Any, ...]:
 
 
 def _memory_order(found: Tensor, items: Sequence[Any]) -> list[int] | None:
-    """NumPy puts the axes that index arrays make first in memory, wherever they are in the shape."""
+    """NumPy puts the axis that an index array makes first in memory, as in `x[:, [0, 2]]`."""
     lead = next(i for i, item in enumerate(items) if item is not None and type(item) is not slice)
     if not lead or found.ndim != 2 or len(items) != 2:
         return None

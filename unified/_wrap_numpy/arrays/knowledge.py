@@ -1,7 +1,6 @@
 """What is known about a tensor: its values, or else how it was computed."""
 
 from collections.abc import Hashable
-from typing import Any
 
 from unified._graph.edits import computing
 from unified._graph.passes.pruning import pruned
@@ -65,7 +64,7 @@ def _may_be_followed(tensor: Tensor) -> bool:
 
 def recipe(tensor: Tensor) -> Hashable:
     """Return a key that is equal for tensors that the same ops made from the same values."""
-    handle: Any = tensor._handle
+    handle = tensor._handle
     if type(handle) is Tracer and handle.context.is_open:
         return handle.context, _recipe(handle.context, handle.spec, _RECIPE_DEPTH)
     return handle

@@ -54,7 +54,7 @@ def viewed(x: Array, fn: Callable[[HostArray], Any]) -> Any:
 
 
 def kept_order(operands: Sequence[Any], shape: tuple[int, ...]) -> list[int] | None:
-    """Return the axes of an elementwise result from the slowest to the fastest; None for C order."""
+    """Return the axes of an elementwise result in the order of memory, or None for C order."""
     arrays = [x for x in operands if type(x) is Array and x.ndim > 1]
     if len(shape) < 2 or not all(shape) or all(map(_is_row_major, arrays)):
         return None

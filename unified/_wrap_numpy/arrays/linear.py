@@ -121,7 +121,11 @@ def maximum(a: Linear, b: Linear) -> Linear:
         return a
     if (b - a).least >= 0:
         return b
-    highs = [max(a.greatest, b.greatest), a + _slack(b - a), b + _slack(a - b)]
+    highs: list[Linear | float] = [
+        max(a.greatest, b.greatest),
+        a + _slack(b - a),
+        b + _slack(a - b),
+    ]
     return symbol(un.maximum(a.tensor(), b.tensor()), [a, b], highs)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import unified as un
-from unified._wrap_numpy.arrays import conversion, functions, indexing, layout
+from unified._wrap_numpy.arrays import conversion, functions, indexing, layout, views
 from unified._wrap_numpy.arrays.knowledge import snapshot
 from unified._wrap_numpy.arrays.values import Array, Container, Scalar, Value
 from unified._wrap_numpy.session import session
@@ -43,7 +43,7 @@ def attribute(name: str, x: Value) -> Any:
     if host is None and type(x) is Array:
         if name == "base":
             storage = x._storage
-            whole = layout.views.whole(storage.shape)
+            whole = views.whole(storage.shape)
             return None if x._view == whole else Array(storage, whole)
         if name in ("strides", "flags", "device"):
             return getattr(layout.stand_in(x)[0], name)
@@ -99,20 +99,12 @@ def _astype(
     return functions.call(np.array, x, dtype, order=order)
 
 
-def _item(x: Value, *index: Any) -> Any:
-    if index:
-        x = (
-            x.flat[index[0]]
-            if len(index) == 1 and type(index[0]) is not tuple
-            else x[  # type: ignore[index]
-                index[0] if len(index) == 1 else index
-            ]
-        )
-    elif x.size != 1:
+def _item(x: Any, *index: Any) -> Any:
+    if len(index) == 1:
+        return as_python(x[index[0]] if type(index[0]) is tuple else x.flat[index[0]])
+    if not index and x.size != 1:
         raise ValueError("can only convert an array of size 1 to a Python scalar")
-    elif isinstance(x, Container):
-        x = x[(0,) * x.ndim]
-    return as_python(x)
+    return as_python(x[index or (0,) * x.ndim] if isinstance(x, Container) else x)
 
 
 def as_python(x: Any) -> Any:
@@ -124,15 +116,12 @@ def as_python(x: Any) -> Any:
     return Scalar(tensor, True, x._as_linear() if x.dtype.kind in "iu" else None)
 
 
-def _tolist(x: Value) -> Any:
-    host = x._at_hand()
-    if host is not None:
-        return session().made(host.tolist())
+def _tolist(x: Any) -> Any:
+    if not isinstance(x, Value) or x._at_hand() is not None:
+        return session().made(conversion.on_host(x).tolist())
     return (
-        session().made([_tolist(row) if isinstance(row, Value) else row.item() for row in x])
-        if x.ndim
-        else _item(x)
-    )  # type: ignore[attr-defined]
+        session().made(list(map(_tolist, x))) if isinstance(x, Container) and x.ndim else _item(x)
+    )
 
 
 def _view(x: Value, *args: Any, **kwargs: Any) -> Any:

@@ -1,4 +1,4 @@
-"""NumPy's functions for arrays whose length is traced. They work on the padded array, with a mask."""
+"""NumPy's functions for arrays whose length is traced. They mask the padded array."""
 
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
@@ -67,7 +67,7 @@ def elementwise(fn: Callable[..., Any], *operands: Any, **options: Any) -> Any:
         extents.append(None if sizes or not traced else min(traced, key=lambda x: x.size))
         shape.append(sizes[0] if sizes else 1)
     inputs = [aligned(x, tuple(extents), shape) for x in operands]
-    if fn in (np.power, un.pow) and getattr(inputs[1], "ndim", 0):  # padding must not raise
+    if fn in (np.power, un.pow) and np.ndim(inputs[1]):  # padding must not raise
         inputs[1] = un.where(validity(extents), inputs[1], 1)
     results = fn(*inputs, **options)
     if isinstance(results, tuple):
@@ -187,7 +187,7 @@ def _transpose(a: Ragged, axes: Any = None) -> Ragged:
 
 def _cumsum(a: Ragged, axis: Any = None) -> Any:
     x, extents = parts(_vector(a) if axis is None else a)
-    return made(np.cumsum(un.where(validity(extents), x, un.zeros((), x.dtype)), axis), extents)
+    return made(un.where(validity(extents), x, un.zeros((), x.dtype)).cumsum(axis), extents)
 
 
 def _diff(a: Ragged) -> Any:

@@ -89,7 +89,8 @@ class Slicing:
         step = 1 if item.step is None else item.step.__index__()
         start, stop = map(_bound, (item.start, item.stop))
         if span is None and not (start and start.terms) and not (stop and stop.terms):
-            chosen = range(size)[start and start.constant : stop and stop.constant : step]
+            low, high = [None if x is None else x.constant for x in (start, stop)]
+            chosen = range(size)[low:high:step]
             self._offset += chosen.start * stride * bool(chosen)
             self._keep(len(chosen), stride * step)
             return
@@ -154,13 +155,13 @@ def _from_front(index: Linear, length: Linear) -> Linear:
 
 
 def _clipped(start: Linear | None, stop: Linear | None, length: Linear) -> tuple[Linear, Linear]:
-    """Return where a slice with a positive step starts, and how far it reaches, by Python's rules."""
+    """Return where a slice with a positive step starts, and how far it reaches."""
     begin, end = (
         default if x is None else minimum(maximum(_from_front(x, length), _ZERO), length)
         for x, default in ((start, _ZERO), (stop, length))
     )
     count = maximum(end - begin, _ZERO)
-    if start and stop and count.terms and (stop - start).least >= 0:
-        if (stop - start).greatest < count.greatest:  # clipping only makes it shorter
-            count = symbol(count.tensor() + 0, [0], [stop - start])
+    reach = stop - start if start and stop else count
+    if reach.least >= 0 and reach.greatest < count.greatest:  # clipping only makes it shorter
+        count = symbol(count.tensor() + 0, [0], [reach])
     return begin, count

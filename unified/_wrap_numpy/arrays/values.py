@@ -33,7 +33,9 @@ from unified._wrap_numpy.session import session
 PYTHON_TYPES: dict[str, type] = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
 
 _MIN_CACHED_SIZE = 64
-_PERCENT = next(bytes([x.opcode, x.arg or 0]) for x in dis.get_instructions("a % b") if x.argrepr == "%")
+_PERCENT = next(
+    bytes([x.opcode, x.arg or 0]) for x in dis.Bytecode("a % b") if x.argrepr == "%"
+)  # the instruction
 
 
 def _operator(name: str, *, is_reflected: bool = False) -> Callable[..., Any]:
@@ -296,7 +298,7 @@ class Array(Container):
         if self._host is not None:
             return self._host.dtype
         dtype = self._storage.dtype
-        return np.finfo(dtype).dtype if self._view.part else dtype
+        return np.dtype(f"f{dtype.itemsize // 2}") if self._view.part else dtype
 
     @property
     def _view(self) -> View:

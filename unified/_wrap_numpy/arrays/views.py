@@ -7,6 +7,7 @@ steps along the axes of that tensor, or of a reshaped one. Most views then are a
 from __future__ import annotations
 
 from functools import lru_cache
+from itertools import pairwise
 from math import prod
 from typing import Any, NamedTuple
 
@@ -142,8 +143,8 @@ def _best_route(own: Ints, offset: int, sizes: Ints, strides: Ints, rank: int) -
     total, cuts = prod(own), {abs(n) for n, size in zip(strides, sizes, strict=True) if size > 1}
     edges = sorted(cuts - {0} | {1, total}, reverse=True)
     shapes = [own, (total,)]
-    if len(edges) > 2 and not any(a % b for a, b in zip(edges, edges[1:], strict=False)):
-        shapes.insert(1, tuple([a // b for a, b in zip(edges, edges[1:], strict=False)]))
+    if len(edges) > 2 and not any(a % b for a, b in pairwise(edges)):
+        shapes.insert(1, tuple([a // b for a, b in pairwise(edges)]))
     routes = (_route(shape, offset, sizes, strides, rank) for shape in shapes)
     found = []
     for route in filter(None, routes):

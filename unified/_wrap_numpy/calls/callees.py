@@ -84,14 +84,17 @@ def _origin(module: str) -> str:
     return "library" if is_standard else "program"
 
 
+def _is_of_another_package(module: str) -> bool:
+    return _origin(module) == "installed" and module.partition(".")[0] != session().package
+
+
 def _for_function(fn: FunctionType) -> Function:
     if is_rewritten(fn.__code__):
         return fn
     module = str(fn.__globals__.get("__name__"))
-    origin = _origin(module)
-    if origin == "library":
+    if _origin(module) == "library":
         return _for_library(fn, module)
-    if origin == "installed" and module.partition(".")[0] != session().package:
+    if _is_of_another_package(module):
         return partial(_call_installed, fn, module)
     return converted(fn)
 
@@ -129,12 +132,8 @@ def _construct(kind: Any, /, *args: Any, **kwargs: Any) -> Any:
     is_usual = type(kind).__call__ is type.__call__ and kind.__new__ is object.__new__
     if not is_usual or type(init) is not FunctionType:
         return session().made(kind(*args, **kwargs))
-    if (
-        _origin(kind.__module__) == "installed"
-        and kind.__module__.partition(".")[0] != session().package
-    ):
-        if conversion.is_concrete((args, kwargs)):
-            return libraries.call_foreign(kind, kind.__module__, *args, **kwargs)
+    if _is_of_another_package(kind.__module__) and conversion.is_concrete((args, kwargs)):
+        return libraries.call_foreign(kind, kind.__module__, *args, **kwargs)
     instance = session().made(object.__new__(kind))
     if not is_generated:
         callee(init)(instance, *args, **kwargs)

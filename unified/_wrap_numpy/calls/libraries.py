@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from unified._errors import GradientError, TraceError
+from unified._support.source import at
 from unified._tensor.idioms import as_scalar
 from unified._wrap_numpy.arrays import conversion
 from unified._wrap_numpy.arrays.knowledge import snapshot
@@ -97,7 +99,7 @@ def to_tensor(value: Value) -> Any:
         return conversion.operand(value) if value._is_python else as_scalar(snapshot(value._tensor))
     tensor = value._read()
     is_callers = type(value) is Array and value._storage.root is tensor and value._storage.born < 0
-    return tensor if is_callers and not value._storage.dependents else snapshot(tensor)  # type: ignore[attr-defined]
+    return tensor if is_callers and not value._storage.dependents else snapshot(tensor)
 
 
 def _from_tensors(found: Any) -> Any:
@@ -135,12 +137,23 @@ def call_foreign(fn: Function, module: str, /, *args: Any, **kwargs: Any) -> Any
     args, kwargs = conversion.mapped(converted, (args, kwargs))
     try:
         found = fn(*map(_on_host, args), **{key: _on_host(x) for key, x in kwargs.items()})
+    except (GradientError, TraceError) as error:
+        raise _refusal(f"{module}.{getattr(fn, '__name__', type(fn).__name__)}", error) from error
     finally:
         state.foreign_calls += 1
     for value, copy, before in copies:
         if copy.tobytes() != before:  # as after a shuffle
             value[...] = copy
     return conversion.result(found)
+
+
+def _refusal(name: str, error: Exception) -> Exception:
+    public = ".".join([part for part in name.split(".") if not part.startswith("_")])
+    what = "is being traced" if isinstance(error, TraceError) else "a tape is following"
+    return type(error)(
+        f"wrap_numpy: {public} cannot run on a value that {what}. Make it an op with "
+        f"un.define_op, which can give it a gradient too.{at()}"
+    )
 
 
 def _on_host(argument: Any) -> Any:

@@ -62,9 +62,10 @@ def _complex(*args: Any, **kwargs: Any) -> Any:
 
 def _extreme(fn: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
     key = options.get("key")
-    if len(args) == 1 and isinstance(x := args[0], Container) and key is None and x.ndim == 1:
-        if type(x) is Ragged or (x.size and _is_pending(x) and not has_values(x._read())):
-            return x[np.argmax(x) if fn is max else np.argmin(x)]
+    x = args[0] if len(args) == 1 and key is None else None
+    is_vector = isinstance(x, Container) and x.ndim == 1 and _is_pending(x)
+    if x is not None and is_vector and (type(x) is Ragged or not has_values(x._read())):
+        return x[np.argmax(x) if fn is max else np.argmin(x)]
     items = list(args[0] if len(args) == 1 else args)
     keys = items if key is None else list(map(key, items))
     if not any(_is_pending(x) and not has_values(x._read()) for x in keys):

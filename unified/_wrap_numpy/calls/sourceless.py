@@ -6,7 +6,9 @@ globals, closure and arguments, in which modules, functions and objects are behi
 
 import builtins
 import dis
+import sys
 from contextlib import suppress
+from functools import lru_cache
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
@@ -65,13 +67,20 @@ class _Globals(dict[str, Any]):
     """Holds what the function assigns, and looks all else up in its real globals."""
 
     def __init__(self, real: dict[str, Any]) -> None:
-        own = {fn.__name__: _Proxy(fn) for fn in _PROXIED_BUILT_INS}
-        names = vars(builtins) | own | {"__import__": _Proxy(__import__)}
+        own = {fn.__name__: seen(fn) for fn in (*_PROXIED_BUILT_INS, __import__)}
+        names = vars(builtins) | own | {"super": _super}
         super().__init__(__builtins__=names, __name__=real.get("__name__"))
         self._real = real
 
     def __missing__(self, name: str) -> Any:
         return seen(self._real[name])
+
+
+def _super(*args: Any) -> Any:
+    if not args:
+        frame = sys._getframe(1)
+        args = frame.f_locals["__class__"], frame.f_locals[frame.f_code.co_varnames[0]]
+    return _Proxy(super(*bare(args)))
 
 
 def seen(thing: Any) -> Any:
@@ -91,6 +100,8 @@ def seen(thing: Any) -> Any:
         issubclass(kind, type) and issubclass(thing, BaseException)
     ):
         return thing
+    if issubclass(kind, type):
+        return _class_proxy(thing)
     is_object = is_programs_class(kind) or kind.__module__.startswith("numpy.random")
     if is_object or callable(thing) or kind is ModuleType or any(thing is x for x in _INDEX_TRICKS):
         return _Proxy(thing)
@@ -171,3 +182,4 @@ class _Proxy:
 
 
 _target = vars(_Proxy)["target"].__get__
+_class_proxy = lru_cache(256)(_Proxy)  # one for each, so that `type(x) is float` holds

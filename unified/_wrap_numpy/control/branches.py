@@ -57,7 +57,7 @@ def negated(holds: Truth) -> Truth:
 
 
 def branch(holds: Truth, yes: Part, no: Part, bound: Part, live: Part) -> None:
-    """Run an `if` statement. `bound` names what its branches bind, and `live` what is read later."""
+    """Run an `if` statement. `bound` names what it binds, and `live` what is read later."""
     if type(holds) is Scalar:
         run_either(holds, yes, no, variables(bound), variables(live))
     else:
@@ -135,7 +135,7 @@ def run_either(holds: Scalar, yes: Part, no: Part, bound: list[Place], live: lis
     merged = layout.values(tensors)
     for place, value in merged.items():
         guard_containers(value, [path.outcome.values[place] for path in taken], region.born)
-    restore(taken[0].outcome.values | merged)
+    restore({**taken[0].outcome.values, **merged})
 
 
 def _check_when_run(error: Exception, is_avoided: Tensor) -> None:

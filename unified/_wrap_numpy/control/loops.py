@@ -12,7 +12,7 @@ from unified._wrap_numpy.arrays.linear import Linear
 from unified._wrap_numpy.arrays.values import Scalar
 from unified._wrap_numpy.control import branches
 from unified._wrap_numpy.control.branches import Part, Truth, negated, truth
-from unified._wrap_numpy.control.places import variables
+from unified._wrap_numpy.control.places import variable, variables
 from unified._wrap_numpy.control.rolling import Loop, NothingTraced, Rolling
 from unified._wrap_numpy.control.steps import ENDLESS, steps_of
 from unified._wrap_numpy.session import session
@@ -56,7 +56,7 @@ def repeat(test: Part, step: Part, stops: Part | None, bound: Part, live: Part) 
         has_stopped = stops()
         if type(has_stopped) is not Scalar:
             return not has_stopped and truth(test())
-        flag = branches.variable("the condition")
+        flag = variable("the condition")
         places = [flag, *variables(bound)], [flag, *variables(live)]
         branches.run_either(
             has_stopped, partial(flag.set, False), lambda: flag.set(test()), *places
@@ -136,12 +136,11 @@ def _over_anything(
         runs = goes_on() if goes_on else True
         if runs is False:
             break
-        if runs is not True and type(iterable) not in (zip, enumerate, reversed):
-            if not isinstance(iterable, Sized):
-                raise TraceError(
-                    "wrap_numpy: a loop over an iterator cannot end on a traced condition. Loop "
-                    f"over a range, an array or a list.{at()}"
-                )
+        if runs is not True and not isinstance(iterable, Sized | zip | enumerate | reversed):
+            raise TraceError(
+                "wrap_numpy: a loop over an iterator cannot end on a traced condition. Loop "
+                f"over a range, an array or a list.{at()}"
+            )
 
 
 def unrolled(iterable: Any, reason: str = "it is in a comprehension or a generator") -> Any:

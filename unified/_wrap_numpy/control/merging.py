@@ -220,13 +220,9 @@ class Layout:
             made[key] = conversion.new_array(x) if is_array else Scalar(x, slot.kind == "python")
         for alias, holds in zip(self.aliases, remaining, strict=True):
             if possible is None or alias in possible:
-                source = (
-                    alias.source if type(alias.source) is Storage else made[alias.source]._storage
-                )  # type: ignore[index]
-                is_alike = source.dtype == made[alias.leaf].dtype
-                made[alias.leaf]._storage.link(
-                    Link(source, alias.view if is_alike else None, holds)
-                )
+                source, own = alias.source, made[alias.leaf]._storage
+                other = source if isinstance(source, Storage) else made[source]._storage
+                own.link(Link(other, alias.view if other.dtype == own.dtype else None, holds))
         return {
             place: form.structure.unflatten(
                 [made.get((place, i), x) for i, x in enumerate(form.leaves)]

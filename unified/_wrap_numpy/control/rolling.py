@@ -84,10 +84,10 @@ class Rolling:
         start = self._outcome(before)
         self._layout.add_aliases(start)
         state, left = self._layout.tensors(start), self._left
-        if left is not None and not self._loop.goes_on:
-            if self._is_counted or left.greatest <= _MAX_SKIPPING_STEPS:
-                counts = un.arange(max(int(left.greatest), 0) // self._period)
-                return un.scan(self._scan_step, state, counts)[0], region, before
+        is_bounded = left is not None and left.greatest <= _MAX_SKIPPING_STEPS
+        if left is not None and (self._is_counted or (is_bounded and not self._loop.goes_on)):
+            counts = un.arange(max(int(left.greatest), 0) // self._period)
+            return un.scan(self._scan_step, state, counts)[0], region, before
         runs = self._runs if left is None else self._is_within(Linear(0), self._runs)
         state = [un.asarray(0), conversion.tensor_of(runs), *state]
         return un.while_loop(lambda state: state[1], self._while_step, state)[2:], region, before
@@ -180,9 +180,9 @@ class Rolling:
         own = {id(storage.tensor) for storage in self._region.promoted}
         trace = active_stack().trace
         assert trace is not None
-        if has_fixed_length and self._runs is True and conversion.is_concrete(carried):
-            if own.issuperset(map(id, trace.captured)):
-                raise NothingTraced
+        starts_known = has_fixed_length and self._runs is True and conversion.is_concrete(carried)
+        if starts_known and own.issuperset(map(id, trace.captured)):
+            raise NothingTraced
         is_short = self._left is not None and self._left.greatest <= MAX_STEPS_FOR_EXACT_INTS
         if is_short and has_fixed_length:
             for place in self._layout.forms:

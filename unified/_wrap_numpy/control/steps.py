@@ -23,7 +23,7 @@ class Steps:
         self.length, self.item = length, item
 
     def __len__(self) -> int:
-        return max(conversion.integer(self.length).__index__(), 0)  # type: ignore[no-any-return]
+        return max(conversion.integer(self.length).__index__(), 0)
 
     def __iter__(self) -> Iterator[Any]:
         return session().made(self.item(Linear(index)) for index in range(len(self)))

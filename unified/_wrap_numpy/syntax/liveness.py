@@ -7,7 +7,6 @@ import ast
 from collections.abc import Mapping
 from typing import Any
 
-from unified._wrap_numpy.syntax.jumps import RESULT
 from unified._wrap_numpy.syntax.trees import DEFINITIONS, in_scope, names_bound, names_read
 
 
@@ -61,7 +60,7 @@ def _is_walrus(node: ast.AST) -> bool:
 
 
 def _read_later(body: list[ast.stmt]) -> set[str]:
-    """Return the names that a function or a generator closes over, which it may read at any time."""
+    """Return the names that a function or a generator closes over, and may read at any time."""
     everything = list(in_scope(body))
     arguments = {x for node in everything if isinstance(node, ast.Call) for x in node.args}
     found: set[str] = set()
@@ -73,8 +72,8 @@ def _read_later(body: list[ast.stmt]) -> set[str]:
                 *inner
             )
             found |= names_read(*inner) - own.difference(*shared)
-        elif isinstance(node, DEFINITIONS):
+        elif isinstance(node, DEFINITIONS) or (
+            type(node) is ast.GeneratorExp and node not in arguments
+        ):
             found |= names_read(node)
-        elif isinstance(node, ast.GeneratorExp) and node not in arguments:
-            found |= names_read(node)
-    return found - {RESULT}
+    return found

@@ -69,10 +69,10 @@ class Statements(Expressions):
 
     def _function_body(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.stmt]:
         everything = list(in_scope(node.body))
-        declared = [
-            {name for x in everything if isinstance(x, kind) for name in x.names}
-            for kind in (ast.Global, ast.Nonlocal)
-        ]
+        declared = (
+            {name for x in everything if isinstance(x, ast.Global) for name in x.names},
+            {name for x in everything if isinstance(x, ast.Nonlocal) for name in x.names},
+        )
         self._scope, body = _Scope(*declared), node.body
         is_plain = isinstance(node, ast.FunctionDef) and jumps.can_lower(body)
         suspends = any(isinstance(x, _SUSPENDING) for x in everything)
@@ -148,7 +148,7 @@ class Statements(Expressions):
         return _at_header([step, ast.Expr(call)], header)
 
     def _steps(self, node: ast.expr) -> ast.expr:
-        """In a loop's header, `zip` and its like may give something that a traced counter indexes."""
+        """In a loop's header, `zip` and its like may give steps that a traced counter indexes."""
         if not isinstance(node, ast.Call) or getattr(node.func, "id", None) == "super":
             return self.visit(node)  # type: ignore[no-any-return]
         fn = hook("stepping", self.visit(node.func))
