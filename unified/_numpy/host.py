@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from unified._errors import DTypeError, GradientError, TraceError
-from unified._support.source import at
+from unified._support.source import at, or_wrap_numpy
 from unified._tensor.numpy_calls import on_host, writable
 from unified._tensor.tensor import Tensor
 
@@ -37,6 +37,7 @@ def _refusal(name: str, lacking: str, error: Exception) -> Exception:
     is_traced = isinstance(error, TraceError)
     if lacking == INTO_ARRAY:
         remedy = "Write `a = a + t` for `a += t`, or make the array a tensor with un.asarray."
+        remedy += or_wrap_numpy()
     elif is_traced:
         remedy = "Call it outside the compiled function, or wrap it with un.define_op."
     else:

@@ -13,7 +13,7 @@ from unified._interface.stack import active_stack
 from unified._ops import sizes
 from unified._ops.checks import in_range
 from unified._primitives.checks import check_array, range_error
-from unified._support.source import at
+from unified._support.source import at, or_wrap_numpy
 from unified._tensor.access import present_handle, values_for_shape
 from unified._tensor.conversion import as_tensor, holds_tensor, host_array, is_array
 from unified._tensor.dispatch import cast
@@ -186,7 +186,7 @@ class Selection:
                 f"{self._op}: expected a mask of the shape {covered}; got {mask.shape}."
             )
         if isinstance(mask, Tensor):
-            mask = values_for_shape(self._op, mask)
+            mask = values_for_shape(self._op, mask, is_idiom=True)
         for positions in np.nonzero(np.atleast_1d(mask)):
             self._pick(as_tensor(self._op, positions, int64))
             if mask.ndim:
@@ -237,7 +237,7 @@ def _checked_window(op: str, item: slice, size: Any) -> Window:
             f"{op}: the length of this slice depends on values, which a traced or mapped function "
             "does not have. Write both bounds from one value, as in x[i : i + 4] or "
             "x[4 * i : 4 * (i + 1)]. For a length that varies, keep the whole axis and mask it, as "
-            f"in un.where(un.arange(n) < i, x, 0).{at()}"
+            f"in un.where(un.arange(n) < i, x, 0).{or_wrap_numpy()}{at()}"
         )
     extent: Any = found.size
     before: Any  # the room that the window needs on each side of its start

@@ -63,7 +63,8 @@ def nonzero(x: TensorLike, /) -> tuple[Tensor, ...]:
     mask = truth("nonzero", x)
     if not mask.ndim:
         raise ShapeError("nonzero: expected one axis or more; got a scalar. Reshape it to (1,).")
-    return tuple([asarray(found, int64) for found in np.nonzero(values_for_shape("nonzero", mask))])
+    flags = values_for_shape("nonzero", mask, is_idiom=True)
+    return tuple([asarray(found, int64) for found in np.nonzero(flags)])
 
 
 def unique_all(x: TensorLike, /) -> UniqueAll:

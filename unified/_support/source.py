@@ -18,6 +18,8 @@ Result = TypeVar("Result")
 # Frames of these packages stand between the user's code and ours without being either.
 _NOT_THE_USER = ("unified.", "optree.", "contextlib.", "numpy.")
 
+OR_WRAP_NUMPY = " Or run NumPy code as it is, with un.wrap_numpy."
+
 
 class Source(NamedTuple):
     """A line of the user's program."""
@@ -119,6 +121,14 @@ def is_users(frame: FrameType) -> bool:
 @lru_cache(1024)
 def _is_users_module(name: object) -> bool:
     return not f"{name}.".startswith(_NOT_THE_USER)
+
+
+def or_wrap_numpy(would_help: bool = True) -> str:
+    """Return the last remedy of an error about NumPy's idioms, unless `wrap_numpy` is running."""
+    frame: FrameType | None = sys._getframe()
+    while frame and not f"{frame.f_globals.get('__name__')}".startswith("unified._wrap_numpy."):
+        frame = frame.f_back
+    return OR_WRAP_NUMPY if would_help and frame is None else ""
 
 
 def at(source: Source | None = None) -> str:

@@ -12,7 +12,7 @@ from unified._interface.dtypes import Array
 from unified._interface.eager import HostHandle
 from unified._interface.spec import describe
 from unified._interface.stack import Stack, active_stack, foreign_transforms
-from unified._support.source import at
+from unified._support.source import at, or_wrap_numpy
 from unified._tensor.tensor import Tensor
 
 
@@ -52,26 +52,30 @@ def present_handle(tensor: Tensor) -> TensorHandle:
     return local(tensor, active_stack())._handle
 
 
-def values(tensor: Tensor, how: str) -> Array:
-    """Return the values, read-only. `how` names the user's act for an error."""
+def values(tensor: Tensor, how: str, is_idiom: bool = False) -> Array:
+    """Return the values, read-only.
+
+    `how` names the user's act for an error. `is_idiom` says that `wrap_numpy` would allow it.
+    """
     if active_stack().trace is not None:
         # Also for a tensor from outside: its present value would be frozen into the graph.
         raise TraceError(
             f"{how} needs the value of a tensor ({describe(tensor)}), and a function that is being "
             "traced has none. Use un.where in place of a branch, return the tensor and read it "
-            f"outside, or name the argument in `static`.{at()}"
+            f"outside, or name the argument in `static`.{or_wrap_numpy(is_idiom)}{at()}"
         )
     view = np.asarray(present_handle(tensor).numpy()).view()
     view.setflags(write=False)
     return view
 
 
-def values_for_shape(op: str, tensor: Tensor) -> Array:
+def values_for_shape(op: str, tensor: Tensor, is_idiom: bool = False) -> Array:
     """Return the values of a tensor that decides the shape of the result of `op`."""
     if active_stack().trace is not None:
         raise TraceError(
             f"{op}: the shape of the result depends on values, which a traced function does not "
-            f"have. Keep the shape fixed, as un.where does, or do this outside the function.{at()}"
+            "have. Keep the shape fixed, as un.where does, or do this outside the function."
+            f"{or_wrap_numpy(is_idiom)}{at()}"
         )
     return values(tensor, op)
 
@@ -80,7 +84,7 @@ def element(tensor: Tensor, how: str) -> Any:
     """Return the only element as a Python scalar."""
     handle: Any = tensor._handle
     is_at_hand = type(handle) is HostHandle and active_stack().trace is None
-    array = handle.native if is_at_hand else values(tensor, how)
+    array = handle.native if is_at_hand else values(tensor, how, is_idiom=True)
     if array.size != 1:
         raise ShapeError(
             f"{how} needs a tensor with one element; got the shape {array.shape}. "
@@ -102,13 +106,13 @@ def is_followed(tensor: Tensor) -> bool:
     return bool(follows)
 
 
-def refuse_to_cut(tensor: Tensor, act: str) -> None:
+def refuse_to_cut(tensor: Tensor, act: str, is_idiom: bool = False) -> None:
     """Raise if a recording tape follows `tensor`, whose gradient `act` would lose."""
     if is_followed(tensor):
         raise GradientError(
             f"a tape is following this tensor ({describe(tensor)}), and {act} would cut its "
             "gradient. Use the functions of `unified`; to read the value on purpose, call "
-            f".numpy(), .item() or un.stop_gradient.{at()}"
+            f".numpy(), .item() or un.stop_gradient.{or_wrap_numpy(is_idiom)}{at()}"
         )
 
 

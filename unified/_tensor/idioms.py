@@ -12,7 +12,7 @@ from typing import Any
 
 from unified._errors import MeaningWarning
 from unified._interface.context import TensorHandle
-from unified._support.source import user_source, warn_user, warning_for_later
+from unified._support.source import OR_WRAP_NUMPY, user_source, warn_user, warning_for_later
 from unified._tensor.access import Indirect
 from unified._tensor.boxes import SCALAR
 from unified._tensor.tensor import Tensor, box
@@ -71,7 +71,7 @@ class _OldName(Indirect):
         warn_user(
             f"this scalar was updated in place under another name, at {self.source}, and has "
             "changed here too. In NumPy it would have kept its value. Write `y = y + ...` there "
-            "to keep it, or make it with un.asarray to share the update.",
+            f"to keep it, or make it with un.asarray to share the update.{OR_WRAP_NUMPY}",
             MeaningWarning,
         )
         return self.tensor
@@ -86,7 +86,7 @@ class UnreadView(Indirect):
         warn = warning_for_later(
             "nothing read the tensor that this line updated. In NumPy it would be a view, but a "
             "slice, a row, a reshape or a transpose of a tensor is a value of its own. Update the "
-            "whole tensor, as in `x[i] += y`.",
+            f"whole tensor, as in `x[i] += y`.{OR_WRAP_NUMPY}",
             MeaningWarning,
         )
         self._warning = weakref.finalize(self, warn)

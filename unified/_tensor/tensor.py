@@ -85,7 +85,7 @@ class Tensor(ArrayMethods):
 
     def tolist(self) -> Any:
         """Return the values as nested lists. No gradient passes through them."""
-        return access.values(self, ".tolist()").tolist()
+        return access.values(self, ".tolist()", is_idiom=True).tolist()
 
     def copy(self, order: str = "C") -> Tensor:
         """Return an equal tensor, which updates in place and tapes treat as a separate one."""
@@ -183,11 +183,11 @@ class Tensor(ArrayMethods):
         return int(access.element(self, "int()"))
 
     def __float__(self) -> float:
-        access.refuse_to_cut(self, "float(), or a function of the math module,")
+        access.refuse_to_cut(self, "float(), or a function of the math module,", is_idiom=True)
         return float(access.element(self, "float()"))
 
     def __complex__(self) -> complex:
-        access.refuse_to_cut(self, "complex(), or a function of the cmath module,")
+        access.refuse_to_cut(self, "complex(), or a function of the cmath module,", is_idiom=True)
         return complex(access.element(self, "complex()"))
 
     def __index__(self) -> int:
@@ -205,8 +205,8 @@ class Tensor(ArrayMethods):
         is_plain = self._handle.context is stack.handle_context and not running_transforms
         if is_plain and copy is not False and stack.wrapper is None and stack.trace is None:
             return np.array(self._handle.numpy(), dtype)
-        access.refuse_to_cut(self, "converting it to a NumPy array")
-        values = access.values(self, "converting to a NumPy array")
+        access.refuse_to_cut(self, "converting it to a NumPy array", is_idiom=True)
+        values = access.values(self, "converting to a NumPy array", is_idiom=True)
         return np.array(values, dtype, copy=copy is not False)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:

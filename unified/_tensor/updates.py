@@ -26,6 +26,7 @@ from unified._interface.ownership import is_sole_holder, offering
 from unified._interface.stack import Stack, active_stack
 from unified._primitives.markers import ASSIGN, STOP_GRADIENT
 from unified._support.locks import new_lock
+from unified._support.source import or_wrap_numpy
 from unified._tensor.access import INDIRECT, Indirect, direct, local, read
 from unified._tensor.boxes import Box, box
 from unified._tensor.dispatch import apply, cast
@@ -270,7 +271,7 @@ def refuse_slice(tensor: Tensor) -> None:
         raise DTypeError(
             "setitem: a slice is a value, not a view, so assigning into it would not change the "
             "tensor it came from. Write x[i, j] = v in place of x[i][j] = v, or .copy() the slice "
-            "first. The same holds for .flat, .real and .imag."
+            f"first. The same holds for .flat, .real and .imag.{or_wrap_numpy()}"
         )
     stack = active_stack()
     if stack.trace is not None:
