@@ -40,14 +40,15 @@ def check_gradients(
     Trainable variables that `fn` closes over are checked too. At a kink, finite differences are
     taken at a point close by; on the edge of a domain, at 0 or 1, also from inside. With `has_aux`,
     `fn` returns `(output, aux)`, and only the output is checked. A function of PyTorch or JAX must
-    come through `wrap_torch` or `wrap_jax`.
+    come through `wrap_torch` or `wrap_jax`. One from `wrap_numpy` must also give the values that
+    its original gives on plain arrays.
     """
     op = "check_gradients"
     require_order(op, order)
     refuse_foreign_arguments(op, fn, args)
-    fn = _without_aux(op, fn) if has_aux and callable(fn) else fn
+    output = _without_aux(op, fn) if has_aux and callable(fn) else fn
     with refusing_foreign_rules(op):
-        problem = Problem.of(op, fn, args, floats=True)
+        problem = Problem.of(op, output, args, floats=True)
     if not problem.floats:
         raise un.GradientError(
             f"{op}: there is no float input to differentiate with respect to; the arguments hold "
@@ -55,16 +56,17 @@ def check_gradients(
             "compare_backends to check values alone."
         )
     comparison = Comparison(op, fn, problem, backends, rtol, atol)
+    report = Report(comparison.against_original(fn, args, problem, has_aux))
     if reason := _why_no_slope(op, comparison, problem):
         name = comparison.backends[0].name
         check = "gradient, finite differences"
         skipped = Result(name, comparison.subject, check, "skipped", message=reason)
-        return Report([skipped, *comparison.results(problem, "values")])
+        return Report([*report.results, skipped, *comparison.results(problem, "values")])
 
     rng = np.random.default_rng(0)
     wide, hook = _widest(problem, comparison.reference)
     judge = Judge(comparison.reference, hook, rtol, atol)
-    report, plain, home = Report(), problem, comparison.reference
+    plain, home = problem, comparison.reference
     for degree in range(1, order + 1):
         what = "gradient" if degree == 1 else f"derivative of order {degree}"
         report.results.append(_against_differences(comparison, judge, wide, what))

@@ -13,6 +13,7 @@ from unified._support.source import at, warn_user
 
 from . import _tolerances as tolerances
 from ._kernel_faults import Fault, find_kernel_fault, rounding_spread
+from ._original import NotPlain, TwoWays, original_of
 from ._problem import Problem
 from ._report import Mismatch, Report, Result
 from ._tolerances import Rounding
@@ -31,10 +32,12 @@ def compare_backends(
 
     It raises `Mismatch`, naming the first op at fault. By default results may differ by rounding
     alone, however much the function magnifies it; `rtol` and `atol` set a fixed tolerance instead.
+    A function from `wrap_numpy` must also give what its original gives on plain arrays.
     """
     problem = Problem.of("compare_backends", fn, args, floats=False)
     comparison = Comparison("compare_backends", fn, problem, backends, rtol, atol)
-    return Report(list(comparison.results(problem, "values")))
+    plain = comparison.against_original(fn, args, problem)
+    return Report([*plain, *comparison.results(problem, "values")])
 
 
 class Comparison:
@@ -68,18 +71,57 @@ class Comparison:
             raise un.DTypeError(
                 f"{op}: {self.subject} returns no tensor, so nothing can be checked."
             )
-        self._require_determinism(problem)
+        self._require_same(problem.run(self.reference), self.values, repr(self.reference.name))
 
-    def _require_determinism(self, problem: Problem) -> None:
+    def _require_same(self, again: dict[str, Array], first: dict[str, Array], where: str) -> None:
         def tolerance(name: str, expected: Array) -> Array:
             return tolerances.for_op(Rounding.UNKNOWN, expected, (), lambda _: expected)
 
-        if detail := _difference(problem.run(self.reference), self.values, tolerance):
+        if detail := _difference(again, first, tolerance):
             headline = (
-                f"{self.subject} differs between two runs on {self.reference.name!r}: {detail}. "
+                f"{self.subject} differs between two runs on {where}: {detail}. "
                 "It must be deterministic, and update nothing that it closes over"
             )
             raise self.mismatch(self.reference.name, headline, None)
+
+    def against_original(
+        self, fn: Callable[..., Any], args: Sequence[Any], problem: Problem, has_aux: bool = False
+    ) -> list[Result]:
+        """Compare a function from `wrap_numpy` with its original. Any other has no result."""
+        original = original_of(fn)
+        if original is None:
+            return []
+        name, check = self.reference.name, "values, against plain NumPy"
+        with un.backend(self.reference):
+            call = TwoWays(self._op, fn, original, args, problem.variables, has_aux)
+            try:
+                self._compare_with_original(call)
+            except NotPlain as error:
+                reason = f"its original uses tensors as only wrap_numpy can: {error}"
+                warn_user(f"{self._op}: {self.subject} is not compared with plain NumPy: {reason}")
+                return [Result(name, self.subject, check, "skipped", message=reason)]
+        return [Result(name, self.subject, check, "passed")]
+
+    def _compare_with_original(self, call: TwoWays) -> None:
+        def mismatch(detail: str) -> Mismatch:
+            headline = f"{self.subject} differs from plain NumPy: {detail}"
+            reference = "The reference is the original function, run on NumPy's own arrays."
+            return Mismatch(f"{self._op}: {_sentence(headline)}\n{reference}", self.reference.name)
+
+        ours = _Expected(call.problem, self.reference)
+        try:
+            plain = call.run_original(ours.values)
+        except NotPlain:
+            raise
+        except Exception as error:
+            detail = f"it returns a result, and should raise {type(error).__name__}: {error}"
+            raise mismatch(detail) from error
+        found = _difference(ours.values, plain, self._tolerance)
+        if found is None or (self._rtol is None and self._atol is None and ours.is_near(plain)):
+            return
+        # Compiled, a random or stateful function repeats its first result, and has passed so far.
+        self._require_same(call.run_original(ours.values), plain, "plain NumPy")
+        raise mismatch(found)
 
     def results(self, problem: Problem, what: str) -> Iterator[Result]:
         """Yield a result for each backend and mode, or raise."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -26,11 +26,15 @@ Outputs = dict[str, Any]  # tensors or arrays, by what a message calls them
 
 @dataclass(frozen=True)
 class Problem:
-    """`fn` takes one tensor for each of `arrays`, and returns named tensors."""
+    """`fn` takes one tensor for each of `arrays`, and returns named tensors.
+
+    `variables` are those that the user's function reads or updates.
+    """
 
     fn: Callable[..., Outputs]
     arrays: tuple[Array, ...]
     names: tuple[str, ...]
+    variables: tuple[un.Variable, ...] = field(default=(), kw_only=True)
 
     @classmethod
     def of(cls, op: str, fn: Callable[..., Any], args: Sequence[Any], *, floats: bool) -> Problem:
@@ -51,7 +55,7 @@ class Problem:
             if (is_array(x) and not isinstance(x, un.Variable))
             or (floats and type(x) in (float, complex))
         ]
-        arrays = [_values(op, leaves[place]) for place in places]
+        arrays = [values_of(op, leaves[place]) for place in places]
 
         def call(tensors: Sequence[un.Tensor]) -> Any:
             given = dict(zip(places, tensors, strict=True))
@@ -81,7 +85,12 @@ class Problem:
                 return outputs
 
         names = (*[paths[place] for place in places], *trained.values())
-        return cls(flat, (*arrays, *[variable.numpy() for variable in trained]), names)
+        return cls(
+            flat,
+            (*arrays, *[variable.numpy() for variable in trained]),
+            names,
+            variables=tuple(read),
+        )
 
     @property
     def floats(self) -> list[int]:
@@ -164,15 +173,21 @@ def call_between_zeros(compiled: Callable[..., Any], *args: Any) -> Any:
 
 
 def _named(name: str, tree: Any) -> Outputs:
+    return {path: un.asarray(leaf) for path, leaf in numbers_in(name, tree).items()}
+
+
+def numbers_in(name: str, tree: Any) -> Outputs:
+    """Return the arrays and scalars of a tree by their paths, with the values of its variables."""
     leaves, structure = flatten(tree)
     return {
-        name + path: un.asarray(leaf, copy=isinstance(leaf, un.Variable) or None)
+        name + path: un.asarray(leaf, copy=True) if isinstance(leaf, un.Variable) else leaf
         for path, leaf in zip(leaf_paths(structure), leaves, strict=True)
         if is_array(leaf) or is_python_scalar(leaf)
     }
 
 
-def _values(op: str, x: Any) -> Array:
+def values_of(op: str, x: Any) -> Array:
+    """Return the values of a tensor, or of anything that can become one."""
     return x.numpy() if isinstance(x, un.Tensor) else host_array(op, x)
 
 
