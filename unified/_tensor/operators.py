@@ -15,7 +15,7 @@ from unified._interface.dim import Dim
 from unified._interface.eager import context_of
 from unified._interface.stack import active_stack
 from unified._primitives.elementwise import ADD, DIVIDE, MULTIPLY, SUBTRACT
-from unified._support.source import warn_user
+from unified._support.source import OR_WRAP_NUMPY, warn_user
 from unified._tensor.boxes import Box, is_plain
 from unified._tensor.gate import apply_to_pair
 from unified._tensor.plans.following import call_planned
@@ -154,7 +154,7 @@ def _with_matrix(a: Any, b: Any) -> Tensor:
     if a.ndim and b.ndim:
         warn_user(
             "`*` works on each element here, though an np.matrix makes it a matrix product in "
-            "NumPy. Write `@` for that, or convert the matrix with np.asarray.",
+            "NumPy. Write `@` for that, or convert the matrix with np.asarray." + OR_WRAP_NUMPY,
             MeaningWarning,
         )
     return un.multiply(a, b)

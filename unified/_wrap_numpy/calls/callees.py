@@ -167,7 +167,7 @@ def _for_library(fn: Any, module: str | None = None) -> Function:
     if fn is np.fromiter:
         return numpy_functions.from_iterable
     has_effects = module.startswith(_NUMPY_WITH_EFFECTS) or getattr(fn, "__name__", "") in _NUMPY_IO
-    if package == "numpy" and not has_effects:
+    if package == np.__name__ and not has_effects:
         return partial(_call_numpy, fn)
     return partial(libraries.call_foreign, fn, module)
 
