@@ -1,18 +1,24 @@
 """All that rewritten code calls. `syntax/` says which syntax becomes which of these."""
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from unified._errors import GradientError, TraceError
 from unified._ops.checks import ensure
 from unified._support.source import at
 from unified._wrap_numpy.arrays.values import Scalar
-from unified._wrap_numpy.calls.callees import callee
-from unified._wrap_numpy.calls.objects import attributes, binary, items, lifted, updated
+from unified._wrap_numpy.calls.callees import callee, iterable
+from unified._wrap_numpy.calls.objects import (
+    attributes,
+    binary,
+    items,
+    lifted,
+    unary,
+    updated,
+)
+from unified._wrap_numpy.control import loops
 from unified._wrap_numpy.control.branches import (
     Truth,
     asserted,
@@ -20,20 +26,23 @@ from unified._wrap_numpy.control.branches import (
     branch,
     compared,
     either,
+    identical,
     negated,
     one_of,
     raised,
     truth,
 )
-from unified._wrap_numpy.control.loops import for_each, repeat, unrolled
+from unified._wrap_numpy.control.effects import catching, handling, managed, output
+from unified._wrap_numpy.control.loops import repeat
 from unified._wrap_numpy.control.steps import STEPPING
-from unified._wrap_numpy.session import Retrace, session
+from unified._wrap_numpy.session import session
 
 # fmt: off
 __all__ = [
     "lifted", "callee", "attributes", "items", "keys", "binary", "updated", "made", "side_effect",
     "truth", "negated", "both", "one_of", "either", "compared", "branch", "asserted", "raised",
     "for_each", "repeat", "unrolled", "stepping", "returned", "catching", "handling",
+    "managed", "output", "identical", "matched", "unary",
 ]
 # fmt: on
 
@@ -45,9 +54,27 @@ def made(thing: Any) -> Any:
     return session().made(thing)
 
 
-def side_effect(act: str) -> None:
+def side_effect(name: str) -> None:
     """Run ahead of an assignment to a global or nonlocal variable."""
-    session().before_side_effect(act)
+    state = session()
+    state.before_side_effect(f"assigning to the outer variable `{name}`")
+    state.assigned_globals[name] = sys._getframe(1).f_globals
+
+
+def matched(subject: Any) -> Any:
+    """Return the subject of a `match`. A pattern such as `True` compares by identity."""
+    is_flag = type(subject) is Scalar and subject.__class__ is bool
+    return bool(subject) if is_flag else subject
+
+
+def for_each(items: Any, *parts: Any) -> None:
+    """Run a `for` statement."""
+    loops.for_each(iterable(items), *parts)
+
+
+def unrolled(items: Any) -> Any:
+    """Return the items for a loop that stays Python's."""
+    return loops.unrolled(iterable(items))
 
 
 def stepping(fn: Any) -> Any:
@@ -71,20 +98,3 @@ def returned(has_returned: Truth, result: Callable[[], Any]) -> Any:
     if type(has_returned) is Scalar and value is not None:
         ensure(has_returned._tensor, f"wrap_numpy: the function ended without a `return`.{at()}")
     return value
-
-
-@contextmanager
-def catching(kinds: Callable[[], Any]) -> Iterator[None]:
-    """Surrounds the body of a `try`. `kinds` gives the exceptions that it handles."""
-    handlers = session().handlers
-    handlers.append(kinds)
-    try:
-        yield
-    finally:
-        handlers.pop()
-
-
-def handling() -> None:
-    """Runs first in an `except` block, which must not hide what we cannot do."""
-    if isinstance(sys.exception(), Retrace | TraceError | GradientError):
-        raise

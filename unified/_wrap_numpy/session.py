@@ -31,8 +31,8 @@ now: Callable[[], int] = count().__next__
 class Region:
     """A loop or a branch that is being traced."""
 
-    def __init__(self, places: list[Place]) -> None:
-        self.born = now()
+    def __init__(self, places: list[Place], *, can_unroll: bool) -> None:
+        self.born, self.can_unroll = now(), can_unroll
         self.places = places  # the variables, attributes and items that it assigns to
         self.promoted: list[Storage] = []  # NumPy buffers that became tensors, as it writes to them
         self.linked: list[Storage] = []  # born in it, and perhaps the same array as another
@@ -62,6 +62,7 @@ class Session:
         self.loop_habits: dict[Hashable, Exception | None] = {}
         self.told: set[Hashable] = set()
         self.changed: dict[int, Any] = {}  # objects from before the call, which may now hold values
+        self.assigned_globals: dict[str, dict[str, Any]] = {}  # the namespace of each name
         self._new_ids: set[int] = set()
         self._objects: dict[int, tuple[Any, int | None]] = {}
 

@@ -56,6 +56,9 @@ class Wrapped(Unwrapping):
             finally:
                 for changed in state.changed.values():
                     _release(changed, set())
+                for name, namespace in state.assigned_globals.items():
+                    if name in namespace:
+                        namespace[name] = _release(namespace[name], set())
                 self._update_buffers(arrays)
             return result
         finally:

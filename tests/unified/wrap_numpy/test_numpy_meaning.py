@@ -190,6 +190,24 @@ def constants_with_tensors(x):
     )
 
 
+@program
+def random_draws(x):
+    rng, rows = np.random.default_rng(0), x.reshape(4, 2) * 1
+    rng.shuffle(rows)
+    return rows[0] * rng.normal(x[0], x[1], 2) + rng.uniform(0, x[:2]) + rng.choice(x)
+
+
+@functools.cache
+def cached_sine(v):
+    return math.sin(v)
+
+
+@program
+def caches_and_sorting(x):
+    with_nan = np.append(x, np.nan)
+    return cached_sine(x[0]) + sorted(x)[2] + max(with_nan)
+
+
 class Spring:
     def __init__(self, stiffness):
         self.__stiffness = stiffness
@@ -212,13 +230,13 @@ class Damped(Spring):
         return super().__call__(position) * math.cos(position)
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(frozen=True)
 class Point:
     x: float
     y: float
 
     def __post_init__(self):
-        self.length = math.hypot(self.x, self.y)
+        object.__setattr__(self, "length", math.hypot(self.x, self.y))
 
 
 @program

@@ -1,5 +1,6 @@
 """Python's loops and branches under `wrap_numpy`, compiled. The oracle is plain NumPy."""
 
+import contextlib
 import itertools
 import math
 import warnings
@@ -172,6 +173,7 @@ def windows_that_are_cut_short(x):
         near = x[max(i - 1, 0) : i + 2]
         y[i] = near.mean(), near.max(), len(near), near[-1], x[i - 3 : i].sum(), near.std()
         y[i, 0] += x[: i + 1 : 2].prod() + np.argmin(near) + np.linalg.norm(x[i:] - x[: 8 - i])
+        y[i, 1] += x[:i] @ np.arange(i)
     return y
 
 
@@ -184,6 +186,16 @@ def lengths_from_data(x):
             y[i] += x[k]
         y[i] += x[starts[starts[i] : starts[i + 1]]].sum()
     return y
+
+
+@rolled
+def best_starts_as_none(x):
+    best, least, is_done = None, 0.5, False
+    for i in range(8):
+        if is_done is False and x[i] < least:
+            best, least = i, x[i]
+        is_done = bool(least < 0.25)
+    return x * (1.0 if best is None else x[best])
 
 
 @program
@@ -233,6 +245,9 @@ def python_ints_have_no_limit(x):
     for k in range(1, 30):
         factorial *= k
         total += x[0] ** k / float(factorial) + 2**-k
+    a, b = 0, 1
+    for _ in range(95):
+        a, b, total = b, a + b, total * 0.9 + x[1] * (a % 7)
     return total
 
 
@@ -268,6 +283,11 @@ def side_effects(x):
     for _ in range(8):
         note()
         x *= 0.9
+    for v in x:
+        list.append(steps, v)
+    for _ in range(8):
+        with contextlib.ExitStack() as stack:
+            stack.callback(note)
     return np.array(steps) * count
 
 
@@ -338,6 +358,35 @@ def test_raise_and_assert_become_checks(backend):
         checked(START + 9).numpy()
 
 
+@pytest.mark.parametrize("failing", [lambda v: 1 / float(v), lambda v: math.log(v)])
+def test_an_error_that_the_program_would_handle_is_no_quiet_number(failing):
+    def guarded(x):
+        with contextlib.suppress(ValueError, ZeroDivisionError):
+            return failing(x[0])
+        return 0.0
+
+    compiled = un.function(un.wrap_numpy(guarded))
+    assert float(compiled(START + 2)) == pytest.approx(failing(2.0))
+    with pytest.raises(un.DomainError, match="`except` block"):
+        compiled(START)
+
+
+def test_printing_unrolls_a_loop_unless_it_depends_on_traced_values(capsys):
+    def chatty(x):
+        for i in range(5):
+            print(i)
+            x = x / 2
+        while x.sum() > 0.01:
+            x = x / 2
+            print("still going")
+        return x
+
+    with pytest.warns(UserWarning, match="left out"):
+        found = un.function(un.wrap_numpy(chatty))(START)
+    assert capsys.readouterr().out.split() == list("01234")
+    np.testing.assert_allclose(found, chatty(START))
+
+
 def test_an_index_out_of_range_raises(backend):
     def shifted(x):
         for i in range(8):
@@ -370,6 +419,10 @@ def hides_the_error(x):
         return x
 
 
+def recurses(x):
+    return x if x.sum() < 1 else recurses(x / 2)  # here
+
+
 def writes_to_a_constant(x):
     START[0] = x[0]  # here
 
@@ -381,6 +434,7 @@ def writes_to_a_constant(x):
         shape_depends_on_a_branch,
         returns_a_selection,
         hides_the_error,
+        recurses,
         writes_to_a_constant,
     ],
 )

@@ -1,5 +1,6 @@
 """Arguments, results, source and tracebacks of `wrap_numpy`."""
 
+import heapq
 import importlib
 import linecache
 import math
@@ -88,6 +89,21 @@ def test_another_library_gets_numpys_arrays_but_cannot_cut_a_gradient():
     assert float(un.wrap_numpy(smooth)(un.asarray(x))) == pytest.approx(smooth(x))
     with pytest.raises(un.GradientError, match=r"(?s)define_op.*uniform_filter1d"):
         un.grad(un.wrap_numpy(smooth))(x)
+
+
+def test_another_library_may_change_a_list_of_arrays():
+    def least(x):
+        heap = [(2, x * 2), (1, x), (3, x * 3)]
+        heapq.heapify(heap)
+        heapq.heappop(heap)
+        return heap[0][1]
+
+    assert un.wrap_numpy(least)(np.ones(1)).tolist() == [2]
+
+
+def test_frozen_random_numbers_warn():
+    with pytest.warns(UserWarning, match="drawn once"):
+        un.function(un.wrap_numpy(lambda x: x + np.random.rand()))(1.0)
 
 
 def test_transforms_work_inside_and_outside(mode):

@@ -14,7 +14,7 @@ from unified._ops.checks import ensure
 from unified._support.source import at
 from unified._tensor.conversion import is_array
 from unified._tensor.tensor import Tensor
-from unified._wrap_numpy.arrays import conversion, indexing, layout, ragged
+from unified._wrap_numpy.arrays import conversion, failures, indexing, layout, ragged
 from unified._wrap_numpy.arrays.conversion import PYTHON_NUMBERS
 from unified._wrap_numpy.arrays.knowledge import has_values, snapshot
 from unified._wrap_numpy.arrays.linear import Linear, floor_divided, symbol
@@ -110,6 +110,11 @@ def _as_python(fn: Operator, operands: Sequence[Any]) -> Any:
         plain = fn(*[x.item() if isinstance(x, Tensor) else x for x in inputs])
         if type(plain) is complex:  # a root of a negative number
             inputs[0] = un.asarray(inputs[0], un.complex128)
+    elif fn in _MAY_RAISE and failures.is_caught(ZeroDivisionError):
+        a, b = map(conversion.tensor_of, operands)
+        failures.check_as_handled(
+            (a != 0) | (b >= 0) if fn is operator.pow else b != 0, "division by zero"
+        )
     if fn not in _LOGICAL:
         inputs = [
             un.astype(x, int64) if isinstance(x, Tensor) and x.dtype.kind == "b" else x
@@ -172,9 +177,9 @@ def _guard_against_overflow(
     size = _size(found._as_linear())
     if size < _LIMIT:
         return
-    found._may_overflow = fn in _GROWING or any(
-        getattr(x, "_may_overflow", False) for x in operands
-    )
+    is_sum_of_state = len(operands) == 2 and all(getattr(x, "_is_carried", False) for x in operands)
+    inherits = any(getattr(x, "_may_overflow", False) for x in operands)
+    found._may_overflow = fn in _GROWING or is_sum_of_state or inherits
     unbounded = sum(_size(x) == inf for x in linears)
     if fn in _GROWING and not unbounded:
         _refuse("this Python int may need more than 64 bits")

@@ -1,4 +1,4 @@
-"""Raising `LinAlgError` where NumPy does. Our own factorisations give NaN instead."""
+"""Raising where NumPy or Python would, and our ops give NaN."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -39,11 +39,16 @@ def check(fn: Callable[..., Any], inputs: Sequence[Any], found: Any) -> None:
         if not is_finite:  # NumPy knows best whether that is an error
             fn(*[x.numpy() if isinstance(x, Tensor) else x for x in inputs])
     elif is_caught(np.linalg.LinAlgError):
-        ensure(
-            is_finite,
-            f"{fn.__name__}: {_MESSAGES[fn]}, and compiled code cannot go to the `except` block. "
-            "Test the result with np.isfinite instead, outside any `try`.",
-        )
+        check_as_handled(is_finite, f"{fn.__name__}: {_MESSAGES[fn]}")
+
+
+def check_as_handled(succeeds: Tensor, failure: str) -> None:
+    """Raise when compiled code runs, for a failure that the program would have handled."""
+    ensure(
+        succeeds,
+        f"{failure}, and compiled code cannot go to the `except` block. Test for it with `if`, "
+        "outside any `try`.",
+    )
 
 
 def is_caught(error: type[BaseException]) -> bool:

@@ -1,6 +1,7 @@
 """Calling a function of NumPy on values: in NumPy itself if they are all its own, or on tensors."""
 
 import inspect
+from collections import deque
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -38,7 +39,7 @@ _MIN_SHARED_SIZE = 64
 
 def call(fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Return `fn(*args, **kwargs)`, for a function of NumPy, a ufunc or a method of one."""
-    args = tuple(map(conversion.lifted, args))
+    args = tuple([list(x) if type(x) is deque else conversion.lifted(x) for x in args])
     values = list(conversion.leaves((args, kwargs)))
     written = _written(fn, args, kwargs)
     is_concrete = all(x._at_hand() is not None for x in values)

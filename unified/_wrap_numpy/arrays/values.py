@@ -189,12 +189,13 @@ class Value:
 class Scalar(Value):
     """A number that never changes. If `is_python`, it stands for one of Python's, and is weak."""
 
-    __slots__ = ("_tensor", "_is_python", "_linear", "_may_overflow")
+    __slots__ = ("_tensor", "_is_python", "_linear", "_is_carried", "_may_overflow")
 
     def __init__(
         self, tensor: Tensor, is_python: bool = False, linear: Linear | None = None
     ) -> None:
         self._tensor, self._is_python, self._linear = tensor, is_python, linear
+        self._is_carried = False  # it is part of the state of a loop
         self._may_overflow = False  # it is a product of Python ints, which have no limit
 
     @property  # type: ignore[misc]
@@ -227,7 +228,7 @@ class Scalar(Value):
         return self._linear
 
     def __hash__(self) -> int:
-        return hash(self._needed("use as a key", may_cut=True))
+        return hash(self._needed("use as a key"))
 
     def __round__(self, digits: Any = None) -> Any:
         return arithmetic.rounded(self, digits)
@@ -295,10 +296,9 @@ class Array(Container):
 
     @property
     def dtype(self) -> DType:
-        if self._host is not None:
-            return self._host.dtype
-        dtype = self._storage.dtype
-        return np.dtype(f"f{dtype.itemsize // 2}") if self._view.part else dtype
+        dtype: DType = (self._storage if self._host is None else self._host).dtype
+        is_part = self._host is None and self._view.part
+        return np.dtype(f"f{dtype.itemsize // 2}") if is_part else dtype
 
     @property
     def _view(self) -> View:

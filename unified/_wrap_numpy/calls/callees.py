@@ -4,14 +4,16 @@ import dataclasses
 import functools
 import sys
 import sysconfig
+from contextlib import suppress
 from functools import partial
-from types import CellType, FunctionType, MethodType, ModuleType
+from types import CellType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from unified._errors import GradientError, TraceError
 from unified._wrap_numpy.arrays import conversion, functions, methods
-from unified._wrap_numpy.calls import libraries, numpy_functions, python_functions
+from unified._wrap_numpy.calls import libraries, numpy_functions, python_functions, random_draws
 from unified._wrap_numpy.calls.libraries import Function
 from unified._wrap_numpy.session import session
 from unified._wrap_numpy.syntax.source import is_rewritten, rewritten
@@ -22,7 +24,7 @@ _LEFT_ALONE = frozenset({locals, globals, vars, dir, super, eval, exec, isinstan
 _NEVER_REWRITTEN = frozenset(
     {"numpy", "scipy", "jax", "jaxlib", "torch", "matplotlib", "pandas", "unified"}
 )
-_NUMPY_WITH_EFFECTS = ("numpy.random", "numpy.testing", "numpy.lib._npyio")
+_NUMPY_WITH_EFFECTS = ("numpy.testing", "numpy.lib._npyio")
 _NUMPY_IO = frozenset({"save", "savez", "savetxt", "load", "loadtxt", "seterr", "set_printoptions"})
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _INSTALLED = ("site-packages", "dist-packages")
@@ -55,6 +57,8 @@ def callee(fn: Any) -> Any:
         return partial(_construct, fn)
     if not callable(fn):
         return fn
+    if hasattr(kind, "cache_info") and _is_programs(fn.__wrapped__):
+        return partial(_call_cached, fn)
     if is_programs_class(kind) and type(kind.__call__) is FunctionType:
         return partial(callee(kind.__call__), fn)
     return _for_library(fn)
@@ -91,12 +95,22 @@ def _is_of_another_package(module: str) -> bool:
 def _for_function(fn: FunctionType) -> Function:
     if is_rewritten(fn.__code__):
         return fn
+    if hasattr(fn, "dispatch") and hasattr(fn, "registry"):  # from `functools.singledispatch`
+        return lambda x, *args, **kwargs: callee(fn.dispatch(x.__class__))(x, *args, **kwargs)
     module = str(fn.__globals__.get("__name__"))
     if _origin(module) == "library":
         return _for_library(fn, module)
     if _is_of_another_package(module):
         return partial(_call_installed, fn, module)
     return converted(fn)
+
+
+def _call_cached(fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """An `lru_cache` holds no gradients, so values go past it."""
+    if conversion.is_concrete((args, kwargs)):
+        with suppress(GradientError, TraceError):  # it closes over values
+            return fn(*args, **kwargs)
+    return callee(fn.__wrapped__)(*args, **kwargs)
 
 
 def _call_installed(fn: FunctionType, module: str, /, *args: Any, **kwargs: Any) -> Any:
@@ -135,14 +149,16 @@ def _construct(kind: Any, /, *args: Any, **kwargs: Any) -> Any:
     if _is_of_another_package(kind.__module__) and conversion.is_concrete((args, kwargs)):
         return libraries.call_foreign(kind, kind.__module__, *args, **kwargs)
     instance = session().made(object.__new__(kind))
-    if not is_generated:
-        callee(init)(instance, *args, **kwargs)
-    elif hasattr(kind, "__post_init__") and not kind.__dataclass_params__.frozen:
-        from unified._wrap_numpy.calls import sourceless
-
-        init(sourceless.seen(instance), *args, **kwargs)
-    else:
-        init(instance, *args, **kwargs)
+    if not is_generated or not hasattr(kind, "__post_init__"):
+        (init if is_generated else callee(init))(instance, *args, **kwargs)
+        return instance
+    calls: list[Any] = []
+    fields = SimpleNamespace(__post_init__=lambda *others: calls.append(others))
+    init(fields, *args, **kwargs)
+    del fields.__post_init__
+    for name, value in vars(fields).items():
+        object.__setattr__(instance, name, value)
+    callee(kind.__post_init__)(instance, *calls[0])
     return instance
 
 
@@ -150,7 +166,9 @@ def _for_library(fn: Any, module: str | None = None) -> Function:
     owner = getattr(fn, "__self__", None)
     if type(owner) is np.ndarray:
         return getattr(conversion.lifted(owner), fn.__name__)  # type: ignore[no-any-return]
-    if owner is not None and type(owner) is not ModuleType:
+    if isinstance(owner, tuple):  # a named one, whose class may be the program's
+        module = "builtins"
+    elif owner is not None and type(owner) is not ModuleType:
         module = (owner if isinstance(owner, type) else type(owner)).__module__
     elif module is None:
         is_named = hasattr(fn, "__name__") and type(fn).__module__.partition(".")[0] != "unified"
@@ -164,6 +182,8 @@ def _for_library(fn: Any, module: str | None = None) -> Function:
         return fn  # type: ignore[no-any-return]
     if package == "unified":
         return partial(libraries.call_ours, fn)
+    if module.startswith("numpy.random"):
+        return partial(random_draws.call, fn)
     if fn is np.fromiter:
         return numpy_functions.from_iterable
     has_effects = module.startswith(_NUMPY_WITH_EFFECTS) or getattr(fn, "__name__", "") in _NUMPY_IO
@@ -181,11 +201,24 @@ def _call_numpy(fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     return session().made(found) if hasattr(found, "__next__") else found
 
 
+def iterable(thing: Any) -> Any:
+    """Return what a loop runs over: for one of the program's objects, its rewritten iterator."""
+    method = getattr(type(thing), "__iter__", None) if is_programs_class(type(thing)) else None
+    return session().made(callee(method)(thing)) if type(method) is FunctionType else thing
+
+
 def _call_python(fn: Any, /, *args: Any, **kwargs: Any) -> Any:
     if callable(kwargs.get("key")):
         kwargs["key"] = callee(kwargs["key"])
+    if fn in libraries.ITERATING:
+        args = tuple(map(iterable, args))
     if fn in python_functions.BUILT_INS:
         return python_functions.BUILT_INS[fn](*args, **kwargs)
+    if fn is dataclasses.replace:
+        kept = {x.name: getattr(args[0], x.name) for x in dataclasses.fields(args[0]) if x.init}
+        return callee(type(args[0]))(**kept | kwargs)
+    if fn is abs and len(args) == 1 and is_programs_class(type(args[0])):
+        return callee(type(args[0]).__abs__)(args[0])
     if fn in libraries.HIGHER_ORDER and args:
         args = callee(args[0]), *args[1:]
     elif fn is setattr or fn is getattr:

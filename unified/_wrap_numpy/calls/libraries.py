@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterator
-from types import FunctionType, MethodType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -28,8 +28,10 @@ TRANSPARENT_PACKAGES = frozenset({
 HIGHER_ORDER = frozenset(
     {map, filter, functools.reduce, itertools.starmap, itertools.takewhile, itertools.dropwhile}
 )
+ITERATING = frozenset({list, tuple, iter, zip, enumerate, map, sum, sorted, any, all})
 
-_WITH_EFFECTS = frozenset({"print", "open", "input", "exec", "eval", "breakpoint", "setitem"})
+_WITH_EFFECTS = frozenset({"print", "open", "input", "exec", "eval", "breakpoint"})
+_IN_PLACE_OPERATORS = frozenset({"setitem", "delitem", "iadd", "iconcat", "imul", "ior", "iand"})
 _READING_METHODS = frozenset(
     {
         "copy",
@@ -57,7 +59,9 @@ def call_transparent(fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Call a built-in, a method of a container, or the like."""
     state, name = session(), getattr(fn, "__name__", "")
     owner = getattr(fn, "__self__", None)
-    is_method = owner is not None and type(owner).__name__ != "module"
+    if args and (hasattr(fn, "__objclass__") or name in _IN_PLACE_OPERATORS):
+        owner = None if isinstance(args[0], Value) else args[0]  # as in `list.append(x, y)`
+    is_method = owner is not None and type(owner) is not ModuleType
     if is_method and not isinstance(owner, _IMMUTABLE) and name not in _READING_METHODS:
         state.before_change(owner, name_of(fn))
     elif name in _WITH_EFFECTS:
@@ -134,13 +138,19 @@ def call_foreign(fn: Function, module: str, /, *args: Any, **kwargs: Any) -> Any
             copies.append((value, found, found.tobytes()))
         return value if found is None else found
 
+    given = args
     args, kwargs = conversion.mapped(converted, (args, kwargs))
+    lists = [(x, new, list(new)) for x, new in zip(given, args, strict=True) if type(x) is list]
     try:
         found = fn(*map(_on_host, args), **{key: _on_host(x) for key, x in kwargs.items()})
     except (GradientError, TraceError) as error:
         raise _refusal(f"{module}.{getattr(fn, '__name__', type(fn).__name__)}", error) from error
     finally:
         state.foreign_calls += 1
+    for own, new, old in lists:  # the function got a copy of a list that holds values
+        if new is not own and list(map(id, new)) != list(map(id, old)):
+            originals = dict(zip(map(id, old), own, strict=True))
+            own[:] = [originals.get(id(item), item) for item in new]
     for value, copy, before in copies:
         if copy.tobytes() != before:  # as after a shuffle
             value[...] = copy

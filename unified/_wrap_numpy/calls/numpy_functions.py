@@ -15,8 +15,11 @@ from unified._support.source import at
 from unified._wrap_numpy.arrays import conversion, functions, layout, ragged
 from unified._wrap_numpy.arrays.functions import OVERRIDES
 from unified._wrap_numpy.arrays.knowledge import has_values
+from unified._wrap_numpy.arrays.linear import Linear, maximum
 from unified._wrap_numpy.arrays.values import Array, Container, Scalar, Value
-from unified._wrap_numpy.control import loops
+from unified._wrap_numpy.control import branches, loops, steps
+
+_MAX_TRACED_RANGE = 1 << 20
 
 
 def _blank(thing: Any) -> Any:
@@ -83,6 +86,25 @@ def _compress(condition: Any, a: Any, axis: Any = None) -> Any:
     return a[(*[slice(None)] * (0 if axis is None else axis % a.ndim), condition.ravel() != 0)]
 
 
+def _arange(*bounds: Any, dtype: Any = None) -> Any:
+    start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+    step = 1 if step is None else step
+    known = conversion.mapped(lambda x: x._found(may_cut=True), (start, stop, step))
+    if not any(x is None for x in known):
+        plain = np.arange(*known, dtype=dtype)
+        return (start + step * conversion.result(np.arange(len(plain)))).astype(plain.dtype)
+    counted = steps.counted(start, stop, step)  # which raises unless they are ints
+    if counted.length.greatest > _MAX_TRACED_RANGE:
+        len(counted)  # raises
+    padded = conversion.result(np.arange(max(int(counted.length.greatest), 0)))
+    found = padded[: conversion.integer(maximum(counted.length, Linear(0)))] * step + start
+    return found if dtype is None else found.astype(dtype)
+
+
+def _allclose(a: Any, b: Any, *args: Any, **kwargs: Any) -> Any:
+    return branches.truth(functions.call(np.isclose, a, b, *args, **kwargs).all())
+
+
 def _shown(fn: Callable[..., Any], a: Any, *args: Any, **kwargs: Any) -> Any:
     return fn(a._needed("formatting", may_cut=True), *args, **kwargs)
 
@@ -111,6 +133,8 @@ OVERRIDES.update(
 OVERRIDES.update(
     {
         np.array: _array,
+        np.arange: _arange,
+        np.allclose: _allclose,
         np.ascontiguousarray: partial(_with_layout, np.ascontiguousarray, "C"),
         np.asfortranarray: partial(_with_layout, np.asfortranarray, "F"),
         np.broadcast_arrays: _broadcast_arrays,

@@ -5,6 +5,7 @@ regions. The special methods and properties of the program's own classes are rew
 """
 
 import operator
+from functools import cached_property
 from types import FunctionType
 from typing import Any
 
@@ -16,16 +17,14 @@ from unified._wrap_numpy.arrays.methods import Flat
 from unified._wrap_numpy.arrays.values import Scalar, Value
 from unified._wrap_numpy.calls import numpy_functions
 from unified._wrap_numpy.calls.callees import callee, is_programs_class
-from unified._wrap_numpy.control.merging import Lost
+from unified._wrap_numpy.control.merging import usable
 from unified._wrap_numpy.control.places import UNBOUND, Attribute, Place
 from unified._wrap_numpy.session import session
 
 
 def lifted(thing: Any) -> Any:
     """Return what the program sees of something that it has named."""
-    if type(thing) is Lost:
-        raise thing.error()
-    return conversion.lifted(thing)
+    return conversion.lifted(usable(thing))
 
 
 def _special(thing: Any, name: str) -> Any:
@@ -49,6 +48,9 @@ class _Attributes:
     def __getattribute__(self, name: str) -> Any:
         owner = _owner(self)
         found = _property(owner, name)
+        cached = getattr(type(owner), name, None)
+        if type(cached) is cached_property and name not in vars(owner):
+            setattr(_Attributes(owner), name, callee(cached.func)(owner))
         return lifted(callee(found.fget)(owner) if found and found.fget else getattr(owner, name))
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -155,6 +157,11 @@ def binary(name: str, left: Any, right: Any) -> Any:
     if type(found) is np.ndarray:  # such as from a NumPy scalar and a list
         return conversion.result(found)
     return session().made(found) if type(found) is list else found
+
+
+def unary(name: str, operand: Any) -> Any:
+    """Return the result of an operator or a built-in with one operand, such as "neg"."""
+    return lifted((_special(operand, f"__{name}__") or _OPERATORS[name])(operand))
 
 
 def updated(name: str, target: Any, other: Any) -> Any:

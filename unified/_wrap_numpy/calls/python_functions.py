@@ -9,7 +9,7 @@ import numpy as np
 import unified as un
 from unified._numpy.table import Lacking
 from unified._tensor.tensor import Tensor
-from unified._wrap_numpy.arrays import conversion
+from unified._wrap_numpy.arrays import conversion, failures, functions
 from unified._wrap_numpy.arrays.arithmetic import is_python_number
 from unified._wrap_numpy.arrays.knowledge import has_values, snapshot
 from unified._wrap_numpy.arrays.linear import maximum, minimum
@@ -17,6 +17,7 @@ from unified._wrap_numpy.arrays.values import Container, Ragged, Scalar, Value
 from unified._wrap_numpy.control import branches, steps
 from unified._wrap_numpy.control.merging import common_slot
 from unified._wrap_numpy.library import MATH_FUNCTIONS
+from unified._wrap_numpy.session import session
 
 
 def call_math(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -32,6 +33,10 @@ def call_math(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         found = MATH_FUNCTIONS[fn](*inputs, **options)
     except Lacking:
         return fn(*args, **kwargs)
+    if isinstance(found, Tensor) and any(map(failures.is_caught, (ValueError, OverflowError))):
+        failures.check_as_handled(
+            un.isfinite(found), f"math.{fn.__name__}: the result is not finite"
+        )
     if isinstance(found, Tensor):
         return conversion.scalar(snapshot(found), True)
     return tuple([conversion.scalar(snapshot(x), True) for x in found])
@@ -65,7 +70,8 @@ def _extreme(fn: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
     x = args[0] if len(args) == 1 and key is None else None
     is_vector = isinstance(x, Container) and x.ndim == 1 and _is_pending(x)
     if x is not None and is_vector and (type(x) is Ragged or not has_values(x._read())):
-        return x[np.argmax(x) if fn is max else np.argmin(x)]
+        ranked = np.where(x != x, x[0], x)  # in Python, only a NaN that comes first wins
+        return x[np.argmax(ranked) if fn is max else np.argmin(ranked)]
     items = list(args[0] if len(args) == 1 else args)
     keys = items if key is None else list(map(key, items))
     if not any(_is_pending(x) and not has_values(x._read()) for x in keys):
@@ -112,6 +118,15 @@ def _quantified(is_any: bool, iterable: Any, /) -> Any:
     return found
 
 
+def _sorted(iterable: Any, /, **options: Any) -> Any:
+    items = list(iterable)
+    is_traced = any(type(x) is Scalar and not has_values(x._read()) for x in items)
+    if options.get("key") or not is_traced:
+        return session().made(sorted(items, **options))
+    ordered = np.sort(functions.call(np.array, items))
+    return session().made(list(ordered[::-1] if options.get("reverse") else ordered))
+
+
 def _type(*args: Any, **kwargs: Any) -> Any:
     return (
         args[0].__class__
@@ -134,6 +149,7 @@ BUILT_INS: dict[Any, Callable[..., Any]] = {
     sum: _sum,
     any: partial(_quantified, True),
     all: partial(_quantified, False),
+    sorted: _sorted,
     len: _len,
     type: _type,
     range: steps.counted,

@@ -17,7 +17,7 @@ from unified._wrap_numpy.arrays import conversion
 from unified._wrap_numpy.arrays.failures import is_caught
 from unified._wrap_numpy.arrays.knowledge import has_values, snapshot
 from unified._wrap_numpy.arrays.values import Scalar, Value
-from unified._wrap_numpy.control.merging import Layout, Lost, Outcome, guard_containers
+from unified._wrap_numpy.control.merging import Layout, Maybe, Outcome, guard_containers, usable
 from unified._wrap_numpy.control.places import (
     UNBOUND,
     Place,
@@ -73,11 +73,14 @@ def either(holds: Truth, yes: Part, no: Part) -> Any:
     return usable(result.get())
 
 
-def usable(value: Any) -> Any:
-    """Return a merged value, or raise if it could not be merged."""
-    if type(value) is Lost:
-        raise value.error()
-    return value
+def identical(a: Any, b: Any) -> Any:
+    """Return `a is b`, where one may be a traced bool, or None on some paths."""
+    for x, other in ((a, b), (b, a)):
+        if type(x) is Maybe and other is None:
+            return Scalar(~x.is_set, True)
+        if type(x) is Scalar and x.__class__ is bool and other.__class__ is bool:
+            return x == other
+    return conversion.lifted(usable(a)) is conversion.lifted(usable(b))
 
 
 def both(first: Any, second: Part) -> Any:
@@ -201,7 +204,7 @@ def _layout_of(paths: Sequence[_Path], places: list[Place]) -> Layout:
             layout.widen(place, value)
             if place not in path.changed:
                 path.outcome.note(place, is_from_outside=True)
-        if len(values) == 1 or any(value is UNBOUND for value in values):
+        if len(values) == 1 or any(value is UNBOUND or value is None for value in values):
             layout.open_values(place)
     for path in paths:
         layout.add_aliases(path.outcome)

@@ -14,6 +14,7 @@ import numpy as np
 import unified as un
 from unified._errors import TraceError
 from unified._interface.dtypes import DType
+from unified._ops.checks import ensure
 from unified._support.source import at
 from unified._support.trees import Structure, children, flatten
 from unified._tensor.tensor import Tensor
@@ -38,6 +39,23 @@ class Lost:
     def error(self) -> TraceError:
         """Return the error for a use."""
         return TraceError(f"wrap_numpy: {self.problem}{at()}")
+
+
+class Maybe:
+    """What a variable holds that is None on some paths: `value` if `is_set`."""
+
+    def __init__(self, is_set: Tensor, value: Any) -> None:
+        self.is_set, self.value = is_set, value
+
+
+def usable(value: Any) -> Any:
+    """Return what a merged variable holds, for any use but a comparison with None."""
+    if type(value) is Lost:
+        raise value.error()
+    if type(value) is Maybe:
+        ensure(value.is_set, f"wrap_numpy: compiled code cannot use or return None here.{at()}")
+        return value.value
+    return value
 
 
 class Slot(NamedTuple):
@@ -70,6 +88,10 @@ class Outcome:
     def note(self, place: Place, *, is_from_outside: bool = False) -> None:
         """Take a variable into account: while the path's trace is open, unless it is older."""
         value = self.values[place]
+        if type(value) is Maybe:
+            if not is_from_outside:
+                self.tensors[place] = snapshot(value.is_set)
+            value = value.value
         for index, leaf in enumerate(() if value is UNBOUND else _tree(value)[0]):
             self.leaves[place, index] = leaf
             is_own = type(leaf) is Array and self._is_inner(leaf._storage, _view_of(leaf))
@@ -139,12 +161,18 @@ class Layout:
         self.forms: dict[Place, Form | Lost] = {}
         self.aliases: list[Alias] = []
         self._is_exact = is_exact
+        self._may_be_none: dict[Place, None] = {}
 
     def widen(self, place: Place, value: Any) -> bool:
         """Make room for a value of a variable. Tell whether that changed anything."""
         old = self.forms.get(place)
-        if value is UNBOUND or type(old) is Lost:
+        if (value is None or type(value) is Maybe) and place not in self._may_be_none:
+            self._may_be_none[place] = None
+            self.widen(place, value)
+            return True
+        if value is UNBOUND or value is None or type(old) is Lost:
             return False
+        value = value.value if type(value) is Maybe else value
         new = value if type(value) is Lost else self._joined(place, old, *_tree(value))
         self.forms[place] = new
         if not isinstance(old, Form) or not isinstance(new, Form):
@@ -180,7 +208,8 @@ class Layout:
             return Form(structure, leaves)
         if old.structure != structure:
             return _mismatch(
-                place, *[x.unflatten(["..."] * x.num_leaves) for x in (old.structure, structure)]
+                place,
+                *[x.unflatten(["a value"] * x.num_leaves) for x in (old.structure, structure)],
             )
         joined = []
         for a, b in zip(old.leaves, leaves, strict=True):
@@ -189,6 +218,9 @@ class Layout:
                 return _mismatch(place, _described(a), _described(b))
         return Form(structure, joined)
 
+    def _optional(self) -> list[Place]:
+        return [x for x in self._may_be_none if isinstance(self.forms.get(x), Form)]
+
     def _slots(self) -> Iterator[tuple[Key, Slot]]:
         for place, form in self.forms.items():
             for index, leaf in enumerate(form.leaves if isinstance(form, Form) else ()):
@@ -196,7 +228,7 @@ class Layout:
                     yield (place, index), leaf
 
     def tensors(self, outcome: Outcome) -> list[Tensor]:
-        """Return a tensor for each slot, and then a bool for each alias."""
+        """Return a tensor for each slot, and a bool for each possible None and for each alias."""
         found = []
         for key, slot in self._slots():
             if key in outcome.tensors or key in outcome.leaves:
@@ -204,6 +236,10 @@ class Layout:
                 found.append(snapshot(conversion.tensor_of(value, slot.dtype)))
             else:  # it is unbound, so the program does not read it
                 found.append(un.zeros(slot.shape, slot.dtype))
+        for place in self._optional():
+            value = outcome.values[place]
+            known = value.is_set if type(value) is Maybe else un.asarray(value is not None)
+            found.append(outcome.tensors.get(place, known))
         for alias in self.aliases:
             holds = outcome.tensors.get(alias)
             found.append(un.asarray(alias in outcome.aliases) if holds is None else holds)
@@ -218,19 +254,19 @@ class Layout:
             x = snapshot(next(remaining))
             is_array = slot.kind == "array"
             made[key] = conversion.new_array(x) if is_array else Scalar(x, slot.kind == "python")
+        flags = {place: next(remaining) for place in self._optional()}
         for alias, holds in zip(self.aliases, remaining, strict=True):
             if possible is None or alias in possible:
                 source, own = alias.source, made[alias.leaf]._storage
                 other = source if isinstance(source, Storage) else made[source]._storage
                 own.link(Link(other, alias.view if other.dtype == own.dtype else None, holds))
-        return {
-            place: form.structure.unflatten(
-                [made.get((place, i), x) for i, x in enumerate(form.leaves)]
-            )
-            if isinstance(form, Form)
-            else form
-            for place, form in self.forms.items()
-        }
+        values: dict[Place, Any] = dict.fromkeys(self._may_be_none) | self.forms
+        for place, form in self.forms.items():
+            if isinstance(form, Form):
+                leaves = [made.get((place, index), x) for index, x in enumerate(form.leaves)]
+                value = form.structure.unflatten(leaves)
+                values[place] = Maybe(flags[place], value) if place in flags else value
+        return values
 
 
 def mutable_containers(tree: Any) -> Iterator[Any]:
@@ -297,12 +333,15 @@ def _fits(leaf: Any, own: Slot, other: Slot) -> bool:
 def _described(leaf: Any) -> str:
     slot = _slot(leaf)
     if slot is None:
-        return "an array with a traced length" if isinstance(leaf, Value) else f"{leaf!r:.40}"
+        is_text = leaf is None or isinstance(leaf, str)
+        kind = "array of traced length" if isinstance(leaf, Value) else type(leaf).__name__
+        return f"{leaf!r:.40}" if is_text else f"some {kind}"
     return f"{slot.dtype}{list(slot.shape)}"
 
 
 def _mismatch(place: Place, first: object, second: object) -> Lost:
     return Lost(
         f"{place.label} is {first!s:.60} on one path through a traced loop or branch, and "
-        f"{second!s:.60} on another. Give it one shape and dtype on all paths."
+        f"{second!s:.60} on another. Only numbers and arrays of one shape can differ, "
+        "also in tuples, lists, dicts and dataclasses."
     )

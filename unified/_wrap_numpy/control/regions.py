@@ -3,20 +3,33 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from unified._errors import TraceError
+from unified._support.source import at
 from unified._wrap_numpy.control.places import Place, restore, values_of
 from unified._wrap_numpy.session import Region, Retrace, session
 
 Result = TypeVar("Result")
 
+MAX_DEPTH = 32
+
 
 def attempted(
-    bound: list[Place], live: list[Place], attempt: Callable[[Region, dict[Place, Any]], Result]
+    bound: list[Place],
+    live: list[Place],
+    attempt: Callable[[Region, dict[Place, Any]], Result],
+    *,
+    can_unroll: bool = False,
 ) -> Result:
     """Call `attempt` with a region, and the values that its places have before it.
 
     Afterwards they have those values again. If it raises, NumPy's arrays are NumPy's again too.
     """
-    state, region = session(), Region(list(live))
+    state, region = session(), Region(list(live), can_unroll=can_unroll)
+    if len(state.regions) == MAX_DEPTH:
+        raise TraceError(
+            f"wrap_numpy: traced loops and branches nest at most {MAX_DEPTH} deep. A recursion "
+            f"that ends on a traced condition cannot be compiled: write it as a loop.{at()}"
+        )
     try:
         while True:
             before = values_of([*bound, *region.places])

@@ -21,6 +21,7 @@ from unified._wrap_numpy.control.branches import Truth
 from unified._wrap_numpy.control.merging import (
     Layout,
     Lost,
+    Maybe,
     Outcome,
     guard_containers,
     mutable_containers,
@@ -65,7 +66,9 @@ class Rolling:
 
     def run(self) -> int | None:
         """Add the loop to the graph. Return how many steps it covers, or None for all."""
-        tensors, region, before = attempted(self._loop.bound, self._loop.live, self._attempt)
+        tensors, region, before = attempted(
+            self._loop.bound, self._loop.live, self._attempt, can_unroll=self._is_counted
+        )
         surely_runs = self._runs is True and (self._left is None or self._left.least > 0)
         merged = self._layout.values(tensors, self._last.aliases if surely_runs else None)
         for place, value in merged.items():
@@ -124,6 +127,8 @@ class Rolling:
     def _enter(self, state: Sequence[Tensor]) -> None:
         self._at_head = self._before | self._layout.values(state)
         for place in self._layout.forms:
+            if type(x := self._at_head[place]) is Scalar:
+                x._is_carried = True
             for container in mutable_containers(self._at_head[place]):
                 session().freeze(container)
         restore(self._at_head)
@@ -140,10 +145,16 @@ class Rolling:
             self._period = period
             raise Retrace(self._region)
         for place in moved:
+            if self._before[place] is None and type(values[place]) is not Maybe:
+                raise TraceError(
+                    f"wrap_numpy: {place.label} is None at first, and not later.{at()}"
+                )
             layout.widen(place, self._before[place])
-        changes = [layout.widen(place, values[place]) for place in {*layout.forms, *moved}]
+        changes = [
+            layout.widen(place, values[place]) for place in dict.fromkeys([*layout.forms, *moved])
+        ]
         for place in moved:
-            if self._before[place] is UNBOUND:
+            if self._before[place] is UNBOUND or self._before[place] is None:
                 layout.open_values(place)
         for form in layout.forms.values():
             if type(form) is Lost:

@@ -1,6 +1,7 @@
 """Rewriting expressions and simple statements into calls of `hooks`."""
 
 import ast
+import copy
 import sys
 from typing import Any
 
@@ -13,6 +14,7 @@ _OPERATORS = {
     ast.Mod: "mod", ast.Pow: "pow", ast.MatMult: "matmul", ast.BitAnd: "and", ast.BitOr: "or",
     ast.BitXor: "xor", ast.LShift: "lshift", ast.RShift: "rshift",
 }  # fmt: skip
+_OUTPUT = frozenset({"print", "warn", "debug", "info", "warning", "error"})
 _BOUND_TO_FRAME = (ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Await)
 
 
@@ -60,8 +62,9 @@ class Expressions(ast.NodeTransformer):
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
         if isinstance(node.op, ast.Not):
             return hook("negated", self.condition(node.operand))
-        self.generic_visit(node)
-        return node
+        name = {ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert"}[type(node.op)]
+        is_literal = isinstance(node.operand, ast.Constant)
+        return node if is_literal else hook("unary", ast.Constant(name), self.visit(node.operand))
 
     def visit_BoolOp(self, node: ast.BoolOp) -> Any:
         if not self._can_defer(node):
@@ -75,6 +78,10 @@ class Expressions(ast.NodeTransformer):
         return hook("either", self.condition(node.test), *choices)
 
     def visit_Compare(self, node: ast.Compare) -> Any:
+        if len(node.ops) == 1 and isinstance(node.ops[0], ast.Is | ast.IsNot):
+            sides = [node.left, *node.comparators]
+            same = hook("identical", *[x if type(x) is ast.Name else self.visit(x) for x in sides])
+            return same if isinstance(node.ops[0], ast.Is) else hook("negated", same)
         is_chain = len(node.ops) > 1 and self._can_defer(node)
         self.generic_visit(node)
         if not is_chain:
@@ -160,6 +167,26 @@ class Expressions(ast.NodeTransformer):
         if kinds:
             manager = hook("catching", thunk(ast.Tuple(kinds, ast.Load())))
             node.body = [placed(ast.With([ast.withitem(manager)], node.body), node)]
+        return node
+
+    def visit_With(self, node: ast.With) -> ast.stmt:
+        self.generic_visit(node)
+        for item in node.items:
+            item.context_expr = placed(hook("managed", item.context_expr), item.context_expr)
+        return node
+
+    def visit_Expr(self, node: ast.Expr) -> Any:
+        fn = node.value.func if isinstance(node.value, ast.Call) else None
+        path = [x for x in ast.walk(fn) if isinstance(x, ast.expr)] if fn else []
+        is_named = all(isinstance(x, ast.Name | ast.Attribute) for x in path)
+        name = getattr(fn, "id", None) or getattr(fn, "attr", None)
+        if fn is None or name not in _OUTPUT or not is_named or not self._can_defer(node.value):
+            return self.generic_visit(node)
+        return ast.Expr(hook("output", copy.deepcopy(fn), thunk(self.visit(node.value))))
+
+    def visit_Match(self, node: ast.Match) -> ast.stmt:
+        self.generic_visit(node)
+        node.subject = placed(hook("matched", node.subject), node.subject)
         return node
 
     def visit_match_case(self, node: ast.match_case) -> ast.match_case:

@@ -112,8 +112,7 @@ class Statements(Expressions):
 
     def _side_effects(self, node: ast.stmt) -> list[ast.stmt]:
         shared = sorted(names_bound(node) & (self._scope.globals | self._scope.nonlocals))
-        acts = [ast.Constant(f"assigning to the outer variable `{name}`") for name in shared]
-        return [ast.Expr(hook("side_effect", act)) for act in acts]
+        return [ast.Expr(hook("side_effect", ast.Constant(name))) for name in shared]
 
     def visit_If(self, node: ast.If) -> Any:
         if self._scope.live_after is None:
