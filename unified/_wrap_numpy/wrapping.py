@@ -18,6 +18,7 @@ from unified._tensor.idioms import as_scalar
 from unified._tensor.tensor import Tensor
 from unified._wrap_numpy.arrays import conversion
 from unified._wrap_numpy.arrays.knowledge import is_plain
+from unified._wrap_numpy.arrays.ragged import settled
 from unified._wrap_numpy.arrays.values import Array, Ragged, Scalar, Value
 from unified._wrap_numpy.calls.callees import Unwrapping, callee, is_programs_class
 from unified._wrap_numpy.session import Session, running
@@ -50,9 +51,7 @@ class Wrapped(Unwrapping):
         try:
             (args, kwargs), arrays = _adopted((args, kwargs))
             try:
-                result = _as_tensors(callee(self.original)(*args, **kwargs))
-                for array in arrays:
-                    array._storage.check_is_known()
+                return _as_tensors(callee(self.original)(*args, **kwargs))
             finally:
                 for changed in state.changed.values():
                     _release(changed, set())
@@ -60,7 +59,6 @@ class Wrapped(Unwrapping):
                     if name in namespace:
                         namespace[name] = _release(namespace[name], set())
                 self._update_buffers(arrays)
-            return result
         finally:
             running.reset(token)
 
@@ -120,7 +118,7 @@ def _as_tensors(result: Any) -> Any:
 
 
 def _as_tensor(leaf: Any) -> Any:
-    leaf = conversion.lifted(leaf)
+    leaf = settled(conversion.lifted(leaf))
     if isinstance(leaf, Value):
         tensor = leaf._read().copy()
         return as_scalar(tensor) if type(leaf) is Scalar else tensor

@@ -104,6 +104,30 @@ def branch_chooses_an_alias(x):
 
 
 @rolled
+def alias_changes_in_an_inner_loop(x):
+    a, b = x[:4], x[4:]
+    for i in range(5, -1, -1):
+        for _ in range(i, 5):
+            a += 0.5 * x[7]
+            a = b
+    return x
+
+
+@rolled
+def view_is_chosen_by_a_loop(x):
+    points = x.reshape(4, 2)
+    best, k = points[0], 1
+    while k < 4 and x[k] > 0:
+        if points[k].sum() > best.sum():
+            best = points[k][::-1]
+        window = x[k : k + 2]
+        k += 1
+    points *= x[1]
+    best[0] = 3
+    return np.append(best, np.sort(window))
+
+
+@rolled
 def break_continue_and_else(x):
     total = 0.0
     for i in range(8):

@@ -17,10 +17,13 @@ from unified._wrap_numpy.arrays.linear import Linear, symbol
 
 
 class Span:
-    """`length` positions in a row from `first`, along an axis of `size`."""
+    """`length` positions in a row from `first`, along an axis of `size`.
 
-    def __init__(self, first: Linear, length: Linear, size: int) -> None:
-        self.first, self.length, self.size = first, length, size
+    A window, such as `x[k : k + 4]`, fills that axis unless it is cut short by the end of `x`.
+    """
+
+    def __init__(self, first: Linear, length: Linear, size: int, is_window: bool = False) -> None:
+        self.first, self.length, self.size, self.is_window = first, length, size, is_window
 
     def is_like(self, other: Extent) -> bool:
         """Tell whether the two surely are the same positions."""

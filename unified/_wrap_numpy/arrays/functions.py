@@ -61,14 +61,14 @@ def call(fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     except TraceError:
         # Some of them may depend on constants alone, as a size that a rolled loop has counted does.
         known = conversion.mapped(_with_found_values, (args, kwargs))
-        if written or len(list(conversion.leaves(known))) == len(values):
+        if written or list(map(id, conversion.leaves(known))) == list(map(id, values)):
             raise
     return call(fn, *known[0], **known[1])
 
 
 def _with_found_values(value: Value) -> Any:
     found = None if value._at_hand() is not None else value._found()
-    return value if found is None else found
+    return ragged.settled(value) if found is None else found
 
 
 def _ufunc_of(fn: Function) -> np.ufunc | None:
@@ -104,6 +104,9 @@ def _as_view(fn: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
         return NotImplemented
     others, options = conversion.on_host((args[1:], kwargs))
     found = layout.viewed(args[0], lambda x: fn(x, *others, **options))
+    if fn in (np.reshape, np.ravel) and found is not None and not args[0]._storage.is_row_major:
+        # In NumPy it is a view on some paths and a copy on others.
+        return Array(found._storage, found._view, is_writeable=False)
     return NotImplemented if found is None else found
 
 

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 import unified as un
-from unified._errors import BoundsError, ShapeError
+from unified._errors import BoundsError, ShapeError, TraceError
 from unified._interface.shapes import broadcasts_to
+from unified._support.source import at
 from unified._tensor.tensor import Tensor
 from unified._wrap_numpy.arrays import conversion, ragged
 from unified._wrap_numpy.arrays.extents import Mask
@@ -110,6 +111,11 @@ def _is_all_of_its_storage(x: Array) -> bool:
 
 def _check_writeable(x: Array) -> None:
     if not x._is_writeable:
+        if not x._storage.is_row_major:
+            raise TraceError(
+                "wrap_numpy: this is a view or a copy, by the path through a traced loop or branch "
+                f"that its array came from. Take a .copy() before reshaping.{at()}"
+            )
         raise ValueError("assignment destination is read-only")
 
 

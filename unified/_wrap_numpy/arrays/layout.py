@@ -69,3 +69,9 @@ def _is_row_major(x: Array) -> bool:
     strides = (x._view if x._host is None else x._host).strides
     steps = [abs(n) for n, size in zip(strides, x.shape, strict=True) if n and size > 1]
     return steps == sorted(steps, reverse=True)
+
+
+def is_contiguous(x: Array) -> bool:
+    """Tell whether an array surely is one block of memory in row-major order."""
+    host = stand_in(x)[0] if x._host is None else x._host
+    return x._storage.is_row_major and host.flags.c_contiguous

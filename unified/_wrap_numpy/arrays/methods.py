@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import unified as un
-from unified._wrap_numpy.arrays import conversion, functions, indexing, layout, views
+from unified._wrap_numpy.arrays import conversion, functions, indexing, layout, ragged, views
 from unified._wrap_numpy.arrays.knowledge import snapshot
 from unified._wrap_numpy.arrays.values import Array, Container, Scalar, Value
 from unified._wrap_numpy.session import session
@@ -191,7 +191,9 @@ class Flat:
         return self.base.ravel()[key].copy()
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        self.base = ragged.settled(self.base)
         flat = self.base.ravel()
+        flat = flat if getattr(flat, "_is_writeable", True) else flat.copy()
         if np.ndim(value) and (shape := np.shape(flat[key])) != np.shape(value):
             value = functions.call(np.resize, value, shape)  # too few values are repeated
         flat[key] = value

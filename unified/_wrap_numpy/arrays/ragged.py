@@ -10,11 +10,13 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 import unified as un
 from unified._ops.checks import ensure
+from unified._support.source import at
 from unified._tensor.tensor import Tensor
 from unified._wrap_numpy.arrays import conversion
 from unified._wrap_numpy.arrays.extents import Extent, Mask, Span, along, filling, moved
 from unified._wrap_numpy.arrays.linear import Linear
 from unified._wrap_numpy.arrays.values import Ragged, Value
+from unified._wrap_numpy.session import session
 
 Extents = tuple[Extent | None, ...]
 
@@ -199,6 +201,22 @@ def nonzero(a: Any) -> tuple[Any, ...]:
     x = conversion.tensor_of(a, np.dtype(bool))
     mask = Mask(un.reshape(x, (x.size,)))
     return tuple([made(un.asarray(i.ravel()), [mask]) for i in np.indices(x.shape)])
+
+
+def settled(x: Any, *, checks: bool = True) -> Any:
+    """Return a window as an ordinary array, with a check that it is not cut short.
+
+    Anything else stays as it is. So does a window if a loop can be unrolled, which needs no check.
+    """
+    if type(x) is not Ragged or any(region.can_unroll for region in session().regions):
+        return x
+    spans = [extent for extent in x._extents if extent is not None]
+    if not all(type(span) is Span and span.is_window for span in spans):
+        return x
+    for span in spans * checks:
+        message = "wrap_numpy: compiled code cannot use a slice here that runs past its array."
+        ensure(span.length.tensor() == span.size, message + at())
+    return x._padded
 
 
 def compacted(a: Ragged) -> Ragged:

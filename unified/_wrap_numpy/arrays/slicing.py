@@ -102,9 +102,12 @@ class Slicing:
             self._offset += max(size - 1, 0) * stride
             first, stride, step = Linear(size) - first - length, -stride, -step
         begin, count = _clipped(start, stop, length)
-        self._window(first + begin, count, step, size, stride)
+        is_window = bool(start and stop and (stop - start) == Linear(int(count.greatest)))
+        self._window(first + begin, count, step, size, stride, is_window)
 
-    def _window(self, start: Linear, count: Linear, step: int, size: int, stride: int) -> None:
+    def _window(
+        self, start: Linear, count: Linear, step: int, size: int, stride: int, is_window: bool
+    ) -> None:
         """Keep every `step`th of the `count` positions from `start`, which are all in range."""
         if not count.terms:
             self._advance(start if count.constant else _ZERO, stride, size - count.constant + 1)
@@ -125,12 +128,18 @@ class Slicing:
                 -(-size // step),
                 stride * step,
             )
-        elif 0 < 2 * count.greatest <= size:  # a short window moves along, to cost only its part
+        elif (
+            0 < count.greatest * (1 if is_window else 2) <= size
+        ):  # it moves, to cost only its part
             width = int(count.greatest)
             origin = minimum(start, Linear(size - width))
             self._advance(origin, stride, size - width + 1)
             start, size = start - origin, width
-        self._keep(size, stride, Span(start, count, size))
+        self._keep(
+            size,
+            stride,
+            Span(start, count, size, is_window and step == 1 and size == count.greatest),
+        )
 
 
 def _bound(bound: Any) -> Linear | None:

@@ -2,14 +2,11 @@
 
 It stays a NumPy buffer for as long as it can, so that its values can steer Python. It is promoted
 to a tensor when it receives one, or when a traced region writes to it.
-
-After a traced branch or loop, a variable holds a new storage that may be one of several arrays. A
-`Link` to each says when, and writes are passed along it in both directions.
 """
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from typing import Literal
 from weakref import WeakSet
 
 import numpy as np
@@ -20,8 +17,10 @@ from unified._interface.dtypes import Array, DType
 from unified._interface.stack import active_stack
 from unified._ops.checks import ensure
 from unified._support.source import at
+from unified._tensor.dispatch import cast
 from unified._tensor.tensor import Tensor
 from unified._wrap_numpy.arrays import views
+from unified._wrap_numpy.arrays.links import Link, either_state, picked, placed
 from unified._wrap_numpy.arrays.views import View, whole
 from unified._wrap_numpy.session import Region, Retrace, now, session
 
@@ -31,14 +30,6 @@ _WRITE_TO_CONSTANT = (
     "wrap_numpy: this writes a traced or followed value into a NumPy array from outside the call, "
     "which is a constant. Make the array inside, copy it first, or pass it as an argument."
 )
-
-
-class Link(NamedTuple):
-    """If `holds`, a storage is `view` of `source`. With None for that, it is some unknown part."""
-
-    source: Storage
-    view: View | None
-    holds: Tensor
 
 
 class Storage:
@@ -53,7 +44,7 @@ class Storage:
         self.version = 0
         self.original: Array | None = None  # of the caller's buffer, before the first write
         self.is_shared_in_part = False
-        self.loss: str | None = None  # why its values are not known
+        self.is_row_major = True  # in NumPy too, whichever of its links holds
         self.links: list[Link] = []
         self.dependents: WeakSet[Storage] | None = None
 
@@ -67,13 +58,7 @@ class Storage:
 
     def read(self, view: View) -> Tensor:
         """Return the elements of a view. That may be the storage's own tensor, which changes."""
-        self.check_is_known()
         return views.read(self._as_tensor() if self.tensor is None else self.tensor, view)
-
-    def check_is_known(self) -> None:
-        """Raise if a write may or may not have changed the values."""
-        if self.loss is not None:
-            raise TraceError(self.loss + at())
 
     def before_write(self) -> None:
         """Get ready for any write. A region that would change a NumPy buffer starts again."""
@@ -95,22 +80,34 @@ class Storage:
 
     def write(self, view: View, values: Tensor) -> None:
         """Write values of the right shape and dtype, also to the arrays that this may be."""
-        self.before_write()
-        if self.tensor is None:
-            self._check_can_hold_tensors()
-            self.tensor = self._as_tensor()
-        views.write(self.tensor, view, values)
-        if self.links or self.dependents:
-            changed = {self: view}
-            self._pass_to_sources(view, changed)
-            for storage, part in reversed(list(changed.items())):
-                storage._pass_to_dependents(part, self)
+        self._put(view, values)
+        if not self.links and not self.dependents:
+            return
+        changed = {self: view}
+        for link in self.links:
+            if link.source._is_constant:
+                ensure(~link.holds(), _WRITE_TO_CONSTANT + at())
+            else:
+                _note(changed, link.source, self._pass_to(link, view))
+        others = {x for storage in changed for x in storage.dependents or () if x is not self}
+        for other in sorted(others, key=lambda x: x.born):
+            for link in other.links:
+                if link.source in changed:
+                    _note(changed, other, other._take_from(link, changed[link.source]))
 
     def link(self, link: Link) -> None:
-        """Note that this may be a view of another storage."""
-        self.links.append(link)
-        link.source.dependents = link.source.dependents or WeakSet()
-        link.source.dependents.add(self)
+        """Note that this may be part of an older storage, and so of the sources of that."""
+        for new in [link, *map(link.then, link.source.links)]:
+            for index, old in enumerate(self.links):
+                if old.source is new.source and old.view == new.view:
+                    self.links[index] = old._replace(
+                        state=either_state(old.view, old.state, new.state)
+                    )
+                    break
+            else:
+                self.links.append(new)
+            new.source.dependents = new.source.dependents or WeakSet()
+            new.source.dependents.add(self)
         for region in session().regions[-1:]:
             region.linked.append(self)
 
@@ -121,54 +118,34 @@ class Storage:
                 link.source.dependents.discard(self)
         self.links = []
 
-    def _pass_to_sources(self, view: View, changed: dict[Storage, View]) -> None:
-        for source, linked, holds in self.links:
-            if linked is None:
-                source._lose()
-                continue
-            if source._is_constant:
-                ensure(~holds, _WRITE_TO_CONSTANT + at())
-                continue
-            own, theirs = self._parts(view, source, linked)
-            source._write_if(holds, theirs, self.read(own))
-            changed[source] = (
-                theirs if changed.get(source, theirs) == theirs else whole(source.shape)
-            )
-            source._pass_to_sources(theirs, changed)
+    def _pass_to(self, link: Link, changed: View) -> View:
+        """Bring a source in line after a write to this. Return the view of it that has changed."""
+        source = link.source
+        own, theirs = (changed, changed) if link.is_whole else (whole(self.shape), link.view)
+        if theirs is not None:
+            return source._put_if(link.state, theirs, self.read(own))
+        theirs, values = whole(source.shape), cast(self.read(own), source.dtype)
+        return source._put(theirs, placed(source.read(theirs), link.state, values))
 
-    def _pass_to_dependents(self, view: View, writer: Storage) -> None:
-        for other in sorted(self.dependents or (), key=lambda x: x.born):
-            for source, linked, holds in other.links:
-                if source is not self or (other is writer and len(writer.links) == 1):
-                    continue
-                if linked is None:
-                    if other is not writer:
-                        other._lose()
-                    continue
-                own, theirs = other._parts(view, self, linked)
-                other._write_if(holds, own, self.read(theirs))
-                other._pass_to_dependents(own, writer)
+    def _take_from(self, link: Link, changed: View) -> View:
+        """Come in line after a write to a source. Return the view of this that has changed."""
+        own, theirs = (changed, changed) if link.is_whole else (whole(self.shape), link.view)
+        if theirs is not None:
+            return self._put_if(link.state, own, link.source.read(theirs))
+        values = cast(link.source.read(whole(link.source.shape)), self.dtype)
+        return self._put(own, picked(values, link.state, self.read(own)))
 
-    def _parts(self, changed: View, source: Storage, linked: View) -> tuple[View, View]:
-        """Return the views of this and of a source to bring in line, after a write to either."""
-        is_same_layout = linked == whole(source.shape)
-        return (changed, changed) if is_same_layout else (whole(self.shape), linked)
+    def _put_if(self, holds: Tensor, view: View, values: Tensor) -> View:
+        old = self.read(view)
+        return self._put(view, un.where(holds, cast(values, old.dtype), old))
 
-    def _write_if(self, holds: Tensor, view: View, values: Tensor) -> None:
+    def _put(self, view: View, values: Tensor) -> View:
         self.before_write()
         if self.tensor is None:
             self._check_can_hold_tensors()
             self.tensor = self._as_tensor()
-        views.write(self.tensor, view, un.where(holds, values, views.read(self.tensor, view)))
-
-    def _lose(self) -> None:
-        problem = (
-            "a traced loop or branch chose a view of an array, and then one of the two was written "
-            "to, so the other is not known. Take a .copy() of the view."
-        )
-        if session().regions:
-            raise TraceError(problem + at())
-        self.loss = problem
+        views.write(self.tensor, view, values)
+        return view
 
     def _promote_for(self, region: Region) -> None:
         self.tensor = self._as_tensor()
@@ -190,6 +167,10 @@ class Storage:
         if flat.size > 1 and not flat.view(np.uint8).any():  # a graph need not hold the zeros
             return un.zeros(self.buffer.shape, self.buffer.dtype)
         return un.asarray(self.buffer)
+
+
+def _note(changed: dict[Storage, View], storage: Storage, view: View) -> None:
+    changed[storage] = view if changed.get(storage, view) == view else whole(storage.shape)
 
 
 def _in_memory_order(root: Array) -> Array:

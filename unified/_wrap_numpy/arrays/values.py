@@ -317,10 +317,7 @@ class Array(Container):
         return self._known_view
 
     def _at_hand(self) -> HostArray | None:
-        if self._storage.tensor is not None:
-            return None
-        self._storage.check_is_known()
-        return self._host
+        return self._host if self._storage.tensor is None else None
 
     def _read(self) -> Tensor:
         host = self._at_hand()

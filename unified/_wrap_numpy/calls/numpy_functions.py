@@ -26,7 +26,8 @@ def _blank(thing: Any) -> Any:
     """Return something of NumPy's own with the type, dtype and layout of a value."""
     if type(thing) is Scalar:
         return thing.__class__(0)
-    return thing._host if thing._host is not None else layout.stand_in(thing)[0]
+    host = thing._at_hand()
+    return layout.stand_in(thing)[0] if host is None else host
 
 
 def _on_blanks(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

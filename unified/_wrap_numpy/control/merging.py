@@ -21,9 +21,12 @@ from unified._tensor.tensor import Tensor
 from unified._wrap_numpy.arrays import conversion
 from unified._wrap_numpy.arrays.arithmetic import is_python_number
 from unified._wrap_numpy.arrays.knowledge import snapshot
-from unified._wrap_numpy.arrays.storage import Link, Storage
+from unified._wrap_numpy.arrays.layout import is_contiguous
+from unified._wrap_numpy.arrays.links import Link, either_state
+from unified._wrap_numpy.arrays.ragged import settled
+from unified._wrap_numpy.arrays.storage import Storage
 from unified._wrap_numpy.arrays.values import Array, Ragged, Scalar, Value
-from unified._wrap_numpy.arrays.views import View, whole
+from unified._wrap_numpy.arrays.views import View
 from unified._wrap_numpy.control.places import UNBOUND, Place
 from unified._wrap_numpy.session import session
 
@@ -64,10 +67,11 @@ class Slot(NamedTuple):
     shape: tuple[int, ...]
     dtype: DType
     kind: str
+    is_row_major: bool = True  # on all paths
 
 
 class Alias(NamedTuple):
-    """A leaf may be `view` of a storage from outside, or of another leaf; None is any part."""
+    """A leaf may be `view` of a storage from outside, or of another leaf. See `Link`."""
 
     leaf: Key
     source: Storage | Key
@@ -83,7 +87,7 @@ class Outcome:
         self.aliases: list[Alias] = []
         self.leaves: dict[Key, Any] = {}
         self._born = born
-        self._inner: dict[Storage, list[tuple[Key, View | None, Tensor | None]]] = {}
+        self._inner: dict[Storage, list[tuple[Key, Link]]] = {}
 
     def note(self, place: Place, *, is_from_outside: bool = False) -> None:
         """Take a variable into account: while the path's trace is open, unless it is older."""
@@ -92,59 +96,50 @@ class Outcome:
             if not is_from_outside:
                 self.tensors[place] = snapshot(value.is_set)
             value = value.value
-        for index, leaf in enumerate(() if value is UNBOUND else _tree(value)[0]):
+        for index, leaf in enumerate(
+            () if value is UNBOUND else _tree(value, checks=not is_from_outside)[0]
+        ):
             self.leaves[place, index] = leaf
-            is_own = type(leaf) is Array and self._is_inner(leaf._storage, _view_of(leaf))
-            if not is_from_outside and (is_own or type(leaf) is Scalar):
+            view = (leaf._known_view or leaf._located()) if type(leaf) is Array else None
+            is_new = type(leaf) is Array and (
+                leaf._storage.born > self._born or self._is_inner(view)
+            )
+            if not is_from_outside and (is_new or type(leaf) is Scalar):
                 self.tensors[place, index] = snapshot(leaf._read())
-            if type(leaf) is Array:
-                self._note_aliases((place, index), leaf._storage, _view_of(leaf), None)
+            if view is not None and is_new:
+                own = Link(leaf._storage, view, un.asarray(True))
+                further = leaf._storage.links if leaf._storage.born > self._born else []
+                for link in [own, *map(own.then, further)]:
+                    self._note_link((place, index), link)
+            elif view is not None:
+                self.aliases.append(Alias((place, index), leaf._storage, view))
 
-    def _is_inner(self, storage: Storage, view: View | None) -> bool:
-        is_new = storage.born > self._born
-        return is_new or view is None or any(x.position.born > self._born for x in view.shifts)
+    def _is_inner(self, view: View | None) -> bool:
+        return view is None or any(x.position.born > self._born for x in view.shifts)
 
-    def _note_aliases(
-        self, key: Key, storage: Storage, view: View | None, holds: Tensor | None
-    ) -> None:
-        """If `holds`, or always for None, the leaf is a view of a storage."""
-        if storage.born < self._born:
-            self._add(Alias(key, storage, None if self._is_inner(storage, view) else view), holds)
+    def _note_link(self, key: Key, link: Link) -> None:
+        if link.source.born < self._born:
+            if self._is_inner(link.view):
+                link = Link(link.source, None, link.positions())
+            self._add(Alias(key, link.source, link.view), link.state)
             return
-        for other, other_view, other_holds in self._inner.setdefault(storage, []):
+        for other, other_link in self._inner.setdefault(link.source, []):
             if other != key:
-                is_same = view is not None and view == other_view
-                alias = Alias(key, other, whole(view.shape) if view and is_same else None)
-                self._add(alias, _both(holds, other_holds))
-        self._inner[storage].append((key, view, holds))
-        for source, linked, link_holds in storage.links:
-            inner = linked if view == whole(storage.shape) else None
-            inner = view if linked == whole(source.shape) else inner
-            self._note_aliases(key, source, inner, _both(holds, link_holds))
+                view, state = link.within(other_link, self.leaves[other].shape)
+                self._add(Alias(key, other, view), state)
+        self._inner[link.source].append((key, link))
 
-    def _add(self, alias: Alias, holds: Tensor | None) -> None:
-        is_known = alias in self.aliases
-        if holds is None:
-            self.tensors.pop(alias, None)
-        elif not is_known:
-            self.tensors[alias] = snapshot(holds)
-        elif alias in self.tensors:
-            self.tensors[alias] = self.tensors[alias] | holds
-        if not is_known:
+    def _add(self, alias: Alias, state: Tensor) -> None:
+        if alias in self.tensors:
+            state = either_state(alias.view, self.tensors[alias], state)
+        else:
             self.aliases.append(alias)
+        self.tensors[alias] = snapshot(state)
 
 
-def _view_of(array: Array) -> View | None:
-    return array._known_view or array._located()
-
-
-def _both(a: Tensor | None, b: Tensor | None) -> Tensor | None:
-    return b if a is None else a if b is None else a & b
-
-
-def _tree(value: Any) -> tuple[list[Any], Structure]:
+def _tree(value: Any, *, checks: bool = False) -> tuple[list[Any], Structure]:
     leaves, structure = flatten(value, ordered=True)
-    return list(map(conversion.lifted, leaves)), structure
+    return [settled(conversion.lifted(x), checks=checks) for x in leaves], structure
 
 
 class Form(NamedTuple):
@@ -229,8 +224,8 @@ class Layout:
 
     def tensors(self, outcome: Outcome) -> list[Tensor]:
         """Return a tensor for each slot, and a bool for each possible None and for each alias."""
-        found = []
-        for key, slot in self._slots():
+        found, slots = [], dict(self._slots())
+        for key, slot in slots.items():
             if key in outcome.tensors or key in outcome.leaves:
                 value = outcome.tensors[key] if key in outcome.tensors else outcome.leaves[key]
                 found.append(snapshot(conversion.tensor_of(value, slot.dtype)))
@@ -241,8 +236,12 @@ class Layout:
             known = value.is_set if type(value) is Maybe else un.asarray(value is not None)
             found.append(outcome.tensors.get(place, known))
         for alias in self.aliases:
-            holds = outcome.tensors.get(alias)
-            found.append(un.asarray(alias in outcome.aliases) if holds is None else holds)
+            if alias in outcome.tensors:
+                found.append(outcome.tensors[alias])
+            elif alias.view is None:
+                found.append(un.full(slots[alias.leaf].shape, -1))
+            else:
+                found.append(un.asarray(alias in outcome.aliases))
         return found
 
     def values(
@@ -254,12 +253,15 @@ class Layout:
             x = snapshot(next(remaining))
             is_array = slot.kind == "array"
             made[key] = conversion.new_array(x) if is_array else Scalar(x, slot.kind == "python")
+            if is_array:
+                made[key]._storage.is_row_major = slot.is_row_major
         flags = {place: next(remaining) for place in self._optional()}
-        for alias, holds in zip(self.aliases, remaining, strict=True):
+        states, order = dict(zip(self.aliases, remaining, strict=True)), list(made)
+        for alias in sorted(states, key=lambda x: order.index(x.leaf)):  # sources come first
             if possible is None or alias in possible:
-                source, own = alias.source, made[alias.leaf]._storage
+                source = alias.source
                 other = source if isinstance(source, Storage) else made[source]._storage
-                own.link(Link(other, alias.view if other.dtype == own.dtype else None, holds))
+                made[alias.leaf]._storage.link(Link(other, alias.view, snapshot(states[alias])))
         values: dict[Place, Any] = dict.fromkeys(self._may_be_none) | self.forms
         for place, form in self.forms.items():
             if isinstance(form, Form):
@@ -296,7 +298,7 @@ def _slot(leaf: Any) -> Slot | None:
         return leaf
     if type(leaf) in (Array, Scalar) or issubclass(type(leaf), np.number | np.bool_):
         kind = "array" if type(leaf) is Array else "python" if is_python_number(leaf) else "scalar"
-        return Slot(leaf.shape, leaf.dtype, kind)
+        return Slot(leaf.shape, leaf.dtype, kind, kind != "array" or is_contiguous(leaf))
     dtype = np.asarray(leaf).dtype if is_python_number(leaf) else None
     return None if dtype is None or dtype.kind not in "bifc" else Slot((), dtype, "python")
 
@@ -314,7 +316,9 @@ def common_slot(first: Any, second: Any, *, is_exact: bool = False) -> Slot | No
     if is_exact and a.dtype != b.dtype and "python" not in (a.kind, b.kind):
         return None
     kind = a.kind if a.kind == b.kind else "scalar"
-    return Slot(a.shape, np.promote_types(a.dtype, b.dtype), kind)
+    return Slot(
+        a.shape, np.promote_types(a.dtype, b.dtype), kind, a.is_row_major and b.is_row_major
+    )
 
 
 def _fits(leaf: Any, own: Slot, other: Slot) -> bool:
