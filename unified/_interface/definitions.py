@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from types import MappingProxyType
@@ -48,6 +49,9 @@ class _Table(dict[str, "Definition"]):
             self._is_complete = True
 
     def __contains__(self, name: object) -> bool:
+        if str(name).startswith("scipy.") and not super().__contains__(name):
+            with suppress(ImportError):  # these are never listed, as they would load SciPy
+                import_module(f"unified.scipy.{str(name).split('.')[1]}")
         if super().__contains__(name) or self._is_complete:
             return super().__contains__(name)
         for module in _MODULES_WITH_OPS:  # the likeliest come first

@@ -95,7 +95,11 @@ def _reduction(
     axes = tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
     reduced = [extents[index] if index in axes else None for index in range(x.ndim)]
     count = prod([a.shape[index] for index in axes])
-    found = fn(x, validity(reduced), count, axis=axes, keepdims=keepdims, **options)
+    valid = validity(reduced)
+    if "where" in options:
+        valid = un.broadcast_to(valid & aligned(options.pop("where"), extents, x.shape), x.shape)
+        count = conversion.result(un.count_nonzero(valid, axis=axes, keepdims=keepdims))
+    found = fn(x, valid, count, axis=axes, keepdims=keepdims, **options)
     kept = [None if index in axes else extent for index, extent in enumerate(extents)]
     return made(found, kept if keepdims else [x for i, x in enumerate(kept) if i not in axes])
 
@@ -114,7 +118,8 @@ def _mean(x: Tensor, valid: Tensor, count: Any, **options: Any) -> Any:
 
 
 def _variance(x: Tensor, valid: Tensor, count: Any, ddof: Any = 0, **options: Any) -> Any:
-    centred = un.abs(x - _mean(x, valid, count, **options | {"keepdims": True}))
+    counts = un.count_nonzero(un.broadcast_to(valid, x.shape), axis=options["axis"], keepdims=True)
+    centred = un.abs(x - _mean(x, valid, counts, **options | {"keepdims": True}))
     return _mean(centred * centred, valid, np.maximum(count - ddof, 0), **options)
 
 

@@ -1,0 +1,1 @@
+"""A record for each function of `unified.scipy`, a file per module of SciPy."""

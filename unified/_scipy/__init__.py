@@ -1,0 +1,1 @@
+"""SciPy's functions for tensors. `unified.scipy` is their public face."""

@@ -1,0 +1,3 @@
+"""Functions of `scipy.integrate`."""
+
+__all__: list[str] = []

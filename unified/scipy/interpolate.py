@@ -1,0 +1,3 @@
+"""Functions of `scipy.interpolate`."""
+
+__all__: list[str] = []

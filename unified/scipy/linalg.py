@@ -1,0 +1,3 @@
+"""Functions of `scipy.linalg`."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Functions of `scipy.optimize`."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Functions of `scipy.signal`."""
+
+__all__: list[str] = []

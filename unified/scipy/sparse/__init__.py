@@ -1,0 +1,3 @@
+"""Functions of `scipy.sparse`."""
+
+__all__: list[str] = []

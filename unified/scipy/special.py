@@ -1,0 +1,3 @@
+"""Functions of `scipy.special`."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Functions of `scipy.stats`."""
+
+__all__: list[str] = []
