@@ -17,6 +17,8 @@ from ._literals import MAX_SHOWN
 from ._properties import Property
 from ._records import RECORDS, Example, Record
 from ._samples import Lanes
+from ._scipy import is_scipy, names_under
+from ._scipy_trial import scipy_function
 from ._trial import Trial
 from ._written import Writer, Written
 
@@ -37,6 +39,8 @@ def function_of(op: str) -> Callable[..., Any]:
 
     A failure's example uses it for an op that has several results, or no public name.
     """
+    if is_scipy(op) and op in names_under(op):
+        return scipy_function(op)
     if op not in RECORDS:
         raise un.NotFoundError(
             f"function_of: the suite has no op called {op!r}.{did_you_mean(str(op), RECORDS)}"

@@ -138,7 +138,7 @@ class Diagnosis:
         return failed(passed, first.op, failure, self._source(first), first.reason, dtypes)
 
     def _shrunk(self, found: _Finding) -> _Finding:
-        if isinstance(found.example, Invalid):
+        if isinstance(found.example, Invalid) or not self._trial.can_shrink:
             return found
         # The reference vouches for each smaller call, unless it has the fault too.
         reference, latest = reference_backend(), found.failure
@@ -179,7 +179,8 @@ class Diagnosis:
 
 
 def _compiles(trial: Trial, tested: Property) -> bool:
-    return trial.record.can_trace and (tested in COMPILING or tested.order > 0)
+    compiling = [x.name for x in COMPILING]
+    return trial.record.can_trace and (tested.name in compiling or tested.order > 0)
 
 
 def _plainest_first(example: Example) -> tuple[bool, int]:

@@ -66,22 +66,26 @@ def second_gradient(trial: Trial, examples: Sequence[Example]) -> None:
         w.flat[:1] = 0  # a rule that tests for a zero cotangent loses its derivative there
         along = {index: noise_like(rng, plain.arrays[index]) for index in plain.floats}
 
-        def slope(
-            *tensors: un.Tensor, plain: Problem = plain, along: dict[int, Array] = along
-        ) -> Outputs:
-            found = plain.gradient({"result": tensors[-1]}).fn(*tensors[:-1]).values()
-            pairs = zip(found, along.values(), strict=True)
-            return {"slope": sum(un.real(un.sum(g * v.conj().astype(g.dtype))) for g, v in pairs)}
-
         def reference_slope(
             arrays: Sequence[Array], example: Example = example, along: dict[int, Array] = along
         ) -> Array:
             return derivative(lambda xs: trial.expected(example, xs), arrays, along)
 
-        problem = Problem(slope, (*plain.arrays, w), (*plain.names, "the cotangent")).gradient({})
+        problem = slope_of_gradient(plain, w, along).gradient({})
         arrays = in_64_bits(example)
         expected = [*pulled_back(reference_slope, arrays, w), reference_slope(arrays)]
         _require_derivatives("second order", problem, problem.run(trial.backend), expected, order=2)
+
+
+def slope_of_gradient(plain: Problem, w: Array, along: dict[int, Array]) -> Problem:
+    """Return the gradient along a direction, as a function of the inputs and the cotangent."""
+
+    def slope(*tensors: un.Tensor) -> Outputs:
+        found = plain.gradient({"result": tensors[-1]}).fn(*tensors[:-1]).values()
+        pairs = zip(found, along.values(), strict=True)
+        return {"slope": sum(un.real(un.sum(g * v.conj().astype(g.dtype))) for g, v in pairs)}
+
+    return Problem(slope, (*plain.arrays, w), (*plain.names, "the cotangent"))
 
 
 def complex_gradient(trial: Trial, examples: Sequence[Example]) -> None:

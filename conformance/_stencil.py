@@ -13,7 +13,7 @@ from ._records import Example
 
 Reference = Callable[[Sequence[Array]], Array]
 
-_STEP = 2e-3
+STEP = 2e-3
 _STENCIL = {1: 45 / 60, 2: -9 / 60, 3: 1 / 60}  # central, of the sixth order
 
 
@@ -53,5 +53,5 @@ def derivative(fn: Reference, arrays: Sequence[Array], along: dict[int, Array]) 
         return widest(np.asarray(fn(moved)))
 
     with tolerances.silence():
-        terms = [c * np.nan_to_num(at(k * _STEP) - at(-k * _STEP)) for k, c in _STENCIL.items()]
-    return np.asarray(sum(terms) / _STEP)
+        terms = [c * np.nan_to_num(at(k * STEP) - at(-k * STEP)) for k, c in _STENCIL.items()]
+    return np.asarray(sum(terms) / STEP)

@@ -25,6 +25,9 @@ from ._programs import Program, programs
 from ._properties import COMPILING, PROPERTIES, Property
 from ._records import RECORDS, Example
 from ._report import Report, Result
+from ._scipy import is_scipy, names_near, names_under
+from ._scipy_properties import SCIPY_PROPERTIES
+from ._scipy_trial import SciPyTrial
 from ._trial import Trial, drawn, search
 from ._twin import needs_missing_dtype, twin_of
 
@@ -47,7 +50,8 @@ def run_suite(
 
     Each op is tried on a fixed plan of dtypes, shapes and special values, and on `examples` random
     calls, which `seed` decides. A failure does not stop the run. The name "programs" stands for
-    graphs of several ops.
+    graphs of several ops. Functions of `unified.scipy` are checked only if `ops` names them, as in
+    "scipy.special.j0", "scipy.stats" or "scipy".
     """
     run, names = SuiteRun(backend, examples, seed), selected_properties(properties)
     return Report([result for op in selected_ops(ops, names) for result in run.results(op, names)])
@@ -59,13 +63,8 @@ def selected_ops(
     """Return the names of the ops to check: those of `ops` that have any of `properties`."""
     known = [*sorted(RECORDS), PROGRAMS]
     ops = known if ops is None else ops
-    names = list(dict.fromkeys([ops] if isinstance(ops, str) else ops))
-    for name in names:
-        if name not in known:
-            raise un.NotFoundError(
-                f"the suite has no op called {name!r}.{did_you_mean(name, known)} `unified ops` "
-                "lists them; check an op of your own with check_gradients."
-            )
+    asked = [ops] if isinstance(ops, str) else ops
+    names = list(dict.fromkeys(op for name in asked for op in _ops_called(name, known)))
     if not names:
         raise un.NotFoundError("the suite was given no op to check. Pass None for all of them.")
     if properties is None:
@@ -75,6 +74,22 @@ def selected_ops(
     raise un.NotFoundError(
         f"no op that was chosen has the property {' or '.join(map(repr, properties))}. "
         f"Those of {names[0]} are {', '.join(properties_of(names[0]))}."
+    )
+
+
+def _ops_called(name: str, known: list[str]) -> list[str]:
+    if name in known:
+        return [name]
+    if not is_scipy(name):
+        raise un.NotFoundError(
+            f"the suite has no op called {name!r}.{did_you_mean(name, known)} `unified ops` "
+            "lists them; check an op of your own with check_gradients."
+        )
+    if found := names_under(name):
+        return found
+    raise un.NotFoundError(
+        f"the suite has no function called {name!r}.{did_you_mean(name, names_near(name))} "
+        "Name one of `unified.scipy`, or a module of it, such as 'scipy.stats'."
     )
 
 
@@ -101,8 +116,12 @@ def properties_of(op: str, among: Sequence[str] | None = None) -> list[str]:
     """Return the names of the properties that apply to an op, or of those `among` some."""
     if op == PROGRAMS:
         return ["agreement"] if among is None or "agreement" in among else []
-    chosen = [found for found in PROPERTIES if among is None or found.name in among]
-    return [found.name for found in chosen if found.applies(RECORDS[op])]
+    chosen = [found for found in _table_for(op) if among is None or found.name in among]
+    return [found.name for found in chosen if is_scipy(op) or found.applies(RECORDS[op])]
+
+
+def _table_for(op: str) -> list[Property]:
+    return SCIPY_PROPERTIES if is_scipy(op) else PROPERTIES
 
 
 class SuiteRun:
@@ -140,7 +159,7 @@ class SuiteRun:
 
     def look_ahead(self, op: str, names: Sequence[str]) -> None:
         """Start compiling for some properties of an op, if the backend can do that meanwhile."""
-        if op != PROGRAMS and RECORDS[op].can_trace and self.backend.compiles_in_parallel:
+        if op in RECORDS and RECORDS[op].can_trace and self.backend.compiles_in_parallel:
             trial = self._trial_of(op)
             ahead = [x for x in COMPILING if x.name in names]
             trial.compile_ahead(
@@ -159,13 +178,18 @@ class SuiteRun:
         if op == PROGRAMS:
             results = self._check_programs(passed, attempts)
         else:
-            results = self._check(passed, next(p for p in PROPERTIES if p.name == name), attempts)
+            tested = next(found for found in _table_for(op) if found.name == name)
+            results = self._check(passed, tested, attempts)
         seconds = (time.perf_counter() - start) / len(results)
         return [replace(result, seconds=seconds) for result in results]
 
     def _trial_of(self, op: str) -> Trial:
         if self._trial is None or self._trial.record.name != op:
-            self._trial = Trial(RECORDS[op], self.backend, self._examples, self._seed)
+            self._trial = (
+                SciPyTrial(op, self.backend)
+                if is_scipy(op)
+                else Trial(RECORDS[op], self.backend, self._examples, self._seed)
+            )
             self._planned, self._drawn = {}, {}
         return self._trial
 

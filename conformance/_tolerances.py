@@ -46,6 +46,8 @@ REFERENCE_DIFFERENCES = {1: 1e-9, 2: 1e-7}
 GRADIENT_EPSILONS = 32
 # In half precision, against the gradient in 64 bits, relative to the largest element.
 HALF_GRADIENT_EPSILONS = 4
+# Differences of a solver's result magnify its error, but never excuse more than this.
+NOISY_DIFFERENCES = 1e-3
 
 # For a user's function. Two runs this close, in epsilons of each element, agree without more ado.
 PROGRAM_EPSILONS = {
@@ -173,6 +175,22 @@ def for_program(expected: Array, rtol: float | None = None, atol: float | None =
 def for_formula(expected: Array) -> Array:
     """Return the tolerance for a gradient against its formula."""
     return in_epsilons(max(FORMULA / epsilon(expected.dtype), GRADIENT_EPSILONS), expected)
+
+
+def for_scipy(relative: float, expected: Array, is_elementwise: bool) -> Array:
+    """Return the tolerance for a function of SciPy, from the one that it has in float64."""
+    if not is_inexact(expected):
+        return np.zeros(())
+    count = relative / epsilon(expected.dtype)
+    if epsilon(expected.dtype) > epsilon(np.dtype(np.float64)):
+        count = max(count, PROGRAM_EPSILONS[expected.dtype.name])
+    return in_epsilons(count, expected) if is_elementwise else _of_the_largest(count, expected)
+
+
+def for_noisy_differences(noise: float, expected: Array, order: int, dtype: np.dtype[Any]) -> Array:
+    """Like `for_differences`, where the reference's own error moves them by the share `noise`."""
+    allowed = min(noise, NOISY_DIFFERENCES) * max(largest(np.asarray(expected)), 1)
+    return np.asarray(np.maximum(for_differences(expected, order, dtype), allowed))
 
 
 def for_differences(expected: Any, order: int, dtype: np.dtype[Any]) -> float:

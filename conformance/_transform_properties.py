@@ -79,20 +79,26 @@ def jvp(trial: Trial, examples: Sequence[Example]) -> None:
         problem = trial.problem(example)
         floats = {index: problem.arrays[index] for index in problem.floats}
         along = {index: noise_like(rng, x).astype(x.dtype) for index, x in floats.items()}
-
-        def of_floats(*sources: un.Tensor, problem: Problem = problem) -> un.Tensor:
-            given = dict(zip(problem.floats, sources, strict=True))
-            inputs = [given.get(index, x) for index, x in enumerate(problem.tensors())]
-            result: un.Tensor = problem.fn(*inputs)["result"]
-            return result
-
-        with un.backend(backend):
-            primals = list(floats.values())
-            actual = un.jvp(of_floats, primals, list(along.values()))[1].numpy()
+        actual = tangent(problem, along, backend)
         expected = derivative(partial(trial.expected, example), in_64_bits(example), along)
-        dtype = max([x.dtype for x in (*primals, actual) if is_inexact(x)], key=tolerances.epsilon)
-        tolerance = tolerances.for_differences(expected, 1, dtype)
+        dtypes = [x.dtype for x in (*floats.values(), actual) if is_inexact(x)]
+        tolerance = tolerances.for_differences(expected, 1, max(dtypes, key=tolerances.epsilon))
         require_close("the tangent", actual, expected.astype(actual.dtype), tolerance)
+
+
+def tangent(problem: Problem, along: dict[int, Array], backend: un.Context) -> Array:
+    """Return what `jvp` gives for the result, as each float input moves in a direction."""
+
+    def of_floats(*sources: un.Tensor) -> un.Tensor:
+        given = dict(zip(along, sources, strict=True))
+        inputs = [given.get(index, x) for index, x in enumerate(problem.tensors())]
+        result: un.Tensor = problem.fn(*inputs)["result"]
+        return result
+
+    with un.backend(backend):
+        primals = [problem.arrays[index] for index in along]
+        found: Array = un.jvp(of_floats, primals, list(along.values()))[1].numpy()
+    return found
 
 
 def _placed(trial: Trial, examples: Sequence[Example]) -> Iterator[tuple[un.Context, Example]]:

@@ -93,6 +93,8 @@ def drawn(strategy: SearchStrategy[Any], count: int, seed: int) -> list[Any]:
 class Trial:
     """A record, a backend, and the examples that the backend has the dtypes for."""
 
+    can_shrink = True  # whether a failing example may be made smaller
+
     def __init__(self, record: Record, backend: un.Context, count: int, seed: int) -> None:
         self.record, self.backend, self.count, self.seed = record, backend, count, seed
         self.dtypes = [dtype for dtype in record.dtypes if dtype in backend.dtypes]

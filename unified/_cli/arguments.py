@@ -61,8 +61,8 @@ def _add_conformance(command: argparse.ArgumentParser) -> None:
         action="append",
         dest="ops",
         metavar="NAME",
-        help="an op to check, or 'programs' for random graphs of ops; repeat it for more "
-        "(default: all)",
+        help="an op to check, 'programs' for random graphs of ops, or a part of unified.scipy, "
+        "such as 'scipy.stats'; repeat it for more (default: all but 'scipy')",
     )
     command.add_argument(
         "--property",
