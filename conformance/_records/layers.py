@@ -57,10 +57,10 @@ def _dropout(key: Array, x: Array, rate: float) -> Any:
     return np.where(is_dropped, 0, x / (1 - rate))
 
 
-def _layer_norm_sample(source: Source) -> Example:
+def norm_sample(source: Source, eps: float = 1e-5) -> Example:
     shape = source.shape(1)
     axis = source.choice([-1, -1, 0, tuple(range(len(shape)))])
-    return Example(source.array(shape), axis=axis, eps=source.choice([1e-5, 0.5]))
+    return Example(source.array(shape), axis=axis, eps=source.choice([eps, 0.5]))
 
 
 def _smooth_layer_norm_sample(source: Source) -> Example:
@@ -152,7 +152,7 @@ Record(
     "layer_norm",
     un.nn.layer_norm,
     layer_norm_reference,
-    _layer_norm_sample,
+    norm_sample,
     Rounding.LOG_OF_SUM,  # a result is of the order of 1, and one near 0 is a difference
     ORDERED,
     smooth_sample=_smooth_layer_norm_sample,

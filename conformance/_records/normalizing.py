@@ -1,5 +1,6 @@
 """Normalising by the root mean square, and by the statistics of a batch."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,11 @@ from unified._interface.dtypes import Array
 from .._dtypes import FLOATS, ORDERED
 from .._tolerances import Rounding
 from .elementwise import MATRIX, VECTOR
-from .layers import layer_norm_reference, overflows, rounded_like
+from .layers import layer_norm_reference, norm_sample, overflows, rounded_like
 from .record import Example, Record, Source, picking
 from .reductions import BAD_AXES
 
 _STATISTICS = VECTOR, abs(VECTOR)
-
-
-def _rms_sample(source: Source) -> Example:
-    shape = source.shape(1)
-    axis = source.choice([-1, -1, 0, tuple(range(len(shape)))])
-    return Example(source.array(shape), axis=axis, eps=source.choice([1e-6, 0.5]))
 
 
 def _smooth_rms_sample(source: Source) -> Example:
@@ -94,7 +89,7 @@ Record(
     "rms_norm",
     un.nn.rms_norm,
     _rms_norm,
-    _rms_sample,
+    partial(norm_sample, eps=1e-6),
     Rounding.RATIO_OF_SUMS,
     ORDERED,
     smooth_sample=_smooth_rms_sample,
