@@ -14,7 +14,7 @@ from unified._autodiff.runs import Run
 from unified._batching.vmap import vmap
 from unified._bridges.torch_tensors import exportable, given_to_torch, import_torch
 from unified._bridges.trees import Template, split
-from unified._bridges.wrapping import is_data, label_of, named_like
+from unified._bridges.wrapping import differ, is_data, label_of, named_like
 from unified._errors import GradientError, check_functions
 from unified._graph.tracing import Flat
 from unified._interface.dtypes import float32
@@ -22,8 +22,6 @@ from unified._interface.eager import HostHandle
 from unified._interface.floats import chosen_floats
 from unified._interface.ownership import is_sole_holder
 from unified._ops.creation import from_dlpack
-from unified._ops.data_types import finfo
-from unified._ops.linalg.norms import vector_norm
 from unified._tensor.access import present_handle
 from unified._tensor.conversion import as_tensor
 from unified._tensor.foreign import is_torch_tensor
@@ -142,12 +140,12 @@ class _Step:
 
 
 def _check_repeated(first: Sequence[Tensor], again: Sequence[Tensor]) -> None:
-    for x, y in zip(first, again, strict=True):
-        if (vector_norm(x - y) > finfo(x).eps ** (1 / 3) * vector_norm(x)).item():
-            raise GradientError(
-                "as_torch: a higher order calls the function again, and its gradient is another "
-                "now. Pass what changes between calls, such as a random key, as an argument."
-            )
+    before, now = ([present_handle(x).numpy() for x in xs] for xs in (first, again))
+    if differ(before, now, at_any_scale=True):
+        raise GradientError(
+            "as_torch: a higher order calls the function again, and its gradient is another "
+            "now. Pass what changes between calls, such as a random key, as an argument."
+        )
 
 
 def _run(fn: Flat, tensors: Sequence[Tensor], wanted: Positions) -> Run:

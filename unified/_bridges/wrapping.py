@@ -71,11 +71,14 @@ def as_inputs(label: str, leaves: Sequence[Any]) -> tuple[list[Tensor], list[Ten
     return tensors, specs
 
 
-def differ(first: Sequence[Array], second: Sequence[Array]) -> bool:
-    """Tell whether two lists of float arrays differ by far more than rounding."""
+def differ(first: Sequence[Array], second: Sequence[Array], *, at_any_scale: bool = False) -> bool:
+    """Tell whether two lists of float arrays differ by far more than rounding.
+
+    Unless `at_any_scale`, an array of tiny values is taken for the rounding errors of zeros.
+    """
     for x, y in zip(first, second, strict=True):
         a, b = (np.nan_to_num(z.astype(complex), posinf=0, neginf=0) for z in (x, y))
-        size = max(np.abs(a).max(initial=0), float_info(x.dtype).eps ** 0.5)
+        size = max(np.abs(a).max(initial=0), 0 if at_any_scale else float_info(x.dtype).eps ** 0.5)
         if np.abs(a - b).max(initial=0) > float(float_info(x.dtype).eps) ** (1 / 3) * size:
             return True
     return False

@@ -107,3 +107,5 @@ def test_a_gradient_that_would_be_lost_or_wrong_is_an_error():
     growing = un.as_torch(lambda x: un.sum(x * scale.assign_add(1)))
     with pytest.raises(un.GradientError, match="calls the function again"):
         torch.autograd.grad(growing(x), x, create_graph=True)
+    with pytest.raises(un.GradientError, match="calls the function again"):
+        torch.autograd.grad(1e-20 * growing(x), x, create_graph=True)
