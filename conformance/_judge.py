@@ -6,7 +6,7 @@ import numpy as np
 
 import unified as un
 from unified._interface.dtypes import Array
-from unified._primitives.markers import STOP_GRADIENT
+from unified._primitives.markers import ASSIGN, STOP_GRADIENT
 
 from . import _tolerances as tolerances
 from ._differences import Differences, Disagreement, nearby
@@ -124,4 +124,4 @@ class Judge(NamedTuple):
 
 
 def _is_a_wrong_rule(fault: Fault | None) -> bool:
-    return fault is not None and fault.op not in (None, STOP_GRADIENT.name)
+    return fault is not None and fault.op not in (None, STOP_GRADIENT.name, ASSIGN.name)

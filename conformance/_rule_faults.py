@@ -12,7 +12,7 @@ import numpy as np
 import unified as un
 from unified._interface.context import Handles
 from unified._interface.dtypes import DIFFERENTIABLE, Array
-from unified._primitives.markers import STOP_GRADIENT, label_of
+from unified._primitives.markers import ASSIGN, STOP_GRADIENT, label_of
 from unified._support.source import Source, running_rule, user_source
 
 from . import _tolerances as tolerances
@@ -32,6 +32,10 @@ _SPECTRA = {
 _TIE_EPSILONS = 64  # as in the rules
 _WEIGHED_CUTS = 32  # each costs two runs
 _NOTABLE = 0.01  # a cut matters if it has this share of the largest effect of any
+_ASSIGNED = (
+    "an assignment to a variable cuts the gradient: none passes through the new value, and a later "
+    "read counts as one of the old. To differentiate through the update, keep it in a tensor"
+)
 
 
 class _Entry(NamedTuple):
@@ -76,9 +80,15 @@ def find_rule_fault(
             how = "stop_gradient cuts the gradient"
             cuts.append(_Cut(*_cut(entry, step.op, how), place, dict(enumerate(step.inputs))))
         elif moving and _is_unexplained(backend, (entry, high, low), moving):
-            op = label_of(step.op, step.attrs)
-            role = f", which the gradient of {entry.rule[0]} uses," if entry.rule else ""
-            return Fault(op, entry.source, f"the gradient rule of {op}{role} is wrong")
+            if step.op != ASSIGN.name:
+                op = label_of(step.op, step.attrs)
+                role = f", which the gradient of {entry.rule[0]} uses," if entry.rule else ""
+                return Fault(op, entry.source, f"the gradient rule of {op}{role} is wrong")
+            cuts.append(
+                _Cut(
+                    1, Fault(step.op, entry.source, _ASSIGNED), place, dict(enumerate(step.inputs))
+                )
+            )
         known.update(handle.serial_number for handle in entry.outputs)
 
     def effect(cut: _Cut) -> float:

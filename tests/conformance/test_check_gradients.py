@@ -316,6 +316,31 @@ def test_the_stop_gradient_that_is_blamed_is_the_one_that_matters():
     assert str(mismatch(model, X)).endswith('state = un.stop_gradient({"mean": un.mean(x)})')
 
 
+@pytest.mark.parametrize("new", [lambda w, x: w * 0.5, lambda w, x: w + x, lambda w, x: 1.0])
+def test_a_read_after_an_assignment_is_a_cut_and_no_wrong_rule(new):
+    w, seen = un.Variable(X), un.Variable(X[0], trainable=False)
+
+    def model(x):
+        seen[...] = x * x
+        w[...] = new(w, x)
+        return w @ x
+
+    error = mismatch(model, X[0])
+    assert error.op == "assign"
+    assert "an assignment to a variable cuts the gradient" in str(error)
+    assert str(error).endswith("w[...] = new(w, x)")
+
+
+def test_a_wrong_rule_is_found_after_an_assignment():
+    cube, seen = cube_with(lambda g, x: g * x), un.Variable(X, trainable=False)
+
+    def model(x):
+        seen[...] = 2 * x
+        return cube(x)
+
+    assert mismatch(model, X).op == "cube"
+
+
 def test_an_empty_float_input_has_no_slope_to_check():
     report = check_gradients(un.sin, np.zeros(0), backends=QUICK)
     assert report.counts == {"passed": 2, "failed": 0, "known": 0, "skipped": 1}
