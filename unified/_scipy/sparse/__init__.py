@@ -1,0 +1,14 @@
+"""Sparse matrices with a fixed pattern and differentiable values, and their solvers."""
+
+from typing import Any
+
+import scipy.sparse
+
+from unified._scipy.sparse.matrix import Sparse, as_sparse
+
+
+def counterpart(thing: Any) -> Sparse | None:
+    """Return our form of one of SciPy's sparse matrices, or None for anything else."""
+    if scipy.sparse.issparse(thing) and thing.ndim == 2:
+        return as_sparse("sparse", thing)
+    return None
