@@ -1,3 +1,6 @@
-"""Functions of `scipy.integrate`."""
+"""Differential equations with adaptive steps, and integrals of samples."""
 
-__all__: list[str] = []
+from unified._scipy.integrate.initial_values import odeint, solve_ivp
+from unified._scipy.integrate.samples import cumulative_trapezoid, simpson, trapezoid
+
+__all__ = ["cumulative_trapezoid", "odeint", "simpson", "solve_ivp", "trapezoid"]

@@ -128,6 +128,15 @@ def view_is_chosen_by_a_loop(x):
 
 
 @rolled
+def loop_in_a_branch_reads_through_a_view(x):
+    a, total = np.outer(x, x), 0.0
+    if a[0, 0] > 0:
+        for i in reversed(range(6)):
+            total += np.sin(a.ravel()[i - 1]) if a.ravel()[i - 1] > 0.1 else 0.25
+    return total
+
+
+@rolled
 def break_continue_and_else(x):
     total = 0.0
     for i in range(8):

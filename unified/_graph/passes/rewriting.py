@@ -68,8 +68,11 @@ class Rewriter:
     def add(self, node: Node) -> Sequence[ValueSpec]:
         """Offer a node to the rules, or else append it. Return what stands for its outputs."""
         for rule in self._rules:
+            count = len(self._nodes)
             found = rule(self, node)
-            is_left = found is node.outputs and not any(map(self.maker, node.outputs))
+            is_left = found is node.outputs and not (
+                any(map(self.maker, found)) if found else len(self._nodes) > count  # only checks
+            )
             if found is not None and not is_left:
                 _check_replacement(rule, node, found)
                 return found

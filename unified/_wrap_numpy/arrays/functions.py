@@ -4,13 +4,14 @@ import inspect
 from collections import deque
 from collections.abc import Callable
 from functools import cache, partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from unified._errors import GradientError, TraceError
 from unified._numpy.calls import call_numpy_function, call_numpy_ufunc
-from unified._numpy.table import FUNCTIONS, Lacking
+from unified._numpy.table import FUNCTIONS, Lacking, is_scipys
 from unified._tensor.numpy_calls import call_ufunc
 from unified._tensor.tensor import Tensor
 from unified._wrap_numpy.arrays import conversion, failures, indexing, layout, ragged
@@ -143,6 +144,9 @@ def _run(fn: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if isinstance(kwargs.get("out"), Tensor):
             kwargs = {**kwargs, "out": (kwargs["out"],)}
         kwargs = {key: x for key, x in kwargs.items() if key != "out" or x is not None}
+        if fn is ufunc and not kwargs and is_scipys(ufunc):
+            ours = vars(import_module("unified.scipy.special")).get(ufunc.__name__)
+            return ours(*args) if ours else call_ufunc(ufunc, "__call__", args, kwargs)
         if fn is ufunc:
             return call_ufunc(ufunc, "__call__", args, kwargs)
         return call_numpy_ufunc(ufunc, fn.__name__, args, kwargs)

@@ -191,7 +191,7 @@ class Flat:
         return self.base.ravel()[key].copy()
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        self.base = ragged.settled(self.base)
+        self.base, value = ragged.settled(self.base), ragged.settled(value)
         flat = self.base.ravel()
         flat = flat if getattr(flat, "_is_writeable", True) else flat.copy()
         if np.ndim(value) and (shape := np.shape(flat[key])) != np.shape(value):

@@ -13,7 +13,13 @@ import numpy as np
 
 from unified._errors import GradientError, TraceError
 from unified._wrap_numpy.arrays import conversion, functions, methods
-from unified._wrap_numpy.calls import libraries, numpy_functions, python_functions, random_draws
+from unified._wrap_numpy.calls import (
+    libraries,
+    numpy_functions,
+    python_functions,
+    random_draws,
+    scipy_functions,
+)
 from unified._wrap_numpy.calls.libraries import Function
 from unified._wrap_numpy.session import session
 from unified._wrap_numpy.syntax.source import is_rewritten, rewritten
@@ -178,6 +184,10 @@ def _for_library(fn: Any, module: str | None = None) -> Function:
         return fn if fn in _LEFT_ALONE else partial(_call_python, fn)
     if package in ("math", "cmath"):
         return partial(python_functions.call_math, fn)
+    if module.startswith(("unified._scipy", "unified._wrap_numpy.library")):
+        return partial(libraries.call_our_scipy, fn)
+    if package == "scipy":
+        return partial(scipy_functions.call, fn, module)
     if module.startswith("unified._wrap_numpy"):
         return fn  # type: ignore[no-any-return]
     if package == "unified":

@@ -3,17 +3,20 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterator
-from types import FunctionType, MethodType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from unified._errors import GradientError, TraceError
+from unified._interface.stack import active_stack
 from unified._support.source import at
 from unified._tensor.idioms import as_scalar
 from unified._wrap_numpy.arrays import conversion
 from unified._wrap_numpy.arrays.knowledge import snapshot
+from unified._wrap_numpy.arrays.ragged import settled
 from unified._wrap_numpy.arrays.values import Array, Scalar, Value
+from unified._wrap_numpy.control.regions import attempted
 from unified._wrap_numpy.session import session
 from unified._wrap_numpy.syntax.source import is_rewritten
 
@@ -97,6 +100,27 @@ def call_ours(fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     return _from_tensors(found)
 
 
+def is_our_object(thing: Any) -> bool:
+    """Tell whether something is a sparse matrix, a distribution or the like, that holds tensors."""
+    return type(thing).__module__.startswith(("unified._scipy", "unified._wrap_numpy.library"))
+
+
+def call_our_scipy(fn: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Call a function of `unified.scipy`. Constants stay NumPy's, as it may need their values."""
+
+    def converted(value: Value) -> Any:
+        known = value._found() if value.dtype.kind in "biu" else value._at_hand()
+        return to_tensor(settled(value)) if known is None else known
+
+    def run(*_: Any) -> Any:
+        inputs, options = conversion.mapped(converted, (args, kwargs), keeps_tensors=True)
+        return fn(*map(_on_tensors, inputs), **{k: _on_tensors(x) for k, x in options.items()})
+
+    # A solver traces the function that it is given, as the body of a loop.
+    is_region = active_stack().is_building and any(map(_is_function, (*args, *kwargs.values())))
+    return _from_tensors(attempted([], [], run) if is_region else run())
+
+
 def to_tensor(value: Value) -> Any:
     """Return a value as the tensor that the library, or the caller of a wrapped function, gets."""
     if type(value) is Scalar:
@@ -112,13 +136,18 @@ def _from_tensors(found: Any) -> Any:
     return found if getattr(found, "_is_variable", False) else conversion.result(found)
 
 
+def _is_function(thing: Any) -> bool:
+    is_ours = type(thing).__module__.startswith("unified.")
+    return callable(thing) and not is_ours and not isinstance(thing, type | np.ufunc)
+
+
 def _on_tensors(argument: Any) -> Any:
     """A function of the program that a transform calls must give it tensors."""
-    if type(argument) not in (FunctionType, MethodType):
+    if not _is_function(argument):
         return argument
     from unified._wrap_numpy.calls.callees import callee
 
-    @functools.wraps(argument)
+    @functools.wraps(argument, updated=())
     def of_tensors(*args: Any, **kwargs: Any) -> Any:
         return conversion.mapped(to_tensor, callee(argument)(*args, **kwargs), keeps_tensors=True)
 
@@ -167,13 +196,14 @@ def _refusal(name: str, error: Exception) -> Exception:
 
 
 def _on_host(argument: Any) -> Any:
-    """A rewritten function that another library calls must give it NumPy's own arrays."""
-    if type(argument) is not FunctionType or not is_rewritten(argument.__code__):
+    """A function of the program that another library calls must give it NumPy's own arrays."""
+    if type(argument) is not FunctionType:
         return argument
+    is_programs = is_rewritten(argument.__code__) or type(argument.__globals__) is not dict
 
     @functools.wraps(argument)
     def of_arrays(*args: Any, **kwargs: Any) -> Any:
         found = argument(*conversion.result(args), **kwargs)
-        return conversion.mapped(lambda x: x if (y := x._found()) is None else y, found)
+        return conversion.mapped(lambda x: x._needed("returning to another library"), found)
 
-    return of_arrays
+    return of_arrays if is_programs else argument

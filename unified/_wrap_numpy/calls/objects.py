@@ -15,7 +15,7 @@ from unified._wrap_numpy.arrays import conversion, functions
 from unified._wrap_numpy.arrays.conversion import PYTHON_NUMBERS
 from unified._wrap_numpy.arrays.methods import Flat
 from unified._wrap_numpy.arrays.values import Scalar, Value
-from unified._wrap_numpy.calls import numpy_functions
+from unified._wrap_numpy.calls import libraries, numpy_functions, scipy_functions
 from unified._wrap_numpy.calls.callees import callee, is_programs_class
 from unified._wrap_numpy.control.merging import usable
 from unified._wrap_numpy.control.places import UNBOUND, Attribute, Place
@@ -62,7 +62,10 @@ class _Attributes:
         place = Attribute(owner, name, f"`.{name}`")
         if not _holds(place.get(), value):
             session().before_change(owner, f"assigning to `.{name}`", place)
-            setattr(owner, name, value)
+            is_ours = libraries.is_our_object(owner)
+            setattr(
+                owner, name, conversion.mapped(libraries.to_tensor, value) if is_ours else value
+            )
 
     def __delattr__(self, name: str) -> None:
         session().before_change(_owner(self), f"deleting `.{name}`")
@@ -108,6 +111,8 @@ class _Items:
                 return conversion.result(owner[conversion.on_host(key)])
             if owner is np.r_ or owner is np.c_:
                 return numpy_functions.concatenated(owner, key)
+        if scipy_functions.is_object(owner) and not isinstance(owner, dict):
+            return scipy_functions.operate(operator.getitem, owner, key)
         if method := _special(owner, "__getitem__"):
             return lifted(method(owner, key))
         if kind is list and type(key) is slice:
@@ -153,6 +158,8 @@ def binary(name: str, left: Any, right: Any) -> Any:
                 found = (_special(owner, method) or getattr(type(owner), method))(owner, other)
                 if found is not NotImplemented:
                     return lifted(found)
+    if scipy_functions.is_object(left) or scipy_functions.is_object(right):
+        return scipy_functions.operate(_OPERATORS[name], left, right)
     found = _OPERATORS[name](left, right)
     if type(found) is np.ndarray:  # such as from a NumPy scalar and a list
         return conversion.result(found)
@@ -167,7 +174,7 @@ def unary(name: str, operand: Any) -> Any:
 def updated(name: str, target: Any, other: Any) -> Any:
     """Return the result of an update in place, such as `+=` for "add"."""
     method = f"__i{name}__"
-    if not hasattr(type(target), method):
+    if not hasattr(type(target), method) or scipy_functions.replaces(target, other):
         return binary(name, target, other)
     if special := _special(target, method):
         found = special(target, other)

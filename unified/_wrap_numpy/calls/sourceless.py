@@ -18,7 +18,7 @@ from unified._interface.stack import active_stack
 from unified._support.source import warn_user
 from unified._wrap_numpy.arrays import conversion
 from unified._wrap_numpy.arrays.values import Value
-from unified._wrap_numpy.calls import objects
+from unified._wrap_numpy.calls import objects, scipy_functions
 from unified._wrap_numpy.calls.callees import callee, is_programs_class
 from unified._wrap_numpy.calls.python_functions import BUILT_INS
 from unified._wrap_numpy.session import session
@@ -102,7 +102,11 @@ def seen(thing: Any) -> Any:
         return thing
     if issubclass(kind, type):
         return _class_proxy(thing)
-    is_object = is_programs_class(kind) or kind.__module__.startswith("numpy.random")
+    is_object = (
+        is_programs_class(kind)
+        or kind.__module__.startswith("numpy.random")
+        or scipy_functions.is_object(thing)
+    )
     if is_object or callable(thing) or kind is ModuleType or any(thing is x for x in _INDEX_TRICKS):
         return _Proxy(thing)
     return conversion.lifted(thing)
@@ -125,6 +129,13 @@ def _forwarded(name: str) -> Any:
         return NotImplemented if special is None else seen(callee(special)(*bare(args)))
 
     return method
+
+
+def _operator(name: str) -> tuple[Any, Any]:
+    return (
+        lambda self, other: seen(objects.binary(name, _target(self), bare(other))),
+        lambda self, other: seen(objects.binary(name, bare(other), _target(self))),
+    )
 
 
 class _Proxy:
@@ -174,9 +185,9 @@ class _Proxy:
     def __repr__(self) -> str:
         return repr(_target(self))
 
-    __add__, __sub__, __mul__ = map(_forwarded, ("__add__", "__sub__", "__mul__"))
-    __radd__, __rsub__, __rmul__ = map(_forwarded, ("__radd__", "__rsub__", "__rmul__"))
-    __truediv__, __matmul__, __pow__ = map(_forwarded, ("__truediv__", "__matmul__", "__pow__"))
+    (__add__, __radd__), (__sub__, __rsub__) = map(_operator, ("add", "sub"))
+    (__mul__, __rmul__), (__truediv__, __rtruediv__) = map(_operator, ("mul", "truediv"))
+    (__pow__, __rpow__), (__matmul__, __rmatmul__) = map(_operator, ("pow", "matmul"))
     __neg__, __abs__, __or__ = map(_forwarded, ("__neg__", "__abs__", "__or__"))
     __enter__, __exit__, __contains__ = map(_forwarded, ("__enter__", "__exit__", "__contains__"))
 
