@@ -65,15 +65,9 @@ def second_gradient(trial: Trial, examples: Sequence[Example]) -> None:
         plain, w = trial.problem(example), cotangent(trial, example)
         w.flat[:1] = 0  # a rule that tests for a zero cotangent loses its derivative there
         along = {index: noise_like(rng, plain.arrays[index]) for index in plain.floats}
-
-        def reference_slope(
-            arrays: Sequence[Array], example: Example = example, along: dict[int, Array] = along
-        ) -> Array:
-            return derivative(lambda xs: trial.expected(example, xs), arrays, along)
-
         problem = slope_of_gradient(plain, w, along).gradient({})
-        arrays = in_64_bits(example)
-        expected = [*pulled_back(reference_slope, arrays, w), reference_slope(arrays)]
+        reference, arrays = partial(trial.expected, example), in_64_bits(example)
+        expected = [*pulled_back(reference, arrays, w, along), derivative(reference, arrays, along)]
         _require_derivatives("second order", problem, problem.run(trial.backend), expected, order=2)
 
 

@@ -20,7 +20,7 @@ from ._properties import Property
 from ._records import Example
 from ._samples import Lanes
 from ._scipy_trial import SciPyTrial
-from ._stencil import STEP, derivative, in_64_bits
+from ._stencil import STEP, in_64_bits, second_derivative
 from ._trial import WRONG_TYPE, Violation, require_close
 
 
@@ -61,7 +61,7 @@ def second_gradient(trial: SciPyTrial, examples: Sequence[Example]) -> None:
         first, second = trial.directions(example), trial.directions(example, seed=1)
         problem = slope_of_gradient(trial.problem(example), w, first).gradient({})
         *for_inputs, for_cotangent = problem.run(trial.backend).values()
-        bend = derivative(partial(derivative, reference, along=first), in_64_bits(example), second)
+        bend = second_derivative(reference, in_64_bits(example), first, second)
         actual = sum(map(inner, for_inputs, second.values()))
         what = "the second derivative along two random directions"
         _require_weighted(what, trial, example, actual, w, bend, order=2)
