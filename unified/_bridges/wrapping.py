@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from unified._errors import TraceError
-from unified._interface.dtypes import Array, complex128, float64, float_info
-from unified._interface.floats import weak_dtype
+from unified._interface.dtypes import Array, float_info
+from unified._interface.floats import weak_dtype_of
 from unified._interface.spec import TensorSpec, describe
 from unified._interface.stack import active_stack
 from unified._support.source import at
@@ -59,8 +59,7 @@ def as_inputs(label: str, leaves: Sequence[Any]) -> tuple[list[Tensor], list[Ten
     tensors, specs = [], []
     for leaf in leaves:
         is_weak = is_python_scalar(leaf) or getattr(leaf, "_is_weak", False)
-        dtype = weak_dtype(complex128 if isinstance(leaf, complex) else float64)
-        x = as_tensor(label, leaf, dtype if is_weak else None)
+        x = as_tensor(label, leaf, weak_dtype_of(leaf) if is_weak else None)
         if not all(type(size) is int for size in x.shape):
             raise TraceError(
                 f"{label}: a wrapped function needs a number for each size; got {describe(x)}. "

@@ -9,7 +9,7 @@ from unified._errors import DTypeError, ShapeError
 from unified._graph.tracing import Traced, spec_like, trace
 from unified._interface.dim import Dim
 from unified._interface.dtypes import bool_, complex128, float64, int64, keeps_kind
-from unified._interface.floats import weak_dtype
+from unified._interface.floats import weak_dtype, weak_dtype_of
 from unified._interface.graph import Graph
 from unified._interface.spec import TensorSpec, describe
 from unified._ops.checks import in_range
@@ -32,7 +32,7 @@ def _value(op: str, leaf: Any) -> Tensor:
     is_weak = is_python_scalar(leaf) or type(leaf) is Dim or getattr(leaf, "_is_weak", False)
     dtype = getattr(leaf, "dtype", None) if is_weak else None
     if is_weak and isinstance(leaf, float | complex):
-        dtype = weak_dtype(float64 if isinstance(leaf, float) else complex128)
+        dtype = weak_dtype_of(leaf)
     tensor = copy(as_tensor(op, leaf, dtype))
     return weak_scalar(tensor._handle) if is_weak and tensor.dtype.kind in "ifc" else tensor
 

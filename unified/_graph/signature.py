@@ -12,8 +12,7 @@ import numpy as np
 
 from unified._errors import ArgumentError, NotFoundError
 from unified._interface.definitions import DEFINITIONS
-from unified._interface.dtypes import complex128, float64
-from unified._interface.floats import default_real, weak_dtype
+from unified._interface.floats import default_real
 from unified._interface.spec import describe
 from unified._interface.stack import Stack
 from unified._support.caching import exact_key
@@ -146,7 +145,7 @@ def _traced_part(leaf: Any, stack: Stack) -> Tensor | None:
     if isinstance(leaf, Tensor):
         return leaf
     if isinstance(leaf, float | complex) and is_python_scalar(leaf):
-        dtype = weak_dtype(float64 if isinstance(leaf, float) else complex128)
+        dtype = weak_dtype_of(leaf)
         return weak_scalar(scalar("function", leaf, dtype, stack))
     if is_array(leaf) and not isinstance(leaf, np.str_ | np.bytes_):
         return in_place_of(leaf, as_tensor("function", leaf)._handle)

@@ -53,3 +53,8 @@ def within_default(dtype: DType, *sources: object) -> DType:
 def weak_dtype(dtype: DType) -> DType:
     """Return the dtype that holds a Python number of `dtype` until it meets a tensor."""
     return dtype if active_stack().widest_float is float64 else _NARROWED.get(dtype, dtype)
+
+
+def weak_dtype_of(number: object) -> DType:
+    """Return the `weak_dtype` of a Python float or complex number."""
+    return weak_dtype(complex128 if isinstance(number, complex) else float64)
