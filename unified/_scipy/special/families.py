@@ -3,16 +3,12 @@
 Each is log-concave in u, which is log(x) or logit(x). Arguments go by their position, with x last.
 """
 
-from math import factorial, log, pi
-from typing import Any, TypeAlias
+from math import log, pi
 
 import numpy as np
 from scipy import special
 
-Array: TypeAlias = Any
-
-_BERNOULLI = {2: 1 / 6, 4: -1 / 30, 6: 1 / 42, 8: -1 / 30, 10: 5 / 66, 12: -691 / 2730, 14: 7 / 6}
-_LARGE = 15  # from here on, series in those numbers fill a float64
+from unified._scipy.special.expansions import BERNOULLI, LARGE, Array, zeta_difference
 
 
 class Gamma:
@@ -45,10 +41,8 @@ class Gamma:
         a, x = self.args
         if i == 1:
             return (a - 1 - x) / x
-        series = 0.5 / a + sum(c / n * a**-n for n, c in _BERNOULLI.items())
-        return np.where(
-            a < _LARGE, np.log(x) - special.psi(a), _log_ratio(a, x, np.log(x)) + series
-        )
+        series = 0.5 / a + sum(c / n * a**-n for n, c in BERNOULLI.items())
+        return np.where(a < LARGE, np.log(x) - special.psi(a), _log_ratio(a, x, np.log(x)) + series)
 
     def slope(self) -> Array:
         """Return the derivative of `log_height` in u."""
@@ -103,7 +97,7 @@ class Beta:
         a, b, x = self.args
         if i == 2:
             return (a - 1) / x - (b - 1) / (1 - x)
-        return self.logs[i] + _zeta_difference(1, self.args[i], self.args[1 - i])
+        return self.logs[i] + zeta_difference(self.args[i], self.args[1 - i], s=1)
 
     def slope(self) -> Array:
         return self.a * (1 - self.x) - self.b * self.x
@@ -120,7 +114,7 @@ class Beta:
         n = self.a + self.b
         if j < 2:
             return (
-                -_zeta_difference(2, self.args[i], self.args[1 - i])
+                -zeta_difference(self.args[i], self.args[1 - i], s=2)
                 if i == j
                 else special.zeta(2, n)
             )
@@ -138,9 +132,9 @@ def times(factor: Array, other: Array) -> Array:
 
 def _log_peak(a: Array) -> Array:
     """Return `a * log(a) - a - gammaln(a)`, whose terms cancel for a large `a`."""
-    series = sum(c / (n * (n - 1)) * a ** (1 - n) for n, c in _BERNOULLI.items())
+    series = sum(c / (n * (n - 1)) * a ** (1 - n) for n, c in BERNOULLI.items())
     direct = a * np.log(a) - a - special.gammaln(a)
-    return np.where(a < _LARGE, direct, (np.log(a) - log(2 * pi)) / 2 - series)
+    return np.where(a < LARGE, direct, (np.log(a) - log(2 * pi)) / 2 - series)
 
 
 def _log_fall(a: Array, x: Array, log_x: Array) -> Array:
@@ -149,16 +143,3 @@ def _log_fall(a: Array, x: Array, log_x: Array) -> Array:
 
 def _log_ratio(a: Array, x: Array, log_x: Array) -> Array:
     return np.where(abs(x - a) < a / 2, np.log1p((x - a) / a), log_x - np.log(a))
-
-
-def _zeta_difference(s: int, a: Array, b: Array) -> Array:
-    """Return `zeta(s, a) - zeta(s, a + b)` for s of 1 or 2, by Euler and Maclaurin's formula."""
-
-    def difference(power: int, z: Array) -> Array:
-        return -(z**-power) * np.expm1(-power * np.log1p(b / z))
-
-    z = a + _LARGE
-    total = sum(difference(s, a + k) for k in range(_LARGE)) + difference(s, z) / 2
-    for n, c in _BERNOULLI.items():
-        total += c * factorial(s + n - 2) / factorial(n) * difference(s + n - 1, z)
-    return total + (np.log1p(b / z) if s == 1 else difference(1, z))

@@ -4,6 +4,7 @@ from functools import partial
 
 import unified as un
 from unified._errors import MissingGradientError
+from unified._scipy.special.combinatorics import poch, psi_difference
 from unified._scipy.special.tails import tail_kernel
 from unified._scipy.special.ufuncs import define, run, ufunc
 from unified._tensor.tensor import Tensor, TensorLike
@@ -69,6 +70,11 @@ def chdtrc(v: TensorLike, x: TensorLike, /) -> Tensor:
     return ufunc("chdtrc", v, x, using=lambda v, x: _tail(v / 2, x / 2, upper=True))
 
 
+def stdtr(df: TensorLike, t: TensorLike, /) -> Tensor:
+    """Return the distribution function of Student's t with `df` degrees of freedom."""
+    return ufunc("stdtr", df, t)
+
+
 def _tail(
     *args: Tensor, upper: bool = False, log: bool = False, by: tuple[int, ...] = ()
 ) -> Tensor:
@@ -99,6 +105,22 @@ def _inverse_slope(upper: bool, i: int, x: Tensor, *args: Tensor) -> Tensor:
     return un.where(is_at_end, 0, -slope(by=(i,)) / slope(by=(last,)))
 
 
+def _student_density(df: Tensor, t: Tensor) -> Tensor:
+    density = poch(df / 2, 0.5) / un.sqrt(un.pi * df) * un.exp(-(df + 1) / 2 * un.log1p(t * t / df))
+    return un.where(df == un.inf, un.exp(-t * t / 2) / (2 * un.pi) ** 0.5, density)
+
+
+def _stdtr_slope_in_df(y: Tensor, df: Tensor, t: Tensor) -> Tensor:
+    half, square, density = un.full_like(df, 0.5), t * t, _student_density(df, t)
+    # Two forms of the tail's slope in its shape; each keeps its argument away from 1.
+    near = _tail(half, df / 2, square / (df + square), upper=True, by=(1,))
+    far = _tail(df / 2, half, df / (df + square), by=(0,))
+    by_shape = -un.sign(t) * un.where(square < df, near, far) / 4
+    by_shape = un.where(un.abs(t) < 1e-8, t * density * psi_difference(df / 2, half) / 2, by_shape)
+    return by_shape - un.multiply_no_nan(density, t) / (2 * df)
+
+
+define("stdtr", _stdtr_slope_in_df, lambda y, df, t: _student_density(df, t))
 define("gamma_tail", *[partial(_tail_slope, i) for i in range(2)], kernel=tail_kernel)
 define("beta_tail", *[partial(_tail_slope, i) for i in range(3)], kernel=tail_kernel)
 define("gammaincinv", *[partial(_inverse_slope, False, i) for i in range(2)])

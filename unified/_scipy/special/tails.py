@@ -8,7 +8,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from unified._scipy.special.families import Array, Beta, Gamma, times
+from unified._scipy.special.expansions import Array
+from unified._scipy.special.families import Beta, Gamma, times
 
 Family: TypeAlias = Gamma | Beta
 

@@ -1,6 +1,6 @@
 """What elementwise functions share: SciPy's promotion, and ops that are given by their slopes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -9,12 +9,13 @@ import scipy.special
 
 import unified as un
 from unified._autodiff.registry import Backward, ForwardOperation
-from unified._errors import MissingGradientError
-from unified._interface.floats import widest_real
+from unified._errors import DTypeError, MissingGradientError
+from unified._interface.floats import widest_real, within_default
 from unified._interface.spec import TensorSpec
 from unified._numpy.table import SCIPY_UFUNCS
 from unified._numpy.ufunc_methods import _loop_dtypes
 from unified._scipy.host import scipy_op
+from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import operand, widened
 from unified._tensor.tensor import Tensor, TensorLike
 from unified.extend import times_slope
@@ -31,7 +32,7 @@ def define(name: str, *slopes: Slope, kernel: Callable[..., Any] | None = None) 
     outputs = 1 if kernel else _theirs(name).nout
     _OPS[name] = scipy_op(
         f"special.{name}",
-        kernel or _theirs(name),
+        partial(_in_result_dtype, kernel or _theirs(name)),
         partial(_rule, name, slopes),
         partial(_infer, outputs),
         takes_batches=True,
@@ -45,15 +46,20 @@ def run(name: str, /, *inputs: Tensor, **attrs: Any) -> Any:
     return _OPS[name](*inputs, **attrs)
 
 
-def ufunc(name: str, *args: TensorLike, using: Callable[..., Tensor] | None = None) -> Tensor:
-    """Run the op of a name, or `using`, with the dtypes of SciPy's ufunc, in double precision."""
-    inputs, dtype = promoted(name, *args)
-    return un.asarray((using or partial(run, name))(*map(wide, inputs)), dtype)
+def ufunc(
+    name: str, *args: TensorLike, using: Callable[..., Tensor] | None = None, like: str = ""
+) -> Tensor:
+    """Run the op of a name, or `using`, in double precision.
+
+    The dtypes are those of SciPy's ufunc of that name, or of the one that it is `like`.
+    """
+    inputs, dtype = _promoted(name, args, like)
+    return un.asarray((using or partial(run, name))(*map(_wide, inputs)), dtype)
 
 
 def composed(name: str, *args: TensorLike) -> Tensor:
     """Run what SciPy's ufunc runs for a tensor, or for complex numbers the op of its name."""
-    inputs, dtype = promoted(name, *args)
+    inputs, dtype = _promoted(name, args)
     if dtype.kind == "c" and name in _OPS:
         return ufunc(name, *inputs)
     return un.asarray(SCIPY_UFUNCS[name](*inputs), dtype)
@@ -61,21 +67,38 @@ def composed(name: str, *args: TensorLike) -> Tensor:
 
 def ufunc_outputs(name: str, x: TensorLike) -> tuple[Tensor, ...]:
     """Like `ufunc`, for an op with several outputs."""
-    (x,), dtype = promoted(name, x)
-    return tuple([un.asarray(y, dtype) for y in run(name, wide(x))])
+    (x,), dtype = _promoted(name, [x])
+    return tuple([un.asarray(y, dtype) for y in run(name, _wide(x))])
 
 
-def promoted(name: str, *args: TensorLike) -> tuple[list[Tensor], np.dtype[Any]]:
+def _promoted(
+    name: str, args: Sequence[TensorLike], like: str = ""
+) -> tuple[list[Tensor], np.dtype[Any]]:
     """Return the inputs as the loop of SciPy's ufunc takes them, and the dtype of its result."""
     operands = [operand(name, x) for x in args]
-    dtypes = _loop_dtypes(_theirs(name), operands, None, "same_kind")
+    dtypes = _loop_dtypes(_theirs(like or name), operands, None, "same_kind")
     inputs = [widened(un.asarray(x, dtype)) for x, dtype in zip(operands, dtypes, strict=False)]
     return inputs, dtypes[-1]
 
 
-def wide(x: Tensor) -> Tensor:
+def _wide(x: Tensor) -> Tensor:
     """Return floats in the widest precision, since rules take differences; integers as they are."""
     return un.asarray(x, np.promote_types(x.dtype, widest_real())) if x.dtype.kind in "fc" else x
+
+
+def in_double(
+    name: str, using: Callable[..., Tensor], *args: TensorLike, takes_complex: bool = False
+) -> Tensor:
+    """Run `using` for a function of SciPy's that is no ufunc, and gives double precision."""
+    operands = [operand(name, x) for x in args]
+    inputs = [as_tensor(name, x, widest_real() if type(x) is float else None) for x in operands]
+    if not takes_complex and any(x.dtype.kind == "c" for x in inputs):
+        raise DTypeError(f"{name}: expected real numbers; got complex ones.")
+    result = using(
+        *[_wide(x) if x.dtype.kind == "c" else un.asarray(x, widest_real()) for x in inputs]
+    )
+    sources = [x.dtype for x in operands if isinstance(x, Tensor) and not x._is_weak]
+    return un.asarray(result, within_default(result.dtype, *sources))
 
 
 def _theirs(name: str) -> np.ufunc:
@@ -84,8 +107,17 @@ def _theirs(name: str) -> np.ufunc:
     return theirs
 
 
+def _result_dtype(inputs: Sequence[Any]) -> np.dtype[Any]:
+    return np.result_type(*[x.dtype for x in inputs if x.dtype.kind in "fc"])
+
+
+def _in_result_dtype(kernel: Callable[..., Any], *arrays: Any, **attrs: Any) -> Any:
+    result, dtype = kernel(*arrays, **attrs), _result_dtype(arrays)
+    return tuple(np.asarray(result, dtype)) if type(result) is tuple else np.asarray(result, dtype)
+
+
 def _infer(outputs: int, *inputs: TensorSpec, **attrs: Any) -> Any:
-    spec = TensorSpec(inputs[0].shape, np.result_type(*[x.dtype for x in inputs]))
+    spec = TensorSpec(inputs[0].shape, _result_dtype(inputs))
     return spec if outputs == 1 else (spec,) * outputs
 
 
