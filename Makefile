@@ -9,7 +9,9 @@ VERSION_TESTS := tests/backends/jax tests/backends/test_updates_in_place.py \
 	tests/unified/numpy_calls tests/unified/support tests/unified/tensor \
 	tests/unified/interface/test_ownership.py tests/unified/graph/test_function_signatures.py \
 	tests/unified/ops/test_xla_differences.py tests/unified/bridges/test_as_jax.py \
-	tests/unified/runtime/test_devices.py tests/unified/runtime/test_precision.py
+	tests/unified/runtime/test_devices.py tests/unified/runtime/test_precision.py \
+	tests/unified/wrap_numpy/test_numpy_meaning.py tests/unified/wrap_numpy/test_wrapped_calls.py \
+	tests/unified/wrap_numpy/test_python_control_flow.py
 
 # The modules that an install compiles, and the tests that also run without that.
 DECLARATIONS := $(wildcard unified/*/*.pxd unified/*/*/*.pxd)

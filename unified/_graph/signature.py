@@ -12,7 +12,7 @@ import numpy as np
 
 from unified._errors import ArgumentError, NotFoundError
 from unified._interface.definitions import DEFINITIONS
-from unified._interface.floats import default_real
+from unified._interface.floats import default_real, weak_dtype_of
 from unified._interface.spec import describe
 from unified._interface.stack import Stack
 from unified._support.caching import exact_key

@@ -17,6 +17,8 @@ from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
 import unified as un
 
+pytestmark = pytest.mark.filterwarnings("ignore:Setting the shape")  # NumPy 2.5 deprecates that
+
 GRID = np.arange(8.0)
 TABLES = {"grid": GRID, "rows": [GRID[:4], GRID[4:]]}
 Pair = namedtuple("Pair", "left right")
