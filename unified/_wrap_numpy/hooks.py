@@ -18,7 +18,7 @@ from unified._wrap_numpy.calls.objects import (
     unary,
     updated,
 )
-from unified._wrap_numpy.control import loops
+from unified._wrap_numpy.control import loops, unrolling
 from unified._wrap_numpy.control.branches import (
     Truth,
     asserted,
@@ -74,7 +74,7 @@ def for_each(items: Any, *parts: Any) -> None:
 
 def unrolled(items: Any) -> Any:
     """Return the items for a loop that stays Python's."""
-    return loops.unrolled(iterable(items))
+    return unrolling.unrolled(iterable(items))
 
 
 def stepping(fn: Any) -> Any:

@@ -20,7 +20,8 @@ from unified._wrap_numpy.arrays import conversion
 from unified._wrap_numpy.arrays.knowledge import is_plain
 from unified._wrap_numpy.arrays.ragged import settled
 from unified._wrap_numpy.arrays.values import Array, Ragged, Scalar, Value
-from unified._wrap_numpy.calls.callees import Unwrapping, callee, is_programs_class
+from unified._wrap_numpy.calls.callees import Unwrapping, callee
+from unified._wrap_numpy.calls.origins import is_programs_class
 from unified._wrap_numpy.session import Session, running
 
 

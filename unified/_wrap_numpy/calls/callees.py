@@ -1,9 +1,6 @@
 """Deciding what to run in place of whatever a wrapped program calls."""
 
 import dataclasses
-import functools
-import sys
-import sysconfig
 from contextlib import suppress
 from functools import partial
 from types import CellType, FunctionType, MethodType, ModuleType, SimpleNamespace
@@ -21,19 +18,15 @@ from unified._wrap_numpy.calls import (
     scipy_functions,
 )
 from unified._wrap_numpy.calls.libraries import Function
+from unified._wrap_numpy.calls.origins import is_of_another_package, is_programs_class, origin_of
 from unified._wrap_numpy.session import session
 from unified._wrap_numpy.syntax.source import is_rewritten, rewritten
 from unified._wrap_numpy.syntax.trees import HOOKS
 
 # These look at the frame that calls them.
 _LEFT_ALONE = frozenset({locals, globals, vars, dir, super, eval, exec, isinstance, issubclass, id})
-_NEVER_REWRITTEN = frozenset(
-    {"numpy", "scipy", "jax", "jaxlib", "torch", "matplotlib", "pandas", "unified"}
-)
 _NUMPY_WITH_EFFECTS = ("numpy.testing", "numpy.lib._npyio")
 _NUMPY_IO = frozenset({"save", "savez", "savetxt", "load", "loadtxt", "seterr", "set_printoptions"})
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
-_INSTALLED = ("site-packages", "dist-packages")
 
 
 class Unwrapping:
@@ -73,29 +66,7 @@ def callee(fn: Any) -> Any:
 def _is_programs(fn: Any) -> bool:
     if type(fn) is not FunctionType:
         return isinstance(fn, Unwrapping)
-    return _origin(str(fn.__globals__.get("__name__"))) != "library"
-
-
-def is_programs_class(kind: type) -> bool:
-    """Tell whether a class belongs to the wrapped program, so that its methods are rewritten."""
-    return _origin(str(getattr(kind, "__module__", "builtins"))) != "library"
-
-
-@functools.lru_cache(1024)
-def _origin(module: str) -> str:
-    """Return "library", "installed" for another package that may be the user's, or "program"."""
-    package = module.partition(".")[0]
-    file = getattr(sys.modules.get(module), "__file__", None) or _STANDARD_LIBRARY
-    if package in _NEVER_REWRITTEN:
-        return "library"
-    if any(folder in file for folder in _INSTALLED):
-        return "installed"
-    is_standard = package in sys.stdlib_module_names and file.startswith(_STANDARD_LIBRARY)
-    return "library" if is_standard else "program"
-
-
-def _is_of_another_package(module: str) -> bool:
-    return _origin(module) == "installed" and module.partition(".")[0] != session().package
+    return origin_of(str(fn.__globals__.get("__name__"))) != "library"
 
 
 def _for_function(fn: FunctionType) -> Function:
@@ -104,9 +75,9 @@ def _for_function(fn: FunctionType) -> Function:
     if hasattr(fn, "dispatch") and hasattr(fn, "registry"):  # from `functools.singledispatch`
         return lambda x, *args, **kwargs: callee(fn.dispatch(x.__class__))(x, *args, **kwargs)
     module = str(fn.__globals__.get("__name__"))
-    if _origin(module) == "library":
+    if origin_of(module) == "library":
         return _for_library(fn, module)
-    if _is_of_another_package(module):
+    if is_of_another_package(module):
         return partial(_call_installed, fn, module)
     return converted(fn)
 
@@ -152,7 +123,7 @@ def _construct(kind: Any, /, *args: Any, **kwargs: Any) -> Any:
     is_usual = type(kind).__call__ is type.__call__ and kind.__new__ is object.__new__
     if not is_usual or type(init) is not FunctionType:
         return session().made(kind(*args, **kwargs))
-    if _is_of_another_package(kind.__module__) and conversion.is_concrete((args, kwargs)):
+    if is_of_another_package(kind.__module__) and conversion.is_concrete((args, kwargs)):
         return libraries.call_foreign(kind, kind.__module__, *args, **kwargs)
     instance = session().made(object.__new__(kind))
     if not is_generated or not hasattr(kind, "__post_init__"):

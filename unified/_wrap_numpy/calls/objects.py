@@ -16,7 +16,8 @@ from unified._wrap_numpy.arrays.conversion import PYTHON_NUMBERS
 from unified._wrap_numpy.arrays.methods import Flat
 from unified._wrap_numpy.arrays.values import Scalar, Value
 from unified._wrap_numpy.calls import libraries, numpy_functions, scipy_functions
-from unified._wrap_numpy.calls.callees import callee, is_programs_class
+from unified._wrap_numpy.calls.callees import callee
+from unified._wrap_numpy.calls.origins import is_programs_class
 from unified._wrap_numpy.control.merging import usable
 from unified._wrap_numpy.control.places import UNBOUND, Attribute, Place
 from unified._wrap_numpy.session import session

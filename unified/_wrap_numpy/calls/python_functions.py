@@ -15,7 +15,7 @@ from unified._wrap_numpy.arrays.knowledge import has_values, snapshot
 from unified._wrap_numpy.arrays.linear import maximum, minimum
 from unified._wrap_numpy.arrays.values import Container, Ragged, Scalar, Value
 from unified._wrap_numpy.control import branches, steps
-from unified._wrap_numpy.control.merging import common_slot
+from unified._wrap_numpy.control.slots import common_slot
 from unified._wrap_numpy.library import MATH_FUNCTIONS
 from unified._wrap_numpy.session import session
 

@@ -19,7 +19,8 @@ from unified._support.source import warn_user
 from unified._wrap_numpy.arrays import conversion
 from unified._wrap_numpy.arrays.values import Value
 from unified._wrap_numpy.calls import objects, scipy_functions
-from unified._wrap_numpy.calls.callees import callee, is_programs_class
+from unified._wrap_numpy.calls.callees import callee
+from unified._wrap_numpy.calls.origins import is_programs_class
 from unified._wrap_numpy.calls.python_functions import BUILT_INS
 from unified._wrap_numpy.session import session
 

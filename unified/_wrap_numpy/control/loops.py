@@ -1,12 +1,13 @@
 """`for` and `while`: rolled if they are traced and can be, and otherwise run step by step."""
 
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Sized
 from functools import partial
+from math import inf
 from typing import Any
 
 from unified._errors import TraceError
 from unified._interface.stack import active_stack
-from unified._support.source import at, user_source, warn_user
+from unified._support.source import at
 from unified._wrap_numpy.arrays import conversion
 from unified._wrap_numpy.arrays.linear import Linear
 from unified._wrap_numpy.arrays.values import Scalar
@@ -15,12 +16,9 @@ from unified._wrap_numpy.control.branches import Part, Truth, negated, truth
 from unified._wrap_numpy.control.places import variable, variables
 from unified._wrap_numpy.control.rolling import Loop, NothingTraced, Rolling
 from unified._wrap_numpy.control.steps import ENDLESS, steps_of
+from unified._wrap_numpy.control.unrolling import MAX_SHORT_STEPS, Unrolling, unrolled
 from unified._wrap_numpy.session import session
 
-# A loop that stays unrolled warns once it has added ops for this many steps, or this many ops.
-MAX_QUIET_STEPS, MAX_QUIET_OPS = 100, 10_000
-
-_MAX_SHORT_STEPS = 4  # short loops, taken together, are quicker unrolled
 _ATTEMPTS = 3  # the first steps often differ: a sum starts as 0, or a variable as None
 
 
@@ -30,21 +28,13 @@ def for_each(
     """Run a `for` statement. `stops` tells whether a step has left the loop."""
     iterable = conversion.lifted(iterable)
     goes_on = None if stops is None else lambda: negated(stops())
-    steps = (
-        steps_of(iterable) if active_stack().is_building or stops or _is_traced(iterable) else None
-    )
-    if steps is None:
+    steps = steps_of(iterable)
+    if steps is None or not (active_stack().is_building or stops or steps.length.terms):
         _over_anything(iterable, step, goes_on, bound, live)
         return
-    loop = Loop(
-        lambda n: step(steps.item(n)), steps.length, goes_on, variables(bound), variables(live)
-    )
-    _run(loop, step.__code__, True)
-
-
-def _is_traced(iterable: Any) -> bool:
-    steps = steps_of(iterable)
-    return steps is not None and bool(steps.length.terms)
+    places = variables(bound), variables(live)
+    loop = Loop(lambda number: step(steps.item(number)), steps.length, goes_on, *places)
+    _Driver(loop, step, True).run()
 
 
 def repeat(test: Part, step: Part, stops: Part | None, bound: Part, live: Part) -> None:
@@ -63,66 +53,80 @@ def repeat(test: Part, step: Part, stops: Part | None, bound: Part, live: Part) 
         )
         return truth(flag.get())
 
-    _run(
-        Loop(lambda _: step(), None, goes_on, variables(bound), variables(live)),
-        step.__code__,
-        truth(test()),
-    )
+    loop = Loop(lambda _: step(), None, goes_on, variables(bound), variables(live))
+    _Driver(loop, step, truth(test())).run()
 
 
-def _run(loop: Loop, site: Any, runs: Truth) -> None:
-    state, done, watch = session(), 0, Unrolling()
-    key, length = (site, len(state.regions)), loop.length
-    is_tracing, is_known = active_stack().is_building, length is None or not length.terms
-    attempts = 0 if state.loop_habits.get(key) else _ATTEMPTS
-    waits = key in state.loop_habits  # for a step that adds ops
-    watch.problem = state.loop_habits.get(key)
-    outer_steps = state.unrolled_steps
-    if length is not None and is_known and length.constant * outer_steps <= _MAX_SHORT_STEPS:
-        attempts, state.unrolled_steps = 0, outer_steps * max(length.constant, 1)
-    try:
-        while runs is not False and (length is None or (length - done).greatest > 0):
-            is_forced = not is_known or (runs is not True and length in (None, ENDLESS))
-            is_useful = (is_tracing and not waits) or runs is not True
-            is_last = length is not None and (length - done).greatest == 1
-            if (attempts and is_useful and not is_last) or (is_forced and not done):
-                try:
-                    covered = Rolling(loop, done, runs).run()
-                except NothingTraced:
-                    state.loop_habits[key], waits = None, True
-                except Warning:
-                    raise
-                except Exception as error:
-                    attempts, watch.problem = max(attempts - 1, 0), error
-                else:
-                    if covered is None:
-                        return
-                    done, attempts, watch.problem = done + covered, 0, None
-                    continue
-            if is_forced and not (attempts and _can_peel(loop, done, runs)):
-                raise watch.problem or _endless()
-            _one_step(loop, done, runs)
-            done, runs = done + 1, loop.goes_on() if loop.goes_on else True
-            waits = not watch.after_step() and waits
-    finally:
-        state.unrolled_steps = outer_steps
-    if watch.problem is not None and not attempts:
-        state.loop_habits[key] = watch.problem
+class _Driver:
+    """Runs a loop. Ahead of a step it may roll all that are left; if not, Python takes the step."""
 
+    def __init__(self, loop: Loop, body: Callable[..., None], runs: Truth) -> None:
+        self._loop, self._runs, self._done = loop, runs, 0
+        # An inner loop is met again and again, and mostly fares as it did before.
+        self._habits, self._site = session().loop_habits, (body.__code__, len(session().regions))
+        self._problem = self._habits.get(self._site)
+        self._attempts = 0 if self._problem else _ATTEMPTS
+        self._waits_for_ops = self._site in self._habits or not active_stack().is_building
+        self._watch = Unrolling()
 
-def _can_peel(loop: Loop, done: int, runs: Truth) -> bool:
-    return runs is True and (loop.length is None or (loop.length - done).least > 0)
+    def run(self) -> None:
+        state, length = session(), self._loop.length
+        outer_steps = state.unrolled_steps
+        if length and not length.terms and length.constant * outer_steps <= MAX_SHORT_STEPS:
+            self._attempts, state.unrolled_steps = 0, outer_steps * max(length.constant, 1)
+        try:
+            while self._runs is not False and self._most_left() > 0:
+                if not (self._should_roll() and self._roll()):
+                    self._step()
+        finally:
+            state.unrolled_steps = outer_steps
+        if self._problem is not None and not self._attempts:
+            self._habits[self._site] = self._problem
 
+    def _most_left(self) -> float:
+        return inf if self._loop.length is None else self._loop.length.greatest - self._done
 
-def _endless() -> TraceError:
-    return TraceError(f"wrap_numpy: this loop on a traced condition cannot be compiled.{at()}")
+    def _must_roll(self) -> bool:
+        """Tell whether Python cannot know when the loop ends."""
+        length = self._loop.length
+        return self._runs is not True if length is None or length == ENDLESS else bool(length.terms)
 
+    def _should_roll(self) -> bool:
+        is_useful = self._runs is not True or not self._waits_for_ops
+        return self._must_roll() or (self._attempts > 0 and is_useful and self._most_left() > 1)
 
-def _one_step(loop: Loop, number: int, runs: Truth) -> None:
-    if type(runs) is Scalar:
-        branches.run_either(runs, partial(loop.step, Linear(number)), tuple, loop.bound, loop.live)
-    else:
-        loop.step(Linear(number))
+    def _roll(self) -> bool:
+        try:
+            covered = Rolling(self._loop, self._done, self._runs).run()
+        except NothingTraced:
+            self._habits[self._site], self._waits_for_ops = None, True
+            return False
+        except Exception as error:
+            self._attempts, self._problem = max(self._attempts - 1, 0), error
+            if isinstance(error, Warning) or (self._must_roll() and not self._can_take_a_step()):
+                raise
+            return False
+        self._attempts, self._problem = 0, None
+        self._done, self._runs = self._done + (covered or 0), covered is not None
+        return True
+
+    def _can_take_a_step(self) -> bool:
+        length = self._loop.length
+        is_certain = self._runs is True and (length is None or length.least > self._done)
+        return is_certain and self._attempts > 0
+
+    def _step(self) -> None:
+        loop, number = self._loop, Linear(self._done)
+        if type(self._runs) is Scalar:
+            branches.run_either(
+                self._runs, partial(loop.step, number), tuple, loop.bound, loop.live
+            )
+        else:
+            loop.step(number)
+        self._done, self._runs = self._done + 1, loop.goes_on() if loop.goes_on else True
+        self._watch.problem = self._problem
+        if self._watch.after_step():
+            self._waits_for_ops = False
 
 
 def _over_anything(
@@ -141,45 +145,3 @@ def _over_anything(
                 "wrap_numpy: a loop over an iterator cannot end on a traced condition. Loop "
                 f"over a range, an array or a list.{at()}"
             )
-
-
-def unrolled(iterable: Any, reason: str = "it is in a comprehension or a generator") -> Any:
-    """Return the items for a loop that Python runs, with a warning if it grows a graph a lot."""
-    if not active_stack().is_building:
-        return iterable
-    if isinstance(iterable, Iterator):
-        session().before_change(iterable, "advancing an iterator")
-    return _watched(iter(iterable), Unrolling(reason))
-
-
-def _watched(items: Iterable[Any], watch: "Unrolling") -> Iterator[Any]:
-    for item in items:
-        yield item
-        watch.after_step()
-
-
-class Unrolling:
-    """Counts the ops that the steps of a loop add to a graph. `problem` is why it is not rolled."""
-
-    def __init__(self, problem: Exception | str | None = None) -> None:
-        self.problem = problem
-        self._nodes = getattr(active_stack().builder, "nodes", ())
-        self._first = self._last = len(self._nodes)
-        self._steps = 0
-
-    def after_step(self) -> bool:
-        """Tell whether the step added ops, and warn if the loop has grown large."""
-        if len(self._nodes) == self._last:
-            return False
-        self._last, self._steps = len(self._nodes), self._steps + 1
-        is_large = self._steps > MAX_QUIET_STEPS or self._last - self._first > MAX_QUIET_OPS
-        if is_large and self.problem is not None and self._steps > _MAX_SHORT_STEPS:
-            source = user_source()
-            if session().is_first("unrolled", source):
-                reason = str(self.problem).removeprefix("wrap_numpy: ")
-                warn_user(
-                    f"wrap_numpy: the loop at {source._quoted()} is unrolled, so it is slow to "
-                    f"compile: {reason}"
-                )
-            self.problem = self.problem if isinstance(self.problem, Exception) else None
-        return True

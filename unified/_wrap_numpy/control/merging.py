@@ -9,25 +9,21 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 import unified as un
 from unified._errors import TraceError
-from unified._interface.dtypes import DType
 from unified._ops.checks import ensure
 from unified._support.source import at
 from unified._support.trees import Structure, children, flatten
 from unified._tensor.tensor import Tensor
 from unified._wrap_numpy.arrays import conversion
-from unified._wrap_numpy.arrays.arithmetic import is_python_number
 from unified._wrap_numpy.arrays.knowledge import snapshot
-from unified._wrap_numpy.arrays.layout import is_contiguous
 from unified._wrap_numpy.arrays.links import Link, either_state
 from unified._wrap_numpy.arrays.ragged import settled
 from unified._wrap_numpy.arrays.storage import Storage
-from unified._wrap_numpy.arrays.values import Array, Ragged, Scalar, Value
+from unified._wrap_numpy.arrays.values import Array, Ragged, Scalar
 from unified._wrap_numpy.arrays.views import View
 from unified._wrap_numpy.control.places import UNBOUND, Place
+from unified._wrap_numpy.control.slots import Slot, common_slot, described, is_same, slot_of
 from unified._wrap_numpy.session import session
 
 Key = tuple[Place, int]  # a leaf of a variable
@@ -59,15 +55,6 @@ def usable(value: Any) -> Any:
         ensure(value.is_set, f"wrap_numpy: compiled code cannot use or return None here.{at()}")
         return value.value
     return value
-
-
-class Slot(NamedTuple):
-    """A tensor of the graph. `kind` is "array", "scalar", or "python" for one of its numbers."""
-
-    shape: tuple[int, ...]
-    dtype: DType
-    kind: str
-    is_row_major: bool = True  # on all paths
 
 
 class Alias(NamedTuple):
@@ -172,13 +159,13 @@ class Layout:
         self.forms[place] = new
         if not isinstance(old, Form) or not isinstance(new, Form):
             return True
-        return any(not _is_same(x, y) for x, y in zip(old.leaves, new.leaves, strict=True))
+        return any(not is_same(x, y) for x, y in zip(old.leaves, new.leaves, strict=True))
 
     def open_values(self, place: Place) -> None:
         """Give a slot to each value in a variable that is unbound on some path."""
         form = self.forms.get(place)
         if isinstance(form, Form):
-            leaves = [_slot(x) if type(x) in (Array, Scalar) else x for x in form.leaves]
+            leaves = [slot_of(x) if type(x) in (Array, Scalar) else x for x in form.leaves]
             is_ragged = any(type(x) is Ragged for x in leaves)
             problem = (
                 f"{place.label} has a traced length, so it cannot leave a traced loop or branch."
@@ -208,9 +195,9 @@ class Layout:
             )
         joined = []
         for a, b in zip(old.leaves, leaves, strict=True):
-            joined.append(a if _is_same(a, b) else common_slot(a, b, is_exact=self._is_exact))
+            joined.append(a if is_same(a, b) else common_slot(a, b, is_exact=self._is_exact))
             if joined[-1] is None:
-                return _mismatch(place, _described(a), _described(b))
+                return _mismatch(place, described(a), described(b))
         return Form(structure, joined)
 
     def _optional(self) -> list[Place]:
@@ -286,61 +273,6 @@ def guard_containers(merged: Any, sources: Sequence[Any], born: int) -> None:
     older = [x for tree in sources for x in mutable_containers(tree) if state.birth_of(x) < born]
     for container in (*mutable_containers(merged), *older):
         state.freeze(container) if older else state.made(container)
-
-
-def _is_same(a: Any, b: Any) -> bool:
-    is_plain = type(a) in (Slot, str, bytes, int, bool) or issubclass(type(a), float | np.number)
-    return a is b or (type(a) is type(b) and is_plain and repr(a) == repr(b))
-
-
-def _slot(leaf: Any) -> Slot | None:
-    if type(leaf) is Slot:
-        return leaf
-    if type(leaf) in (Array, Scalar) or issubclass(type(leaf), np.number | np.bool_):
-        kind = "array" if type(leaf) is Array else "python" if is_python_number(leaf) else "scalar"
-        return Slot(leaf.shape, leaf.dtype, kind, kind != "array" or is_contiguous(leaf))
-    dtype = np.asarray(leaf).dtype if is_python_number(leaf) else None
-    return None if dtype is None or dtype.kind not in "bifc" else Slot((), dtype, "python")
-
-
-def common_slot(first: Any, second: Any, *, is_exact: bool = False) -> Slot | None:
-    """Return the slot that can hold either of two leaves, or None if there is none."""
-    a, b = _slot(first), _slot(second)
-    if a is None or b is None or a.shape != b.shape:
-        return None
-    if a == b:
-        return a
-    for weak, leaf, other in ((a, first, b), (b, second, a)):
-        if weak.kind == "python" and other.kind != "python" and _fits(leaf, weak, other):
-            return other._replace(kind="scalar")
-    if is_exact and a.dtype != b.dtype and "python" not in (a.kind, b.kind):
-        return None
-    kind = a.kind if a.kind == b.kind else "scalar"
-    return Slot(
-        a.shape, np.promote_types(a.dtype, b.dtype), kind, a.is_row_major and b.is_row_major
-    )
-
-
-def _fits(leaf: Any, own: Slot, other: Slot) -> bool:
-    """Tell whether a Python number takes the dtype of another value, as it would in arithmetic."""
-    if (
-        not np.can_cast(own.dtype, other.dtype, "same_kind")
-        and own.dtype.kind + other.dtype.kind != "iu"
-    ):
-        return False
-    if other.dtype.kind not in "iu" or own.dtype == bool:
-        return True
-    limits = np.iinfo(other.dtype)
-    return type(leaf) is int and limits.min <= leaf <= limits.max
-
-
-def _described(leaf: Any) -> str:
-    slot = _slot(leaf)
-    if slot is None:
-        is_text = leaf is None or isinstance(leaf, str)
-        kind = "array of traced length" if isinstance(leaf, Value) else type(leaf).__name__
-        return f"{leaf!r:.40}" if is_text else f"some {kind}"
-    return f"{slot.dtype}{list(slot.shape)}"
 
 
 def _mismatch(place: Place, first: object, second: object) -> Lost:
