@@ -8,6 +8,7 @@ from unified._autodiff.registry import not_differentiable
 from unified._interface.definitions import DEFINITIONS
 from unified._interface.dtypes import DType, all_dtypes, complex_dtype, kind, real_dtype
 from unified._primitives import elementwise
+from unified._primitives.custom import CustomOp
 
 # The parameters of shape rules that choose elements rather than supply them.
 _SELECTORS = {"condition", "index", "more", "labels", "rtol"}
@@ -104,7 +105,7 @@ def rule_names() -> list[str]:
         for name, rule in rules.items()
         if rule.__module__.startswith("unified.")
         and name in DEFINITIONS
-        and type(DEFINITIONS[name]).__name__ != "CustomOp"
+        and not isinstance(DEFINITIONS[name], CustomOp)
     )
 
 
