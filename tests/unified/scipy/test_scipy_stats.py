@@ -11,7 +11,6 @@ import scipy.stats
 
 import unified as un
 from unified._scipy.stats import counterpart
-from unified.conformance import check_gradients
 from unified.scipy import stats
 
 COV = np.array([[2.0, 0.6, 0.1], [0.6, 1.0, -0.3], [0.1, -0.3, 1.5]])
@@ -28,13 +27,18 @@ def student_cdf(x, df):
     return 0.5 + x * mp.hyp2f1(0.5, (df + 1) / 2, 1.5, -x * x / df) / mp.beta(df / 2, 0.5) / df**0.5
 
 
+def far_gamma_logsf(x, a):
+    series = mp.fsum(mp.fprod((a - j) / x for j in range(1, k + 1)) for k in range(12))
+    return (a - 1) * mp.log(x) - x - mp.loggamma(a) + mp.log(series)
+
+
 def extreme_sf(x, c):
     return -mp.expm1(-mp.exp(mp.log1p(-c * x) / c if c else -x))
 
 
 HARD_POINTS = [
     (stats.norm.logcdf, lambda x: mp.log(mp.ncdf(x)), [-40]),
-    (stats.gamma.logsf, lambda x, a: mp.log(mp.gammainc(a, x, regularized=True)), [800, 3.3]),
+    (stats.gamma.logsf, far_gamma_logsf, [800, 3]),
     (stats.t.logcdf, lambda x, df: mp.log(student_cdf(x, df)), [-1e6, 4]),
     (stats.t.logcdf, lambda x, df: mp.log(student_cdf(x, df)), [-1e12, 3]),
     (stats.t.cdf, student_cdf, [0, 4]),
@@ -187,7 +191,10 @@ def test_a_singular_normal_differentiates_within_its_rank():
     z = np.array([0.3, -0.8])
     for factor in [COV[:, :2], np.eye(3, 2)]:  # the second repeats an eigenvalue
         assert_same(logpdf(factor, z), logpdf(factor, z, scipy.stats))
-    check_gradients(logpdf, np.eye(3, 2), z, order=2, backends=[])
+    for fn in [logpdf, lambda *args: un.sum(un.grad(logpdf)(*args) * COV[:, 1:])]:
+        step, at = 1e-5 * COV[:, :2], np.eye(3, 2)
+        change = (fn(at + step, z) - fn(at - step, z)) / 2
+        assert_same(un.sum(un.grad(fn)(at, z) * step), change.item(), rtol=1e-7)
     assert stats.multivariate_normal.pdf([0, 1], [0, 0], [1, 0], allow_singular=True).item() == 0
 
 
