@@ -49,7 +49,7 @@ def betaln(a: TensorLike, b: TensorLike, /) -> Tensor:
 
 
 def multigammaln(a: TensorLike, d: int) -> Tensor:
-    """Return the logarithm of the gamma function of dimension `d`; `a` must exceed `(d - 1) / 2`."""
+    """Return `gammaln` in `d` dimensions, where `a` must exceed `(d - 1) / 2`."""
     if d != int(d) or d < 0:
         raise DomainError(f"multigammaln: expected a whole number of dimensions; got {d}.")
     a, d = un.asarray(a) * 1.0, int(d)

@@ -76,7 +76,12 @@ def _promoted(
 ) -> tuple[list[Tensor], np.dtype[Any]]:
     """Return the inputs as the loop of SciPy's ufunc takes them, and the dtype of its result."""
     operands = [operand(name, x) for x in args]
-    dtypes = _loop_dtypes(_theirs(like or name), operands, None, "same_kind")
+    try:
+        dtypes = _loop_dtypes(_theirs(like or name), operands, None, "same_kind")
+    except DTypeError:
+        if not like:
+            raise
+        raise DTypeError(f"{name}: expected real numbers; got complex ones.") from None
     inputs = [widened(un.asarray(x, dtype)) for x, dtype in zip(operands, dtypes, strict=False)]
     return inputs, dtypes[-1]
 
