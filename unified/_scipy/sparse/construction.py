@@ -149,7 +149,7 @@ def _diagonals(op: str, diagonals: Any, offsets: Any, shape: Any, dtype: Any) ->
 def _joined(op: str, blocks: Any, dtype: Any) -> Entries:
     if not len(blocks) or not all(isinstance(row, list | tuple | np.ndarray) for row in blocks):
         raise ShapeError(f"{op}: expected one or more rows of blocks, each in a list.")
-    grid = np.full((len(blocks), len(blocks[0])), None)
+    grid: Any = np.full((len(blocks), len(blocks[0])), None)
     values, start = [], 1
     for i, row in enumerate(blocks):
         if len(row) != grid.shape[1]:

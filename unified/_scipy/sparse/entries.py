@@ -8,7 +8,6 @@ import numpy as np
 
 import unified as un
 from unified._errors import ShapeError
-from unified._interface.dtypes import Array
 from unified._scipy.options import lacks
 from unified._scipy.sparse.pattern import FORMATS, Pattern, split
 from unified._tensor.tensor import Tensor
@@ -46,8 +45,7 @@ class Entries(NamedTuple):
         return self.merged(format)
 
     def dense(self) -> Tensor:
-        zeros = un.zeros(self.pattern.shape, dtype=self.data.dtype)
-        return un.scatter_add(zeros, (self.pattern.row, self.pattern.col), self.data)
+        return summed_into(self.pattern.shape, (self.pattern.row, self.pattern.col), self.data)
 
     def diagonal(self, k: int) -> Tensor:
         (height, width), row, col = self.pattern.shape, self.pattern.row, self.pattern.col
@@ -60,9 +58,11 @@ class Entries(NamedTuple):
         return summed_into(self.pattern.shape[1 - axis], lines, self.data)
 
 
-def summed_into(length: int, targets: Array | Tensor, values: Tensor) -> Tensor:
-    """Return a vector that holds at each position the sum of the values with that target."""
-    return un.scatter_add(un.zeros(length, dtype=values.dtype), targets, values)
+def summed_into(shape: int | tuple[int, int], targets: Any, values: Tensor) -> Tensor:
+    """Return a tensor that holds at each position the sum of the values with that target."""
+    if values.dtype == bool:
+        return summed_into(shape, targets, un.astype(values, un.int64)) != 0
+    return un.scatter_add(un.zeros(shape, dtype=values.dtype), targets, values)
 
 
 def picked(numbered: Any, values: Tensor) -> Entries:

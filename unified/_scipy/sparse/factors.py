@@ -3,6 +3,7 @@
 A compiled graph passes only arrays from op to op, so they are found again by their contents.
 """
 
+import os
 import warnings
 import weakref
 import zlib
@@ -90,3 +91,12 @@ def _trim(spared: int) -> None:
         len(_recent) > _MAX_COUNT or sum(x.nbytes for x in _recent.values()) > _MAX_BYTES
     ):
         del _recent[next(iter(_recent))]
+
+
+def _forget() -> None:
+    with _lock():
+        _recent.clear()
+
+
+if hasattr(os, "register_at_fork"):  # in a child, other threads end while their factors live
+    os.register_at_fork(before=_forget)

@@ -15,13 +15,15 @@ _OP = "sparse indexing"
 
 def select(a: Entries, key: Any, is_matrix: bool) -> tuple[Entries | Tensor, int]:
     """Return `a[key]` and its number of axes. The entries of a sparse vector are one row."""
-    pattern, data = a.merged(a.compressed_format)
+    format = a.compressed_format
+    is_ready = a.pattern.format == format and len(a.pattern.merged(format)[0].row) == len(a.data)
+    pattern, data = a if is_ready else a.merged(format)  # numbers in one place would be summed
     numbered = pattern.numbered()
     if is_matrix:
         numbered = getattr(scipy.sparse, f"{pattern.format}_matrix")(numbered)
     with checked_by_scipy(_OP):
         found = numbered[_known(key)]
-    if not scipy.sparse.issparse(found):  # where nothing is stored, the number is 0
+    if isinstance(found, np.ndarray | np.generic | int):  # where nothing is stored, the number is 0
         padded = un.concat([un.zeros(1, dtype=data.dtype), data])
         return un.take(padded, np.asarray(found, np.int64)), np.ndim(found)
     return picked(found.reshape(1, found.shape[0]) if found.ndim == 1 else found, data), found.ndim

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse.linalg
 
 import unified as un
-from unified._errors import ArgumentError, DomainError, GradientError, ShapeError
+from unified._errors import ArgumentError, DomainError, ShapeError
 from unified._interface.dtypes import Array
 from unified._scipy.host import scipy_op
 from unified._scipy.options import lacks, refuse_options
@@ -124,7 +124,7 @@ def _kernel(
     scale = np.abs(b).max() if is_backward else 1
     x, info = _SOLVERS[method](a, b / scale, x0, M=next(iter(preconditioners), None), **settings)
     if info and is_backward:
-        raise GradientError(
+        raise DomainError(
             f"{method}: the solve for the derivative did not converge to rtol={settings['rtol']:g} "
             f"(info={info}). Raise `maxiter` or `rtol`, give a preconditioner `M`, or use spsolve."
         )

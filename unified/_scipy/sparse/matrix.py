@@ -129,10 +129,8 @@ class Sparse:
         """Return the matrix with values of another dtype."""
         if casting != "unsafe":
             lacks("astype", f"casting={casting!r}")
-        pattern, data = self._entries
-        if self.dtype != dtype:  # a place is converted as a whole, and not term by term
-            pattern, data = self._entries.merged(self.format)
-        return self._like(Entries(pattern, un.astype(data, dtype)))
+        found = Entries(self._pattern, un.astype(self.data, dtype))
+        return self._like(found if self.dtype == dtype else found.merged(self.format))
 
     def asformat(self, format: str | None, copy: bool = False) -> Sparse:
         """Return the matrix as "csr", "csc" or "coo"."""
@@ -171,7 +169,7 @@ class Sparse:
         """Return the sum of a diagonal."""
         return un.sum(self.diagonal(offset))
 
-    def sum(self, axis: int | None = None, dtype: Any = None, out: None = None) -> Tensor:
+    def sum(self, axis: Any = None, dtype: Any = None, out: None = None) -> Tensor:
         """Return the sum of all elements, or along an axis, which a `*_matrix` keeps."""
         refuse_options("sum", out=out)
         if axis is None or axis in ((0, 1), (1, 0)):
@@ -236,13 +234,13 @@ class Sparse:
     def __imul__(self, other: Any) -> Self:
         if not _is_scalar(other):
             return NotImplemented
-        self.data = self.data * other
+        self.data *= other
         return self
 
     def __itruediv__(self, other: Any) -> Self:
         if not _is_scalar(other):
             return NotImplemented
-        self.data = self.data / other
+        self.data /= other
         return self
 
     def __neg__(self) -> Sparse:

@@ -25,9 +25,11 @@ class Owned:
             return
         failures: SimpleQueue[BaseException | None] = SimpleQueue()
         released: SimpleQueue[None] = SimpleQueue()
-        weakref.finalize(self, released.put, None).atexit = False
         arguments = make, self._held, failures, released
-        threading.Thread(target=_keep, args=arguments, name="unified-superlu", daemon=True).start()
+        keeper = threading.Thread(target=_keep, args=arguments, name="unified-superlu", daemon=True)
+        keeper.start()
+        # At exit too: SciPy leaves a stray exception if a thread ends while its factors live.
+        weakref.finalize(self, _dismiss, keeper, released)
         if (failure := failures.get()) is not None:
             raise failure
 
@@ -44,6 +46,12 @@ def _drop_on_main(held: list[Any]) -> None:
     if not _is_main():
         _left_for_main.extend(held)
     held.clear()
+
+
+def _dismiss(keeper: threading.Thread, released: SimpleQueue[None]) -> None:
+    released.put(None)
+    if threading.get_ident() != keeper.ident:
+        keeper.join()
 
 
 def _keep(
