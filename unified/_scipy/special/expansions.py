@@ -21,8 +21,12 @@ def zeta_difference(a: Array, b: Array, *, s: int) -> Array:
     result = _sum_of_powers(lambda n, z: -(z**-n) * np.expm1(-n * np.log1p(b / z)), s, a)
     result = result + (np.log1p(b / (a + LARGE)) if s == 1 else 0)
     if not np.all(is_positive := (a > 0) & (a + b > 0)):
-        zeta = (lambda z: -special.psi(z)) if s == 1 else (lambda z: special.zeta(s, z))
-        result = np.where(is_positive, result, zeta(a) - zeta(a + b))
+        plain = (
+            special.psi(a + b) - special.psi(a)
+            if s == 1
+            else special.zeta(s, a) - special.zeta(s, a + b)
+        )
+        result = np.where(is_positive, result, plain)
     return np.where(is_mirrored, (-1) ** s * result, result)
 
 
@@ -56,7 +60,7 @@ def voigt(z: Array, sigma: Array, *, order: int) -> Array:
         return value
 
     scaled, height = z / (sigma * sqrt(2)), 1 / (sigma * sqrt(2 * pi))
-    term, far = 1j / pi / z * (-1 / z) ** order, 0.0
+    term, far = 1j / pi / z * (-1 / z) ** order, np.zeros_like(z)
     for k in range(30):
         far = far + term * special.poch(2 * k + 1, order)
         term = term * (2 * k + 1) * (sigma / z) ** 2
