@@ -1,3 +1,21 @@
 """Functions of `scipy.signal`."""
 
-__all__: list[str] = []
+from unified._scipy.signal.convolution import (
+    convolve,
+    convolve2d,
+    correlate,
+    correlate2d,
+    fftconvolve,
+    oaconvolve,
+)
+from unified._scipy.signal.filters import lfilter
+
+__all__ = [
+    "convolve",
+    "convolve2d",
+    "correlate",
+    "correlate2d",
+    "fftconvolve",
+    "lfilter",
+    "oaconvolve",
+]
