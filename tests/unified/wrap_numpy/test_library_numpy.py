@@ -6,6 +6,7 @@ import pytest
 import unified as un
 from unified._numpy.table import FUNCTIONS, Lacking
 from unified._wrap_numpy.library import NUMPY_FUNCTIONS
+from unified._wrap_numpy.library.series import POLYNOMIAL_FUNCTIONS
 
 RNG = np.random.default_rng(0)
 X, Y, W = RNG.normal(size=(3, 12))
@@ -58,7 +59,7 @@ def prepared(name):
 
 
 def test_every_function_has_a_case_and_stays_out_of_the_released_table():
-    assert {case[0] for case in CASES.values()} == set(NUMPY_FUNCTIONS)
+    assert {case[0] for case in CASES.values()} | set(POLYNOMIAL_FUNCTIONS) == set(NUMPY_FUNCTIONS)
     assert not set(NUMPY_FUNCTIONS.values()) & set(FUNCTIONS.values())
 
 

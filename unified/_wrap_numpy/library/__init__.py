@@ -8,6 +8,8 @@ import numpy as np
 from unified._numpy.table import Function
 from unified._wrap_numpy.library import assorted, histograms, polynomials
 from unified._wrap_numpy.library.scalars import MATH_FUNCTIONS
+from unified._wrap_numpy.library.segments import reduceat
+from unified._wrap_numpy.library.series import POLYNOMIAL_FUNCTIONS, counterpart
 
 NUMPY_FUNCTIONS: dict[Function, Function] = {
     np.apply_over_axes: assorted.apply_over_axes,
@@ -24,6 +26,7 @@ NUMPY_FUNCTIONS: dict[Function, Function] = {
     np.ravel_multi_index: assorted.ravel_multi_index,
     np.roots: polynomials.roots,
     np.sort_complex: assorted.sort_complex,
+    **POLYNOMIAL_FUNCTIONS,
 }
 
-__all__ = ["MATH_FUNCTIONS", "NUMPY_FUNCTIONS"]
+__all__ = ["MATH_FUNCTIONS", "NUMPY_FUNCTIONS", "counterpart", "reduceat"]

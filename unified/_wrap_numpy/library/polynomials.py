@@ -19,7 +19,7 @@ _NEGLIGIBLE_REMAINDER = 1e-8  # as in NumPy
 
 
 def polymul(a1: TensorLike, a2: TensorLike) -> Tensor:
-    return convolve(_trimmed("polymul", a1), _trimmed("polymul", a2))
+    return convolve(trimmed("polymul", a1), trimmed("polymul", a2))
 
 
 def polydiv(u: TensorLike, v: TensorLike) -> tuple[Tensor, Tensor]:
@@ -29,7 +29,7 @@ def polydiv(u: TensorLike, v: TensorLike) -> tuple[Tensor, Tensor]:
         factors.append(rest[0] / divisor[0])
         rest = rest[1:] - un.pad(factors[-1] * divisor[1:], (0, rest.size - divisor.size))
     zero = un.zeros(1, rest.dtype)
-    remainder = _trimmed("polydiv", rest, _NEGLIGIBLE_REMAINDER) if rest.size else zero
+    remainder = trimmed("polydiv", rest, _NEGLIGIBLE_REMAINDER) if rest.size else zero
     return un.stack(factors) if factors else zero.copy(), remainder
 
 
@@ -49,8 +49,8 @@ def poly(seq_of_zeros: TensorLike) -> Tensor:
 
 def roots(p: TensorLike) -> Tensor:
     """Without values the roots are complex, and a leading coefficient of 0 raises."""
-    given = inexact(_trimmed("roots", p))
-    coefficients = un.flip(_trimmed("roots", un.flip(given)))  # each trailing zero is a root at 0
+    given = inexact(trimmed("roots", p))
+    coefficients = un.flip(trimmed("roots", un.flip(given)))  # each trailing zero is a root at 0
     degree = coefficients.size - 1
     if degree < 1:
         return un.zeros(max(given.size - 1, 0), un.float64)
@@ -72,7 +72,7 @@ def _surely(condition: Tensor) -> bool:
     return is_known(condition) and bool(condition)
 
 
-def _trimmed(op: str, p: TensorLike, tolerance: float = 0) -> Tensor:
+def trimmed(op: str, p: TensorLike, tolerance: float = 0) -> Tensor:
     """Return `p` without leading zeros, if it is a constant; one coefficient always stays."""
     vector = _vector(op, p)
     if not any(isinstance(leaf, Tensor) for leaf in un.tree_leaves(p)):
