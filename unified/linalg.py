@@ -4,6 +4,7 @@ Integers are taken as float64. Half precision is computed in float32, and rounde
 that cannot be factorised gives NaN, and leaves the others of its stack alone.
 """
 
+from unified._autodiff.matrix_function import matrix_function
 from unified._ops.linalg import cofactors as _cofactors  # noqa: F401  # a loaded graph may name it
 from unified._ops.linalg.determinants import det, slogdet
 from unified._ops.linalg.factorisations import (
@@ -34,6 +35,7 @@ __all__ = [
     "eigvalsh",
     "inv",
     "matmul",
+    "matrix_function",
     "matrix_norm",
     "matrix_power",
     "matrix_rank",

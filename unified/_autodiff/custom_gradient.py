@@ -104,8 +104,9 @@ def backward_of(
 
 def _refuse_order(label: str, *gradients: Tensor) -> NoReturn:
     raise GradientError(
-        f"{label}: a graph holds {MAX_TRACED_ORDER} orders of a custom gradient that uses itself, "
-        f"and this needs more. Differentiate the Python function.{at()}"
+        f"{label}: this needs a higher order of derivative than there is. If it is a custom "
+        f"gradient that uses itself, a graph holds {MAX_TRACED_ORDER} orders: differentiate the "
+        f"Python function.{at()}"
     )
 
 

@@ -118,6 +118,11 @@ def _hermitian_sample(source: Source, **options: Any) -> Example:
     return Example(regular(source), UPLO=source.choice(["L", "U", "L"]), **options)
 
 
+def _hermitian_square(x: Array) -> Array:
+    values, vectors = np.linalg.eigh(x / 2 + adjoint(x) / 2)
+    return np.asarray(vectors * (values * values)[..., None, :] @ adjoint(vectors))
+
+
 def _qr_part(xp: Any) -> Callable[..., Any]:
     """LAPACK's signs jump where a column is triangular already, as rounding can make it."""
 
@@ -210,6 +215,15 @@ record(
     also_smooth=[Example(_TIED, summed=True)],
     always=_SQUARES,
     invalid=_BAD_HERMITIAN,
+    condition=_iterated,
+)
+record(
+    "matrix_function",
+    lambda x: un.linalg.matrix_function(un.square, x),
+    per_matrix(_hermitian_square),
+    lambda source: Example(regular(source)),
+    also_smooth=[Example(_TIED)],
+    always=_SQUARES,
     condition=_iterated,
 )
 record(

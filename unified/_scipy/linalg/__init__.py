@@ -1,0 +1,1 @@
+"""`scipy.linalg`: matrix functions, factorisations, solvers and structured matrices."""
