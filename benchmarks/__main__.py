@@ -35,6 +35,8 @@ def main():
             graphs,
             growth,
             kernels,
+            solvers,
+            sparse,
             table,
             transforms,
         )
@@ -42,7 +44,8 @@ def main():
     except ModuleNotFoundError as error:
         sys.exit(f'{error}. Install the peers with: pip install -e ".[bench]"')
 
-    modules = everyday, gradients, outside, kernels, graphs, transforms, growth, bridges, files
+    modules = everyday, gradients, outside, kernels, graphs, transforms, growth, bridges
+    modules += solvers, sparse, files
     rows = [row for module in modules for row in module.ROWS]
     runs = {row: [] for row in rows if all(word in " ".join(row[:4]) for word in options.words)}
     if not runs:

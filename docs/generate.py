@@ -8,10 +8,12 @@ import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import unified as un
+import unified.scipy
 from unified import conformance
 from unified._numpy.table import FUNCTIONS, SCIPY_UFUNCS, UFUNCS
 from unified._tensor.array_methods import ArrayMethods
@@ -74,7 +76,18 @@ def reference() -> str:
     return "\n".join(sections)
 
 
-PARTS: dict[str, Callable[[], str]] = {"api.md": reference, "numpy.md": numpy_functions}
+def scipy_functions() -> str:
+    """Return the list of each module of `unified.scipy`."""
+    names = sorted([*unified.scipy.__all__, "sparse.linalg"])
+    modules = {name: import_module(f"unified.scipy.{name}") for name in names}
+    return "\n".join(f"### `{name}`\n\n{_listed(x.__all__)}\n" for name, x in modules.items())
+
+
+PARTS: dict[str, Callable[[], str]] = {
+    "api.md": reference,
+    "numpy.md": numpy_functions,
+    "scipy.md": scipy_functions,
+}
 
 
 def up_to_date(name: str) -> str:

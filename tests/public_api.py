@@ -13,6 +13,7 @@ from types import MethodDescriptorType, WrapperDescriptorType
 import numpy as np
 
 import unified as un
+import unified.scipy
 from unified._cli.arguments import parser
 from unified.conformance import BackendSuite, Mismatch, Report, Result, strategies
 
@@ -27,6 +28,8 @@ MODULES = [
     "unified.random",
     "unified.distributed",
     "unified.extend",
+    "unified.scipy",
+    *[f"unified.scipy.{name}" for name in (*unified.scipy.__all__, "sparse.linalg")],
     "unified.conformance",
     "unified.conformance.strategies",
 ]

@@ -62,6 +62,7 @@ from unified._interface.definitions import DEFINITIONS
 listed = set(DEFINITIONS)
 roots = [x.name for x in pkgutil.iter_modules(unified.__path__[:1]) if x.name[0] == "_"]
 roots.remove("_bridges")  # it would import JAX, and no file or backend can name its ops
+roots.remove("_scipy")  # each of its ops loads by its name; see test_scipy_programs.py
 for root in [*roots, "backends", "gradients", "conformance"]:
     package = importlib.import_module(f"unified.{root}")
     for module in pkgutil.walk_packages(getattr(package, "__path__", []), f"unified.{root}."):

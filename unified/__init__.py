@@ -235,7 +235,10 @@ if _typing.TYPE_CHECKING:
     from unified._runtime.profiler import profile
     from unified._wrap_numpy.wrapping import wrap_numpy
 
-_NAMESPACES = ("distributed", "extend", "fft", "linalg", "nn", "optim", "random", "special")
+# `scipy` is not in `__all__`, where it would hide the real one.
+_NAMESPACES = (
+    "distributed", "extend", "fft", "linalg", "nn", "optim", "random", "scipy", "special"
+)  # fmt: skip
 _LAZY = {
     "_autodiff.custom_gradient": "custom_gradient",
     "_autodiff.define_op": "define_op",

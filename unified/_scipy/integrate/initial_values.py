@@ -119,7 +119,7 @@ def odeint(
     settings |= {"first_step": abs(h0) or None, "max_step": hmax or np.inf}
     span = times[0], times[-1]
     stepper = _stepper("odeint", slope, span, y, "LSODA", settings, is_dense=True)
-    _, rows, end = _at_times("odeint", stepper, times)
+    _, rows, end = _at_times("odeint", stepper, times, lands=True)
     ensure(~end.has_failed, f"odeint: {_MESSAGES[-1]} The solution may blow up, or be NaN.")
     return rows
 
@@ -191,8 +191,13 @@ def _at_steps(stepper: Stepper) -> tuple[Tensor, Tensor, State]:
     return times, rows, state
 
 
-def _at_times(name: str, stepper: Stepper, times: Tensor) -> tuple[Tensor, Tensor, State]:
-    """One loop: each round takes a step if it must, and then tries to fill the next row."""
+def _at_times(
+    name: str, stepper: Stepper, times: Tensor, *, lands: bool = False
+) -> tuple[Tensor, Tensor, State]:
+    """One loop: each round takes a step if it must, and then tries to fill the next row.
+
+    If a step `lands` on each time, derivatives in the times are better than an interpolant's.
+    """
     if times.ndim != 1:
         raise ShapeError(f"{name}: expected a vector of times; got the shape {times.shape}.")
     first = stepper.first
@@ -204,7 +209,8 @@ def _at_times(name: str, stepper: Stepper, times: Tensor) -> tuple[Tensor, Tenso
     def fill(loop: tuple[State, Tensor, Tensor]) -> tuple[State, Tensor, Tensor]:
         state, index, rows = loop
         t = marks[index + 1]
-        state = un.cond(stepper.is_short_of(state, t), stepper.advance, lambda x: x, state)
+        advance = partial(stepper.advance, stop=t if lands else None)
+        state = un.cond(stepper.is_short_of(state, t), advance, lambda x: x, state)
         rows[index] = state.at(t)
         return state, un.where(stepper.is_short_of(state, t), index, index + 1), rows
 

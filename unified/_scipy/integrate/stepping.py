@@ -81,27 +81,31 @@ class Stepper:
         """Tell whether another step is needed to reach a time."""
         return (state.steps == 0) | (self.direction * (t - state.t) > 0)
 
-    def advance(self, state: State) -> State:
-        """Try one step. If its error is too large, only the length of the next one changes."""
-        if len(self._methods) == 1:
-            return self._advance(self._methods[0], state)
-        explicit, implicit = (partial(self._advance, x) for x in self._methods)
-        found: State = un.cond(state.stiff_steps >= _STIFF_STEPS, implicit, explicit, state)
+    def advance(self, state: State, stop: Tensor | None = None) -> State:
+        """Try one step, no further than `stop`. A bad one only changes the length of the next."""
+        steps = [
+            partial(self._advance, x, self.end if stop is None else stop) for x in self._methods
+        ]
+        if len(steps) == 1:
+            return steps[0](state)
+        found: State = un.cond(state.stiff_steps >= _STIFF_STEPS, steps[1], steps[0], state)
         return found
 
-    def _advance(self, method: Explicit | Radau, state: State) -> State:
+    def _advance(self, method: Explicit | Radau, stop: Tensor, state: State) -> State:
         here = un.stop_gradient(state.t)
         least = 10 * un.abs(un.nextafter(here, self.direction * un.inf) - here)
         length = un.where(state.was_rejected, state.length, un.maximum(state.length, least))
         length = un.minimum(length, self._longest(method, state))
         t = state.t + self.direction * length
-        t = un.where(self.direction * (t - self.end) >= 0, self.end, t)
+        is_cut_short = self.direction * (t - stop) >= 0
+        t = un.where(is_cut_short, stop, t)
         step = method.step(self._problem, state.t, state.y, state.slope, t - state.t)
         is_good = step.error < 1
         factor = _SAFETY * step.error ** (-1 / (method.order + 1))
         growth = un.minimum(factor, un.where(state.was_rejected, 1.0, _GREATEST_FACTOR))
         factor = un.where(is_good, growth, un.where(factor > _LEAST_FACTOR, factor, _LEAST_FACTOR))
-        length = un.stop_gradient(un.abs(t - state.t) * factor)
+        proposed = un.stop_gradient(un.abs(t - state.t) * factor)
+        length = un.where(is_cut_short & is_good, un.maximum(proposed, length), proposed)
         taken = self._taken(method, state, t, step)
         return un.tree_map(partial(_chosen, is_good), taken, state)._replace(  # type: ignore[no-any-return]
             length=length,

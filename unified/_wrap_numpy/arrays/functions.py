@@ -3,6 +3,7 @@
 import inspect
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from importlib import import_module
 from typing import Any
@@ -17,7 +18,7 @@ from unified._tensor.tensor import Tensor
 from unified._wrap_numpy.arrays import conversion, failures, indexing, layout, ragged
 from unified._wrap_numpy.arrays.knowledge import snapshot
 from unified._wrap_numpy.arrays.values import Array, Container, Ragged, Value
-from unified._wrap_numpy.library import NUMPY_FUNCTIONS
+from unified._wrap_numpy.library import NUMPY_FUNCTIONS, reduceat
 
 Function = Callable[..., Any]
 
@@ -149,12 +150,13 @@ def _run(fn: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             return ours(*args) if ours else call_ufunc(ufunc, "__call__", args, kwargs)
         if fn is ufunc:
             return call_ufunc(ufunc, "__call__", args, kwargs)
+        if fn.__name__ == "reduceat" and "out" not in kwargs:
+            with suppress(Lacking):
+                return reduceat(ufunc, *args, **kwargs)
         return call_numpy_ufunc(ufunc, fn.__name__, args, kwargs)
-    try:
-        if fn in NUMPY_FUNCTIONS:
+    if fn in NUMPY_FUNCTIONS:
+        with suppress(Lacking):
             return NUMPY_FUNCTIONS[fn](*args, **kwargs)
-    except Lacking:
-        pass
     return call_numpy_function(fn, args, kwargs)
 
 

@@ -76,7 +76,8 @@ def _for_function(fn: FunctionType) -> Function:
         return lambda x, *args, **kwargs: callee(fn.dispatch(x.__class__))(x, *args, **kwargs)
     module = str(fn.__globals__.get("__name__"))
     if origin_of(module) == "library":
-        return _for_library(fn, module)
+        # SciPy's decorators give a function the module of what they wrap.
+        return _for_library(fn, None if module.startswith("scipy.") else module)
     if is_of_another_package(module):
         return partial(_call_installed, fn, module)
     return converted(fn)
@@ -157,7 +158,7 @@ def _for_library(fn: Any, module: str | None = None) -> Function:
         return partial(python_functions.call_math, fn)
     if module.startswith(("unified._scipy", "unified._wrap_numpy.library")):
         return partial(libraries.call_our_scipy, fn)
-    if package == "scipy":
+    if package == "scipy" or scipy_functions.is_scipys(fn if owner is None else owner):
         return partial(scipy_functions.call, fn, module)
     if module.startswith("unified._wrap_numpy"):
         return fn  # type: ignore[no-any-return]

@@ -160,7 +160,7 @@ def binary(name: str, left: Any, right: Any) -> Any:
                 if found is not NotImplemented:
                     return lifted(found)
     if scipy_functions.is_object(left) or scipy_functions.is_object(right):
-        return scipy_functions.operate(_OPERATORS[name], left, right)
+        return scipy_functions.binary(name, _OPERATORS[name], left, right)
     found = _OPERATORS[name](left, right)
     if type(found) is np.ndarray:  # such as from a NumPy scalar and a list
         return conversion.result(found)

@@ -1,4 +1,7 @@
-"""Sending calls of SciPy to `unified.scipy`, where SciPy itself cannot take the values."""
+"""Sending calls of SciPy to `unified.scipy`, where SciPy itself cannot take the values.
+
+The classes of `np.polynomial` go the same way, to `library`.
+"""
 
 import sys
 from collections.abc import Callable
@@ -6,8 +9,12 @@ from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
 import unified.scipy
 from unified._errors import GradientError, TraceError
+from unified._interface.stack import active_stack
+from unified._wrap_numpy import library
 from unified._wrap_numpy.arrays import conversion
 from unified._wrap_numpy.arrays.knowledge import is_plain
 from unified._wrap_numpy.arrays.values import Ragged
@@ -15,15 +22,21 @@ from unified._wrap_numpy.calls import libraries
 
 Function = Callable[..., Any]
 
+_POLYNOMIALS = "numpy.polynomial."
+# What these return has no counterpart, and may yet be given a right side that is followed.
+_FACTORISING = ("splu", "factorized")
+
 
 def is_scipys(thing: Any) -> bool:
-    """Tell whether something is an object of one of SciPy's classes."""
-    return type(thing).__module__.startswith("scipy.")
+    """Tell whether something is an object of one of SciPy's classes, or a polynomial of NumPy."""
+    return type(thing) is np.poly1d or type(thing).__module__.startswith(("scipy.", _POLYNOMIALS))
 
 
 def counterpart(thing: Any) -> Any:
     """Return ours for one of SciPy's objects, such as a sparse matrix, or else None."""
     family = _family(type(thing).__module__)
+    if type(thing).__module__.startswith(np.__name__):
+        return library.counterpart(thing)
     convert = family and getattr(import_module(f"unified._scipy.{family}"), "counterpart", None)
     return convert(thing) if convert else None
 
@@ -33,12 +46,13 @@ def ours_for(fn: Any, module: str) -> Function | None:
     owner = getattr(fn, "__self__", None)
     if is_scipys(owner):
         return getattr(counterpart(owner), fn.__name__, None)
-    named = _by_identity(_family(module)).get(id(fn))
+    named = library.NUMPY_FUNCTIONS.get(fn) if isinstance(fn, type) else None
+    named = named or _by_identity(_family(module)).get(id(fn))
     return counterpart(fn) if named is None and is_scipys(fn) else named
 
 
 def _family(module: str) -> str | None:
-    family = module.split(".")[1] if "." in module else None
+    family = module.removeprefix("scipy.").partition(".")[0]
     return family if family in unified.scipy.__all__ else None
 
 
@@ -59,7 +73,9 @@ def _table(*names: str) -> dict[int, Function]:
 
 def call(fn: Any, module: str, /, *args: Any, **kwargs: Any) -> Any:
     """Call SciPy itself if that can work, and else ours."""
-    is_pending = _is_pending((*args, *kwargs.values()))
+    stack = active_stack()
+    is_needed_later = getattr(fn, "__name__", "") in _FACTORISING and (stack.tapes or stack.trace)
+    is_pending = is_needed_later or _is_pending((*args, *kwargs.values()))
     if is_pending and (ours := ours_for(fn, module)):
         return libraries.call_our_scipy(ours, *args, **kwargs)
     try:
@@ -85,6 +101,13 @@ def operate(fn: Function, *operands: Any) -> Any:
     if not _is_pending(operands):
         return conversion.result(fn(*conversion.mapped(lambda x: x._found(), operands)))
     return libraries.call_our_scipy(fn, *[_ours_or_same(x) for x in operands])
+
+
+def binary(name: str, fn: Function, left: Any, right: Any) -> Any:
+    """Like `operate`, for the operator `name`. A tensor on the left would not give way."""
+    if is_object(left) or not _is_pending((left, right)):
+        return operate(fn, left, right)
+    return operate(lambda a, b: getattr(b, f"__r{name}__")(a), left, right)
 
 
 def _ours_or_same(thing: Any) -> Any:
