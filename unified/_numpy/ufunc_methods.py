@@ -78,7 +78,7 @@ def call(
     if name is not None and dtype is None and casting == "same_kind":
         return getattr(un, name)(*args, **others)
     operands = [operand(ufunc.__name__, x) for x in args]
-    dtypes = _loop_dtypes(ufunc, operands, dtype, casting)
+    dtypes = loop_dtypes(ufunc, operands, dtype, casting)
     inputs = [un.asarray(x, one) for x, one in zip(operands, dtypes, strict=False)]
     if name is not None:
         return getattr(un, name)(*inputs, **others)
@@ -192,13 +192,13 @@ def _as_terms(ufunc: np.ufunc, x: Tensor, dtype: Any) -> Tensor:
     if ufunc in _LOGICAL:
         return un.asarray(x, un.bool)
     x = un.asarray(x, dtype)
-    *inputs, output = _loop_dtypes(ufunc, [x, x], None, "same_kind")
+    *inputs, output = loop_dtypes(ufunc, [x, x], None, "same_kind")
     if inputs[0] != output:
         raise DTypeError(f"{ufunc.__name__} gives {output} for {x.dtype}, so it cannot combine it.")
     return un.asarray(x, output)
 
 
-def _loop_dtypes(ufunc: np.ufunc, operands: list[Any], dtype: Any, casting: Any) -> list[DType]:
+def loop_dtypes(ufunc: np.ufunc, operands: list[Any], dtype: Any, casting: Any) -> list[DType]:
     """Return the dtypes of the inputs, and then of the outputs, that NumPy would compute in."""
     op = ufunc.__name__
     given = [*map(_as_numpy_sees, operands), None if dtype is None else as_dtype(op, dtype)]

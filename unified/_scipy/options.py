@@ -1,6 +1,6 @@
 """Refusing those of SciPy's options that we lack."""
 
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from unified._errors import UnsupportedOpError
 from unified._support.source import at
@@ -16,3 +16,18 @@ def refuse_options(function: str, **options: Any) -> None:
     for name, value in options.items():
         if value is not None and value is not False:
             lacks(function, f"the option `{name}`")
+
+
+class _MissingAttributeError(UnsupportedOpError, AttributeError):
+    """So that `hasattr` still answers."""
+
+
+class Partial:
+    """The base of a class that has only some of the attributes of SciPy's, and says so."""
+
+    if not TYPE_CHECKING:  # or type checkers would accept any name
+
+        def __getattr__(self, name):
+            raise _MissingAttributeError(
+                f"{type(self).__name__}: unified.scipy does not support the attribute `{name}`."
+            )

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from unified._scipy.options import Partial
 
-class Result:
+
+class Result(Partial):
     """As in SciPy, each field is also an item."""
 
     def __getitem__(self, name: str) -> Any:

@@ -93,6 +93,8 @@ def test_what_is_lacking_is_named():
         integrate.solve_ivp(oscillator, (0, 1), [1, 0], events=lambda t, y: y[0])
     with pytest.raises(un.UnsupportedOpError, match="min_step"):
         integrate.solve_ivp(oscillator, (0, 1), [1, 0], min_step=0.1)
+    with pytest.raises(un.UnsupportedOpError, match="njev"):
+        integrate.solve_ivp(oscillator, (0, 1), [1, 0]).njev  # noqa: B018
     with pytest.raises(un.DomainError, match="within the interval"):
         integrate.solve_ivp(oscillator, (0, 1), [1, 0], t_eval=[2])
 

@@ -140,7 +140,7 @@ def test_a_leading_zero_keeps_its_gradient():
         (np.histogram, [0.0], ("auto",), Lacking),
         (np.bincount, [0, 2], (None, 2), un.BoundsError),
         (np.bincount, [0, 2], (), un.TraceError),
-        (np.roots, [0.0, 1, 2], (), un.BoundsError),
+        (np.roots, [0.0, 1, 2], (), un.DomainError),
         (np.ravel_multi_index, [0, 2], ((2, 2),), un.BoundsError),
     ],
 )

@@ -134,7 +134,9 @@ def complex_parts(x):
     z = np.zeros(4, complex)
     z.real = x[:4]
     z.imag[1:] = x[5:]
-    return np.abs(z * z + complex(x[0], x[1]))
+    w = z.copy()
+    w.imag[0] = np.inf
+    return w.real + np.abs(z * z + complex(x[0], x[1]))
 
 
 @program
@@ -196,7 +198,9 @@ def constants_with_tensors(x):
 def random_draws(x):
     rng, rows = np.random.default_rng(0), x.reshape(4, 2) * 1
     rng.shuffle(rows)
-    return rows[0] * rng.normal(x[0], x[1], 2) + rng.uniform(0, x[:2]) + rng.choice(x)
+    return (
+        rows[0] * rng.normal(x[0], x[1], 2) + rng.uniform(0, x[:2]) + rng.choice(rows, axis=1)[:2]
+    )
 
 
 @functools.cache

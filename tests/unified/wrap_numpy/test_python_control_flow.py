@@ -452,6 +452,10 @@ def hides_the_error(x):
         return x
 
 
+def needs_a_python_int(x):
+    return math.factorial(int(x[0]))  # here
+
+
 def recurses(x):
     return x if x.sum() < 1 else recurses(x / 2)  # here
 
@@ -468,6 +472,7 @@ def writes_to_a_constant(x):
         returns_a_selection,
         hides_the_error,
         recurses,
+        needs_a_python_int,
         writes_to_a_constant,
     ],
 )

@@ -180,11 +180,11 @@ def _at_steps(stepper: Stepper) -> tuple[Tensor, Tensor, State]:
 
     state = stepper.first
     kept = [(state.t, state.y)]
-    while is_known(is_needed := goes_on(state) & (state.length == state.length)) and is_needed:
+    while (is_at_hand := all(map(is_known, state))) and goes_on(state):
         state = stepper.advance(state)
-        if not state.was_rejected:
+        if is_known(state.was_rejected) and not state.was_rejected:
             kept.append((state.t, state.y))
-    if not is_known(is_needed):
+    if not is_at_hand:
         state = un.while_loop(goes_on, stepper.advance, state)
         kept.append((state.t, state.y))
     times, rows = map(un.stack, zip(*kept, strict=True))

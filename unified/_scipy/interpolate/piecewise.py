@@ -10,10 +10,11 @@ from unified._errors import DTypeError, ShapeError
 from unified._interface.shapes import as_int
 from unified._numpy.arguments import ranked
 from unified._ops.checks import ensure
+from unified._scipy.options import Partial
 from unified._tensor.tensor import Tensor, TensorLike
 
 
-class PPoly:
+class PPoly(Partial):
     """The polynomial `sum(c[m, i] * (t - x[i]) ** (k - m))` of degree `k` on each interval `i`."""
 
     c: Tensor

@@ -1,7 +1,6 @@
 """Banded systems. They and their gradients take time and memory in proportion to the band."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import scipy.linalg
@@ -11,11 +10,17 @@ from unified._autodiff.registry import Backward, ForwardOperation
 from unified._errors import ShapeError
 from unified._interface.dtypes import Array
 from unified._interface.shapes import as_int
-from unified._interface.spec import TensorSpec
 from unified._numpy.arguments import ranked
 from unified._scipy.host import scipy_op
 from unified._scipy.linalg.arguments import by_columns, stacked_alike
-from unified._scipy.linalg.failures import INDEFINITE, SINGULAR, checked, per_matrix, spared
+from unified._scipy.linalg.failures import (
+    INDEFINITE,
+    SINGULAR,
+    checked,
+    like_last,
+    per_matrix,
+    spared,
+)
 from unified._tensor.tensor import Tensor, TensorLike
 
 
@@ -55,10 +60,6 @@ def solveh_banded(
         raise ShapeError(f"{op}: expected at least the main diagonal in `ab`; got {band.shape}.")
     x = by_columns(op, lambda *xs: _hermitian(*stacked_alike(op, *xs), lower=bool(lower)), band, b)
     return checked(op, x, INDEFINITE, band, b, check_finite=check_finite)
-
-
-def _like_b(band: TensorSpec, b: TensorSpec, **_: Any) -> TensorSpec:
-    return b
 
 
 def _band_of_product(left: Tensor, right: Tensor, above: int, count: int) -> Tensor:
@@ -121,8 +122,8 @@ def _hermitian_rule(op: ForwardOperation) -> Backward:
 
 
 _general = scipy_op(
-    "linalg.solve_banded", _general_kernel, _general_rule, _like_b, takes_batches=True
+    "linalg.solve_banded", _general_kernel, _general_rule, like_last, takes_batches=True
 )
 _hermitian = scipy_op(
-    "linalg.solveh_banded", _hermitian_kernel, _hermitian_rule, _like_b, takes_batches=True
+    "linalg.solveh_banded", _hermitian_kernel, _hermitian_rule, like_last, takes_batches=True
 )

@@ -9,12 +9,11 @@ from unified._autodiff.registry import Backward, ForwardOperation
 from unified._errors import ShapeError
 from unified._interface.dtypes import Array
 from unified._interface.shapes import as_option
-from unified._interface.spec import TensorSpec
 from unified._numpy.arguments import with_rank
 from unified._ops.complex_numbers import adjoint
 from unified._scipy.host import scipy_op
 from unified._scipy.linalg.arguments import floats, square, stacked_alike
-from unified._scipy.linalg.failures import checked, per_matrix, require_finite, spared
+from unified._scipy.linalg.failures import checked, like_last, per_matrix, require_finite, spared
 from unified._tensor.tensor import Tensor, TensorLike
 
 _NO_SOLUTION = "the equation is singular"
@@ -52,10 +51,6 @@ def _equation(op: str, *inputs: TensorLike) -> list[Tensor]:
     if q.shape[-2:] != expected:
         raise ShapeError(f"{op}: expected `q` with matrices of {expected}; got {q.shape}.")
     return stacked_alike(op, *matrices, q)
-
-
-def _like_q(*specs: TensorSpec, **_: Any) -> TensorSpec:
-    return specs[-1]
 
 
 def _verified(x: Array, left_side: Array, q: Array) -> Array:
@@ -100,8 +95,8 @@ def _stein_rule(op: ForwardOperation) -> Backward:
 
 
 sylvester = scipy_op(
-    "linalg.solve_sylvester", _sylvester_kernel, _sylvester_rule, _like_q, takes_batches=True
+    "linalg.solve_sylvester", _sylvester_kernel, _sylvester_rule, like_last, takes_batches=True
 )
 _stein = scipy_op(
-    "linalg.solve_discrete_lyapunov", _stein_kernel, _stein_rule, _like_q, takes_batches=True
+    "linalg.solve_discrete_lyapunov", _stein_kernel, _stein_rule, like_last, takes_batches=True
 )

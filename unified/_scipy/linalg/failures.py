@@ -9,6 +9,7 @@ import numpy as np
 import unified as un
 from unified._errors import DomainError, TraceError
 from unified._interface.dtypes import Array
+from unified._interface.spec import TensorSpec
 from unified._numpy.arguments import is_tracing
 from unified._support.source import at
 from unified._tensor.tensor import Tensor, TensorLike
@@ -17,7 +18,7 @@ SINGULAR = "the matrix is singular"
 INDEFINITE = "the matrix is not positive definite"
 
 
-def is_known(condition: Callable[[], Tensor]) -> bool:
+def surely(condition: Callable[[], Tensor]) -> bool:
     """Tell whether a condition holds and can be read, which it cannot in a trace or under vmap."""
     try:
         return not is_tracing() and bool(condition())
@@ -29,7 +30,7 @@ def checked(
     op: str, result: Tensor, failure: str, *inputs: TensorLike, check_finite: bool = True
 ) -> Tensor:
     """Return a result, or raise if it is known to hold NaN."""
-    if not is_known(lambda: un.any(un.isnan(result))):
+    if not surely(lambda: un.any(un.isnan(result))):
         return result
     if all(un.all(un.isfinite(x)) for x in inputs):
         raise np.linalg.LinAlgError(f"{op}: {failure}.{at()}")
@@ -52,6 +53,11 @@ def per_matrix(kernel: Callable[..., Array]) -> Callable[..., Array]:
         return result
 
     return on_stacks
+
+
+def like_last(*specs: TensorSpec, **_: Any) -> TensorSpec:
+    """The shape rule of a kernel from `per_matrix`."""
+    return specs[-1]
 
 
 def require_finite(*arrays: Array) -> None:

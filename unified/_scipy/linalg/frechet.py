@@ -6,17 +6,15 @@ the higher ones.
 
 import warnings
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import scipy.linalg
 
 from unified._autodiff.registry import Backward, ForwardOperation
 from unified._interface.dtypes import Array
-from unified._interface.spec import TensorSpec
 from unified._ops.complex_numbers import adjoint
 from unified._scipy.host import scipy_op
-from unified._scipy.linalg.failures import per_matrix, require_finite
+from unified._scipy.linalg.failures import like_last, per_matrix, require_finite
 from unified._tensor.tensor import Tensor
 
 
@@ -94,10 +92,4 @@ def _kernel(a: Array, *directions: Array, function: str) -> Array:
     return found.real
 
 
-def _like_directions(*specs: TensorSpec, **_: Any) -> TensorSpec:
-    return specs[-1]
-
-
-_derivative = scipy_op(
-    "linalg.frechet", _kernel, derivative_rule(), _like_directions, takes_batches=True
-)
+_derivative = scipy_op("linalg.frechet", _kernel, derivative_rule(), like_last, takes_batches=True)

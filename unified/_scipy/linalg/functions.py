@@ -15,7 +15,7 @@ from unified._ops.complex_numbers import adjoint
 from unified._scipy.host import scipy_op
 from unified._scipy.linalg.arguments import square
 from unified._scipy.linalg.equations import sylvester
-from unified._scipy.linalg.failures import is_known, spared
+from unified._scipy.linalg.failures import spared, surely
 from unified._scipy.linalg.frechet import derivative_rule, full_expm
 from unified._scipy.options import lacks
 from unified._tensor.tensor import Tensor, TensorLike
@@ -60,7 +60,7 @@ def _principal(op: str, run: Callable[..., Tensor], matrices: TensorLike, disp: 
         lacks(op, "disp=False")
     a = square(op, matrices)
     result = run(a, is_complex=_is_complex(a))
-    if not _is_complex(a) and is_known(lambda: un.any(un.isnan(result)) & un.all(un.isfinite(a))):
+    if not _is_complex(a) and surely(lambda: un.any(un.isnan(result)) & un.all(un.isfinite(a))):
         return run(a, is_complex=True)
     return result
 

@@ -12,7 +12,7 @@ from unified._numpy.arguments import ranked
 from unified._ops.complex_numbers import adjoint, squared_magnitude
 from unified._ops.linalg.structure import mirrored
 from unified._scipy.linalg.arguments import by_columns, floats, square
-from unified._scipy.linalg.failures import INDEFINITE, SINGULAR, checked, is_known
+from unified._scipy.linalg.failures import INDEFINITE, SINGULAR, checked, surely
 from unified._scipy.linalg.triangular import by_lower_factor
 from unified._tensor.tensor import Tensor, TensorLike
 
@@ -118,7 +118,7 @@ def lstsq(
     x = checked(op, x, "the SVD failed", matrix, sides, check_finite=check_finite)
     rank = un.linalg.matrix_rank(matrix, rtol=cond)
     residuals = un.sum(squared_magnitude(matrix @ x - sides), -2)
-    if driver == "gelsy" or rows <= columns or is_known(lambda: un.all(rank < columns)):
+    if driver == "gelsy" or rows <= columns or surely(lambda: un.all(rank < columns)):
         residuals = residuals[..., :0]
     elif is_vector:
         residuals = residuals[..., 0]

@@ -10,7 +10,7 @@ from unified._numpy.arguments import ranked
 from unified._ops.complex_numbers import adjoint
 from unified._ops.linalg.structure import mirrored
 from unified._scipy.linalg.arguments import floats, square
-from unified._scipy.linalg.failures import checked, is_known
+from unified._scipy.linalg.failures import checked, surely
 from unified._scipy.options import refuse_options
 from unified._tensor.tensor import Tensor, TensorLike
 
@@ -99,7 +99,7 @@ def eig(
     checked("eig", values, _DIVERGED, matrix, check_finite=check_finite)
     if not right:
         return values
-    is_real = matrix.dtype.kind == "f" and is_known(lambda: un.all(un.imag(values) == 0))
+    is_real = matrix.dtype.kind == "f" and surely(lambda: un.all(un.imag(values) == 0))
     return values, un.real(vectors) if is_real else vectors
 
 

@@ -13,14 +13,15 @@ from unified._interface.floats import widest_real
 from unified._scipy.optimize.implicit import implicitly
 from unified._scipy.optimize.searching import Found, Function, search
 from unified._scipy.options import lacks, refuse_options
+from unified._scipy.results import Result
 from unified._tensor.tensor import Tensor, TensorLike
 
 _RTOL = 4 * float(np.finfo(float).eps)
-_BRACKETING = ("brentq", "brenth", "bisect", "ridder")
+_BRACKETING = ("brentq", "brenth", "bisect", "ridder", "toms748")
 
 
 @dataclass
-class RootResults:
+class RootResults(Result):
     """A root, whether the search converged, and how often it called the function."""
 
     root: Tensor
@@ -115,8 +116,10 @@ def root_scalar(
 ) -> RootResults:
     """Find a root in a `bracket`. The result says whether it `converged`."""
     refuse_options("root_scalar", options=options)
-    if bracket is None or (method or "brentq") not in _BRACKETING:
-        lacks("root_scalar", f"method={method!r} without a bracket. Call newton instead")
+    if bracket is None:
+        lacks("root_scalar", "a search without a bracket. Call newton instead")
+    if (method or "brentq") not in _BRACKETING:
+        lacks("root_scalar", f"method={method!r}")
     given = {"xtol": xtol, "rtol": rtol, "maxiter": maxiter}
     settings = {name: x for name, x in given.items() if x is not None} | {"disp": False}
     return _bracketed(method or "brentq", bound(f, args), bracket[0], bracket[1], settings)

@@ -25,6 +25,10 @@ from unified._tensor.tensor import Tensor
 Function = Callable[[Tensor], Tensor]
 
 
+class _NotConvergedError(UnifiedError, RuntimeError):
+    """SciPy's error, as one of ours, which passes through a backend as it is."""
+
+
 class Found(NamedTuple):
     """What a solver gives. `report` is SciPy's own result, which compiled code lacks."""
 
@@ -84,6 +88,8 @@ class _Job:
             raise
         except ValueError as error:
             raise DomainError(str(error)) from None
+        except RuntimeError as error:
+            raise _NotConvergedError(str(error)) from None
         x = np.reshape(found.x, starts[0].shape).astype(starts[0].dtype)
         return (
             x,

@@ -11,7 +11,7 @@ import scipy.sparse
 import unified as un
 from unified._errors import BoundsError, ShapeError
 from unified._interface.dtypes import Array, DType
-from unified._scipy.options import lacks, refuse_options
+from unified._scipy.options import Partial, lacks, refuse_options
 from unified._scipy.sparse import entries
 from unified._scipy.sparse.entries import Entries
 from unified._scipy.sparse.indexing import select
@@ -24,7 +24,7 @@ from unified._tensor.tensor import Tensor
 
 
 @dataclass(init=False, repr=False, eq=False)  # which makes it a tree, with `data` as its leaf
-class Sparse:
+class Sparse(Partial):
     """What the six classes share."""
 
     data: Tensor

@@ -5,7 +5,7 @@ from unified._errors import DomainError
 from unified._scipy.options import refuse_options
 from unified._scipy.special.expansions import zeta_difference
 from unified._scipy.special.gammas import gamma, psi, rgamma, rgamma_slope, zeta
-from unified._scipy.special.ufuncs import define, in_double, run, ufunc
+from unified._scipy.special.ufuncs import define, run, run_in_double, ufunc
 from unified._tensor.tensor import Tensor, TensorLike
 
 
@@ -29,7 +29,7 @@ def factorial(n: TensorLike, exact: bool = False, extend: str = "zero") -> Tenso
         result: Tensor = run("gamma", n + 1)
         return un.where(n < 0, 0, result) if extend == "zero" else result
 
-    return in_double("factorial", using, n, takes_complex=extend == "complex")
+    return run_in_double("factorial", using, n, takes_complex=extend == "complex")
 
 
 def comb(N: TensorLike, k: TensorLike, *, exact: bool = False, repetition: bool = False) -> Tensor:

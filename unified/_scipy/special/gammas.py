@@ -9,7 +9,7 @@ import unified as un
 from unified._errors import DomainError
 from unified._ops.checks import ensure
 from unified._scipy.special.expansions import complex_polygamma
-from unified._scipy.special.ufuncs import composed, define, in_double, run, ufunc
+from unified._scipy.special.ufuncs import composed, define, run, run_in_double, ufunc
 from unified._tensor.tensor import Tensor, TensorLike
 
 
@@ -65,7 +65,7 @@ def loggamma(z: TensorLike, /) -> Tensor:
 
 def polygamma(n: TensorLike, x: TensorLike) -> Tensor:
     """Return the `n`th derivative of `psi`; `n` may be an array."""
-    return in_double("polygamma", partial(run, "polygamma"), n, x)
+    return run_in_double("polygamma", partial(run, "polygamma"), n, x)
 
 
 def zeta(x: TensorLike, q: TensorLike | None = None) -> Tensor:

@@ -9,7 +9,7 @@ import scipy.special
 import unified as un
 from unified._scipy.special.hypergeometric import hyp2f1
 from unified._scipy.special.spherical import spherical_jn
-from unified._scipy.special.ufuncs import define, in_double, run, ufunc, ufunc_outputs
+from unified._scipy.special.ufuncs import define, run, run_in_double, ufunc, ufunc_outputs
 from unified._tensor.tensor import Tensor, TensorLike
 
 
@@ -51,7 +51,7 @@ def fresnel(z: TensorLike, /) -> tuple[Tensor, ...]:
 def lambertw(z: TensorLike, k: TensorLike = 0, tol: float = 1e-8) -> Tensor:
     """Return the complex `w` on branch `k` at which `w * exp(w)` is `z`."""
     on_host = partial(run, "lambertw", tol=float(tol))
-    return in_double("lambertw", lambda z, k: on_host(z + 0j, k), z, k, takes_complex=True)
+    return run_in_double("lambertw", lambda z, k: on_host(z + 0j, k), z, k, takes_complex=True)
 
 
 def _expn_slope(y: Tensor, n: Tensor, x: Tensor) -> Tensor:

@@ -5,12 +5,11 @@ from typing import Any
 import unified as un
 from unified._interface.floats import inexact_dtype
 from unified._interface.shapes import as_axes
+from unified._ops.reductions import Axis
 from unified._scipy.options import refuse_options
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import operand, promoted_dtype, widened
 from unified._tensor.tensor import Tensor, TensorLike
-
-Axis = int | tuple[int, ...] | None
 
 
 def softplus(x: TensorLike, **kwargs: Any) -> Tensor:

@@ -7,7 +7,7 @@ import scipy.special
 
 import unified as un
 from unified._scipy.special.expansions import Array
-from unified._scipy.special.ufuncs import define, in_double, run
+from unified._scipy.special.ufuncs import define, run, run_in_double
 from unified._tensor.tensor import Tensor, TensorLike
 
 
@@ -33,7 +33,7 @@ def spherical_kn(n: TensorLike, z: TensorLike, derivative: bool = False) -> Tens
 
 def _spherical(name: str, n: TensorLike, z: TensorLike, derivative: bool) -> Tensor:
     using = partial(run, name, derivative=bool(derivative))
-    return in_double(name, using, n, z, takes_complex=True)
+    return run_in_double(name, using, n, z, takes_complex=True)
 
 
 def _define(name: str, below: int, above: int) -> None:

@@ -13,7 +13,7 @@ from unified._errors import DTypeError, MissingGradientError
 from unified._interface.floats import widest_real, within_default
 from unified._interface.spec import TensorSpec
 from unified._numpy.table import SCIPY_UFUNCS
-from unified._numpy.ufunc_methods import _loop_dtypes
+from unified._numpy.ufunc_methods import loop_dtypes
 from unified._scipy.host import scipy_op
 from unified._tensor.conversion import as_tensor
 from unified._tensor.dispatch import operand, widened
@@ -77,7 +77,7 @@ def _promoted(
     """Return the inputs as the loop of SciPy's ufunc takes them, and the dtype of its result."""
     operands = [operand(name, x) for x in args]
     try:
-        dtypes = _loop_dtypes(_theirs(like or name), operands, None, "same_kind")
+        dtypes = loop_dtypes(_theirs(like or name), operands, None, "same_kind")
     except DTypeError:
         if not like:
             raise
@@ -91,7 +91,7 @@ def _wide(x: Tensor) -> Tensor:
     return un.asarray(x, np.promote_types(x.dtype, widest_real())) if x.dtype.kind in "fc" else x
 
 
-def in_double(
+def run_in_double(
     name: str, using: Callable[..., Tensor], *args: TensorLike, takes_complex: bool = False
 ) -> Tensor:
     """Run `using` for a function of SciPy's that is no ufunc, and gives double precision."""

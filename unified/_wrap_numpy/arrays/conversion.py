@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 import unified as un
+from unified._control.branches import is_known
 from unified._errors import TraceError
 from unified._interface.dtypes import Array as HostArray
 from unified._interface.dtypes import DType
@@ -15,7 +16,7 @@ from unified._tensor.conversion import as_tensor
 from unified._tensor.idioms import is_scalar
 from unified._tensor.tensor import Tensor
 from unified._tensor.weak import Number, weak_scalar
-from unified._wrap_numpy.arrays.knowledge import has_values, snapshot
+from unified._wrap_numpy.arrays.knowledge import snapshot
 from unified._wrap_numpy.arrays.linear import Linear
 from unified._wrap_numpy.arrays.storage import Owner, Storage
 from unified._wrap_numpy.arrays.values import Array, Scalar, Value
@@ -81,7 +82,7 @@ def _over_tensor(tensor: Tensor) -> Any:
 
 def scalar(tensor: Tensor, is_python: bool = False) -> Any:
     """Return a scalar for a tensor that will not change: NumPy's own for a known int or bool."""
-    if tensor.dtype.kind in "biu" and has_values(tensor):
+    if tensor.dtype.kind in "biu" and is_known(tensor):
         return tensor.item() if is_python else tensor.numpy()[()]
     return Scalar(tensor, is_python)
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 import unified as un
+from unified._control.branches import is_known
 from unified._ops.checks import ensure
 from unified._tensor.tensor import Tensor
-from unified._wrap_numpy.arrays.knowledge import has_values
 from unified._wrap_numpy.session import session
 
 _SINGULAR = "Singular matrix"
@@ -35,7 +35,7 @@ def check(fn: Callable[..., Any], inputs: Sequence[Any], found: Any) -> None:
     if not isinstance(first, Tensor):
         return
     is_finite = un.all(un.isfinite(first))
-    if has_values(is_finite):
+    if is_known(is_finite):
         if not is_finite:  # NumPy knows best whether that is an error
             fn(*[x.numpy() if isinstance(x, Tensor) else x for x in inputs])
     elif is_caught(np.linalg.LinAlgError):

@@ -2,7 +2,6 @@
 
 import inspect
 from collections import deque
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from importlib import import_module
@@ -12,15 +11,13 @@ import numpy as np
 
 from unified._errors import GradientError, TraceError
 from unified._numpy.calls import call_numpy_function, call_numpy_ufunc
-from unified._numpy.table import FUNCTIONS, Lacking, is_scipys
+from unified._numpy.table import FUNCTIONS, Function, Lacking, is_scipys
 from unified._tensor.numpy_calls import call_ufunc
 from unified._tensor.tensor import Tensor
 from unified._wrap_numpy.arrays import conversion, failures, indexing, layout, ragged
 from unified._wrap_numpy.arrays.knowledge import snapshot
 from unified._wrap_numpy.arrays.values import Array, Container, Ragged, Value
 from unified._wrap_numpy.library import NUMPY_FUNCTIONS, reduceat
-
-Function = Callable[..., Any]
 
 # What stands for a function of NumPy, if it is given a value that NumPy cannot take.
 OVERRIDES: dict[Function, Function] = {}

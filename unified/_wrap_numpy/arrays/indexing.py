@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 import unified as un
+from unified._control.branches import is_known
 from unified._errors import BoundsError, ShapeError, TraceError
 from unified._interface.shapes import broadcasts_to
 from unified._support.source import at
 from unified._tensor.tensor import Tensor
 from unified._wrap_numpy.arrays import conversion, ragged
 from unified._wrap_numpy.arrays.extents import Mask
-from unified._wrap_numpy.arrays.knowledge import has_values, is_plain, snapshot
+from unified._wrap_numpy.arrays.knowledge import is_plain, snapshot
 from unified._wrap_numpy.arrays.linear import Linear
 from unified._wrap_numpy.arrays.slicing import Slicing, expanded
 from unified._wrap_numpy.arrays.values import Array, Container, Ragged, Value
@@ -207,7 +208,7 @@ def _has_traced_mask(x: Container, items: Sequence[Any]) -> bool:
     places = [i for i, item in enumerate(items) if type(item) not in (slice, type(None), type(...))]
     if places[-1] - places[0] >= len(places) and items[0] is not mask:  # its axis would move
         return False
-    return type(mask) is Ragged or (mask._at_hand() is None and not has_values(mask._read()))
+    return type(mask) is Ragged or (mask._at_hand() is None and not is_known(mask._read()))
 
 
 def _masked(x: Container, items: Sequence[Any]) -> tuple[Container, int, Container]:

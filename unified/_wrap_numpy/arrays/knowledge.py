@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 
+from unified._control.branches import is_known
 from unified._graph.edits import computing
 from unified._graph.passes.pruning import pruned
 from unified._graph.trace import Trace, Tracer
@@ -22,15 +23,9 @@ def snapshot(tensor: Tensor) -> Tensor:
     return box(read(tensor, active_stack()))
 
 
-def has_values(tensor: Tensor) -> bool:
-    """Tell whether a tensor is neither traced nor a batch of `vmap`."""
-    stack = active_stack()
-    return not stack.is_building and not tensor._handle.context._is_within(stack)
-
-
 def is_plain(tensor: Tensor) -> bool:
     """Tell whether a tensor has values, and no derivative would be lost by using only those."""
-    return has_values(tensor) and not is_followed(tensor)
+    return is_known(tensor) and not is_followed(tensor)
 
 
 def found_values(tensor: Tensor, *, may_cut: bool = False) -> Array | None:
@@ -38,7 +33,7 @@ def found_values(tensor: Tensor, *, may_cut: bool = False) -> Array | None:
 
     A traced tensor has them if it depends on constants alone, as the counter of a rolled loop does.
     """
-    if has_values(tensor):
+    if is_known(tensor):
         return present_handle(tensor).numpy() if may_cut or not is_followed(tensor) else None
     handle = tensor._handle
     if type(handle) is not Tracer or not handle.context.is_open:

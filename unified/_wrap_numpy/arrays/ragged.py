@@ -218,7 +218,7 @@ def settled(x: Any, *, checks: bool = True) -> Any:
     spans = [extent for extent in x._extents if extent is not None]
     if not all(type(span) is Span and span.is_window for span in spans):
         return x
-    for span in spans * checks:
+    for span in spans if checks else ():
         message = "wrap_numpy: compiled code cannot use a slice here that runs past its array."
         ensure(span.length.tensor() == span.size, message + at())
     return x._padded

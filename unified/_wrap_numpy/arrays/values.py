@@ -17,6 +17,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 import unified as un
+from unified._control.branches import is_known
 from unified._errors import GradientError, TraceError
 from unified._interface.dtypes import Array as HostArray
 from unified._interface.dtypes import DType
@@ -24,7 +25,7 @@ from unified._interface.stack import active_stack
 from unified._support.source import at
 from unified._tensor.tensor import Tensor
 from unified._wrap_numpy.arrays.extents import Extent
-from unified._wrap_numpy.arrays.knowledge import found_values, has_values, snapshot
+from unified._wrap_numpy.arrays.knowledge import found_values, snapshot
 from unified._wrap_numpy.arrays.linear import Linear, symbol
 from unified._wrap_numpy.arrays.storage import Storage
 from unified._wrap_numpy.arrays.views import View, view_within
@@ -84,7 +85,7 @@ class Value:
         found = self._found(may_cut=may_cut)
         if found is not None:
             return found
-        if has_values(self._read()):
+        if is_known(self._read()):
             raise GradientError(
                 f"wrap_numpy: {act} would cut the gradient of a value that a tape is following. "
                 f"Give the function that does so a gradient with un.define_op, or pass it "

@@ -15,6 +15,7 @@ import numpy as np
 
 import unified as un
 from unified._interface.dtypes import Array
+from unified._ops.complex_numbers import from_parts
 from unified._primitives.indexing import GATHER, SCATTER
 from unified._tensor.dispatch import apply
 from unified._tensor.tensor import Tensor
@@ -95,7 +96,7 @@ def write(storage: Tensor, view: View, values: Tensor) -> None:
         view = view._replace(part=None)
         old = read(storage, view)
         real, imag = (values, un.imag(old)) if part == "real" else (un.real(old), values)
-        values = un.astype(real, old.dtype) + un.astype(imag, old.dtype) * 1j
+        values = from_parts(real, imag)
     if not all(view.shape):
         return
     route = _route_of(storage, view)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from unified._errors import GradientError, TraceError
+from unified._numpy.table import Function
 from unified._wrap_numpy.arrays import conversion, functions, methods
 from unified._wrap_numpy.calls import (
     libraries,
@@ -17,8 +18,8 @@ from unified._wrap_numpy.calls import (
     random_draws,
     scipy_functions,
 )
-from unified._wrap_numpy.calls.libraries import Function
 from unified._wrap_numpy.calls.origins import is_of_another_package, is_programs_class, origin_of
+from unified._wrap_numpy.calls.vectorizing import vectorized
 from unified._wrap_numpy.session import session
 from unified._wrap_numpy.syntax.source import is_rewritten, rewritten
 from unified._wrap_numpy.syntax.trees import HOOKS
@@ -51,7 +52,7 @@ def callee(fn: Any) -> Any:
     if isinstance(fn, Unwrapping):
         return callee(fn.original)
     if kind is np.vectorize and hasattr(fn, "pyfunc") and callable(fn.pyfunc):
-        return partial(numpy_functions.vectorized, fn, callee(fn.pyfunc))
+        return partial(vectorized, fn, callee(fn.pyfunc))
     if issubclass(kind, type) and is_programs_class(fn):
         return partial(_construct, fn)
     if not callable(fn):
@@ -118,14 +119,12 @@ def converted(fn: FunctionType) -> Function:
 def _construct(kind: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Make an object of one of the program's classes, with its `__init__` rewritten."""
     init = kind.__init__
-    is_generated = dataclasses.is_dataclass(kind) and init.__code__.co_filename.startswith(
-        "<string"
-    )
     is_usual = type(kind).__call__ is type.__call__ and kind.__new__ is object.__new__
     if not is_usual or type(init) is not FunctionType:
         return session().made(kind(*args, **kwargs))
     if is_of_another_package(kind.__module__) and conversion.is_concrete((args, kwargs)):
         return libraries.call_foreign(kind, kind.__module__, *args, **kwargs)
+    is_generated = dataclasses.is_dataclass(kind) and "<string" in init.__code__.co_filename
     instance = session().made(object.__new__(kind))
     if not is_generated or not hasattr(kind, "__post_init__"):
         (init if is_generated else callee(init))(instance, *args, **kwargs)
@@ -156,7 +155,7 @@ def _for_library(fn: Any, module: str | None = None) -> Function:
         return fn if fn in _LEFT_ALONE else partial(_call_python, fn)
     if package in ("math", "cmath"):
         return partial(python_functions.call_math, fn)
-    if module.startswith(("unified._scipy", "unified._wrap_numpy.library")):
+    if module.startswith(libraries.OUR_SCIPY):
         return partial(libraries.call_our_scipy, fn)
     if package == "scipy" or scipy_functions.is_scipys(fn if owner is None else owner):
         return partial(scipy_functions.call, fn, module)

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from unified._errors import GradientError, TraceError
 from unified._interface.stack import active_stack
+from unified._numpy.table import Function
 from unified._support.source import at
 from unified._tensor.idioms import as_scalar
 from unified._wrap_numpy.arrays import conversion
@@ -20,7 +21,7 @@ from unified._wrap_numpy.control.regions import attempted
 from unified._wrap_numpy.session import session
 from unified._wrap_numpy.syntax.source import is_rewritten
 
-Function = Callable[..., Any]
+OUR_SCIPY = ("unified._scipy", "unified._wrap_numpy.library")
 
 # These only pass values around, so they get them as they are.
 TRANSPARENT_PACKAGES = frozenset({
@@ -69,7 +70,7 @@ def call_transparent(fn: Function, /, *args: Any, **kwargs: Any) -> Any:
         state.before_change(owner, name_of(fn))
     elif name in _WITH_EFFECTS:
         state.before_side_effect(name_of(fn))
-    if state.regions and fn is not isinstance:
+    if state.regions:
         for iterator in [x for x in args if isinstance(x, Iterator)]:
             state.before_change(iterator, "advancing an iterator")
     found = fn(*args, **kwargs)
@@ -102,7 +103,7 @@ def call_ours(fn: Function, /, *args: Any, **kwargs: Any) -> Any:
 
 def is_our_object(thing: Any) -> bool:
     """Tell whether something is a sparse matrix, a distribution or the like, that holds tensors."""
-    return type(thing).__module__.startswith(("unified._scipy", "unified._wrap_numpy.library"))
+    return type(thing).__module__.startswith(OUR_SCIPY)
 
 
 def call_our_scipy(fn: Function, /, *args: Any, **kwargs: Any) -> Any:
@@ -199,6 +200,7 @@ def _on_host(argument: Any) -> Any:
     """A function of the program that another library calls must give it NumPy's own arrays."""
     if type(argument) is not FunctionType:
         return argument
+    # One without source has globals of its own class.
     is_programs = is_rewritten(argument.__code__) or type(argument.__globals__) is not dict
 
     @functools.wraps(argument)

@@ -5,19 +5,16 @@ An override that returns `NotImplemented` leaves the call to the usual path.
 
 from collections.abc import Callable
 from functools import partial
-from math import prod
 from typing import Any
 
 import numpy as np
 
-from unified._errors import ArgumentError
-from unified._support.source import at
+from unified._control.branches import is_known
 from unified._wrap_numpy.arrays import conversion, functions, layout, ragged
 from unified._wrap_numpy.arrays.functions import OVERRIDES
-from unified._wrap_numpy.arrays.knowledge import has_values
 from unified._wrap_numpy.arrays.linear import Linear, maximum
 from unified._wrap_numpy.arrays.values import Array, Container, Scalar, Value
-from unified._wrap_numpy.control import branches, loops, steps
+from unified._wrap_numpy.control import branches, steps
 
 _MAX_TRACED_RANGE = 1 << 20
 
@@ -73,7 +70,7 @@ def _shares_memory(fn: Callable[..., Any], a: Any, b: Any, **options: Any) -> An
 
 
 def _is_traced(a: Any) -> bool:
-    return isinstance(a, Container) and not has_values(a._read())
+    return isinstance(a, Container) and not is_known(a._read())
 
 
 def _nonzero(a: Any, /, *choices: Any) -> Any:
@@ -184,40 +181,3 @@ def _ranged(piece: Any) -> Any:
     if type(piece.step) is complex:
         return functions.call(np.linspace, start, piece.stop, int(abs(piece.step)))
     return functions.call(np.arange, start, piece.stop, piece.step)
-
-
-def vectorized(settings: np.vectorize, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Call an `np.vectorize`, with a loop that rolls like any other. `fn` is its function."""
-    if settings.signature is not None:
-        if not conversion.is_concrete((args, kwargs)):
-            raise ArgumentError(f"np.vectorize: `signature` is not supported. Use un.vmap.{at()}")
-        return conversion.result(settings(*conversion.on_host(args), **conversion.on_host(kwargs)))
-    given: dict[Any, Any] = dict(enumerate(args)) | kwargs
-    mapped = {
-        key: functions.call(np.asarray, x)
-        for key, x in given.items()
-        if key not in settings.excluded
-    }
-    shape = np.broadcast_shapes(*[x.shape for x in mapped.values()])
-    if not prod(shape) or any(type(x) is np.ndarray for x in mapped.values()):  # such as strings
-        return conversion.result(settings(*conversion.on_host(args), **conversion.on_host(kwargs)))
-    columns = {key: np.broadcast_to(x, shape).ravel() for key, x in mapped.items()}
-
-    def at_index(index: Any) -> tuple[Any, ...]:
-        own = given | {key: x[index].item() for key, x in columns.items()}
-        found = fn(*[own[i] for i in range(len(args))], **{key: own[key] for key in kwargs})
-        return found if type(found) is tuple else (found,)
-
-    firsts = at_index(0)
-    dtypes = settings.otypes or [functions.call(np.asarray, x).dtype for x in firsts]
-    outputs = [functions.call(np.zeros, prod(shape), dtype) for dtype in dtypes]
-    if any(type(x) is np.ndarray for x in outputs):
-        return conversion.result(settings(*conversion.on_host(args), **conversion.on_host(kwargs)))
-
-    def step(index: Any) -> None:
-        for output, value in zip(outputs, at_index(index), strict=True):
-            output[index] = value
-
-    loops.for_each(range(prod(shape)), step, None, lambda: (), lambda: ())
-    results = tuple([x.reshape(shape) for x in outputs])
-    return results[0] if len(results) == 1 else results

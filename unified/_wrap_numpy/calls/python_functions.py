@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 import unified as un
+from unified._control.branches import is_known
 from unified._numpy.table import Lacking
 from unified._tensor.tensor import Tensor
 from unified._wrap_numpy.arrays import conversion, failures, functions
 from unified._wrap_numpy.arrays.arithmetic import is_python_number
-from unified._wrap_numpy.arrays.knowledge import has_values, snapshot
+from unified._wrap_numpy.arrays.knowledge import snapshot
 from unified._wrap_numpy.arrays.linear import maximum, minimum
 from unified._wrap_numpy.arrays.values import Container, Ragged, Scalar, Value
 from unified._wrap_numpy.control import branches, steps
@@ -23,9 +24,11 @@ from unified._wrap_numpy.session import session
 def call_math(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Call a function of `math` or `cmath`. With values at hand, it raises what Python would."""
     args = tuple([list(x) if hasattr(x, "__next__") else x for x in args])
-    if conversion.is_concrete((args, kwargs)) or fn not in MATH_FUNCTIONS:
+    if conversion.is_concrete((args, kwargs)):
         return fn(*conversion.on_host(args), **kwargs)
-    if all(has_values(x._read()) for x in conversion.leaves((args, kwargs))):
+    if fn not in MATH_FUNCTIONS:
+        return fn(*args, **kwargs)
+    if all(is_known(x._read()) for x in conversion.leaves((args, kwargs))):
         plain, options = conversion.mapped(lambda x: x._found(may_cut=True), (args, kwargs))
         fn(*plain, **options)
     inputs, options = conversion.mapped(lambda x: x._read(), (args, kwargs))
@@ -50,7 +53,7 @@ def _number(kind: type, /, *args: Any, **kwargs: Any) -> Any:
     if len(args) != 1 or not _is_pending(x := args[0]):
         return kind(*conversion.on_host(args) if conversion.is_concrete(args) else args, **kwargs)
     kind(np.ones(x.shape, x.dtype) if x.ndim else x.__class__(1) if type(x) is Scalar else 1)
-    if kind is int and has_values(x._read()):
+    if kind is int and is_known(x._read()):
         return int(x)
     if kind is int and x.dtype.kind in "iu":
         return x.item()
@@ -69,12 +72,12 @@ def _extreme(fn: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
     key = options.get("key")
     x = args[0] if len(args) == 1 and key is None else None
     is_vector = isinstance(x, Container) and x.ndim == 1 and _is_pending(x)
-    if x is not None and is_vector and (type(x) is Ragged or not has_values(x._read())):
+    if x is not None and is_vector and (type(x) is Ragged or not is_known(x._read())):
         ranked = np.where(x != x, x[0], x)  # in Python, only a NaN that comes first wins
         return x[np.argmax(ranked) if fn is max else np.argmin(ranked)]
     items = list(args[0] if len(args) == 1 else args)
     keys = items if key is None else list(map(key, items))
-    if not any(_is_pending(x) and not has_values(x._read()) for x in keys):
+    if not any(_is_pending(x) and not is_known(x._read()) for x in keys):
         order = fn(range(len(items)), key=keys.__getitem__) if items else None
         return fn(items, **options) if order is None else items[order]
     if key is None:
@@ -120,7 +123,7 @@ def _quantified(is_any: bool, iterable: Any, /) -> Any:
 
 def _sorted(iterable: Any, /, **options: Any) -> Any:
     items = list(iterable)
-    is_traced = any(type(x) is Scalar and not has_values(x._read()) for x in items)
+    is_traced = any(type(x) is Scalar and not is_known(x._read()) for x in items)
     if options.get("key") or not is_traced:
         return session().made(sorted(items, **options))
     ordered = np.sort(functions.call(np.array, items))

@@ -7,7 +7,7 @@ import numpy as np
 
 from unified._interface.stack import active_stack
 from unified._support.source import user_source, warn_user
-from unified._wrap_numpy.arrays import conversion
+from unified._wrap_numpy.arrays import conversion, functions
 from unified._wrap_numpy.calls.libraries import call_foreign
 from unified._wrap_numpy.session import session
 
@@ -33,7 +33,7 @@ def call(fn: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def _standard(draw: Callable[..., Any], size: Any, *parameters: Any) -> Any:
     shape = np.broadcast_shapes(*map(np.shape, parameters)) if size is None else size
-    return conversion.result(draw(size=shape or None))
+    return conversion.result(draw(size=None if size is None and not shape else shape))
 
 
 def _normal(generator: Any, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
@@ -66,7 +66,9 @@ def _shuffle(generator: Any, x: Any, axis: int = 0) -> None:
 def _choice(generator: Any, a: Any, *args: Any, **kwargs: Any) -> Any:
     if conversion.is_concrete(a):
         return call_foreign(generator.choice, "numpy.random", a, *args, **kwargs)
-    return a[call_foreign(generator.choice, "numpy.random", len(a), *args, **kwargs)]
+    axis = kwargs.pop("axis", 0)
+    drawn = call_foreign(generator.choice, "numpy.random", np.shape(a)[axis], *args, **kwargs)
+    return functions.call(np.take, a, drawn, axis)
 
 
 _DRAWS: dict[str, Callable[..., Any]] = {

@@ -4,7 +4,6 @@ The classes of `np.polynomial` go the same way, to `library`.
 """
 
 import sys
-from collections.abc import Callable
 from functools import lru_cache
 from importlib import import_module
 from typing import Any
@@ -14,13 +13,12 @@ import numpy as np
 import unified.scipy
 from unified._errors import GradientError, TraceError
 from unified._interface.stack import active_stack
+from unified._numpy.table import Function
 from unified._wrap_numpy import library
 from unified._wrap_numpy.arrays import conversion
 from unified._wrap_numpy.arrays.knowledge import is_plain
 from unified._wrap_numpy.arrays.values import Ragged
 from unified._wrap_numpy.calls import libraries
-
-Function = Callable[..., Any]
 
 _POLYNOMIALS = "numpy.polynomial."
 # What these return has no counterpart, and may yet be given a right side that is followed.

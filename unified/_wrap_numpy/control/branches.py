@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import unified as un
+from unified._control.branches import is_known
 from unified._errors import TraceError
 from unified._graph.tracing import Traced, replayed, trace
 from unified._ops.checks import ensure
@@ -15,7 +16,7 @@ from unified._tensor.tensor import Tensor
 from unified._tensor.updates import write_back
 from unified._wrap_numpy.arrays import conversion
 from unified._wrap_numpy.arrays.failures import is_caught
-from unified._wrap_numpy.arrays.knowledge import has_values, snapshot
+from unified._wrap_numpy.arrays.knowledge import snapshot
 from unified._wrap_numpy.arrays.values import Scalar, Value
 from unified._wrap_numpy.control.merging import Layout, Maybe, Outcome, guard_containers, usable
 from unified._wrap_numpy.control.places import (
@@ -43,7 +44,7 @@ def truth(value: Any) -> Truth:
     if not isinstance(value, Value) or value._at_hand() is not None:
         return bool(value)
     x = value._read()
-    if has_values(x):
+    if is_known(x):
         return bool(value)
     if x.size != 1:
         return bool(np.zeros(x.shape))  # raises NumPy's error

@@ -14,7 +14,7 @@ from unified._numpy.host import INTO_ARRAY
 from unified._numpy.indexing import limited
 from unified._numpy.polynomials import horner
 from unified._numpy.table import Lacking
-from unified._ops.checks import in_range
+from unified._ops.checks import ensure, in_range
 from unified._tensor.tensor import Tensor, TensorLike
 
 _I0_SWITCH = 20  # both series reach the precision of float64 here
@@ -56,7 +56,7 @@ def place(arr: Any, mask: TensorLike, vals: TensorLike) -> None:
     if chosen.size != arr.size:
         raise ShapeError(f"place: expected a mask of {arr.size} elements; got {chosen.size}.")
     if not values.size:
-        in_range(un.count_nonzero(chosen), 0, 1, "place has no values", "count of places")
+        ensure(~chosen, "place: it has no values to put in.")
         return
     turns = (un.cumulative_sum(chosen) - 1) % values.size
     arr[...] = un.reshape(un.where(chosen, un.take(values, turns), flat(arr)), arr.shape)

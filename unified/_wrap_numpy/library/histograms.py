@@ -8,12 +8,12 @@ import numpy as np
 
 import unified as un
 from unified._control.branches import is_known
-from unified._errors import DomainError, DTypeError, ShapeError
+from unified._errors import DTypeError, ShapeError
 from unified._interface.shapes import as_shape
 from unified._numpy import sorting
 from unified._numpy.arguments import flat, ranked, with_rank
 from unified._numpy.table import Lacking
-from unified._ops.checks import in_range
+from unified._ops.checks import ensure, in_range
 from unified._tensor.tensor import Tensor, TensorLike
 
 
@@ -168,10 +168,7 @@ def _spaced(low: Any, high: Any, count: int) -> Tensor:
 
 
 def _demand(op: str, holds: Tensor, expected: str) -> None:
-    if not is_known(holds):
-        in_range(un.astype(holds, un.int64), 1, 2, f"{op} needs {expected}", "empty range")
-    elif not holds:
-        raise DomainError(f"{op}: expected {expected}. Check the data, `bins` and `range`.")
+    ensure(holds, f"{op}: expected {expected}. Check the data, `bins` and `range`.")
 
 
 def _by_search(x: Tensor, edges: Tensor) -> Tensor:

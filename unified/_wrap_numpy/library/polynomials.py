@@ -8,11 +8,10 @@ import numpy as np
 
 import unified as un
 from unified._control.branches import is_known
-from unified._errors import GradientError
 from unified._numpy.arguments import inexact, promoted, ranked, with_rank
 from unified._numpy.products import convolve
-from unified._ops.checks import in_range
-from unified._tensor.access import refuse_to_cut
+from unified._ops.checks import ensure
+from unified._tensor.access import is_followed
 from unified._tensor.tensor import Tensor, TensorLike
 
 _NEGLIGIBLE_REMAINDER = 1e-8  # as in NumPy
@@ -54,8 +53,7 @@ def roots(p: TensorLike) -> Tensor:
     degree = coefficients.size - 1
     if degree < 1:
         return un.zeros(max(given.size - 1, 0), un.float64)
-    vanishes = un.astype(coefficients[0] == 0, un.int64)
-    in_range(vanishes, 0, 1, "roots needs a leading coefficient other than 0", "count of zeros")
+    ensure(coefficients[0] != 0, "roots: expected a leading coefficient other than 0.")
     shift = np.eye(degree - 1, degree, dtype=coefficients.dtype)
     found = un.linalg.eigvals(un.concat([-coefficients[None, 1:] / coefficients[0], shift]))
     found = un.take(found, un.argsort(un.astype(found == 0, un.int8)))  # NumPy lists zeros last
@@ -77,17 +75,9 @@ def trimmed(op: str, p: TensorLike, tolerance: float = 0) -> Tensor:
     vector = _vector(op, p)
     if not any(isinstance(leaf, Tensor) for leaf in un.tree_leaves(p)):
         values = np.atleast_1d(p)
-    elif is_known(vector) and not _is_followed(vector):
+    elif is_known(vector) and not is_followed(vector):
         values = vector.numpy()
     else:
         return vector
     is_zero = np.abs(values[:-1]) <= tolerance
     return vector[int(np.logical_and.accumulate(is_zero).sum()) :]
-
-
-def _is_followed(x: Tensor) -> bool:
-    try:
-        refuse_to_cut(x, "dropping zeros")
-    except GradientError:
-        return True
-    return False

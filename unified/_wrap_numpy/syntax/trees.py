@@ -9,7 +9,6 @@ Tree = TypeVar("Tree", bound=ast.AST)
 HOOKS = "__unified__"  # the name by which rewritten code knows the module `hooks`
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
-COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
 def in_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
