@@ -18,6 +18,7 @@ from unified._tensor.idioms import as_scalar
 from unified._tensor.tensor import Tensor
 from unified._wrap_numpy.arrays import conversion
 from unified._wrap_numpy.arrays.knowledge import is_plain
+from unified._wrap_numpy.arrays.matrices import as_array
 from unified._wrap_numpy.arrays.ragged import settled
 from unified._wrap_numpy.arrays.values import Array, Ragged, Scalar, Value
 from unified._wrap_numpy.calls.callees import Unwrapping, callee
@@ -119,7 +120,7 @@ def _as_tensors(result: Any) -> Any:
 
 
 def _as_tensor(leaf: Any) -> Any:
-    leaf = settled(conversion.lifted(leaf))
+    leaf = settled(conversion.lifted(as_array(leaf)))
     if isinstance(leaf, Value):
         tensor = leaf._read().copy()
         return as_scalar(tensor) if type(leaf) is Scalar else tensor

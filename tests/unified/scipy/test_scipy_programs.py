@@ -2,11 +2,12 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
 from numpy.polynomial import Chebyshev, Polynomial
-from scipy import integrate, interpolate, linalg, optimize, signal, sparse, special, stats
+from scipy import fft, integrate, interpolate, linalg, optimize, signal, sparse, special, stats
 from scipy.linalg import expm
 from scipy.sparse.linalg import cg, splu, spsolve
 
@@ -15,6 +16,7 @@ import unified as un
 X = np.array([0.3, 0.9, 0.6, 0.45])
 GRID = np.arange(4.0)
 STIFFNESS = sparse.diags_array([-1.0, 2.5, -1.0], offsets=[-1, 0, 1], shape=(4, 4)).tocsr()
+FACTORS = splu(sparse.csc_array(STIFFNESS + np.eye(4)[::-1] * 9))
 PRIOR = stats.gamma(2.0, scale=0.5)
 CURVE = interpolate.CubicSpline(GRID, np.cos(GRID))
 
@@ -40,6 +42,17 @@ def time_steps(x):
     return u
 
 
+def scaled_data(x):
+    matrix = STIFFNESS.copy()
+    matrix.data = matrix.data * x[0]
+    return spsolve(matrix, x) + matrix @ GRID
+
+
+def old_matrices(x):
+    matrix = sparse.csr_matrix(STIFFNESS) * x[0]
+    return (matrix.todense() * (matrix + np.eye(4)))[1].A1 + matrix.sum(axis=1).A1
+
+
 def likelihood(x):
     total = 0.0
     for i in range(8):
@@ -54,6 +67,11 @@ PROGRAMS = {
     "constant matrix": lambda x: x @ STIFFNESS + STIFFNESS.dot(x) + STIFFNESS @ GRID,
     "one factorisation": lambda x: splu(STIFFNESS.tocsc()).solve(x),
     "scaled polynomial": lambda x: (x[0] * Chebyshev(GRID) - x[1])(x),
+    "scaled data": scaled_data,
+    "old matrices": old_matrices,
+    "constant factorisation": lambda x: FACTORS.solve(x),
+    "partial": lambda x: optimize.brentq(partial(lambda a, y: y**3 - a, x[0]), 0, 2, xtol=1e-15),
+    "fft": lambda x: np.abs(fft.rfft(x, workers=1)),
     "cg": lambda x: cg(STIFFNESS + sparse.diags_array(x), x, rtol=1e-14)[0],
     "multivariate": lambda x: stats.multivariate_normal(x, spd(x)).logpdf(GRID),
     "special": lambda x: special.jv(1, x) + special.gammainc(x, 2) + special.logsumexp(GRID, b=x),
@@ -72,6 +90,7 @@ PROGRAMS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:the matrix subclass")
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_program(name):
     fn = PROGRAMS[name]
@@ -88,6 +107,18 @@ def test_program(name):
     for value, gradient in (both(X), compiled):
         np.testing.assert_allclose(value, total(X), rtol=1e-10)
         np.testing.assert_allclose(gradient, slopes, rtol=1e-5, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("fn", "name"),
+    [
+        (lambda x: sparse.triu(STIFFNESS * x[0]), "scipy.sparse.triu"),
+        (lambda x: stats.rice.logpdf(x, 1), "scipy.stats.rice.logpdf"),
+    ],
+)
+def test_a_function_that_we_lack_is_named(fn, name):
+    with pytest.raises(un.TraceError, match=rf"{name} .*define_op"):
+        un.function(un.wrap_numpy(fn))(X)
 
 
 def test_a_saved_graph_loads_the_ops_that_it_names(tmp_path):

@@ -67,12 +67,50 @@ def test_a_stiff_equation_takes_few_steps_and_has_its_gradient(method, compiled)
     assert float(slope) == pytest.approx((exact(1 + 1e-5) - exact(1 - 1e-5)) / 2e-5, rel=1e-5)
 
 
+def test_robertsons_reactions_take_few_steps(compiled):
+    def solved(module, k):
+        def slope(t, y):
+            slow, quick = k * y[0] - 1e4 * y[1] * y[2], 3e7 * y[1] ** 2
+            return [-slow, slow - quick, quick]
+
+        return module.solve_ivp(slope, (0, 1e5), [1, 0, 0], "Radau", rtol=1e-8, atol=1e-11)
+
+    found, expected = compiled(lambda k: solved(integrate, k))(0.04), solved(scipy.integrate, 0.04)
+    np.testing.assert_allclose(found.y[:, -1], expected.y[:, -1], rtol=1e-6)
+    assert int(found.nfev) < expected.nfev
+
+
 def test_a_solution_at_rest_has_the_right_derivatives(compiled):
     def end(angle):
         swing = lambda t, y: [y[1], -9 * np.sin(y[0])]  # noqa: E731
         return integrate.solve_ivp(swing, (0, 10), [angle, 0], rtol=1e-8).y[0, -1]
 
     assert float(compiled(un.grad(end))(0.0)) == pytest.approx(math.cos(30), abs=1e-5)
+
+
+@pytest.mark.parametrize("method", ["RK45", "DOP853", "Radau"])
+def test_a_part_at_rest_has_the_right_derivatives(method, compiled):
+    def end(a):
+        slope = lambda t, y: [1.0, 10 * (a - y[1])]  # noqa: E731
+        return integrate.solve_ivp(slope, (0, 20), [0, 0], method, rtol=1e-6).y[1, -1]
+
+    assert float(compiled(un.grad(end))(0.0)) == pytest.approx(1, abs=1e-4)
+
+
+def test_a_stiff_method_starts_where_the_jacobian_is_infinite(compiled):
+    def level(solve_ivp, a):
+        return solve_ivp(lambda t, y: a - np.sqrt(y), (0, 2), [0.0], "Radau", rtol=1e-7).y[0, -1]
+
+    found = compiled(lambda a: level(integrate.solve_ivp, a))(0.7)
+    assert float(found) == pytest.approx(level(scipy.integrate.solve_ivp, 0.7), rel=1e-5)
+
+
+def test_a_solution_that_is_not_unique_has_no_derivative():
+    def stationary(a):
+        chain = un.asarray([[1 - a, a], [0.4, 0.6]])
+        return optimize.fixed_point(lambda p: p @ chain, [0.5, 0.5], method="iteration")[0]
+
+    assert np.isnan(un.grad(stationary)(0.7))
 
 
 def test_a_failure_is_a_status_or_an_error(compiled):

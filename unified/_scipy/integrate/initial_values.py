@@ -186,7 +186,7 @@ def _at_steps(stepper: Stepper) -> tuple[Tensor, Tensor, State]:
             kept.append((state.t, state.y))
     if not is_at_hand:
         state = un.while_loop(goes_on, stepper.advance, state)
-        kept.append((state.t, state.y))
+        kept.append((state.t, un.where(state.has_failed, un.nan, state.y)))
     times, rows = map(un.stack, zip(*kept, strict=True))
     return times, rows, state
 

@@ -1,7 +1,7 @@
 """One step of a Runge-Kutta method, with an estimate of its error, and a polynomial through it."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy import integrate
 
 import unified as un
 from unified._interface.dtypes import Array
+from unified._scipy.integrate.probing import Probe, root_mean_square
 from unified._scipy.optimize.implicit import implicitly
 from unified._tensor.tensor import Tensor
 
@@ -21,11 +22,14 @@ class Problem(NamedTuple):
     atol: Tensor
     is_dense: bool
 
-    def size(self, change: Tensor, *states: Tensor) -> Tensor:
-        """Return the root mean square of a change, in tolerances of the greatest of some states."""
+    def ratios(self, change: Tensor, *states: Tensor) -> Tensor:
+        """Return each part of a change, in tolerances of the greatest of some states."""
         largest = un.max(un.abs(un.stack(states)), 0) if states[1:] else un.abs(states[0])
-        ratios = un.abs(change) / (self.atol + largest * self.rtol)
-        return un.sqrt(un.stop_gradient(un.mean(ratios * ratios)))
+        return un.abs(change) / (self.atol + largest * self.rtol)
+
+    def size(self, change: Tensor, *states: Tensor) -> Tensor:
+        """Return the root mean square of those."""
+        return root_mean_square(self.ratios(change, *states))
 
 
 class Step(NamedTuple):
@@ -38,44 +42,56 @@ class Step(NamedTuple):
     slope: Tensor
     error: Tensor
     curve: Tensor
+    direction: Tensor  # of the probe
     stiffness: Tensor  # the step times the rate of the quickest change; 0 if that is not known
 
 
 class Explicit:
     """One of SciPy's explicit methods, with the coefficients that it publishes."""
 
+    least_probe_tolerance = 1e-8  # the probe's slopes are differences
+
     def __init__(self, name: str) -> None:
         self._table: Any = getattr(integrate, name)
         self.order: int = self._table.error_estimator_order
         self._is_dop853 = not isinstance(self._table.P, np.ndarray)
         self._curve = _dop853_curve() if self._is_dop853 else self._table.P.T
+        self._estimates = (self._table.E5, self._table.E3) if self._is_dop853 else (self._table.E,)
         self.degree, self.calls = len(self._curve), len(self._table.B)
 
-    def step(self, problem: Problem, t: Tensor, y: Tensor, slope: Tensor, h: Tensor) -> Step:
+    def step(
+        self, problem: Problem, t: Tensor, y: Tensor, slope: Tensor, h: Tensor, probe: Probe
+    ) -> Step:
         """Take a step of length `h` from a state, whose slope is known."""
         table, slopes, states = self._table, [slope], [y]
+        rows, times = [*table.A[1:], table.B], [t + float(x) * h for x in (*table.C[1:], 1)]
 
-        def add_stages(rows: Sequence[Any], times: Sequence[float]) -> None:
+        def add_stages(rows: Sequence[Any], times: Sequence[Tensor]) -> None:
             for row, time in zip(rows, times, strict=True):
                 states.append(y + h * _combined(row, slopes))
-                slopes.append(problem.slope(t + float(time) * h, states[-1]))
+                slopes.append(problem.slope(time, states[-1]))
 
-        add_stages([*table.A[1:], table.B], [*table.C[1:], 1])
+        add_stages(rows, times)
         end, end_slope = states[-1], slopes[-1]
+        direction, rates = probe.direction, list[Tensor]()
+        for row, time, state, own in zip([None, *rows], [t, *times], states, slopes, strict=True):
+            direction = direction if row is None else probe.direction + h * _combined(row, rates)
+            rates.append(probe.slope(partial(problem.slope, time), state, own, direction))
+        seen = [problem.ratios(h * _combined(x, slopes), y, end) for x in self._estimates]
+        unseen = probe.sizes([h * _combined(x, rates) for x in self._estimates], direction, seen[0])
+        error = un.maximum(_blended(*map(root_mean_square, seen)), _blended(*unseen))
         rate = un.linalg.norm(end_slope - slopes[-2]) / un.linalg.norm(end - states[-2])
-        if self._is_dop853:
-            fifth, third = (
-                problem.size(_combined(x, slopes), y, end) for x in (table.E5, table.E3)
-            )
-            error = un.where(fifth == 0, 0, un.abs(h) * fifth**2 / un.hypot(fifth, 0.1 * third))
-            if problem.is_dense:
-                add_stages(table.A_EXTRA, table.C_EXTRA)
-        else:
-            error = problem.size(h * _combined(table.E, slopes), y, end)
+        if self._is_dop853 and problem.is_dense:
+            add_stages(table.A_EXTRA, [t + float(x) * h for x in table.C_EXTRA])
         curve = _curve(problem, self._curve, slopes) * h
         return Step(
-            end, end_slope, un.stop_gradient(error), curve, un.stop_gradient(rate * un.abs(h))
+            end, end_slope, error, curve, *map(un.stop_gradient, (direction, rate * abs(h)))
         )
+
+
+def _blended(fine: Tensor, rough: Tensor | None = None) -> Tensor:
+    """DOP853 has two estimates of its error, and makes one of a higher order from them."""
+    return fine if rough is None else un.where(fine == 0, 0, fine**2 / un.hypot(fine, 0.1 * rough))
 
 
 def _combined(weights: Sequence[float], slopes: Sequence[Tensor]) -> Tensor:
@@ -118,8 +134,11 @@ class Radau:
     """The implicit method Radau IIA of order 5, for stiff equations."""
 
     order, degree, calls = 3, 4, 4  # the degree is that of RK45, which it may take over from
+    least_probe_tolerance = 1e-4  # the probe sees the Jacobian at the start of a step alone
 
-    def step(self, problem: Problem, t: Tensor, y: Tensor, slope: Tensor, h: Tensor) -> Step:
+    def step(
+        self, problem: Problem, t: Tensor, y: Tensor, slope: Tensor, h: Tensor, probe: Probe
+    ) -> Step:
         """Take a step of length `h` from a state, whose slope is known."""
         weights, identity = un.asarray(_COLLOCATION, y.dtype), un.eye(y.size, dtype=y.dtype)
 
@@ -128,17 +147,30 @@ class Radau:
             return changes - h * (weights @ un.stack(slopes))
 
         jacobian = un.stop_gradient(h * un.jacobian(lambda y: problem.slope(t, y))(y))
+        jacobian = un.where(un.isfinite(jacobian), jacobian, 0)  # as for a root of 0
         coupled = un.reshape(weights[:, None, :, None] * jacobian[:, None, :], (3 * y.size, -1))
         inverse = un.linalg.inv(un.eye(3 * y.size, dtype=y.dtype) - coupled)
         found, is_solved = _newton(problem, residual, inverse, un.stop_gradient(y))
         changes = implicitly(residual, found)
         end = y + changes[-1]
-        rough = un.stop_gradient(h * slope + un.asarray(_ERROR_WEIGHTS, y.dtype) @ found)
-        error = problem.size(un.linalg.solve(_REAL_EIGENVALUE * identity - jacobian, rough), y, end)
+
+        def error_of(first_change: Tensor, changes: Tensor) -> Tensor:
+            rough = first_change + un.asarray(_ERROR_WEIGHTS, y.dtype) @ changes
+            return un.linalg.solve(_REAL_EIGENVALUE * identity - jacobian, un.stop_gradient(rough))
+
+        drift = jacobian @ probe.direction
+        drifts = inverse @ un.concat([float(node) * drift for node in _NODES])
+        direction = probe.direction + drifts[-y.size :]
+        seen = problem.ratios(error_of(h * slope, found), y, end)
+        # Damped once more, and only for parts at rest, or stiff modes would keep all steps short.
+        damped = _REAL_EIGENVALUE * error_of(drift, un.reshape(drifts, found.shape))
+        damped = error_of(damped, un.zeros_like(found))
+        (unseen,) = probe.sizes([damped], direction, problem.ratios(end - y, y))
+        error = un.maximum(root_mean_square(seen), unseen)
         powers = np.vstack([np.linalg.inv(_POWERS), np.zeros(3)])
         curve = _curve(problem, powers, list(changes))
         error = un.where(is_solved, error, un.inf)
-        return Step(end, problem.slope(t + h, end), error, curve, un.zeros_like(error))
+        return Step(end, problem.slope(t + h, end), error, curve, direction, un.zeros_like(error))
 
 
 def _newton(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import unified as un
 from unified._scipy.integrate.methods import Explicit, Problem, Radau, Step
+from unified._scipy.integrate.probing import Probe, first_direction
 from unified._tensor.tensor import Tensor
 
 _SAFETY, _LEAST_FACTOR, _GREATEST_FACTOR = 0.9, 0.2, 10.0
@@ -20,6 +21,7 @@ class State(NamedTuple):
     y: Tensor
     slope: Tensor
     length: Tensor  # of the next step
+    direction: Tensor  # of the probe
     start_time: Tensor
     start: Tensor
     curve: Tensor
@@ -55,17 +57,17 @@ class Stepper:
         (t, self.end), slope = span, problem.slope(span[0], y)
         self._span = un.stop_gradient(un.abs(self.end - t))
         self.direction = un.astype(un.where(self.end < t, -1, 1), t.dtype)
-        nudge = 1e-6 * (1 + un.abs(y)) * un.cos(un.arange(y.size) + 1.0)
+        nudge = first_direction(1e-6 * (1 + un.abs(y)))
         change = problem.slope(t, y + un.astype(nudge, y.dtype)) - slope
         rate = un.stop_gradient(un.linalg.norm(change) / un.linalg.norm(nudge))
-        self._rate = un.where(un.isfinite(rate), rate, 0)
-        is_stiff = self._rate * self._span > _MAX_EXPLICIT_STEPS
+        is_stiff = un.where(un.isfinite(rate), rate, 0) * self._span > _MAX_EXPLICIT_STEPS
         zero, no = un.asarray(0), un.asarray(False)
         self.first = State(
             t=t,
             y=y,
             slope=slope,
             length=self._first_length(t, y, slope) if first_step is None else first_step,
+            direction=un.zeros_like(y),  # for which a probe takes its first
             start_time=t,
             start=y,
             curve=un.zeros((methods[0].degree * problem.is_dense, y.size), y.dtype),
@@ -99,7 +101,14 @@ class Stepper:
         t = state.t + self.direction * length
         is_cut_short = self.direction * (t - stop) >= 0
         t = un.where(is_cut_short, stop, t)
-        step = method.step(self._problem, state.t, state.y, state.slope, t - state.t)
+        probe = Probe(
+            state.direction,
+            state.y,
+            self._problem.rtol,
+            self._problem.atol,
+            method.least_probe_tolerance,
+        )
+        step = method.step(self._problem, state.t, state.y, state.slope, t - state.t, probe)
         is_good = step.error < 1
         factor = _SAFETY * step.error ** (-1 / (method.order + 1))
         growth = un.minimum(factor, un.where(state.was_rejected, 1.0, _GREATEST_FACTOR))
@@ -122,13 +131,11 @@ class Stepper:
         if len(self._methods) > 1 and type(method) is Explicit:
             vote = un.where(step.stiffness > 1, 1, -1)
             taken = taken._replace(stiff_steps=un.maximum(state.stiff_steps + vote, 0))
-        return taken._replace(has_moved=has_moved)
+        return taken._replace(has_moved=has_moved, direction=step.direction)
 
     def _longest(self, method: Explicit | Radau, state: State) -> Tensor:
-        """A solution at rest has no error, but its derivatives would have, with long steps."""
-        share = un.min(self._problem.rtol) ** (1 / (method.order + 1))
-        rate = self._rate if type(method) is Explicit else 0
-        at_rest = share * self._span / un.maximum(rate * self._span, 2)
+        """A solution at rest shows no force of size 0, whose derivative may vary in time."""
+        at_rest = un.min(self._problem.rtol) ** (1 / (method.order + 1)) * self._span / 2
         return un.where(state.has_moved, self._max_step, un.minimum(self._max_step, at_rest))
 
     def _first_length(self, t: Tensor, y: Tensor, slope: Tensor) -> Tensor:

@@ -24,7 +24,10 @@ def implicitly(
     *,
     is_elementwise: bool = False,
 ) -> Tensor:
-    """Return a solution of `residual(x) = 0` with its derivatives: NaN unless it `is_solved`."""
+    """Return a solution of `residual(x) = 0` with its derivatives.
+
+    They are NaN unless it `is_solved`, and unless it is the only solution nearby.
+    """
     stack = active_stack()
     found: Tensor = un.stop_gradient(solution)
     if not stack.tapes and not stack.is_building:
@@ -32,7 +35,11 @@ def implicitly(
     if is_elementwise:
         inverse = 1 / un.grad(lambda x: un.sum(residual(x)))(found)
     else:
-        inverse = un.linalg.inv(un.reshape(un.jacobian(residual)(found), (found.size, found.size)))
+        jacobian = un.reshape(un.jacobian(residual)(found), (found.size, found.size))
+        inverse = un.linalg.inv(jacobian)
+        # No scaling of rows or columns changes this measure of how nearly singular it is.
+        condition = un.sum(un.abs(inverse * jacobian.T))
+        is_solved = is_solved & (condition * un.finfo(found.dtype).eps < 0.01)
     inverse = un.stop_gradient(un.where(is_solved, inverse, un.nan))
     x = found
     for _ in range(ORDER):

@@ -114,7 +114,10 @@ def _square(fn: Function) -> Function:
     def checked(x: Tensor) -> Tensor:
         y = fn(x)
         if y.size != x.size:
-            raise ShapeError(f"root: expected {x.size} equations, one per unknown; got {y.size}.")
+            raise ShapeError(
+                f"root: expected {x.size} equations, one per unknown; got {y.size}. unified.scipy "
+                "does not support least squares."
+            )
         return un.reshape(y, x.shape)
 
     return checked

@@ -78,6 +78,8 @@ def _solved(
 ) -> tuple[Tensor, Tensor]:
     if isinstance(x0, str):
         lacks(method, f"x0={x0!r}")
+    if any(hasattr(x, "matvec") for x in (A, M)):
+        lacks(method, "a LinearOperator")
     rtol, atol = float(as_number(method, "rtol", rtol)), float(as_number(method, "atol", atol))
     counts = {name: operator.index(count) for name, count in counts.items() if count is not None}
     if min(rtol, atol) < 0 or min(counts.values(), default=1) < 1:

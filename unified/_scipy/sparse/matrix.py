@@ -159,7 +159,9 @@ class Sparse(Partial):
         refuse_options("toarray", out=out)
         return self._entries.dense()
 
-    todense = toarray
+    def todense(self, order: Any = None, out: Any = None) -> Tensor:
+        """Like `toarray`. In a wrapped program it gives a matrix where SciPy's would."""
+        return self.toarray(order, out)
 
     def diagonal(self, k: int = 0) -> Tensor:
         """Return the diagonal that lies `k` above the main one."""

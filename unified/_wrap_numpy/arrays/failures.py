@@ -42,6 +42,13 @@ def check(fn: Callable[..., Any], inputs: Sequence[Any], found: Any) -> None:
         check_as_handled(is_finite, f"{fn.__name__}: {_MESSAGES[fn]}")
 
 
+def check_traced(name: str, found: Any) -> None:
+    """For a function that raises by itself when it has values."""
+    first = found[0] if isinstance(found, tuple) else found
+    if hasattr(first, "_read") and not is_known(first._read()) and is_caught(np.linalg.LinAlgError):
+        check_as_handled(un.all(un.isfinite(first._read())), f"{name}: it failed on this matrix")
+
+
 def check_as_handled(succeeds: Tensor, failure: str) -> None:
     """Raise when compiled code runs, for a failure that the program would have handled."""
     ensure(

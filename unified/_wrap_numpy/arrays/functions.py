@@ -16,6 +16,7 @@ from unified._tensor.numpy_calls import call_ufunc
 from unified._tensor.tensor import Tensor
 from unified._wrap_numpy.arrays import conversion, failures, indexing, layout, ragged
 from unified._wrap_numpy.arrays.knowledge import snapshot
+from unified._wrap_numpy.arrays.matrices import Matrix, as_array
 from unified._wrap_numpy.arrays.values import Array, Container, Ragged, Value
 from unified._wrap_numpy.library import NUMPY_FUNCTIONS, reduceat
 
@@ -33,11 +34,15 @@ _GIVE_ARRAYS = frozenset({
 _KEEP_ORDER = frozenset(
     {np.array, np.asarray, np.copy, np.astype, np.where, np.clip, np.round, np.full_like}
 )
+_KEEP_MATRICES = (np.dot, np.transpose, np.linalg.inv, np.linalg.pinv, np.linalg.matrix_power)
 _MIN_SHARED_SIZE = 64
 
 
 def call(fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Return `fn(*args, **kwargs)`, for a function of NumPy, a ufunc or a method of one."""
+    if any(type(x) is Matrix for x in args):
+        found = call(fn, *map(as_array, args), **kwargs)
+        return Matrix(found) if type(fn) is np.ufunc or fn in _KEEP_MATRICES else found
     args = tuple([list(x) if type(x) is deque else conversion.lifted(x) for x in args])
     values = list(conversion.leaves((args, kwargs)))
     written = _written(fn, args, kwargs)

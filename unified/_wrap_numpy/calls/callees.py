@@ -151,14 +151,14 @@ def _for_library(fn: Any, module: str | None = None) -> Function:
         is_named = hasattr(fn, "__name__") and type(fn).__module__.partition(".")[0] != "unified"
         module = str(getattr(fn if is_named else type(fn), "__module__", None) or "builtins")
     package = module.partition(".")[0]
+    if package == "scipy" or scipy_functions.is_object(owner) or scipy_functions.is_scipys(fn):
+        return partial(scipy_functions.call, fn, module)
+    if module.startswith(libraries.OUR_SCIPY):
+        return partial(libraries.call_our_scipy, fn)
     if package in libraries.TRANSPARENT_PACKAGES:
         return fn if fn in _LEFT_ALONE else partial(_call_python, fn)
     if package in ("math", "cmath"):
         return partial(python_functions.call_math, fn)
-    if module.startswith(libraries.OUR_SCIPY):
-        return partial(libraries.call_our_scipy, fn)
-    if package == "scipy" or scipy_functions.is_scipys(fn if owner is None else owner):
-        return partial(scipy_functions.call, fn, module)
     if module.startswith("unified._wrap_numpy"):
         return fn  # type: ignore[no-any-return]
     if package == "unified":

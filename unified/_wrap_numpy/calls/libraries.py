@@ -17,6 +17,7 @@ from unified._wrap_numpy.arrays import conversion
 from unified._wrap_numpy.arrays.knowledge import snapshot
 from unified._wrap_numpy.arrays.ragged import settled
 from unified._wrap_numpy.arrays.values import Array, Scalar, Value
+from unified._wrap_numpy.calls.origins import origin_of
 from unified._wrap_numpy.control.regions import attempted
 from unified._wrap_numpy.session import session
 from unified._wrap_numpy.syntax.source import is_rewritten
@@ -139,7 +140,8 @@ def _from_tensors(found: Any) -> Any:
 
 def _is_function(thing: Any) -> bool:
     is_ours = type(thing).__module__.startswith("unified.")
-    return callable(thing) and not is_ours and not isinstance(thing, type | np.ufunc)
+    is_operator = hasattr(thing, "matvec")
+    return callable(thing) and not (is_ours or is_operator or isinstance(thing, type | np.ufunc))
 
 
 def _on_tensors(argument: Any) -> Any:
@@ -174,7 +176,7 @@ def call_foreign(fn: Function, module: str, /, *args: Any, **kwargs: Any) -> Any
     try:
         found = fn(*map(_on_host, args), **{key: _on_host(x) for key, x in kwargs.items()})
     except (GradientError, TraceError) as error:
-        raise _refusal(f"{module}.{getattr(fn, '__name__', type(fn).__name__)}", error) from error
+        raise refusal(fn, module, type(error)) from error
     finally:
         state.foreign_calls += 1
     for own, new, old in lists:  # the function got a copy of a list that holds values
@@ -187,25 +189,34 @@ def call_foreign(fn: Function, module: str, /, *args: Any, **kwargs: Any) -> Any
     return conversion.result(found)
 
 
-def _refusal(name: str, error: Exception) -> Exception:
-    public = ".".join([part for part in name.split(".") if not part.startswith("_")])
-    what = "is being traced" if isinstance(error, TraceError) else "a tape is following"
-    return type(error)(
-        f"wrap_numpy: {public} cannot run on a value that {what}. Make it an op with "
+def refusal(fn: Any, module: str, error: type[Exception]) -> Exception:
+    """Return the error for another library's function that needs a followed or traced value."""
+    owner = getattr(fn, "__self__", None)
+    owners = [] if owner is None or type(owner) is ModuleType else [getattr(owner, "dist", owner)]
+    path = [
+        *itertools.takewhile(lambda part: not part.startswith("_"), module.split(".")),
+        *[str(getattr(x, "name", type(x).__name__)) for x in owners],
+        str(getattr(fn, "__name__", getattr(fn, "name", type(fn).__name__))),
+    ]
+    what = "is being traced" if issubclass(error, TraceError) else "a tape is following"
+    return error(
+        f"wrap_numpy: {'.'.join(path)} cannot run on a value that {what}. Make it an op with "
         f"un.define_op, which can give it a gradient too.{at()}"
     )
 
 
 def _on_host(argument: Any) -> Any:
     """A function of the program that another library calls must give it NumPy's own arrays."""
-    if type(argument) is not FunctionType:
+    inner = argument.func if type(argument) is functools.partial else argument
+    inner = getattr(inner, "__func__", inner)
+    module = inner.__module__ if type(inner) is FunctionType else type(inner).__module__
+    is_converted = type(inner) is FunctionType and is_rewritten(inner.__code__)
+    if not is_converted and not (callable(inner) and origin_of(str(module)) == "program"):
         return argument
-    # One without source has globals of its own class.
-    is_programs = is_rewritten(argument.__code__) or type(argument.__globals__) is not dict
 
-    @functools.wraps(argument)
+    @functools.wraps(argument, updated=())
     def of_arrays(*args: Any, **kwargs: Any) -> Any:
-        found = argument(*conversion.result(args), **kwargs)
+        found = argument(*(conversion.result(args) if is_converted else args), **kwargs)
         return conversion.mapped(lambda x: x._needed("returning to another library"), found)
 
-    return of_arrays if is_programs else argument
+    return of_arrays

@@ -13,6 +13,7 @@ import numpy as np
 
 from unified._wrap_numpy.arrays import conversion, functions
 from unified._wrap_numpy.arrays.conversion import PYTHON_NUMBERS
+from unified._wrap_numpy.arrays.matrices import Matrix
 from unified._wrap_numpy.arrays.methods import Flat
 from unified._wrap_numpy.arrays.values import Scalar, Value
 from unified._wrap_numpy.calls import libraries, numpy_functions, scipy_functions
@@ -63,10 +64,11 @@ class _Attributes:
         place = Attribute(owner, name, f"`.{name}`")
         if not _holds(place.get(), value):
             session().before_change(owner, f"assigning to `.{name}`", place)
-            is_ours = libraries.is_our_object(owner)
-            setattr(
-                owner, name, conversion.mapped(libraries.to_tensor, value) if is_ours else value
-            )
+            if libraries.is_our_object(owner):
+                value = conversion.mapped(libraries.to_tensor, value)
+            elif scipy_functions.is_scipys(owner):
+                value = conversion.mapped(lambda x: x if (y := x._found()) is None else y, value)
+            setattr(owner, name, value)
 
     def __delattr__(self, name: str) -> None:
         session().before_change(_owner(self), f"deleting `.{name}`")
@@ -90,7 +92,7 @@ def _holds(present: Any, value: Any) -> bool:
 
 def items(owner: Any) -> Any:
     """Return something with the items of an object."""
-    return owner if isinstance(owner, Value | Flat) else _Items(owner)
+    return owner if isinstance(owner, Value | Flat | Matrix) else _Items(owner)
 
 
 class _Items:
@@ -125,6 +127,7 @@ class _Items:
         if method := _special(owner, "__setitem__"):
             method(owner, key, value)
             return
+        scipy_functions.refuse_item_assignment(owner, value)
         is_item = type(owner) is list and type(key) is int and -len(owner) <= key < len(owner)
         if is_item or (type(owner) is dict and key in owner):
             place = Place(owner, key % len(owner) if is_item else key, f"the item {key!r:.30}")
