@@ -159,6 +159,7 @@ def test_magnified_rounding_is_no_mismatch_unless_a_tolerance_is_given(transform
 
 
 @pytest.mark.parametrize("transform", [lambda fn: fn, un.function], ids=["eager", "compiled"])
+@pytest.mark.filterwarnings("ignore:wrap_numpy. these random numbers")
 def test_a_random_function_is_refused(check, transform):
     rng = np.random.default_rng(0)
     with pytest.raises(Mismatch, match="must be deterministic"):
