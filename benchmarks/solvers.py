@@ -7,10 +7,11 @@ from scipy import integrate
 
 import unified as un
 
-from .rows import timed
+from .rows import Row
+from .timing import best_times, waiting
 
 RATES = np.array([1.5, 1.0, 1.0, 3.0])
-END = 51  # which takes about 1,000 steps
+END = 52  # which takes about 1,000 steps
 
 
 def predators_and_prey(t, y, rates):
@@ -25,10 +26,10 @@ def last_prey(rates):
 
 def gradient_and_solve():
     gradient = un.function(un.grad(un.wrap_numpy(last_prey)))
-    return partial(gradient, un.asarray(RATES)), partial(last_prey, RATES)
+    return best_times(waiting(partial(gradient, un.asarray(RATES))), partial(last_prey, RATES))
 
 
 ROWS = [
-    timed(backend, "compiled", "gradient of solve_ivp", "SciPy's solve", gradient_and_solve)
+    Row(backend, "compiled", "gradient of solve_ivp", "SciPy's solve", gradient_and_solve)
     for backend in ("graph", "jax")
 ]
