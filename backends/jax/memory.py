@@ -24,7 +24,10 @@ def reraise(error: jax.errors.JaxRuntimeError) -> NoReturn:
     """Raise an error of XLA again, as a `MemoryError` if it is one."""
     if "RESOURCE_EXHAUSTED" in str(error) or "Out of memory" in str(error):
         raise MemoryError(f"the jax backend ran out of memory: {error}") from error
-    raise error
+    try:
+        raise error
+    finally:
+        del error  # its traceback has this frame, and the cycle would keep every caller's tensors
 
 
 def refuse_impossible(values: Iterable[Shaped]) -> None:
