@@ -15,6 +15,7 @@ from unified.extend import Node, annotation
 
 from .kernels import KERNELS
 from .kernels.products import PLAIN, unbounded_edges
+from .small_loops import is_small_loop
 from .witnesses import EXTREMA, UNGUARDED, Plan, Witness
 
 _WATCHED = "watched_outputs"
@@ -22,6 +23,7 @@ _WITHOUT_NAN = ("without_nan", "on")
 _OWN_OPS = frozenset({"barrier", "check_range", "shard"})
 
 _COST_OF_A_STATUS = 20_000  # which the caller waits for and reads, in guards of one element
+_FEW_GUARDS = 4  # of scalars, which compile sooner than a watch that a loop must carry
 
 
 class Spoiled(Exception):
@@ -31,7 +33,9 @@ class Spoiled(Exception):
 def hopeful(graph: un.Graph, *, is_on_cpu: bool, donates: bool) -> un.Graph:
     """Return a lowered graph with watched values in place of the guards, where that is quicker."""
     ops = [x for x in graph.all_nodes() if not x.is_constant and not x.runs_subgraphs]
-    if not any(x.op in PLAIN or x.op in UNGUARDED or x.op in EXTREMA for x in ops):
+    guarded = [x for x in ops if x.op in PLAIN or x.op in UNGUARDED or x.op in EXTREMA]
+    is_cheap = len(guarded) <= _FEW_GUARDS and not any(x.outputs[0].shape for x in guarded)
+    if not guarded or (is_cheap and any(map(is_small_loop, graph.nodes))):
         return graph
     # A user's kernel may never end on a NaN that it was not meant to get.
     if not all(x.op in KERNELS or x.op in _OWN_OPS for x in ops):
